@@ -1,0 +1,201 @@
+package message
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+	"time"
+)
+
+// The binary form is a run of fields, each a tag and a value. A value is a kind
+// and its content. Kinds are stored on disk: add to the end, and never renumber.
+const (
+	kindNull = iota
+	kindString
+	kindUntyped
+	kindBytes
+	kindBool
+	kindInt8
+	kindInt16
+	kindInt32
+	kindInt64
+	kindUint8
+	kindUint16
+	kindUint32
+	kindFloat32
+	kindFloat64
+	kindTime
+	kindDecimal
+	kindList
+	kindMap
+)
+
+// maxNesting keeps crafted input from exhausting the stack. It is deeper than
+// an AMQP frame has room for.
+const maxNesting = 1 << 15
+
+var errMalformed = errors.New("not an encoded message")
+
+// AppendBinary appends m to b, in a form that keeps every field. It never fails.
+func (m *Message) AppendBinary(b []byte) ([]byte, error) {
+	for tag := range fields {
+		if v := fields[tag].get(m); v != nil {
+			b = appendValue(append(b, byte(tag)), v)
+		}
+	}
+	return b, nil
+}
+
+// Decode reads what AppendBinary wrote. The message points into data.
+func Decode(data []byte) (Message, error) {
+	var m Message
+	r := reader{rest: data}
+	for len(r.rest) > 0 {
+		// A field from a later version is passed over.
+		if tag, v := r.byte(), r.value(0); int(tag) < len(fields) {
+			fields[tag].set(&m, v)
+		}
+	}
+	return m, r.err
+}
+
+func appendValue(b []byte, v Value) []byte {
+	number := func(kind byte, n int64) []byte { return binary.AppendVarint(append(b, kind), n) }
+	switch v := v.(type) {
+	case String:
+		return append(number(kindString, int64(len(v))), v...)
+	case Untyped:
+		return append(number(kindUntyped, int64(len(v))), v...)
+	case Bytes:
+		return append(number(kindBytes, int64(len(v))), v...)
+	case Bool:
+		if v {
+			return number(kindBool, 1)
+		}
+		return number(kindBool, 0)
+	case Int8:
+		return number(kindInt8, int64(v))
+	case Int16:
+		return number(kindInt16, int64(v))
+	case Int32:
+		return number(kindInt32, int64(v))
+	case Int64:
+		return number(kindInt64, int64(v))
+	case Uint8:
+		return number(kindUint8, int64(v))
+	case Uint16:
+		return number(kindUint16, int64(v))
+	case Uint32:
+		return number(kindUint32, int64(v))
+	case Float32:
+		return number(kindFloat32, int64(math.Float32bits(float32(v))))
+	case Float64:
+		return number(kindFloat64, int64(math.Float64bits(float64(v))))
+	case Time:
+		return binary.AppendVarint(number(kindTime, time.Time(v).Unix()), int64(time.Time(v).Nanosecond()))
+	case Decimal:
+		return append(number(kindDecimal, int64(v.Digits)), v.Scale)
+	case List:
+		b = number(kindList, int64(len(v)))
+		for _, item := range v {
+			b = appendValue(b, item)
+		}
+		return b
+	case Map:
+		b = number(kindMap, int64(len(v)))
+		for _, p := range v {
+			b = appendValue(append(binary.AppendVarint(b, int64(len(p.Name))), p.Name...), p.Value)
+		}
+		return b
+	}
+	return number(kindNull, 0)
+}
+
+// reader gives zero values after the first fault, which err keeps.
+type reader struct {
+	rest []byte
+	err  error
+}
+
+func (r *reader) fail() { r.rest, r.err = nil, errMalformed }
+
+func (r *reader) bytes(n int64) []byte {
+	if n < 0 || n > int64(len(r.rest)) {
+		r.fail()
+		return nil
+	}
+	b := r.rest[:n:n]
+	r.rest = r.rest[n:]
+	return b
+}
+
+func (r *reader) byte() byte {
+	if b := r.bytes(1); b != nil {
+		return b[0]
+	}
+	return 0
+}
+
+func (r *reader) number() int64 {
+	n, width := binary.Varint(r.rest)
+	if width <= 0 {
+		r.fail()
+		return 0
+	}
+	r.rest = r.rest[width:]
+	return n
+}
+
+func (r *reader) value(depth int) Value {
+	if depth > maxNesting {
+		r.fail()
+	}
+	switch kind, n := r.byte(), r.number(); kind {
+	case kindNull:
+		return nil
+	case kindString:
+		return String(r.bytes(n))
+	case kindUntyped:
+		return Untyped(r.bytes(n))
+	case kindBytes:
+		return Bytes(r.bytes(n))
+	case kindBool:
+		return Bool(n != 0)
+	case kindInt8:
+		return Int8(n)
+	case kindInt16:
+		return Int16(n)
+	case kindInt32:
+		return Int32(n)
+	case kindInt64:
+		return Int64(n)
+	case kindUint8:
+		return Uint8(n)
+	case kindUint16:
+		return Uint16(n)
+	case kindUint32:
+		return Uint32(n)
+	case kindFloat32:
+		return Float32(math.Float32frombits(uint32(n)))
+	case kindFloat64:
+		return Float64(math.Float64frombits(uint64(n)))
+	case kindTime:
+		return Time(time.Unix(n, r.number()).UTC())
+	case kindDecimal:
+		return Decimal{Digits: int32(n), Scale: r.byte()}
+	case kindList:
+		list := List{}
+		for ; n > 0 && r.err == nil; n-- {
+			list = append(list, r.value(depth+1))
+		}
+		return list
+	case kindMap:
+		m := Map{}
+		for ; n > 0 && r.err == nil; n-- {
+			m = append(m, Property{Name: string(r.bytes(r.number())), Value: r.value(depth + 1)})
+		}
+		return m
+	}
+	r.fail()
+	return nil
+}

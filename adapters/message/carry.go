@@ -1,0 +1,150 @@
+package message
+
+import (
+	"bytes"
+	"encoding/base64"
+	"hash/crc32"
+	"slices"
+)
+
+// CarryHeader names the header that holds what a broker cannot express.
+const CarryHeader = "ferry-carry"
+
+// Carry gives the CarryHeader for a message on its way to a broker, or "" if it
+// needs none. plain is what that broker's source would make of the message
+// without the header; the header holds the fields in which the two differ.
+//
+// Applications copy headers into other messages. So the header also holds
+// checksums of the body and of each plain field, and Restore leaves alone
+// whatever has changed since.
+func Carry(original, plain *Message) string {
+	var changes List
+	for tag := range fields {
+		want, got := fields[tag].get(original), fields[tag].get(plain)
+		switch {
+		case tag == tagDeliveryCount, tag == tagSubject && got != nil:
+			// These describe the latest delivery.
+		case tag == tagBody && len(original.Body) > 0:
+			// Every broker keeps a body, but not all tell null from empty.
+		case tag == tagProperties:
+			if !slices.EqualFunc(original.Properties, plain.Properties, sameProperty) {
+				changes = append(changes, List{Uint8(tag), checksum(plain.Properties), carryProperties(original.Properties, plain.Properties)})
+			}
+		case !same(want, got):
+			changes = append(changes, List{Uint8(tag), checksum(got), want})
+		}
+	}
+	if changes == nil {
+		return ""
+	}
+	return base64.RawURLEncoding.EncodeToString(appendValue(nil, List{bodySum(plain), changes}))
+}
+
+// Restore puts back into m, as read from a broker without its CarryHeader, what
+// Carry put in that header. A header that is not Carry's changes nothing.
+func Restore(m *Message, header string) {
+	data, err := base64.RawURLEncoding.DecodeString(header)
+	r := reader{rest: data}
+	carried := as[List](r.value(0))
+	if err != nil || r.err != nil || len(carried) != 2 || !same(carried[0], bodySum(m)) {
+		return
+	}
+	for _, item := range as[List](carried[1]) {
+		change := as[List](item)
+		if len(change) != 3 {
+			continue
+		}
+		switch tag, sum := int(as[Uint8](change[0])), as[Uint32](change[1]); {
+		case tag == tagProperties:
+			m.Properties = restoreProperties(m.Properties, sum, as[Map](change[2]))
+		case tag < len(fields) && sum == checksum(fields[tag].get(m)):
+			fields[tag].set(m, change[2])
+		}
+	}
+}
+
+// carryProperties lists the names of the plain properties, each with null, and
+// then the original ones. An original that survived is the index of its plain
+// twin; any other is its value, in a list of one.
+func carryProperties(original, plain Map) Map {
+	carried := make(Map, 0, len(plain)+len(original))
+	twins := make(map[string]int, len(plain))
+	for i, p := range plain {
+		carried = append(carried, Property{Name: p.Name})
+		twins[p.Name] = i
+	}
+	for _, p := range original {
+		if i, ok := twins[p.Name]; ok && sameProperty(p, plain[i]) {
+			carried = append(carried, Property{Value: Uint32(i)})
+			delete(twins, p.Name)
+		} else {
+			carried = append(carried, Property{Name: p.Name, Value: List{p.Value}})
+		}
+	}
+	return carried
+}
+
+// restoreProperties undoes carryProperties, and keeps at the end what a broker
+// or an application has added since.
+func restoreProperties(current Map, sum Uint32, carried Map) Map {
+	written := make(map[string]bool)
+	for _, p := range carried {
+		if p.Value == nil {
+			written[p.Name] = true
+		}
+	}
+	var plain, added, restored Map
+	for _, p := range current {
+		if written[p.Name] {
+			plain = append(plain, p)
+		} else {
+			added = append(added, p)
+		}
+	}
+	if checksum(plain) != sum {
+		return current
+	}
+	used := make([]bool, len(plain))
+	for _, p := range carried {
+		switch v := p.Value.(type) {
+		case Uint32:
+			// A crafted header could otherwise multiply one large value.
+			if v >= Uint32(len(plain)) || used[v] {
+				return current
+			}
+			used[v] = true
+			restored = append(restored, plain[v])
+		case List:
+			if len(v) == 1 {
+				restored = append(restored, Property{Name: p.Name, Value: v[0]})
+			}
+		}
+	}
+	return append(restored, added...)
+}
+
+// sameProperty takes typed and untyped text for the same, since every broker
+// writes them alike.
+func sameProperty(a, b Property) bool {
+	untyped := func(v Value) Value {
+		if s, ok := v.(String); ok {
+			return Untyped(s)
+		}
+		return v
+	}
+	return a.Name == b.Name && same(untyped(a.Value), untyped(b.Value))
+}
+
+func same(a, b Value) bool {
+	switch a.(type) {
+	case nil, String, Untyped:
+		return a == b
+	}
+	return bytes.Equal(appendValue(nil, a), appendValue(nil, b))
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func checksum(v Value) Uint32 { return Uint32(crc32.Checksum(appendValue(nil, v), castagnoli)) }
+
+func bodySum(m *Message) Uint32 { return Uint32(crc32.Checksum(m.Body, castagnoli)) }

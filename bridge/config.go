@@ -1,0 +1,96 @@
+package bridge
+
+import (
+	"time"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/qos"
+)
+
+// Config defines a bridge. Start from Defaults. Its fields are the keys of a
+// bridge in ferry.yaml.
+type Config struct {
+	Name           string
+	Source, Target adapters.Endpoint
+
+	QoS              qos.Level
+	AllowDegradation bool
+	// Selector is a JMS message selector. Empty selects all.
+	Selector  string
+	Unmatched Unmatched
+	Durable   bool
+	// Subscription is empty for "ferry.INSTANCE.BRIDGE".
+	Subscription string
+	Started      bool
+	// Async lets the source deliver ahead. Without it the bridge polls, and
+	// holds one batch at most.
+	Async              bool
+	MaxIdle            time.Duration
+	Batch              Batch
+	TransactionTimeout time.Duration
+	Reconnect          Reconnect
+	InDoubt            Decision
+	// BufferBytes lets the journal grow this large while the target is away.
+	BufferBytes int64
+	RateLimit   RateLimit
+	Notes       string
+
+	// UntilEmpty stops the bridge once the source has nothing more and all is
+	// handed over, or once it cannot go on without an operator.
+	UntilEmpty bool
+}
+
+// Batch bounds what is sent at once.
+type Batch struct {
+	Size  int
+	Bytes int
+	// Interval is how long a message may wait for its batch to fill.
+	Interval time.Duration
+}
+
+// Reconnect gives the delays that follow the first, immediate retry.
+type Reconnect struct {
+	Min, Increment, Max time.Duration
+}
+
+// RateLimit is the most that is sent in a second. Zero is no limit.
+type RateLimit struct {
+	Messages, Bytes int
+}
+
+// Unmatched is what becomes of a message that the selector does not match.
+// Empty is right only where passing over a message leaves it for others.
+type Unmatched string
+
+// The fates of an unmatched message.
+const (
+	Drop       Unmatched = "drop"
+	DeadLetter Unmatched = "dead-letter"
+)
+
+// Decision is what to do with messages that may or may not have arrived.
+type Decision string
+
+// The decisions.
+const (
+	// Hold stops the bridge until an operator decides.
+	Hold Decision = "hold"
+	// Resend may repeat them.
+	Resend Decision = "resend"
+	// Skip makes them dead letters, so they may never arrive.
+	Skip Decision = "skip"
+)
+
+// Defaults is a bridge with no name and no endpoints.
+func Defaults() Config {
+	return Config{
+		Durable:            true,
+		Started:            true,
+		Async:              true,
+		MaxIdle:            time.Minute,
+		Batch:              Batch{Size: 1000, Bytes: 4 << 20},
+		TransactionTimeout: 30 * time.Second,
+		Reconnect:          Reconnect{Min: 15 * time.Second, Increment: 5 * time.Second, Max: time.Minute},
+		InDoubt:            Hold,
+	}
+}

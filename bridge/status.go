@@ -1,0 +1,73 @@
+package bridge
+
+import (
+	"time"
+
+	"github.com/ferry/ferry/qos"
+)
+
+// State is what a bridge is doing, in one word.
+type State string
+
+// The states.
+const (
+	Stopped    State = "stopped"
+	Connecting State = "connecting"
+	Forwarding State = "forwarding"
+	// Blocked: the target is full or away, or the store has no room.
+	Blocked State = "blocked"
+	// InDoubt: an operator must decide; see Bridge.Doubt.
+	InDoubt State = "in-doubt"
+	// Failed: the bridge cannot run as it is configured.
+	Failed State = "failed"
+	// Standby: another instance runs the bridge.
+	Standby State = "standby"
+	// Orphaned: the bridge is no longer defined, and its journal holds messages.
+	Orphaned State = "orphaned"
+)
+
+// Status is a bridge at one moment.
+type Status struct {
+	Name   string `json:"name"`
+	State  State  `json:"state"`
+	Detail string `json:"detail"`
+	// QoS is the level that holds, not the one asked for.
+	QoS    qos.Level `json:"qos"`
+	Source string    `json:"source"`
+	Target string    `json:"target"`
+	// WaitingFor is "source", "target", "store", "operator" or empty.
+	WaitingFor string `json:"waiting_for"`
+	// Since is when State and WaitingFor began.
+	Since     time.Time `json:"since"`
+	LastError string    `json:"last_error"`
+	// NextRetry is nil unless the bridge waits to try again.
+	NextRetry     *time.Time `json:"next_retry"`
+	SourceBacklog int64      `json:"source_backlog"`
+	// OldestPendingAge is a duration such as "1m30s".
+	OldestPendingAge string `json:"oldest_pending_age"`
+	Books
+	Guarantee qos.Agreement `json:"guarantee"`
+	// Warnings are the latest gaps, breaks in order and the like, oldest first.
+	Warnings []Warning `json:"warnings"`
+	Notes    string    `json:"notes"`
+}
+
+// Books count a bridge's messages over the life of its journal. Received is the
+// sum of the others.
+type Books struct {
+	Received     int64 `json:"received"`
+	Forwarded    int64 `json:"forwarded"`
+	Filtered     int64 `json:"filtered"`
+	Looped       int64 `json:"looped"`
+	Expired      int64 `json:"expired"`
+	DeadLettered int64 `json:"dead_lettered"`
+	// Unconfirmed were sent at most once, and the answer never came.
+	Unconfirmed int64 `json:"unconfirmed"`
+	Pending     int64 `json:"pending"`
+}
+
+// Warning is something that an operator should know, though it stopped nothing.
+type Warning struct {
+	At   time.Time `json:"at"`
+	Text string    `json:"text"`
+}
