@@ -1,0 +1,197 @@
+package natspeer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// inFlight is how many publishes Publish leaves unconfirmed.
+const inFlight = 1000
+
+var streams atomic.Int64
+
+// Stream is a stream on a peer, as its plain client sees it.
+type Stream struct {
+	Name string
+	// Subject is one that the stream captures, unless its config named others.
+	Subject string
+
+	peer   *Peer
+	config jetstream.StreamConfig
+}
+
+// NewStream creates a stream. Unless config says otherwise, it has a new NAME
+// and captures "NAME.>".
+func (p *Peer) NewStream(t testing.TB, config jetstream.StreamConfig) *Stream {
+	t.Helper()
+	if config.Name == "" {
+		config.Name = fmt.Sprint("S", streams.Add(1))
+	}
+	if config.Subjects == nil {
+		config.Subjects = []string{config.Name + ".>"}
+	}
+	s := p.Stream(config.Name)
+	s.config = config
+	s.Create(t)
+	return s
+}
+
+// Stream refers to a stream that someone else creates.
+func (p *Peer) Stream(name string) *Stream {
+	return &Stream{Name: name, Subject: name + ".in", peer: p}
+}
+
+// Query is the part of a URL after the "?" that names this stream and Subject.
+func (s *Stream) Query() string { return "stream=" + s.Name + "&subject=" + s.Subject }
+
+// URL is the stream as a source or a target.
+func (s *Stream) URL() string { return s.peer.URL(s.Query()) }
+
+// Create makes the stream again, after Delete.
+func (s *Stream) Create(t testing.TB) {
+	t.Helper()
+	retry(t, "stream "+s.Name+" to be created", func(ctx context.Context) error {
+		_, err := s.peer.JetStream.CreateStream(ctx, s.config)
+		return err
+	})
+	s.Info(t)
+}
+
+// Delete removes the stream with its messages and consumers.
+func (s *Stream) Delete(t testing.TB) {
+	t.Helper()
+	retry(t, "stream "+s.Name+" to be deleted", func(ctx context.Context) error {
+		if err := s.peer.JetStream.DeleteStream(ctx, s.Name); !errors.Is(err, jetstream.ErrStreamNotFound) {
+			return err
+		}
+		return nil
+	})
+}
+
+// Handle gives the client's own view of the stream, once it has a leader.
+func (s *Stream) Handle(t testing.TB) (stream jetstream.Stream) {
+	t.Helper()
+	retry(t, "stream "+s.Name, func(ctx context.Context) (err error) {
+		stream, err = s.peer.info(ctx, s.Name)
+		return err
+	})
+	return stream
+}
+
+func (p *Peer) info(ctx context.Context, name string) (jetstream.Stream, error) {
+	stream, err := p.JetStream.Stream(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if cluster := stream.CachedInfo().Cluster; p.options.Cluster && (cluster == nil || cluster.Leader == "") {
+		return nil, fmt.Errorf("stream %s has no leader", name)
+	}
+	return stream, nil
+}
+
+// Info gives the stream's present config and state.
+func (s *Stream) Info(t testing.TB) *jetstream.StreamInfo {
+	t.Helper()
+	return s.Handle(t).CachedInfo()
+}
+
+// Count says how many messages the stream holds.
+func (s *Stream) Count(t testing.TB) int {
+	t.Helper()
+	return int(s.Info(t).State.Msgs)
+}
+
+// Publish stores n messages on Subject, in order, with these bodies.
+func (s *Stream) Publish(t testing.TB, n int, body func(i int) []byte) {
+	t.Helper()
+	s.PublishMsgs(t, n, func(i int) *nats.Msg { return &nats.Msg{Data: body(i)} })
+}
+
+// PublishMsgs stores n messages in order. One with no subject goes to Subject.
+func (s *Stream) PublishMsgs(t testing.TB, n int, msg func(i int) *nats.Msg) {
+	t.Helper()
+	var pending []jetstream.PubAckFuture
+	for i := range n {
+		m := msg(i)
+		if m.Subject == "" {
+			m.Subject = s.Subject
+		}
+		// A retry would break the order.
+		future, err := s.peer.JetStream.PublishMsgAsync(m, jetstream.WithRetryAttempts(0), jetstream.WithStallWait(patience))
+		must(t, err)
+		for pending = append(pending, future); len(pending) > min(inFlight, n-1-i); pending = pending[1:] {
+			select {
+			case <-pending[0].Ok():
+			case err := <-pending[0].Err():
+				t.Fatalf("publishing to %s: %v", s.Name, err)
+			}
+		}
+	}
+}
+
+// Messages gives all that the stream holds, in order, and removes none.
+func (s *Stream) Messages(t testing.TB) []*nats.Msg {
+	t.Helper()
+	var all []*nats.Msg
+	s.Each(t, func(m *nats.Msg) { all = append(all, m) })
+	return all
+}
+
+// Bodies is Messages, with only the bodies.
+func (s *Stream) Bodies(t testing.TB) []string {
+	t.Helper()
+	var all []string
+	s.Each(t, func(m *nats.Msg) { all = append(all, string(m.Data)) })
+	return all
+}
+
+// Each is Messages for streams too large to hold in memory.
+func (s *Stream) Each(t testing.TB, visit func(*nats.Msg)) {
+	t.Helper()
+	stream := s.Handle(t)
+	info := stream.CachedInfo()
+	if info.State.Msgs == 0 {
+		return
+	}
+	if info.Config.Retention != jetstream.LimitsPolicy {
+		s.eachBySequence(t, stream, visit)
+		return
+	}
+	var consumer jetstream.Consumer
+	retry(t, "a reader of "+s.Name, func(ctx context.Context) (err error) {
+		consumer, err = stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+			AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: patience,
+		})
+		return err
+	})
+	defer func() { _ = stream.DeleteConsumer(t.Context(), consumer.CachedInfo().Name) }()
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(inFlight), jetstream.PullExpiry(2*time.Second))
+	must(t, err)
+	defer messages.Stop()
+	for left := consumer.CachedInfo().NumPending; left > 0; left-- {
+		m, err := messages.Next(jetstream.NextMaxWait(patience))
+		must(t, err)
+		visit(&nats.Msg{Subject: m.Subject(), Header: m.Headers(), Data: m.Data()})
+	}
+}
+
+// eachBySequence is slower than a consumer, which here would remove messages.
+func (s *Stream) eachBySequence(t testing.TB, stream jetstream.Stream, visit func(*nats.Msg)) {
+	t.Helper()
+	state := stream.CachedInfo().State
+	for sequence := state.FirstSeq; sequence <= state.LastSeq; sequence++ {
+		m, err := stream.GetMsg(t.Context(), sequence)
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			continue
+		}
+		must(t, err)
+		visit(&nats.Msg{Subject: m.Subject, Header: m.Header, Data: m.Data})
+	}
+}
