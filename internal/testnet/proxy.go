@@ -23,10 +23,12 @@ type Proxy struct {
 	links    map[*link]bool
 	refusing bool
 	silent   bool
+	fuse     int // bytes until CutAfter cuts; zero is never
 }
 
 type link struct {
-	client, server            net.Conn
+	client                    net.Conn
+	server                    *net.TCPConn
 	holdRequests, holdAnswers bool
 	// orphaned links have lost their client, and the server has not been told.
 	orphaned bool
@@ -72,6 +74,14 @@ func (p *Proxy) Open() int {
 // Cut closes every connection. New ones work.
 func (p *Proxy) Cut() { p.each(p.drop) }
 
+// CutAfter cuts once, when so many more bytes have passed in either direction.
+// Zero calls it off.
+func (p *Proxy) CutAfter(bytes int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.fuse = bytes
+}
+
 // Down closes every connection, and drops new ones at once until Up.
 func (p *Proxy) Down() {
 	p.set(&p.refusing, true)
@@ -96,6 +106,17 @@ func (p *Proxy) HoldRequests() { p.each(func(l *link) { l.holdRequests, l.orphan
 
 // Release lets through, late, what HoldAnswers and HoldRequests kept back.
 func (p *Proxy) Release() { p.each(func(l *link) { l.holdRequests, l.holdAnswers = false, false }) }
+
+// Stragglers counts the connections that HoldRequests caught and that the server
+// has not yet read to their end.
+func (p *Proxy) Stragglers() (n int) {
+	p.each(func(l *link) {
+		if l.orphaned {
+			n++
+		}
+	})
+	return n
+}
 
 // Throttle limits each direction of each connection. Zero is no limit.
 func (p *Proxy) Throttle(bytesPerSecond int) { p.rate.Store(int64(bytesPerSecond)) }
@@ -129,7 +150,7 @@ func (p *Proxy) serve(client net.Conn) {
 		_ = client.Close()
 		return
 	}
-	l := &link{client: client, server: server}
+	l := &link{client: client, server: server.(*net.TCPConn)}
 	p.mu.Lock()
 	if p.links[l] = true; p.refusing {
 		p.drop(l)
@@ -147,12 +168,26 @@ func (p *Proxy) copy(l *link, to, from net.Conn, held *bool) {
 		for p.links[l] && (*held || p.silent) {
 			p.changed.Wait()
 		}
-		unheard := l.orphaned && to == l.client
+		orphaned, blown := l.orphaned, false
+		if p.links[l] && p.fuse > 0 {
+			n = min(n, p.fuse)
+			p.fuse -= n
+			blown = p.fuse == 0
+		}
 		p.mu.Unlock()
 		if rate := p.rate.Load(); rate > 0 {
 			time.Sleep(time.Duration(int64(n) * int64(time.Second) / rate))
 		}
-		if _, writeErr := to.Write(buffer[:n]); err != nil || writeErr != nil && !unheard {
+		_, writeErr := to.Write(buffer[:n])
+		if blown {
+			p.Cut()
+		}
+		// A full close could reset the connection before the server has acted on
+		// what was held. So the server is left to end it.
+		if err != nil && orphaned && to == l.server && l.server.CloseWrite() == nil {
+			return
+		}
+		if unheard := orphaned && to == l.client; err != nil || writeErr != nil && !unheard {
 			break
 		}
 	}
