@@ -1,0 +1,67 @@
+// Package deadletter keeps the messages that Ferry has set aside.
+package deadletter
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/store"
+)
+
+// Reason is why a message was set aside, in one word.
+type Reason string
+
+// The reasons.
+const (
+	// Refused: the target can never take it.
+	Refused Reason = "refused"
+	// Unmatched: the selector does not match it.
+	Unmatched Reason = "unmatched"
+	// InDoubt: it may or may not have arrived.
+	InDoubt Reason = "in-doubt"
+	// Damaged: its bytes changed in the store. The body is what is left of them.
+	Damaged Reason = "damaged"
+)
+
+// Letter is one dead letter.
+type Letter struct {
+	// ID sorts by age.
+	ID     string `json:"-"`
+	Reason Reason `json:"reason"`
+	// Detail is the reason in full.
+	Detail string `json:"detail"`
+	// Origin is the bridge that set it aside.
+	Origin  string           `json:"origin"`
+	At      time.Time        `json:"at"`
+	Message *message.Message `json:"-"`
+}
+
+const prefix = "dead/"
+
+// Put gives the write that stores a new letter. The caller commits it together
+// with the message's removal from where it was.
+func Put(l Letter) store.Put {
+	l.At = time.Now().UTC()
+	cover, _ := json.Marshal(l) // text and the present time always encode
+	value := store.Seal(nil, func(b []byte) []byte { return append(b, cover...) })
+	return store.Put{Key: prefix + uuid.Must(uuid.NewV7()).String(), Value: store.SealMessage(value, l.Message)}
+}
+
+// Scan visits the letters that follow the one with this id, or all if it is
+// empty, oldest first, until visit returns false.
+func Scan(db *store.DB, after string, visit func(Letter) bool) error {
+	keys := store.Prefix(prefix)
+	keys.From = store.Only(prefix + after).To
+	return db.Scan(keys, func(key string, value []byte) bool {
+		l := Letter{ID: key[len(prefix):]}
+		cover, rest, coverIntact := store.Unseal(value)
+		m, _, intact := store.UnsealMessage(rest)
+		if l.Message = &m; !coverIntact || json.Unmarshal(cover, &l) != nil || !intact {
+			l.Reason, l.Detail = Damaged, "this dead letter's bytes have changed in the store"
+		}
+		return visit(l)
+	})
+}

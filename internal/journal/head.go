@@ -1,0 +1,120 @@
+package journal
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/store"
+	"github.com/ferry/ferry/qos"
+)
+
+// head is the journal's one mutable record. Every commit rewrites it, so it
+// always agrees with the rows.
+type head struct {
+	ID string `json:"id"`
+	// Numbered is the last number given out. It never goes back.
+	Numbered uint64 `json:"numbered"`
+	// Firm is the last number that the source has certainly given up. Rows above
+	// it are prepared.
+	Firm uint64 `json:"firm"`
+	// Sent is the highest number ever offered to the target.
+	Sent uint64 `json:"sent"`
+	// SentAt is the level at which the unanswered entries were sent.
+	SentAt qos.Level `json:"sent_at"`
+	// Entries in neither of these wait to be sent.
+	Unanswered spans `json:"unanswered"`
+	Done       spans `json:"done"`
+
+	Source End `json:"source"`
+	Target End `json:"target"`
+
+	Books        Books     `json:"books"`
+	PendingBytes int64     `json:"pending_bytes"`
+	DeadBytes    int64     `json:"dead_bytes"`
+	Warnings     []Warning `json:"warnings"`
+}
+
+// End is what the journal knows of its source or its target.
+type End struct {
+	// URL is the endpoint that the other fields are about.
+	URL string `json:"url"`
+	// Last is the mark that the broker holds if nothing unanswered took effect.
+	Last adapters.Mark `json:"last"`
+	// Adopted is the mark that another store had left when this one took over.
+	Adopted adapters.Mark `json:"adopted"`
+	// State is the adapter's own.
+	State []byte `json:"state"`
+}
+
+// Books count messages. Received is the sum of the others.
+type Books struct {
+	Received     int64 `json:"received"`
+	Forwarded    int64 `json:"forwarded"`
+	Filtered     int64 `json:"filtered"`
+	Looped       int64 `json:"looped"`
+	Expired      int64 `json:"expired"`
+	DeadLettered int64 `json:"dead_lettered"`
+	Unconfirmed  int64 `json:"unconfirmed"`
+	Pending      int64 `json:"pending"`
+}
+
+// Warning is something that an operator should know.
+type Warning struct {
+	At   time.Time `json:"at"`
+	Text string    `json:"text"`
+}
+
+const headPrefix = "head/"
+
+func (h *head) put(name string) store.Put {
+	text, _ := json.Marshal(h) // numbers, text and recent times always encode
+	return store.Put{Key: headPrefix + name, Value: store.Seal(nil, func(b []byte) []byte { return append(b, text...) })}
+}
+
+// readHead gives the zero head for a journal that does not exist.
+func readHead(db *store.DB, name string) (head, error) {
+	var h head
+	value, err := db.Get(headPrefix + name)
+	if err != nil || value == nil {
+		return h, err
+	}
+	if text, _, intact := store.Unseal(value); !intact || json.Unmarshal(text, &h) != nil {
+		return head{}, fmt.Errorf("the head of journal %s is damaged in the store; restore the data folder, or run the bridge under a new name", name)
+	}
+	return h, nil
+}
+
+// usage is what counts against the instance's quota.
+func (h *head) usage() store.Usage {
+	return store.Usage{Messages: h.Books.Pending + h.Books.DeadLettered, Bytes: h.PendingBytes + h.DeadBytes}
+}
+
+// spans is a set of numbers, as rising pairs of first and last.
+type spans [][2]uint64
+
+// add takes numbers in rising order.
+func (s *spans) add(n uint64) {
+	if last := len(*s) - 1; last >= 0 && (*s)[last][1] == n-1 {
+		(*s)[last][1] = n
+	} else {
+		*s = append(*s, [2]uint64{n, n})
+	}
+}
+
+func (s spans) has(n uint64) bool {
+	for _, span := range s {
+		if n <= span[1] {
+			return n >= span[0]
+		}
+	}
+	return false
+}
+
+func (s spans) last() uint64 {
+	if len(s) == 0 {
+		return 0
+	}
+	return s[len(s)-1][1]
+}

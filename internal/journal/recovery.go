@@ -1,0 +1,108 @@
+package journal
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/store"
+	"github.com/ferry/ferry/qos"
+)
+
+// ID is the journal's random identity.
+func (j *Journal) ID() string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.head.ID
+}
+
+// Source gives what is known of the source, and the marks of the prepared
+// batches. It first stores all that the source's State covers, since the source
+// is about to drop whatever that shows as taken.
+func (j *Journal) Source() (end End, prepared []adapters.Item, err error) {
+	err = j.write(func() {
+		j.spill()
+		end = j.head.Source
+		for _, r := range j.prepared {
+			prepared = append(prepared, adapters.Item{Mark: r.mark})
+		}
+	})
+	return end, prepared, err
+}
+
+// ResumeSource ends a source's recovery. The batches that are still prepared
+// become suspects.
+func (j *Journal) ResumeSource(end End) error {
+	return j.write(func() {
+		j.head.Source = end
+		if len(j.prepared) == 0 {
+			return
+		}
+		for _, r := range j.prepared {
+			for _, e := range r.entries {
+				j.suspects.add(e.Message)
+			}
+		}
+		j.prepared, j.unsaved.suspects = nil, true
+		j.unsaved.deletes = append(j.unsaved.deletes, j.rowsAfter(j.head.Firm))
+	})
+}
+
+// Target gives what is known of the target, the entries that it has not
+// answered, and the level at which they were sent.
+func (j *Journal) Target() (end End, entries []*Entry, sentAt qos.Level) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, r := range j.front {
+		for i := range r.entries {
+			if e := &r.entries[i]; e.progress == unanswered {
+				entries = append(entries, e)
+			}
+		}
+	}
+	return j.head.Target, entries, j.head.SentAt
+}
+
+// ResumeTarget ends a target's recovery, once nothing is unanswered.
+func (j *Journal) ResumeTarget(end End) error { return j.write(func() { j.head.Target = end }) }
+
+// Reach gives the highest numbers that the source and the target can have heard of.
+func (j *Journal) Reach() (source, target uint64) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.head.Numbered, j.head.Sent
+}
+
+// number gives out the next n numbers, and the mark of the last.
+func (j *Journal) number(n int) adapters.Mark {
+	if !j.numbering {
+		j.numbering = true
+		j.unsaved.puts = append(j.unsaved.puts, store.Put{Key: j.runKey(j.head.Numbered + 1), Value: runValue(j.run)})
+	}
+	j.head.Numbered += uint64(n)
+	return adapters.Mark{Run: j.run, Number: j.head.Numbered}
+}
+
+// Issued says whether the mark's run is the one that gave out its number here.
+func (j *Journal) Issued(mark adapters.Mark) (issued bool, err error) {
+	if err := j.flush(); err != nil {
+		return false, err
+	}
+	keys := store.Prefix(j.runPrefix())
+	keys.From = j.runKey(mark.Number)
+	err = j.db.Scan(keys, func(_ string, value []byte) bool {
+		issued = string(value) == string(runValue(mark.Run))
+		return false
+	})
+	if err != nil {
+		return false, j.fail(err)
+	}
+	return issued, nil
+}
+
+func (j *Journal) runPrefix() string { return "run/" + j.name + "/" }
+
+// runKey sorts runs newest first, so that a scan from a number finds its run.
+func (j *Journal) runKey(first uint64) string { return fmt.Sprintf("%s%016x", j.runPrefix(), ^first) }
+
+func runValue(run uint64) []byte { return strconv.AppendUint(nil, run, 16) }

@@ -1,0 +1,110 @@
+package journal
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/store"
+)
+
+// row is one batch as it was taken. Its entries have the numbers that end at
+// mark. A batch that was filtered to nothing has a number too, for its ack.
+type row struct {
+	mark     adapters.Mark
+	entries  []Entry
+	filtered int
+	bytes    int64
+	taken    time.Time
+
+	// open counts the entries that are not done.
+	open int
+	// volatile rows are in memory only, so their source still answers for them.
+	volatile bool
+	// state is the source's, to be stored once a volatile row is safe.
+	state []byte
+	// needs is the version that must be saved before the source may let go.
+	needs uint64
+}
+
+// Entry is one numbered message.
+type Entry struct {
+	adapters.Item
+	// Damaged entries have only a body: what is left of their bytes.
+	Damaged bool
+
+	row      *row
+	progress progress
+}
+
+type progress uint8
+
+const (
+	waiting progress = iota
+	unanswered
+	done
+)
+
+// rowOverhead makes rows without entries count, so that they cannot pile up.
+const rowOverhead = 128
+
+func (r *row) fill(messages []message.Message) {
+	r.entries, r.open = make([]Entry, len(messages)), len(messages)
+	first := r.mark.Number + 1 - uint64(len(messages))
+	for i := range messages {
+		r.entries[i] = Entry{row: r, Item: adapters.Item{
+			Mark: adapters.Mark{Run: r.mark.Run, Number: first + uint64(i)}, Message: &messages[i],
+		}}
+	}
+}
+
+// All but the messages is in the key, so that a damaged value can be accounted for.
+const rowKeyFormat = "%016x %x %d %d %d %d"
+
+func (j *Journal) rowPrefix() string { return "row/" + j.name + "/" }
+
+// rowsAfter and rowsThrough divide the rows at a number.
+func (j *Journal) rowsAfter(n uint64) store.Range {
+	return store.Range{From: j.rowsThrough(n).To, To: store.Prefix(j.rowPrefix()).To}
+}
+
+func (j *Journal) rowsThrough(n uint64) store.Range {
+	return store.Range{From: j.rowPrefix(), To: fmt.Sprintf("%s%016x", j.rowPrefix(), n+1)}
+}
+
+func (j *Journal) putRow(r *row) store.Put {
+	value := make([]byte, 0, r.bytes)
+	for i := range r.entries {
+		value = store.SealMessage(value, r.entries[i].Message)
+	}
+	key := fmt.Sprintf(rowKeyFormat, r.mark.Number, r.mark.Run, len(r.entries), r.filtered, r.bytes, r.taken.UnixMilli())
+	return store.Put{Key: j.rowPrefix() + key, Value: value}
+}
+
+// scanRows visits stored rows until visit returns false.
+func (j *Journal) scanRows(keys store.Range, visit func(*row) bool) error {
+	var damage error
+	err := j.db.Scan(keys, func(key string, value []byte) bool {
+		r := &row{}
+		var count int
+		var taken int64
+		_, err := fmt.Sscanf(key[len(j.rowPrefix()):], rowKeyFormat, &r.mark.Number, &r.mark.Run, &count, &r.filtered, &r.bytes, &taken)
+		if err != nil || count < 0 || int64(count) > r.bytes {
+			damage = fmt.Errorf("the key %q is damaged in the store; restore the data folder", key)
+			return false
+		}
+		r.taken = time.UnixMilli(taken)
+		r.fill(make([]message.Message, count))
+		for i := range r.entries {
+			var intact bool
+			*r.entries[i].Message, value, intact = store.UnsealMessage(value)
+			r.entries[i].Damaged = !intact
+		}
+		return visit(r)
+	})
+	if err != nil {
+		return err
+	}
+	return damage
+}

@@ -1,0 +1,77 @@
+package journal
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ferry/ferry/internal/store"
+)
+
+// Summary is a journal at one moment.
+type Summary struct {
+	Books Books
+	// Held is what is pending or prepared.
+	Held store.Usage
+	// Suspects counts the messages that the source should deliver again.
+	Suspects int
+	// Oldest is when the oldest pending message was taken, or zero.
+	Oldest         time.Time
+	Source, Target string
+	Warnings       []Warning
+}
+
+// Summary describes an open journal.
+func (j *Journal) Summary() Summary {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	s := j.head.summary()
+	s.Held, s.Suspects = j.held(), len(j.suspects)
+	if len(j.front) > 0 {
+		s.Oldest = j.front[0].taken
+	}
+	return s
+}
+
+// Peek describes a journal as it is stored, without opening it.
+func Peek(db *store.DB, name string) (Summary, error) {
+	j := &Journal{db: db, name: name}
+	var err error
+	if j.head, err = readHead(db, name); err != nil {
+		return Summary{}, err
+	}
+	if err := j.loadInFlight(); err != nil {
+		return Summary{}, err
+	}
+	err = j.loadSuspects()
+	return j.Summary(), err
+}
+
+// Survey names the store's journals, and counts each against the quota.
+func Survey(db *store.DB) (names []string, err error) {
+	err = db.Scan(store.Prefix(headPrefix), func(key string, _ []byte) bool {
+		names = append(names, key[len(headPrefix):])
+		return true
+	})
+	for _, name := range names {
+		// A damaged head is its own bridge's failure, and stops no other.
+		if h, damage := readHead(db, name); damage == nil {
+			db.SetUsage(name, h.usage())
+		}
+	}
+	return names, err
+}
+
+func (h *head) summary() Summary {
+	return Summary{Books: h.Books, Source: h.Source.URL, Target: h.Target.URL, Warnings: slices.Clone(h.Warnings)}
+}
+
+func (j *Journal) held() store.Usage {
+	return sum(j.prepared).Plus(store.Usage{Messages: j.head.Books.Pending, Bytes: j.head.PendingBytes})
+}
+
+func sum(rows []*row) (total store.Usage) {
+	for _, r := range rows {
+		total = total.Plus(store.Usage{Messages: int64(len(r.entries)), Bytes: r.bytes})
+	}
+	return total
+}

@@ -1,0 +1,55 @@
+// Package store is the seam between Ferry and what keeps its data: ordered keys,
+// written in atomic commits. No SQL is spoken above it.
+package store
+
+import "errors"
+
+// Backend keeps keys and values. It is safe for concurrent use.
+type Backend interface {
+	// Acquire takes the named lease from whoever had it.
+	Acquire(name string) (Lease, error)
+	// Commit applies all of a change or none, and returns once it is synced.
+	// After an error it may or may not have been applied.
+	Commit(Change) error
+	// Scan visits a range in key order until visit returns false. The values
+	// belong to the caller. visit must not call the backend.
+	Scan(r Range, visit func(key string, value []byte) bool) error
+	// Free says how many more bytes the disk has room for.
+	Free() (int64, error)
+	Close() error
+}
+
+// Lease is the right to write. Only the latest holder of a name has it.
+type Lease struct {
+	Name  string
+	Epoch int64
+}
+
+// ErrFenced answers a commit whose lease has been acquired again.
+var ErrFenced = errors.New("another writer has taken over this part of the store")
+
+// Change is one commit. Its deletes come before its puts.
+type Change struct {
+	Lease   Lease
+	Deletes []Range
+	Puts    []Put
+}
+
+// Put sets one key. Keys are text without NUL.
+type Put struct {
+	Key   string
+	Value []byte
+}
+
+// Range is the keys from From up to, and not including, To.
+type Range struct {
+	From, To string
+}
+
+// Prefix is the range of keys that begin with prefix, which ends in "/".
+func Prefix(prefix string) Range {
+	return Range{From: prefix, To: prefix[:len(prefix)-1] + string('/'+1)}
+}
+
+// Only is the range that holds just this key.
+func Only(key string) Range { return Range{From: key, To: key + "\x01"} }

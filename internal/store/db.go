@@ -1,0 +1,84 @@
+package store
+
+import (
+	"fmt"
+	"os"
+	"sync"
+	"time"
+)
+
+// DB is a backend that an instance's parts share, with the limits on it.
+type DB struct {
+	backend Backend
+	name    string
+	limits  Limits
+
+	mu     sync.Mutex // guards the fields below
+	owners map[string]Usage
+	used   Usage
+	// fault is the last failed write, until a probe of faultSize gets through.
+	fault     error
+	faultSize int
+	probed    time.Time
+}
+
+const nameKey = "instance/name"
+
+// New takes over backend. An empty name is the one that the store remembers, or
+// at first the host's.
+func New(backend Backend, name string, limits Limits) (*DB, error) {
+	db := &DB{backend: backend, name: name, limits: limits, owners: map[string]Usage{}}
+	stored, err := db.Get(nameKey)
+	if err != nil {
+		return nil, err
+	}
+	if db.name == "" {
+		db.name = string(stored)
+	}
+	if db.name == "" {
+		if db.name, err = os.Hostname(); err != nil {
+			return nil, fmt.Errorf("this host has no name, so give the instance one: %w", err)
+		}
+	}
+	if db.name == string(stored) {
+		return db, nil
+	}
+	lease, err := db.Acquire("instance")
+	if err != nil {
+		return nil, err
+	}
+	return db, db.Commit(Change{Lease: lease, Puts: []Put{{Key: nameKey, Value: []byte(db.name)}}})
+}
+
+// Name is the instance's name.
+func (db *DB) Name() string { return db.name }
+
+// Acquire is Backend.Acquire.
+func (db *DB) Acquire(name string) (Lease, error) { return db.backend.Acquire(name) }
+
+// Commit is Backend.Commit. After a failure Room reports none until writes of
+// that size work again.
+func (db *DB) Commit(change Change) error {
+	err := db.backend.Commit(change)
+	if err != nil {
+		db.noteFault(change, err)
+	}
+	return err
+}
+
+// Scan is Backend.Scan.
+func (db *DB) Scan(r Range, visit func(key string, value []byte) bool) error {
+	return db.backend.Scan(r, visit)
+}
+
+// Get gives one key's value, or nil.
+func (db *DB) Get(key string) (value []byte, err error) {
+	err = db.Scan(Only(key), func(_ string, v []byte) bool {
+		value = v
+		return false
+	})
+	return value, err
+}
+
+// Close closes the backend.
+func (db *DB) Close() error { return db.backend.Close() }

@@ -1,0 +1,108 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Usage is an amount of messages.
+type Usage struct {
+	Messages, Bytes int64
+}
+
+// Plus gives the sum of two amounts.
+func (u Usage) Plus(other Usage) Usage {
+	return Usage{Messages: u.Messages + other.Messages, Bytes: u.Bytes + other.Bytes}
+}
+
+// Limits bound what an instance stores.
+type Limits struct {
+	Quota Usage
+	// MinFree is the disk space that Ferry leaves alone.
+	MinFree int64
+}
+
+// SetUsage records what one owner holds, in place of what it held before.
+func (db *DB) SetUsage(owner string, usage Usage) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	before := db.owners[owner]
+	db.owners[owner] = usage
+	db.used.Messages += usage.Messages - before.Messages
+	db.used.Bytes += usage.Bytes - before.Bytes
+}
+
+// Room says how much more may be stored. If nothing may, the error says why.
+func (db *DB) Room() (Usage, error) {
+	if err := db.writable(); err != nil {
+		return Usage{}, err
+	}
+	free, err := db.backend.Free()
+	if err != nil {
+		return Usage{}, err
+	}
+	if free <= db.limits.MinFree {
+		return Usage{}, fmt.Errorf("the disk has %s free, which is below disk.min_free (%s); make room on it",
+			humanize.IBytes(uint64(free)), humanize.IBytes(uint64(db.limits.MinFree)))
+	}
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	quota := db.limits.Quota
+	room := Usage{Messages: quota.Messages - db.used.Messages, Bytes: quota.Bytes - db.used.Bytes}
+	if room.Messages <= 0 || room.Bytes <= 0 {
+		return Usage{}, fmt.Errorf("the instance's quota (%s messages, %s) is used up by pending messages and dead letters; raise quota",
+			humanize.Comma(quota.Messages), humanize.IBytes(uint64(quota.Bytes)))
+	}
+	room.Bytes = min(room.Bytes, free-db.limits.MinFree)
+	return room, nil
+}
+
+func (db *DB) noteFault(change Change, err error) {
+	if errors.Is(err, ErrFenced) {
+		return
+	}
+	size := 0
+	for _, put := range change.Puts {
+		size += len(put.Value)
+	}
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	db.fault, db.faultSize, db.probed = err, max(db.faultSize, size), time.Now()
+}
+
+// writable finds out whether a full disk has room again by writing to it. Trying
+// with real messages would give them back to their broker over and over, and a
+// broker drops what it has had to deliver too often.
+func (db *DB) writable() error {
+	const (
+		probeKey   = "instance/probe"
+		probeEvery = time.Second
+	)
+	db.mu.Lock()
+	fault, size := db.fault, db.faultSize
+	due := fault != nil && time.Since(db.probed) >= probeEvery
+	if due {
+		db.probed = time.Now()
+	}
+	db.mu.Unlock()
+	if !due {
+		return fault
+	}
+	lease, err := db.Acquire("probe")
+	if err == nil {
+		err = db.backend.Commit(Change{Lease: lease, Puts: []Put{{Key: probeKey, Value: make([]byte, 2*size)}}})
+	}
+	if err == nil {
+		err = db.backend.Commit(Change{Lease: lease, Deletes: []Range{Only(probeKey)}})
+	}
+	if err != nil {
+		return fault
+	}
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	db.fault, db.faultSize = nil, 0
+	return nil
+}

@@ -1,0 +1,60 @@
+package store
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+
+	"github.com/ferry/ferry/adapters/message"
+)
+
+// A sealed record is its length, its CRC-32C and its content. Records can follow
+// one another in a value, so that damage costs only the ones that it touches.
+const sealSize = 8
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// Seal appends to b, as one record, what fill appends.
+func Seal(b []byte, fill func([]byte) []byte) []byte {
+	start := len(b)
+	b = fill(append(b, make([]byte, sealSize)...))
+	content := b[start+sealSize:]
+	binary.BigEndian.PutUint32(b[start:], uint32(len(content)))
+	binary.BigEndian.PutUint32(b[start+4:], checksum(b[start:start+4], content))
+	return b
+}
+
+// Unseal reads the first record of b. If that is damaged, content is what there
+// is of it and intact is false.
+func Unseal(b []byte) (content, rest []byte, intact bool) {
+	if len(b) < sealSize || uint64(binary.BigEndian.Uint32(b)) > uint64(len(b)-sealSize) {
+		return b, nil, false
+	}
+	end := sealSize + int(binary.BigEndian.Uint32(b))
+	content = b[sealSize:end:end]
+	return content, b[end:], binary.BigEndian.Uint32(b[4:]) == checksum(b[:4], content)
+}
+
+// checksum covers the length too, or a run of zeros would pass as empty records.
+func checksum(length, content []byte) uint32 {
+	return crc32.Update(crc32.Checksum(length, castagnoli), castagnoli, content)
+}
+
+// SealMessage appends m to b as one record.
+func SealMessage(b []byte, m *message.Message) []byte {
+	return Seal(b, func(b []byte) []byte {
+		b, _ = m.AppendBinary(b) // never fails
+		return b
+	})
+}
+
+// UnsealMessage reads what SealMessage wrote. A damaged message has what is left
+// of its record as its body.
+func UnsealMessage(b []byte) (m message.Message, rest []byte, intact bool) {
+	content, rest, intact := Unseal(b)
+	if intact {
+		if m, err := message.Decode(content); err == nil {
+			return m, rest, true
+		}
+	}
+	return message.Message{Body: content}, rest, false
+}

@@ -1,0 +1,122 @@
+// Package sqlite is the store in a data folder.
+package sqlite
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gofrs/flock"
+	_ "modernc.org/sqlite" // the driver
+)
+
+const (
+	applicationID = 0x46455259 // "FERY"
+	formatVersion = 1
+	pageSize      = 16 << 10
+)
+
+// Store is a store.Backend.
+type Store struct {
+	dir            string
+	lock           *flock.Flock
+	writer, reader *sql.DB
+	// reusable is the bytes of the file that hold nothing.
+	reusable atomic.Int64
+
+	writing sync.Mutex // held by whoever commits the queue
+	queueMu sync.Mutex
+	queue   []*request
+}
+
+// Open opens the store in dir, creating both if need be. Only one process at a
+// time can have it open.
+func Open(dir string) (*Store, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("cannot create the data folder: %w", err)
+	}
+	// Closing any descriptor of the database would drop a lock held on it.
+	s := &Store{dir: dir, lock: flock.New(filepath.Join(dir, "ferry.lock"))}
+	held, err := s.lock.TryLock()
+	if err != nil {
+		return nil, fmt.Errorf("cannot lock the data folder: %w", err)
+	}
+	if !held {
+		return nil, fmt.Errorf("the data folder %s is in use by another Ferry; stop that one, or give this one a folder of its own", dir)
+	}
+	path := filepath.Join(dir, "ferry.db")
+	if err := s.open(path); err != nil {
+		_ = s.Close()
+		return nil, fmt.Errorf("cannot open the store %s: %w", path, err)
+	}
+	return s, nil
+}
+
+func (s *Store) open(path string) error {
+	// SQLite gives its other files the mode of this one.
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return err
+	}
+	if err := file.Close(); err != nil {
+		return err
+	}
+	dsn := "file:" + url.PathEscape(filepath.ToSlash(path)) + "?_pragma=busy_timeout(10000)"
+	if s.writer, err = sql.Open("sqlite", dsn+"&_pragma=synchronous(FULL)&_pragma=journal_size_limit(33554432)&_txlock=immediate"); err != nil {
+		return err
+	}
+	s.writer.SetMaxOpenConns(1)
+	if err := s.prepare(); err != nil {
+		return err
+	}
+	if s.reader, err = sql.Open("sqlite", dsn+"&_pragma=query_only(1)"); err != nil {
+		return err
+	}
+	s.reader.SetMaxOpenConns(2)
+	s.shrink()
+	return nil
+}
+
+func (s *Store) prepare() error {
+	var id, version, tables int
+	err := s.writer.QueryRow(`SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+		FROM pragma_application_id, pragma_user_version`).Scan(&id, &version, &tables)
+	switch {
+	case err != nil:
+		return err
+	case id == applicationID && version == formatVersion:
+		return nil
+	case id == applicationID:
+		return fmt.Errorf("it has format %d and this Ferry reads format %d; use a newer Ferry", version, formatVersion)
+	case tables > 0:
+		return errors.New("it is another program's database; give Ferry a folder of its own")
+	}
+	// The first three work only in this order, which a DSN does not keep.
+	_, err = s.writer.Exec(fmt.Sprintf(`
+		PRAGMA page_size = %d;
+		PRAGMA auto_vacuum = INCREMENTAL;
+		PRAGMA journal_mode = WAL;
+		BEGIN;
+		CREATE TABLE entries (key TEXT PRIMARY KEY, value BLOB);
+		CREATE TABLE leases (name TEXT PRIMARY KEY, epoch INTEGER NOT NULL) WITHOUT ROWID;
+		PRAGMA application_id = %d;
+		PRAGMA user_version = %d;
+		COMMIT`, pageSize, applicationID, formatVersion))
+	return err
+}
+
+// Close implements store.Backend.
+func (s *Store) Close() error {
+	var err error
+	for _, db := range []*sql.DB{s.reader, s.writer} {
+		if db != nil {
+			err = errors.Join(err, db.Close())
+		}
+	}
+	return errors.Join(err, s.lock.Close())
+}

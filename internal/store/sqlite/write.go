@@ -1,0 +1,120 @@
+package sqlite
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"github.com/ferry/ferry/internal/store"
+)
+
+type request struct {
+	change store.Change
+	err    error
+}
+
+// Acquire implements store.Backend.
+func (s *Store) Acquire(name string) (store.Lease, error) {
+	lease := store.Lease{Name: name}
+	err := s.transact(func(tx *sql.Tx) error {
+		return tx.QueryRow(`INSERT INTO leases VALUES (?, 1)
+			ON CONFLICT DO UPDATE SET epoch = epoch + 1 RETURNING epoch`, name).Scan(&lease.Epoch)
+	})
+	return lease, err
+}
+
+// Commit implements store.Backend. The changes that gather during one sync share
+// the next, so a lone writer never waits for a timer.
+func (s *Store) Commit(change store.Change) error {
+	mine := &request{change: change}
+	s.queueMu.Lock()
+	s.queue = append(s.queue, mine)
+	s.queueMu.Unlock()
+
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.queueMu.Lock()
+	group := s.queue
+	s.queue = nil
+	s.queueMu.Unlock()
+	if len(group) > 0 {
+		s.commitGroup(group)
+	}
+	return mine.err
+}
+
+func (s *Store) commitGroup(group []*request) {
+	err := s.transact(func(tx *sql.Tx) error {
+		for _, r := range group {
+			if r.err = apply(tx, r.change); r.err != nil && !errors.Is(r.err, store.ErrFenced) {
+				return r.err
+			}
+		}
+		return nil
+	})
+	switch {
+	case err == nil:
+		s.shrink()
+	case len(group) == 1:
+		group[0].err = err
+	default:
+		// One writer's fault must not stop the others. Applying a change twice
+		// is harmless.
+		for _, r := range group {
+			s.commitGroup([]*request{r})
+		}
+	}
+}
+
+func apply(tx *sql.Tx, change store.Change) error {
+	var held bool
+	err := tx.QueryRow(`SELECT count(*) FROM leases WHERE name = ? AND epoch = ?`, change.Lease.Name, change.Lease.Epoch).Scan(&held)
+	if err != nil {
+		return err
+	}
+	if !held {
+		return store.ErrFenced
+	}
+	for _, r := range change.Deletes {
+		if _, err := tx.Exec(`DELETE FROM entries WHERE key >= ? AND key < ?`, r.From, r.To); err != nil {
+			return err
+		}
+	}
+	for _, put := range change.Puts {
+		if _, err := tx.Exec(`INSERT INTO entries VALUES (?, ?) ON CONFLICT DO UPDATE SET value = excluded.value`, put.Key, put.Value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) transact(work func(*sql.Tx) error) error {
+	tx, err := s.writer.Begin()
+	if err == nil {
+		if err = work(tx); err == nil {
+			err = tx.Commit()
+		} else {
+			_ = tx.Rollback()
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write to the disk at %s: %w", s.dir, err)
+	}
+	return nil
+}
+
+// shrink gives the disk back what a drained backlog has left, and keeps enough
+// that a steady flow reuses its pages. A failure only leaves the file larger.
+func (s *Store) shrink() {
+	const keep = 32 << 20 / pageSize
+	var pages int64
+	if s.writer.QueryRow(`PRAGMA freelist_count`).Scan(&pages) != nil {
+		return
+	}
+	if pages > 2*keep {
+		if _, err := s.writer.Exec(fmt.Sprintf(`PRAGMA incremental_vacuum(%d)`, keep)); err == nil {
+			pages -= keep
+		}
+	}
+	s.reusable.Store(pages * pageSize)
+}

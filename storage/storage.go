@@ -1,0 +1,48 @@
+// Package storage opens the store that an embedded Ferry keeps its data in.
+package storage
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/ferry/ferry/internal/store"
+	"github.com/ferry/ferry/internal/store/sqlite"
+)
+
+// Store is an open data folder. Hand it to bridge.NewEngine.
+type Store store.DB
+
+// Options are an instance's name and limits.
+type Options struct {
+	// Name is part of the name of Ferry's bookkeeping on brokers. Empty is the
+	// one that the store remembers, or at first the host's.
+	Name string
+	// QuotaMessages and QuotaBytes bound all that is stored, dead letters too.
+	// Zero is 100 million messages and 10 GiB.
+	QuotaMessages, QuotaBytes int64
+	// MinFree is the disk space below which sources are left alone.
+	MinFree int64
+}
+
+// Open opens the SQLite store in dir, creating both if need be. It fails if
+// another process has it open.
+func Open(dir string, options Options) (*Store, error) {
+	backend, err := sqlite.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	db, err := store.New(backend, options.Name, store.Limits{
+		Quota:   store.Usage{Messages: cmp.Or(options.QuotaMessages, 100_000_000), Bytes: cmp.Or(options.QuotaBytes, 10<<30)},
+		MinFree: options.MinFree,
+	})
+	if err != nil {
+		return nil, errors.Join(err, backend.Close())
+	}
+	return (*Store)(db), nil
+}
+
+// Name is the instance's name.
+func (s *Store) Name() string { return (*store.DB)(s).Name() }
+
+// Close closes the store. Stop whatever uses it first.
+func (s *Store) Close() error { return (*store.DB)(s).Close() }
