@@ -89,7 +89,7 @@ func (e Endpoint) String() string {
 	readable := strings.NewReplacer("+", "%20", "%3E", ">", "%2A", "*", "%23", "#")
 	separator := "?"
 	for _, name := range slices.Sorted(maps.Keys(e.Params)) {
-		s += separator + url.QueryEscape(name) + "=" + readable.Replace(url.QueryEscape(e.Params[name]))
+		s += separator + readable.Replace(url.QueryEscape(name)) + "=" + readable.Replace(url.QueryEscape(e.Params[name]))
 		separator = "&"
 	}
 	return s
