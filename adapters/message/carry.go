@@ -55,6 +55,8 @@ func Restore(m *Message, header string) {
 			continue
 		}
 		switch tag, sum := int(as[Uint8](change[0])), as[Uint32](change[1]); {
+		case tag == tagBody && len(m.Body)+len(as[Bytes](change[2])) > 0:
+			// A header may tell null from empty, but never replaces a body.
 		case tag == tagProperties:
 			m.Properties = restoreProperties(m.Properties, sum, as[Map](change[2]))
 		case tag < len(fields) && sum == checksum(fields[tag].get(m)):
