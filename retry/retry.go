@@ -13,8 +13,8 @@ import (
 type Additive struct {
 	Min, Increment, Max time.Duration
 
-	retried bool
-	last    time.Duration
+	retried, waited bool
+	last            time.Duration
 }
 
 var _ backoff.BackOff = (*Additive)(nil)
@@ -25,8 +25,8 @@ func (a *Additive) NextBackOff() time.Duration {
 	case !a.retried:
 		a.retried = true
 		return 0
-	case a.last == 0:
-		a.last = min(a.Min, a.Max)
+	case !a.waited:
+		a.waited, a.last = true, min(a.Min, a.Max)
 	default:
 		a.last += min(a.Increment, a.Max-a.last)
 	}
@@ -34,7 +34,7 @@ func (a *Additive) NextBackOff() time.Duration {
 }
 
 // Reset makes the next retry immediate again.
-func (a *Additive) Reset() { a.retried, a.last = false, 0 }
+func (a *Additive) Reset() { a.retried, a.waited = false, false }
 
 // jitter takes up to a tenth off, so that bridges that failed together do not
 // return together, and a delay never exceeds what was configured.
