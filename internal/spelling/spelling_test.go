@@ -1,0 +1,36 @@
+package spelling_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/ferry/ferry/internal/spelling"
+)
+
+func TestACloseNameIsSuggestedAndOtherwiseAll(t *testing.T) {
+	known := []string{"selector", "queues", "queue", "max_idle", "to"}
+	const all = "use one of selector, queues, queue, max_idle, to"
+	for wrong, want := range map[string]string{
+		"selecter":                 `did you mean "selector"?`,
+		"qeue":                     `did you mean "queue"?`,
+		"Max-Idle":                 `did you mean "max_idle"?`,
+		"xy":                       all,
+		"":                         all,
+		"banana":                   all,
+		strings.Repeat("e", 1<<20): all,
+		strings.Repeat("e", 600):   all,
+	} {
+		if got := spelling.Suggest(wrong, known); got != want {
+			t.Errorf("%.20q: got %s, want %s", wrong, got, want)
+		}
+	}
+	if got := spelling.Suggest("x", nil); got != "none is defined" {
+		t.Errorf("with no names: %s", got)
+	}
+}
+
+func TestFoldDropsCaseAndSeparators(t *testing.T) {
+	if got := spelling.Fold("At-Most_ Once"); got != "atmostonce" {
+		t.Errorf("got %q", got)
+	}
+}
