@@ -36,7 +36,7 @@ type Config struct {
 	Notes       string
 
 	// UntilEmpty stops the bridge once the source has nothing more and all is
-	// handed over, or once it cannot go on without an operator.
+	// handed over.
 	UntilEmpty bool
 }
 

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -66,6 +67,9 @@ type Warning struct {
 	Text string    `json:"text"`
 }
 
+// ErrDamaged is wrapped by errors that no retry will cure.
+var ErrDamaged = errors.New("the stored journal is damaged")
+
 const headPrefix = "head/"
 
 func (h *head) put(name string) store.Put {
@@ -81,7 +85,7 @@ func readHead(db *store.DB, name string) (head, error) {
 		return h, err
 	}
 	if text, _, intact := store.Unseal(value); !intact || json.Unmarshal(text, &h) != nil {
-		return head{}, fmt.Errorf("the head of journal %s is damaged in the store; restore the data folder, or run the bridge under a new name", name)
+		return head{}, fmt.Errorf("%w in its head; restore the data folder, or run the bridge under a new name", ErrDamaged)
 	}
 	return h, nil
 }

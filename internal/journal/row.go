@@ -91,7 +91,7 @@ func (j *Journal) scanRows(keys store.Range, visit func(*row) bool) error {
 		var taken int64
 		_, err := fmt.Sscanf(key[len(j.rowPrefix()):], rowKeyFormat, &r.mark.Number, &r.mark.Run, &count, &r.filtered, &r.bytes, &taken)
 		if err != nil || count < 0 || int64(count) > r.bytes {
-			damage = fmt.Errorf("the key %q is damaged in the store; restore the data folder", key)
+			damage = fmt.Errorf("%w at the key %q; restore the data folder", ErrDamaged, key)
 			return false
 		}
 		r.taken = time.UnixMilli(taken)

@@ -1,0 +1,144 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/journal"
+	"github.com/ferry/ferry/internal/selector"
+	"github.com/ferry/ferry/internal/store"
+	"github.com/ferry/ferry/qos"
+)
+
+// Bridge is one bridge of an engine. It is safe for concurrent use.
+type Bridge struct {
+	engine   *Engine
+	config   Config
+	selector *selector.Selector
+	log      *slog.Logger
+	rate     *rateLimiter
+
+	// A stop goes in steps: take no more, send no more, break off.
+	stopTaking, stopSending, breakOff context.CancelFunc
+	done                              chan struct{}
+
+	mu sync.Mutex // guards the fields below; change them through update
+	// journal is nil while the bridge is stopped or the store fails.
+	journal    *journal.Journal
+	storeFault error
+	// noRoom says why the source is left alone, if the store is the cause.
+	noRoom         error
+	source, target side
+	sourceCaps     adapters.SourceCaps
+	targetCaps     adapters.TargetCaps
+	agreement      qos.Agreement
+	// mayTake keeps the source alone until there is a use for its messages.
+	mayTake   bool
+	hold      *hold
+	backlog   int64
+	stopped   bool
+	lastError string
+	shown     condition
+	since     time.Time
+	changed   chan struct{}
+}
+
+func newBridge(e *Engine, config Config) (*Bridge, error) {
+	if err := config.validate(e.options.Adapters); err != nil {
+		return nil, err
+	}
+	b := &Bridge{
+		engine: e, config: config, log: e.options.Logger.With("bridge", config.Name), rate: newRateLimiter(config.RateLimit),
+		source: side{name: forSource}, target: side{name: forTarget},
+		done: make(chan struct{}), changed: make(chan struct{}),
+	}
+	var selectorErr, sourceErr, targetErr error
+	b.selector, selectorErr = selector.Parse(config.Selector)
+	b.sourceCaps, sourceErr = config.describeSource(e.options.Adapters)
+	b.targetCaps, targetErr = config.describeTarget(e.options.Adapters)
+	return b, errors.Join(selectorErr, sourceErr, targetErr)
+}
+
+// Done closes when the bridge has stopped.
+func (b *Bridge) Done() <-chan struct{} { return b.done }
+
+// update changes what b.mu guards, and logs what that does to the state.
+func (b *Bridge) update(change func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	change()
+	b.show(b.condition())
+	close(b.changed)
+	b.changed = make(chan struct{})
+}
+
+// await returns true once ready, which runs under b.mu, does, and false if the
+// context ends first.
+func (b *Bridge) await(ctx context.Context, ready func() bool) bool {
+	for ctx.Err() == nil {
+		b.mu.Lock()
+		ok, changed := ready(), b.changed
+		b.mu.Unlock()
+		if ok {
+			return true
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+	return false
+}
+
+// agree negotiates after a connect, once learn has noted what that end can do.
+func (b *Bridge) agree(learn func()) (agreement qos.Agreement, err error) {
+	b.update(func() {
+		learn()
+		b.agreement, err = b.config.negotiate(b.sourceCaps, b.targetCaps)
+		agreement = b.agreement
+	})
+	if err != nil {
+		return agreement, unfitError{err}
+	}
+	return agreement, nil
+}
+
+// unfitError says that the endpoints cannot do what the config asks.
+type unfitError struct{ error }
+
+func (b *Bridge) link(endpoint adapters.Endpoint, j *journal.Journal) adapters.Link {
+	link := b.config.link(endpoint, b.engine.db.Name())
+	link.Warn = func(text string) { b.warn(j, text) }
+	return link
+}
+
+func (b *Bridge) warn(j *journal.Journal, text string) {
+	b.log.Warn(text)
+	_ = j.Warn(text) // a failed journal ends the hops, which report it
+}
+
+const (
+	// window is how many batches a hop has on their way at once.
+	window = 3
+	// A bridge holds this many batches in its journal, in memory, and without a
+	// buffer no more than that. Its source holds a window's worth besides.
+	journalBatches = 2 * window
+	// Go's collector lets the heap grow to twice what is live.
+	batchesPerShare = 2 * (journalBatches + window)
+)
+
+// batchLimit is a batch of at most size messages that fits the memory budget.
+func (b *Bridge) batchLimit(size int) adapters.Limit {
+	bytes := min(int64(b.config.Batch.Bytes), b.engine.memoryShare()/batchesPerShare)
+	return adapters.Limit{Messages: size, Bytes: int(max(1, bytes))}
+}
+
+// batches is the amount in n full batches.
+func (b *Bridge) batches(n int64) store.Usage {
+	limit := b.batchLimit(b.config.Batch.Size)
+	return store.Usage{Messages: n * int64(limit.Messages), Bytes: n * int64(limit.Bytes)}
+}

@@ -1,0 +1,147 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/journal"
+)
+
+// What a bridge can wait for.
+const (
+	forSource   = "source"
+	forTarget   = "target"
+	forStore    = "store"
+	forOperator = "operator"
+)
+
+// condition is the part of a Status that says what the bridge is doing.
+type condition struct {
+	state      State
+	waitingFor string
+	detail     string
+	isError    bool
+	nextRetry  time.Time
+}
+
+// condition names the gravest of the bridge's troubles. It needs b.mu.
+func (b *Bridge) condition() condition {
+	trouble := func(state State, waitingFor string, err error) condition {
+		return condition{state: state, waitingFor: waitingFor, detail: err.Error(), isError: true}
+	}
+	broker := func(state State, s *side) condition {
+		c := trouble(state, s.name, s.trouble)
+		c.detail, c.nextRetry = s.name+": "+c.detail, s.nextRetry
+		return c
+	}
+	switch {
+	case b.stopped && !b.config.Started:
+		return condition{state: Stopped, detail: "the config says started: false"}
+	case b.stopped:
+		return condition{state: Stopped, detail: "it has been stopped"}
+	case errors.Is(b.storeFault, journal.ErrDamaged):
+		return trouble(Failed, forOperator, b.storeFault)
+	case b.storeFault != nil:
+		return trouble(Blocked, forStore, b.storeFault)
+	case b.hold != nil:
+		return trouble(InDoubt, forOperator, b.hold)
+	}
+	for _, s := range []*side{&b.target, &b.source} {
+		if errors.As(s.trouble, new(unfitError)) {
+			return trouble(Failed, forOperator, s.trouble)
+		}
+		if errors.Is(s.trouble, adapters.ErrLocked) {
+			return broker(Standby, s)
+		}
+	}
+	switch {
+	case b.target.trouble != nil:
+		c := broker(Blocked, &b.target)
+		if b.noRoom != nil {
+			c.detail += "; and " + b.noRoom.Error()
+		}
+		return c
+	case b.noRoom != nil:
+		return trouble(Blocked, forStore, b.noRoom)
+	case b.source.trouble != nil:
+		return broker(Connecting, &b.source)
+	case !b.target.up:
+		return condition{state: Connecting, waitingFor: forTarget, detail: "connecting to the target, " + b.targetCaps.Name}
+	case !b.source.up:
+		return condition{state: Connecting, waitingFor: forSource, detail: "connecting to the source, " + b.sourceCaps.Name}
+	}
+	detail := "from " + b.sourceCaps.Name + " to " + b.targetCaps.Name
+	if b.agreement.Level != b.config.QoS {
+		detail += ", degraded from " + b.config.QoS.String() + " to " + b.agreement.Level.String()
+	}
+	return condition{state: Forwarding, detail: detail}
+}
+
+// show makes c the bridge's condition, and logs it if it is news. It needs b.mu.
+func (b *Bridge) show(c condition) {
+	before := b.shown
+	b.shown = c
+	if c.isError {
+		b.lastError = c.detail
+	}
+	if c.state != before.state || c.waitingFor != before.waitingFor {
+		b.since = time.Now()
+	} else if withoutNumbers(c.detail) == withoutNumbers(before.detail) {
+		return
+	}
+	level := slog.LevelInfo
+	switch {
+	case c.state == InDoubt || c.state == Failed:
+		level = slog.LevelError
+	case c.isError || c.state == Forwarding && b.agreement.Level != b.config.QoS:
+		level = slog.LevelWarn
+	case c.state == Connecting:
+		level = slog.LevelDebug
+	}
+	b.log.Log(context.Background(), level, string(c.state), "qos", b.agreement.Level.String(), "detail", c.detail)
+}
+
+// withoutNumbers makes errors alike that differ only in a port or a count.
+func withoutNumbers(s string) string { return strings.Join(strings.FieldsFunc(s, unicode.IsDigit), "") }
+
+// Status describes the bridge as it is now.
+func (b *Bridge) Status() Status {
+	b.mu.Lock()
+	c, j := b.shown, b.journal
+	status := Status{
+		Name: b.config.Name, Source: b.config.Source.String(), Target: b.config.Target.String(), Notes: b.config.Notes,
+		State: c.state, Detail: c.detail, WaitingFor: c.waitingFor, Since: b.since, LastError: b.lastError,
+		QoS: b.agreement.Level, Guarantee: b.agreement, SourceBacklog: b.backlog,
+	}
+	b.mu.Unlock()
+	if !c.nextRetry.IsZero() {
+		status.NextRetry = &c.nextRetry
+	}
+	if j != nil && j.Err() == nil {
+		status.fill(j.Summary())
+		return status
+	}
+	summary, err := journal.Peek(b.engine.db, b.config.Name)
+	if err != nil {
+		status.LastError = err.Error()
+	}
+	status.fill(summary)
+	return status
+}
+
+func (s *Status) fill(summary journal.Summary) {
+	s.Books, s.Warnings = Books(summary.Books), []Warning{}
+	for _, w := range summary.Warnings {
+		s.Warnings = append(s.Warnings, Warning(w))
+	}
+	var age time.Duration
+	if s.Pending > 0 && !summary.Oldest.IsZero() {
+		age = max(0, time.Since(summary.Oldest))
+	}
+	s.OldestPendingAge = age.Round(time.Millisecond).String()
+}

@@ -1,0 +1,101 @@
+package bridge
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/deadletter"
+	"github.com/ferry/ferry/internal/journal"
+)
+
+// Doubt is what an InDoubt bridge needs an operator to decide.
+type Doubt struct {
+	// Why says what cannot be known.
+	Why string
+	// Messages may or may not have arrived.
+	Messages []*message.Message
+	// Stranger is set if another store has used the bridge's name: a second
+	// Ferry, or this one before its data was restored. Either decision then also
+	// takes the bridge over for this store.
+	Stranger bool
+}
+
+// ErrNoDoubt answers Resolve on a bridge that is not InDoubt.
+var ErrNoDoubt = errors.New("nothing is in doubt")
+
+// Doubt gives what is in doubt, or nil.
+func (b *Bridge) Doubt() *Doubt {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.hold == nil {
+		return nil
+	}
+	doubt := &Doubt{Why: b.hold.why, Stranger: b.hold.stranger}
+	for _, e := range b.hold.entries {
+		doubt.Messages = append(doubt.Messages, e.Message)
+	}
+	return doubt
+}
+
+// Resolve settles what is in doubt, by Resend or Skip, and lets the bridge go on.
+func (b *Bridge) Resolve(decision Decision) (err error) {
+	if decision != Resend && decision != Skip {
+		return fmt.Errorf("%q is no decision; use resend or skip", decision)
+	}
+	b.update(func() {
+		if b.hold == nil {
+			err = ErrNoDoubt
+		} else if err = b.decide(b.journal, b.hold, decision); err == nil {
+			b.source.takeOver, b.target.takeOver = b.hold.stranger, b.hold.stranger
+			b.hold = nil
+		}
+	})
+	return err
+}
+
+// hold is a doubt, as the error with which a recovery fails.
+type hold struct {
+	why      string
+	entries  []*journal.Entry
+	stranger bool
+}
+
+func (h *hold) Error() string {
+	if h.stranger {
+		return "another Ferry runs this bridge under the same name, or this one's data was restored or copied: " + h.why
+	}
+	return fmt.Sprintf("%d messages may or may not have arrived: %s", len(h.entries), h.why)
+}
+
+// holdFor needs b.mu. A stranger stops both hops, and whatever in_doubt says only
+// an operator ends that: two Ferries would otherwise take turns.
+func (b *Bridge) holdFor(h *hold) {
+	if before := b.hold; before != nil {
+		h.entries, h.stranger = append(h.entries, before.entries...), h.stranger || before.stranger
+	}
+	b.hold = h
+	if h.stranger {
+		b.source.stopSession()
+		b.target.stopSession()
+	} else if b.config.BufferBytes > 0 {
+		b.mayTake = true
+	}
+}
+
+func (b *Bridge) decide(j *journal.Journal, h *hold, decision Decision) error {
+	verdict, outcome := journal.Verdict{Fate: journal.Resend}, "sent again, so some may arrive twice"
+	if decision == Skip {
+		verdict, outcome = dead(nil, deadletter.InDoubt, h.why), "made dead letters, so some may never arrive"
+	}
+	if err := j.Settle(allAlike(h.entries, verdict), nil); err != nil {
+		return err
+	}
+	if h.stranger {
+		b.warn(j, "this store took the bridge over, although "+h.why)
+	}
+	if len(h.entries) > 0 {
+		b.warn(j, fmt.Sprintf("%d messages were in doubt (%s) and are %s", len(h.entries), h.why, outcome))
+	}
+	return nil
+}

@@ -1,0 +1,137 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/journal"
+	"github.com/ferry/ferry/retry"
+)
+
+// side is how one hop stands with its broker. Bridge.mu guards it.
+type side struct {
+	name string
+	up   bool
+	// trouble stays through the retries, until the hop works again.
+	trouble   error
+	nextRetry time.Time
+	// interrupt ends the present session gently.
+	interrupt context.CancelFunc
+	finished  bool
+	// metTwin is set while the last that was heard is another holder of the lock.
+	metTwin bool
+	// takeOver is the operator's word, until a recovery has used it.
+	takeOver bool
+}
+
+// opener connects to a hop's broker and recovers.
+type opener func(context.Context, *journal.Journal) (session, error)
+
+// standbyRetry keeps a takeover quick, whatever the reconnect delays are.
+const standbyRetry = time.Second
+
+// runHop is the one recovery path: whatever goes wrong, close, wait, open again.
+// It returns when it is stopped, the journal fails, or the source is exhausted.
+func (b *Bridge) runHop(alive, running context.Context, j *journal.Journal, s *side, open opener) {
+	delays := retry.Additive{Min: b.config.Reconnect.Min, Increment: b.config.Reconnect.Increment, Max: b.config.Reconnect.Max}
+	p := pump{config: b.config, size: b.config.Batch.Size, report: func(err error) { b.noteResult(s, err) }}
+	for {
+		ctx, interrupt := context.WithCancel(running)
+		allowed := b.await(ctx, func() bool {
+			s.interrupt = nil
+			if !b.mayRun(s) {
+				return false
+			}
+			s.interrupt, s.nextRetry = interrupt, time.Time{}
+			return true
+		})
+		if !allowed {
+			interrupt()
+			return
+		}
+		worked, err := b.runSession(alive, ctx, j, s, open, &p)
+		interrupted := ctx.Err() != nil
+		interrupt()
+		if worked {
+			delays.Reset()
+		}
+		var doubt *hold
+		switch {
+		case running.Err() != nil, j.Err() != nil, errors.Is(err, errExhausted):
+			return
+		case errors.As(err, &doubt):
+			b.update(func() { b.holdFor(doubt) })
+			delays.Reset()
+		case interrupted, errors.Is(err, errSmaller):
+		case errors.Is(err, adapters.ErrLocked):
+			b.waitToRetry(running, s, err, min(standbyRetry, b.config.Reconnect.Min))
+		default:
+			b.waitToRetry(running, s, err, delays.NextBackOff())
+		}
+	}
+}
+
+// runSession says whether the link worked: it moved messages, or stayed up for as
+// long as a retry would wait.
+func (b *Bridge) runSession(alive, running context.Context, j *journal.Journal, s *side, open opener, p *pump) (worked bool, err error) {
+	session, err := open(running, j)
+	if err != nil {
+		return false, err
+	}
+	defer session.close()
+	opened, idle := time.Now(), j.Summary().Books.Pending == 0
+	b.update(func() {
+		s.up, s.metTwin, s.takeOver = true, false, false
+		b.mayTake = b.mayTake || s == &b.target
+		// A full target connects well, so it is in trouble until it takes something.
+		if idle || s == &b.source || !errors.As(s.trouble, new(notTakenError)) {
+			s.trouble = nil
+		}
+	})
+	defer b.update(func() { s.up = false })
+	moved, err := p.run(alive, running, session)
+	return moved || time.Since(opened) > max(time.Second, b.config.Reconnect.Min), err
+}
+
+// noteResult shows at once how a batch fared, while others are still on their way.
+func (b *Bridge) noteResult(s *side, err error) {
+	b.mu.Lock()
+	unchanged := err == nil && s.trouble == nil
+	b.mu.Unlock()
+	if !unchanged {
+		b.update(func() { s.trouble = err })
+	}
+}
+
+func (b *Bridge) waitToRetry(ctx context.Context, s *side, err error, delay time.Duration) {
+	locked := errors.Is(err, adapters.ErrLocked)
+	b.update(func() {
+		s.trouble, s.nextRetry, s.metTwin = err, time.Now().Add(delay), s.metTwin || locked
+		switch {
+		case s == &b.source:
+		case locked || errors.As(err, new(unfitError)):
+			// What this instance took, it could not hand over.
+			b.mayTake = false
+			b.source.stopSession()
+		case b.config.BufferBytes > 0:
+			b.mayTake = true
+		}
+	})
+	sleep(ctx, delay)
+}
+
+// mayRun needs b.mu.
+func (b *Bridge) mayRun(s *side) bool {
+	if s == &b.target {
+		return b.hold == nil
+	}
+	return b.mayTake && (b.hold == nil || !b.hold.stranger)
+}
+
+func (s *side) stopSession() {
+	if s.interrupt != nil {
+		s.interrupt()
+	}
+}

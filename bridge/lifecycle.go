@@ -1,0 +1,115 @@
+package bridge
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/ferry/ferry/internal/journal"
+	"github.com/ferry/ferry/internal/store"
+)
+
+// storeRetry is how long a bridge waits before it tries a failing store again.
+const storeRetry = time.Second
+
+func (b *Bridge) start() {
+	alive, breakOff := context.WithCancel(context.Background())
+	sending, stopSending := context.WithCancel(alive)
+	taking, stopTaking := context.WithCancel(sending)
+	b.stopTaking, b.stopSending, b.breakOff = stopTaking, stopSending, breakOff
+	b.update(func() {
+		b.stopped = !b.config.Started
+		b.agreement, _ = b.config.negotiate(b.sourceCaps, b.targetCaps) // the hops report a refusal
+	})
+	if !b.config.Started {
+		breakOff()
+		close(b.done)
+		return
+	}
+	b.engine.running.Add(1)
+	go func() {
+		defer close(b.done)
+		defer b.engine.running.Add(-1)
+		defer breakOff()
+		for {
+			err := b.serve(alive, sending, taking)
+			b.update(func() { b.journal, b.hold, b.storeFault = nil, nil, err })
+			if err == nil || !sleep(sending, storeRetry) {
+				break
+			}
+		}
+		b.update(func() { b.stopped = true })
+	}()
+}
+
+// serve runs both hops on one opening of the journal, until they are stopped or
+// the store fails.
+func (b *Bridge) serve(alive, sending, taking context.Context) error {
+	j, err := journal.Open(b.engine.db, b.config.Name, func() store.Usage { return b.batches(journalBatches) })
+	if err != nil {
+		return err
+	}
+	b.update(func() {
+		b.journal, b.storeFault = j, nil
+		b.source.up, b.target.up, b.source.finished = false, false, false
+	})
+	sending, stopSending := context.WithCancel(sending)
+	taking, stopTaking := context.WithCancel(taking)
+	var hops sync.WaitGroup
+	hops.Go(func() {
+		b.runHop(alive, taking, j, &b.source, b.openTake)
+		b.update(func() { b.source.finished = true })
+		if j.Err() != nil || b.config.UntilEmpty && taking.Err() == nil {
+			stopSending()
+		}
+	})
+	hops.Go(func() {
+		b.runHop(alive, sending, j, &b.target, b.openHandOver)
+		stopTaking()
+	})
+	hops.Wait()
+	stopSending()
+	return j.Close()
+}
+
+func (b *Bridge) stop(ctx context.Context, drain Drain) {
+	defer context.AfterFunc(ctx, b.breakOff)()
+	b.stopTaking()
+	b.await(ctx, func() bool { return b.source.finished || b.journal == nil })
+	b.linger(ctx, drain)
+	b.stopSending()
+	<-b.done
+}
+
+// linger lets the journal empty. Short of DrainAll it gives a working target a
+// moment, which is enough for the few batches of a bridge that keeps up.
+func (b *Bridge) linger(ctx context.Context, drain Drain) {
+	const (
+		moment = 2 * time.Second
+		poll   = 10 * time.Millisecond
+	)
+	// The last quarter is left for the answers to what has been sent by then.
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)*3/4)
+		defer cancel()
+	}
+	for began := time.Now(); ; {
+		b.mu.Lock()
+		j, working, held := b.journal, b.target.up && b.target.trouble == nil, b.hold != nil
+		b.mu.Unlock()
+		impatient := drain != DrainAll && (!working || time.Since(began) > moment)
+		if j == nil || held || impatient || j.Summary().Books.Pending == 0 || !sleep(ctx, poll) {
+			return
+		}
+	}
+}
+
+// sleep returns false if the context ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}

@@ -1,0 +1,175 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/journal"
+	"github.com/ferry/ferry/qos"
+)
+
+// recover makes firm the prepared batches that the source proves it gave up. The
+// others become suspects, so a source never leaves a bridge in doubt.
+func (t *take) recover(ctx context.Context) error {
+	end, prepared, err := t.journal.Source()
+	if err != nil {
+		return err
+	}
+	reach, _ := t.journal.Reach()
+	proof, end, err := t.b.prove(ctx, t.journal, question{
+		side: &t.b.source, endpoint: t.b.config.Source, end: end, reach: reach,
+		level: t.level, unanswered: prepared, recover: t.source.Recover,
+	})
+	if err != nil {
+		return err
+	}
+	for i := range min(len(prepared), len(proof.Outcomes)) {
+		if proof.Outcomes[i] != adapters.Accepted {
+			break
+		}
+		t.journal.Confirm()
+	}
+	return t.journal.ResumeSource(end)
+}
+
+// recover settles every entry that was sent and not answered, or fails with a hold.
+func (h *handOver) recover(ctx context.Context) error {
+	end, entries, sentAt := h.journal.Target()
+	// After a change of level, the weaker of the two decides.
+	if level := max(sentAt, h.level); level != qos.ExactlyOnce && len(entries) > 0 {
+		fate := map[qos.Level]journal.Fate{qos.DuplicateOkay: journal.Resend, qos.AtMostOnce: journal.Unconfirmed}[level]
+		if err := h.journal.Settle(allAlike(entries, journal.Verdict{Fate: fate}), nil); err != nil {
+			return err
+		}
+		entries = nil
+	}
+	_, reach := h.journal.Reach()
+	proof, end, err := h.b.prove(ctx, h.journal, question{
+		side: &h.b.target, endpoint: h.b.config.Target, end: end, reach: reach,
+		level: h.level, unanswered: items(entries), recover: h.target.Recover,
+	})
+	if stranger, ok := errors.AsType[*hold](err); ok {
+		stranger.entries = entries
+	}
+	if err != nil {
+		return err
+	}
+
+	var verdicts []journal.Verdict
+	var doubtful []*journal.Entry
+	for i, e := range entries {
+		switch {
+		case i < len(proof.Outcomes) && proof.Outcomes[i] == adapters.Accepted:
+			verdicts = append(verdicts, journal.Verdict{Entry: e, Fate: journal.Forwarded})
+		case i < len(proof.Outcomes) && proof.Outcomes[i] == adapters.TryLater:
+			verdicts = append(verdicts, journal.Verdict{Entry: e, Fate: journal.Resend})
+		default:
+			doubtful = append(doubtful, e)
+		}
+	}
+	if err := h.journal.Settle(verdicts, nil); err != nil {
+		return err
+	}
+	if len(doubtful) > 0 {
+		// The target's new state is not stored yet, so that a restart is asked the
+		// same question.
+		doubt := &hold{entries: doubtful, why: cmp.Or(proof.Doubt, "the target cannot tell whether they arrived")}
+		if h.b.config.InDoubt == Hold {
+			return doubt
+		}
+		if err := h.b.decide(h.journal, doubt, h.b.config.InDoubt); err != nil {
+			return err
+		}
+	}
+	return h.journal.ResumeTarget(end)
+}
+
+func allAlike(entries []*journal.Entry, verdict journal.Verdict) []journal.Verdict {
+	verdicts := make([]journal.Verdict, len(entries))
+	for i, e := range entries {
+		verdict.Entry = e
+		verdicts[i] = verdict
+	}
+	return verdicts
+}
+
+// question is what a recovery asks of one end.
+type question struct {
+	side     *side
+	endpoint adapters.Endpoint
+	end      journal.End
+	// reach is the highest number that this journal can have told the end.
+	reach      uint64
+	level      qos.Level
+	unanswered []adapters.Item
+	recover    func(context.Context, adapters.Checkpoint) (adapters.Proof, error)
+}
+
+// prove gets an end's proof, and what the journal is to know of the end once the
+// proof is acted on. It fails with a hold if another store has used the link.
+func (b *Bridge) prove(ctx context.Context, j *journal.Journal, q question) (proof adapters.Proof, end journal.End, err error) {
+	b.mu.Lock()
+	takeOver, metTwin := q.side.takeOver, q.side.metTwin
+	b.mu.Unlock()
+
+	end = q.end
+	url := q.endpoint.String()
+	moved := end.URL != "" && end.URL != url
+	if !sameKind(end.URL, url) {
+		end = journal.End{}
+	}
+	err = b.config.timed(ctx, func(ctx context.Context) (err error) {
+		proof, err = q.recover(ctx, adapters.Checkpoint{
+			Level: q.level, Journal: j.ID(), Last: end.Last, Unanswered: q.unanswered, State: end.State, TakeOver: takeOver,
+		})
+		return err
+	})
+	if err != nil {
+		return proof, end, err
+	}
+	if proof.Stranger != "" {
+		return proof, end, &hold{stranger: true, why: proof.Stranger}
+	}
+	if moved && len(proof.Marks) == 0 && end.Last == (adapters.Mark{}) {
+		// That this broker has no trace of them says nothing of the last one.
+		proof.Outcomes, proof.Doubt = nil, "they were sent to "+q.end.URL
+	}
+
+	known := end
+	end.URL, end.Last = url, adapters.Mark{}
+	for _, mark := range proof.Marks {
+		end.Last = mark
+		issued, err := j.Issued(mark)
+		switch {
+		case err != nil:
+			return proof, end, err
+		case issued && mark.Number <= q.reach, mark == known.Adopted, mark == known.Last:
+			continue
+		case takeOver:
+		case q.reach == 0 && !metTwin:
+			// A new store in place of a lost one has nothing that it could repeat.
+			b.warn(j, "another store used this bridge's "+q.side.name+" before; any messages left in that store are not forwarded from this one")
+		default:
+			return proof, end, &hold{stranger: true, why: fmt.Sprintf(
+				"the %s has a proof (message %d) that this store never issued", q.side.name, mark.Number)}
+		}
+		end.Adopted = mark
+	}
+	if proof.State != nil {
+		end.State = proof.State
+	}
+	return proof, end, nil
+}
+
+// sameKind says whether two URLs are for one kind of broker, with or without TLS.
+func sameKind(a, b string) bool {
+	kind := func(url string) string {
+		scheme, _, _ := strings.Cut(url, ":")
+		return strings.TrimSuffix(scheme, "s")
+	}
+	return kind(a) == kind(b)
+}

@@ -1,0 +1,39 @@
+package bridge
+
+import "github.com/ferry/ferry/adapters"
+
+// room gives the limit for the next Receive. If the instance's store has no room,
+// the error says why.
+func (t *take) room(size int) (adapters.Limit, error) {
+	config, held := t.b.config, t.journal.Summary().Held
+	room, err := t.b.engine.db.Room()
+	if err != nil {
+		return adapters.Limit{}, err
+	}
+	limit := t.b.batchLimit(size)
+	switch few := t.b.batches(journalBatches); {
+	case config.BufferBytes > 0:
+		room.Bytes = min(room.Bytes, config.BufferBytes-held.Bytes)
+	case !config.Async:
+		room.Messages = min(room.Messages, int64(limit.Messages)-held.Messages)
+		room.Bytes = min(room.Bytes, int64(limit.Bytes)-held.Bytes)
+	case held.Messages >= few.Messages || held.Bytes >= few.Bytes:
+		return adapters.Limit{}, nil
+	}
+	// Whatever is delivered ahead ends up in the journal, so it must fit.
+	if ahead := t.b.batches(window + 1); config.Async && room.Messages >= ahead.Messages && room.Bytes >= ahead.Bytes {
+		limit.Ahead = window - 1
+	}
+	limit.Messages = int(min(int64(limit.Messages), room.Messages))
+	limit.Bytes = int(min(int64(limit.Bytes), room.Bytes))
+	return limit, nil
+}
+
+func (b *Bridge) noteRoom(noRoom error) {
+	b.mu.Lock()
+	unchanged := noRoom == nil && b.noRoom == nil
+	b.mu.Unlock()
+	if !unchanged {
+		b.update(func() { b.noRoom = noRoom })
+	}
+}

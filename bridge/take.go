@@ -1,0 +1,206 @@
+package bridge
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/journal"
+	"github.com/ferry/ferry/qos"
+)
+
+// take is a session of the hop from the source to the journal.
+type take struct {
+	b       *Bridge
+	journal *journal.Journal
+	source  adapters.Source
+	level   qos.Level
+	keeping journal.Keeping
+
+	// holding is set while the source may have deliveries that Receive has not given.
+	holding bool
+	// fullSince is when the journal ran out of room, or zero.
+	fullSince time.Time
+	watch     watch
+	// failed stops the acks behind a failed one, since they would cover it too.
+	// Only settle uses it.
+	failed error
+}
+
+const (
+	// patience is how long a source is made to wait for the target. Then what it
+	// has delivered goes to the journal, because brokers time deliveries out, and
+	// drop a message that they have had to deliver too often.
+	patience = time.Second
+	// roomPoll is how often a full store is looked at.
+	roomPoll = 100 * time.Millisecond
+)
+
+func (b *Bridge) openTake(ctx context.Context, j *journal.Journal) (session, error) {
+	t := &take{b: b, journal: j, watch: watch{busy: true}}
+	err := b.config.timed(ctx, func(ctx context.Context) (err error) {
+		t.source, err = b.engine.options.Adapters[b.config.Source.Scheme].OpenSource(ctx, b.link(b.config.Source, j))
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	caps := t.source.Caps()
+	agreement, err := b.agree(func() { b.sourceCaps = caps })
+	if err == nil {
+		t.level, t.keeping = agreement.Take.Level, b.config.keeping(agreement, caps)
+		err = t.recover(ctx)
+	}
+	if err != nil {
+		t.close()
+		return nil, err
+	}
+	return t, nil
+}
+
+// keeping spares the disk where nothing asks for it.
+func (c Config) keeping(a qos.Agreement, source adapters.SourceCaps) journal.Keeping {
+	switch {
+	case a.Take.Level == qos.ExactlyOnce && source.TwoPhase:
+		return journal.Prepared
+	case a.Take.Level == qos.ExactlyOnce, a.HandOver.Level == qos.ExactlyOnce, c.Batch.Interval > 0:
+		return journal.Stored
+	}
+	return journal.Volatile
+}
+
+func (t *take) close() {
+	_ = t.source.Close() // the next recovery finds out what a failed close left
+	t.b.noteRoom(nil)
+}
+
+func (t *take) next(ctx, running context.Context, size int) (*flight, error) {
+	changed := t.journal.Changed()
+	if err := t.watchSource(ctx); err != nil {
+		return nil, err
+	}
+	limit, noRoom := t.room(size)
+	t.b.noteRoom(noRoom)
+	if limit.Messages <= 0 || limit.Bytes <= 0 {
+		return t.waitForRoom(ctx, running, changed)
+	}
+	t.fullSince, t.holding = time.Time{}, true
+
+	waiting, cancel := context.WithTimeout(running, t.quietLimit())
+	delivery, err := t.source.Receive(waiting, limit)
+	cancel()
+	switch {
+	case err != nil:
+		return nil, err
+	case delivery.Ack == nil && running.Err() != nil:
+		return nil, nil
+	case delivery.Ack == nil:
+		return t.afterQuiet(ctx)
+	case limit.Ahead > 0:
+		return t.send(ctx, delivery)
+	}
+	// Drain before the ack, which would let the broker deliver more.
+	rest, err := t.drain(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return t.send(ctx, delivery, rest)
+}
+
+func (t *take) last(ctx context.Context) (*flight, error) {
+	if !t.holding {
+		return nil, nil
+	}
+	delivery, err := t.drain(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return t.send(ctx, delivery)
+}
+
+func (t *take) drain(ctx context.Context) (delivery adapters.Delivery, err error) {
+	t.holding = false
+	err = t.b.config.timed(ctx, func(ctx context.Context) (err error) {
+		delivery, err = t.source.Drain(ctx)
+		return err
+	})
+	return delivery, err
+}
+
+func (t *take) waitForRoom(ctx, running context.Context, changed <-chan struct{}) (*flight, error) {
+	if t.fullSince.IsZero() {
+		t.fullSince = time.Now()
+	}
+	if t.holding && time.Since(t.fullSince) >= patience {
+		return t.last(ctx)
+	}
+	select {
+	case <-changed:
+	case <-time.After(roomPoll):
+	case <-running.Done():
+	}
+	return nil, t.journal.Err()
+}
+
+// send appends deliveries to the journal. It gives no flight if all are empty.
+func (t *take) send(ctx context.Context, deliveries ...adapters.Delivery) (*flight, error) {
+	deliveries = slices.DeleteFunc(deliveries, func(d adapters.Delivery) bool { return d.Ack == nil })
+	if len(deliveries) == 0 {
+		return nil, nil
+	}
+	f := &flight{}
+	var receipts []journal.Receipt
+	for _, d := range deliveries {
+		f.size += len(d.Messages)
+		if t.level == qos.AtMostOnce {
+			if err := t.ack(ctx, d, adapters.Mark{}); err != nil {
+				t.journal.Lose(len(d.Messages))
+				return nil, err
+			}
+		}
+		receipts = append(receipts, t.journal.Append(t.filter(d)))
+	}
+	t.watch.took(f.size)
+	f.settle = func() (bool, error) {
+		for i := 0; i < len(deliveries) && t.failed == nil; i++ {
+			t.failed = t.settle(ctx, deliveries[i], receipts[i])
+		}
+		return t.failed == nil, t.failed
+	}
+	return f, nil
+}
+
+// filter drops what the selector does not want. Dead letters are left to the
+// other hop, since a prepared batch may yet be taken again.
+func (t *take) filter(d adapters.Delivery) journal.Batch {
+	batch := journal.Batch{Messages: d.Messages, State: d.State, Keeping: t.keeping}
+	if t.level == qos.AtMostOnce && d.State != nil {
+		// A position that is lost in a crash would bring these messages again.
+		batch.Keeping = journal.Stored
+	}
+	if t.b.config.hasSelector() && t.b.config.Unmatched != DeadLetter {
+		// Clone, or one wanted message would keep the whole delivery in memory.
+		batch.Messages = slices.Clone(slices.DeleteFunc(d.Messages, func(m message.Message) bool { return !t.b.selector.Matches(&m) }))
+		batch.Filtered = len(d.Messages) - len(batch.Messages)
+	}
+	return batch
+}
+
+func (t *take) settle(ctx context.Context, d adapters.Delivery, receipt journal.Receipt) error {
+	if err := t.journal.Safe(ctx, receipt, patience); err != nil || t.level == qos.AtMostOnce {
+		return err
+	}
+	if err := t.ack(ctx, d, receipt.Mark()); err != nil {
+		return err
+	}
+	if t.keeping == journal.Prepared {
+		t.journal.Confirm()
+	}
+	return nil
+}
+
+func (t *take) ack(ctx context.Context, d adapters.Delivery, mark adapters.Mark) error {
+	return t.b.config.timed(ctx, func(ctx context.Context) error { return d.Ack(ctx, mark) })
+}
