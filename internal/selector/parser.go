@@ -194,7 +194,7 @@ func (p *parser) primary() expression {
 		return expression{aCondition, offset, constant(truth(p.advance().text == "TRUE"))}
 	case p.accept("("):
 		inner := p.nested(p.or)
-		if !p.accept(")") {
+		if !p.accept(")") && p.err == nil {
 			p.expected(`")"`, `close the "(" at `+place(p.text, offset))
 		}
 		return expression{inner.shape, offset, inner.evaluate}

@@ -1,0 +1,90 @@
+// Package config reads ferry.yaml.
+//
+// Each file becomes a tree that remembers where every value was written. The
+// trees are joined, and then read by tables of keys. Nothing stops at a mistake,
+// so that all are reported at once.
+package config
+
+import (
+	"log/slog"
+	"path/filepath"
+	"time"
+
+	"github.com/ferry/ferry/bridge"
+)
+
+// Config is an instance's settings.
+type Config struct {
+	// Name is empty if it is not set.
+	Name string
+	// Data is the store's folder.
+	Data string
+	// Listen.Health is empty for no such listener.
+	Listen struct{ HTTP, Health string }
+	Quota  struct{ Messages, Bytes int64 }
+
+	MinFree, Memory int64
+	// Workers is zero for no limit.
+	Workers  int
+	Shutdown struct {
+		DrainAll bool
+		Timeout  time.Duration
+	}
+	Log struct {
+		Level slog.Level
+		JSON  bool
+	}
+	// Bridges are in the order written.
+	Bridges []bridge.Config
+}
+
+// Default is the config of an instance that has no file.
+func Default() Config {
+	c := Config{Data: "ferry-data", MinFree: 256 << 20, Memory: 256 << 20}
+	c.Listen.HTTP = "127.0.0.1:7380"
+	c.Quota.Messages, c.Quota.Bytes = 100_000_000, 10<<30
+	c.Shutdown.Timeout = 25 * time.Second
+	return c
+}
+
+// Load reads a file and those that it includes. validate checks each bridge, and
+// Load reports what it finds at the right line. The error is a Mistakes.
+func Load(path string, validate func(bridge.Config) []bridge.Mistake) (Config, error) {
+	l := &loader{validate: validate, mistakes: map[Mistake]bool{}, secrets: map[string]bool{}, files: map[string]bool{}}
+	d := document{Config: Default(), providers: map[string]endpoint{}, endpoints: map[string]endpoint{}}
+	d.Data = filepath.Join(filepath.Dir(path), d.Data)
+	l.document = &d
+
+	root := l.readAll(path)
+	top.read(l, root, &d)
+	if d.Listen.Health == d.Listen.HTTP {
+		l.report(root.find("listen.health"), "listen.http has the same address; choose another port")
+	}
+	if len(l.mistakes) > 0 {
+		return Config{}, l.sortedMistakes()
+	}
+	return d.Config, nil
+}
+
+// document is a Config with the parts of the file that only others refer to.
+type document struct {
+	Config
+	providers, endpoints map[string]endpoint
+	bridgeDefaults       *node
+}
+
+// loader is the state of one Load.
+type loader struct {
+	document *document
+	validate func(bridge.Config) []bridge.Mistake
+	mistakes map[Mistake]bool
+	// secrets are the passwords and tokens seen so far.
+	secrets map[string]bool
+	// files has each file's real path, with true while its includes are read.
+	files map[string]bool
+	// nodes and bytes count against the limits of all files together.
+	nodes, bytes int
+	// incomplete is set once a file could not be read. A name that seems to be
+	// undefined may then be defined there.
+	incomplete bool
+}

@@ -1,0 +1,184 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/ferry/ferry/adapters"
+)
+
+// endpoint is a provider or an endpoint, as far as it could be read.
+type endpoint struct {
+	adapters.Endpoint
+	// written is where each parameter that a map gives is.
+	written map[string]*node
+	// failed is set if too little was read for an adapter to check it.
+	failed bool
+}
+
+var endpointForm = form{about: "a URL, an endpoint's name, or a map such as {provider: rabbit, queue: orders}"}
+
+func (l *loader) addProvider(n *node) {
+	var e endpoint
+	if n.kind == scalarNode {
+		l.readURL(n, &e)
+	} else if l.readConnection(n, &e); n.kind != listNode && n.child("url") == nil {
+		l.report(n, "has no url; add one, such as url: amqp://host:5672")
+	}
+	e.failed = e.failed || e.Scheme == ""
+	l.document.providers[n.name] = e
+}
+
+func (l *loader) addEndpoint(n *node) {
+	l.document.endpoints[n.name] = l.endpointInFull(n)
+}
+
+// endpoint reads an endpoint in any of its forms.
+func (l *loader) endpoint(n *node) endpoint {
+	if n.kind != scalarNode {
+		return l.endpointInFull(n)
+	}
+	name, ok := l.scalar(n, endpointForm.about, verbatim)
+	if !ok {
+		return endpoint{failed: true}
+	}
+	if strings.ContainsAny(name, ":/@=") {
+		return l.endpointInFull(n)
+	}
+	e, defined := l.document.endpoints[name]
+	if _, isProvider := l.document.providers[name]; !defined && isProvider {
+		l.report(n, "%s is a provider, not an endpoint; write it like {provider: NAME, queue: orders}", n.shown())
+	} else if !defined {
+		l.undefined(n, name, "endpoint", l.document.endpoints)
+	}
+	e.failed = e.failed || !defined
+	return e
+}
+
+// endpointInFull reads a URL or a map.
+func (l *loader) endpointInFull(n *node) endpoint {
+	if n.kind != mapNode {
+		var e endpoint
+		l.readURL(n, &e)
+		e.failed = n.failed
+		return e
+	}
+	e := l.provider(n)
+	connection := *n
+	connection.children = nil
+	var parameters []*node
+	for _, entry := range n.children {
+		if slices.Contains(providerKeys.names(), entry.name) {
+			connection.children = append(connection.children, entry)
+		} else if entry.name != "provider" {
+			parameters = append(parameters, entry)
+		}
+	}
+	l.readConnection(&connection, &e)
+	for _, entry := range parameters {
+		l.readParameter(n, entry, &e)
+	}
+	e.failed = e.failed || e.Scheme == "" || slices.ContainsFunc(parameters, (*node).anyFailed) || n.failed
+	return e
+}
+
+// provider gives a copy of the provider that an endpoint's map starts from.
+func (l *loader) provider(n *node) endpoint {
+	from, url := n.child("provider"), n.child("url")
+	switch {
+	case from == nil && url == nil:
+		l.report(n, "has neither provider nor url; add one of them")
+	case from != nil && url != nil:
+		l.report(n, "has both provider and url; keep one")
+	case from != nil:
+		name, ok := l.scalar(from, "a provider's name", verbatim)
+		e, defined := l.document.providers[name]
+		if ok && !defined {
+			l.undefined(from, name, "provider", l.document.providers)
+		}
+		e.Params, e.written = maps.Clone(e.Params), maps.Clone(e.written)
+		return e
+	}
+	return endpoint{}
+}
+
+func (l *loader) readConnection(n *node, e *endpoint) {
+	providerKeys.read(l, n, e)
+	for _, name := range []string{"password", "token"} {
+		if file := n.child(name + "_file"); file != nil && n.child(name) != nil {
+			l.report(file, "%s is set too; keep one", name)
+		}
+	}
+	// Half a login would only make the adapter complain of it again.
+	if n.anyFailed() {
+		e.Login, e.TLS = adapters.Login{}, adapters.TLS{}
+	}
+}
+
+func (l *loader) readURL(n *node, e *endpoint) {
+	url, ok := l.scalar(n, "a URL, such as amqp://host:5672?queue=orders", asURL)
+	if !ok {
+		return
+	}
+	var err error
+	if e.Endpoint, err = adapters.ParseEndpoint(url); err != nil {
+		l.report(n, "%v", err)
+	}
+	password, _ := e.Login.Password.Reveal() // given outright, so it cannot fail
+	l.keepSecret(password)
+}
+
+// readTLS reads a map of files, or the URL's parameter tls=true.
+func (l *loader) readTLS(n *node, e *endpoint) {
+	if n.kind == scalarNode {
+		var on bool
+		if boolean.read(l, n, &on); on {
+			e.set("tls", "true", n)
+		} else {
+			delete(e.Params, "tls")
+		}
+		return
+	}
+	tlsKeys.read(l, n, &e.TLS)
+	if (e.TLS.Cert == "") != (e.TLS.Key == "") && !n.anyFailed() {
+		l.report(n, "has only one of cert and key; give both")
+	}
+}
+
+// readParameter takes any name, since only the adapter knows its parameters.
+// But a mistyped password must not become one, for parameters are shown.
+func (l *loader) readParameter(parent, n *node, e *endpoint) {
+	if !n.nameCanShow() {
+		l.reportAt(n, parent.path, "%s", strayText)
+		return
+	}
+	name := strings.ToLower(n.name)
+	for _, known := range append(providerKeys.names(), "provider") {
+		if levenshtein.ComputeDistance(name, known) <= 1+len(known)/8 {
+			l.reportAt(n, parent.path, "unknown key %q; did you mean %q?", n.name, known)
+			return
+		}
+	}
+	if first := e.written[name]; first != nil {
+		l.report(n, "repeats the key on line %d; keep one", first.line)
+	} else if value, ok := l.scalar(n, "text", verbatim); ok {
+		e.set(name, value, n)
+	}
+}
+
+func (e *endpoint) set(name, value string, at *node) {
+	if e.Params == nil {
+		e.Params = map[string]string{}
+	}
+	if e.written == nil {
+		e.written = map[string]*node{}
+	}
+	e.Params[name], e.written[name] = value, at
+}
+
+func (n *node) anyFailed() bool {
+	return n.failed || slices.ContainsFunc(n.children, (*node).anyFailed)
+}

@@ -1,0 +1,105 @@
+package config
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/qos"
+)
+
+// top has the keys of a file. Keys are read in the order of their table, so
+// what is referred to comes before what refers to it.
+var top = section(
+	field("name", instanceName, func(d *document) *string { return &d.Name }),
+	field("data", localPath, func(d *document) *string { return &d.Data }),
+	include,
+	group("listen",
+		field("http", loopbackAddress, func(d *document) *string { return &d.Listen.HTTP }),
+		field("health", optionalAddress, func(d *document) *string { return &d.Listen.Health }),
+	),
+	group("quota",
+		field("messages", count[int64](1), func(d *document) *int64 { return &d.Quota.Messages }),
+		field("bytes", size[int64](1), func(d *document) *int64 { return &d.Quota.Bytes }),
+	),
+	group("disk",
+		field("min_free", size[int64](0), func(d *document) *int64 { return &d.MinFree }),
+	),
+	field("memory", size[int64](1<<20), func(d *document) *int64 { return &d.Memory }),
+	field("workers", count[int](0), func(d *document) *int { return &d.Workers }),
+	group("shutdown",
+		field("drain", drainAll, func(d *document) *bool { return &d.Shutdown.DrainAll }),
+		field("timeout", duration(time.Millisecond), func(d *document) *time.Duration { return &d.Shutdown.Timeout }),
+	),
+	group("log",
+		field("level", logLevel, func(d *document) *slog.Level { return &d.Log.Level }),
+		field("format", logJSON, func(d *document) *bool { return &d.Log.JSON }),
+	),
+	named("providers", providerKeys.form, (*loader).addProvider),
+	named("endpoints", endpointForm, (*loader).addEndpoint),
+	group("defaults",
+		field("bridges", defaultsFor(bridgeKeys), func(d *document) **node { return &d.bridgeDefaults }),
+	),
+	named("bridges", bridgeKeys.form, (*loader).addBridge),
+)
+
+// bridgeKeys checks only the form of each value. The ranges are package bridge's.
+var bridgeKeys = section(
+	field("source", later(endpointForm), func(b *draft) **node { return &b.source }),
+	field("target", later(endpointForm), func(b *draft) **node { return &b.target }),
+	field("qos", level, func(b *draft) *qos.Level { return &b.QoS }),
+	field("allow_degradation", boolean, func(b *draft) *bool { return &b.AllowDegradation }),
+	field("selector", text, func(b *draft) *string { return &b.Selector }),
+	field("unmatched", oneOf(bridge.Drop, bridge.DeadLetter), func(b *draft) *bridge.Unmatched { return &b.Unmatched }),
+	field("durable", boolean, func(b *draft) *bool { return &b.Durable }),
+	field("subscription", text, func(b *draft) *string { return &b.Subscription }),
+	field("started", boolean, func(b *draft) *bool { return &b.Started }),
+	field("async", boolean, func(b *draft) *bool { return &b.Async }),
+	field("max_idle", duration(0), func(b *draft) *time.Duration { return &b.MaxIdle }),
+	group("batch",
+		field("size", count[int](0), func(b *draft) *int { return &b.Batch.Size }),
+		field("bytes", size[int](0), func(b *draft) *int { return &b.Batch.Bytes }),
+		field("interval", duration(0), func(b *draft) *time.Duration { return &b.Batch.Interval }),
+	),
+	field("transaction_timeout", duration(0), func(b *draft) *time.Duration { return &b.TransactionTimeout }),
+	group("reconnect",
+		field("min", duration(0), func(b *draft) *time.Duration { return &b.Reconnect.Min }),
+		field("increment", duration(0), func(b *draft) *time.Duration { return &b.Reconnect.Increment }),
+		field("max", duration(0), func(b *draft) *time.Duration { return &b.Reconnect.Max }),
+	),
+	field("in_doubt", oneOf(bridge.Hold, bridge.Resend, bridge.Skip), func(b *draft) *bridge.Decision { return &b.InDoubt }),
+	group("buffer",
+		field("bytes", size[int64](0), func(b *draft) *int64 { return &b.BufferBytes }),
+	),
+	group("rate_limit",
+		field("messages", count[int](0), func(b *draft) *int { return &b.RateLimit.Messages }),
+		field("bytes", size[int](0), func(b *draft) *int { return &b.RateLimit.Bytes }),
+	),
+	field("notes", text, func(b *draft) *string { return &b.Notes }),
+)
+
+// providerKeys are also the keys of an endpoint's map. The URL comes first, so
+// that the others replace its login.
+var providerKeys = section(
+	key[endpoint]{"url", reader[endpoint]{form{about: "a URL"}, (*loader).readURL}},
+	field("user", text, func(e *endpoint) *string { return &e.Login.User }),
+	field("password", secretText, func(e *endpoint) *adapters.Secret { return &e.Login.Password }),
+	field("password_file", secretFile, func(e *endpoint) *adapters.Secret { return &e.Login.Password }),
+	field("token", secretText, func(e *endpoint) *adapters.Secret { return &e.Login.Token }),
+	field("token_file", secretFile, func(e *endpoint) *adapters.Secret { return &e.Login.Token }),
+	field("credentials_file", secretFile, func(e *endpoint) *adapters.Secret { return &e.Login.Credentials }),
+	key[endpoint]{"tls", reader[endpoint]{tlsKeys.form, (*loader).readTLS}},
+)
+
+var tlsKeys = section(
+	field("ca", existingFile, func(t *adapters.TLS) *string { return &t.CA }),
+	field("cert", existingFile, func(t *adapters.TLS) *string { return &t.Cert }),
+	field("key", existingFile, func(t *adapters.TLS) *string { return &t.Key }),
+)
+
+var (
+	drainAll = choice([]string{"in-flight", "all"}, false, true)
+	logLevel = choice([]string{"debug", "info", "warn", "error"}, slog.LevelDebug, slog.LevelInfo, slog.LevelWarn, slog.LevelError)
+	logJSON  = choice([]string{"text", "json"}, false, true)
+)

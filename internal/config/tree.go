@@ -1,0 +1,174 @@
+package config
+
+import (
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// The limits of all files together. They count what aliases expand to, so that
+// a few lines cannot stand for gigabytes.
+const (
+	maxNodes = 1_000_000
+	maxBytes = 64 << 20
+	maxDepth = 64
+)
+
+// nodeKind is in the words that mistakes use.
+type nodeKind string
+
+const (
+	emptyNode  nodeKind = "nothing"
+	scalarNode nodeKind = "a single value"
+	listNode   nodeKind = "a list"
+	mapNode    nodeKind = "a map"
+)
+
+// node is a YAML value with its aliases and merge keys resolved.
+type node struct {
+	file string
+	line int // of its key, if it has one
+	path string
+	name string // its key
+	// bare is set for a key with no value inside braces, which is what YAML
+	// makes of the rest of a value that has a comma.
+	bare     bool
+	kind     nodeKind
+	text     string // as written, with its variables
+	children []*node
+	// failed is set by a mistake, so that its consequences are not reported too.
+	failed bool
+}
+
+func (n *node) child(name string) *node {
+	if i := slices.IndexFunc(n.children, func(c *node) bool { return c.name == name }); i >= 0 {
+		return n.children[i]
+	}
+	return nil
+}
+
+// find follows a path such as "batch.size" as far as it exists.
+func (n *node) find(path string) *node {
+	for name := range strings.SplitSeq(path, ".") {
+		next := n.child(name)
+		if next == nil || name == "" {
+			break
+		}
+		n = next
+	}
+	return n
+}
+
+func (n *node) byName() map[string]*node {
+	index := make(map[string]*node, len(n.children))
+	for _, c := range n.children {
+		index[c.name] = c
+	}
+	return index
+}
+
+// over gives n with the keys that only base has, also in nested maps.
+func (n *node) over(base *node) *node {
+	if base == nil || base.kind != mapNode || (n.kind != mapNode && n.kind != emptyNode) {
+		return n
+	}
+	merged := *n
+	merged.kind, merged.children = mapNode, nil
+	own, inherited := n.byName(), base.byName()
+	for _, c := range n.children {
+		merged.children = append(merged.children, c.over(inherited[c.name]))
+	}
+	for _, c := range base.children {
+		if own[c.name] == nil {
+			merged.children = append(merged.children, c)
+		}
+	}
+	return &merged
+}
+
+func (l *loader) overLimit() bool { return l.nodes > maxNodes || l.bytes > maxBytes }
+
+// build fills in n, whose place is set, from y.
+func (l *loader) build(n *node, y *yaml.Node, depth int) *node {
+	n.kind = emptyNode
+	if l.overLimit() {
+		return n
+	}
+	if y.Kind == yaml.AliasNode {
+		y = y.Alias
+	}
+	l.nodes++
+	l.bytes += len(y.Value) + len(n.name) + len(n.path)
+	switch {
+	case depth > maxDepth:
+		l.reportAt(n, "", "values nest more than %d deep; look for an alias inside its own anchor", maxDepth)
+		l.nodes = maxNodes + 1
+	case l.overLimit():
+		l.reportAt(n, "", "with aliases expanded, the config has more than %d values or %d MiB; use fewer aliases", maxNodes, maxBytes>>20)
+	case y.Style&yaml.TaggedStyle != 0 && !slices.Contains(plainTags, y.Tag):
+		l.report(n, `YAML takes a value that begins with "!" for a tag; put it in quotes`)
+	case y.Kind == yaml.MappingNode:
+		l.buildMap(n, y, depth)
+	case y.Kind == yaml.SequenceNode:
+		n.kind = listNode
+		for _, item := range y.Content {
+			n.children = append(n.children, l.build(&node{file: n.file, line: item.Line, path: n.path}, item, depth+1))
+		}
+	case y.Tag != "!!null":
+		n.kind, n.text = scalarNode, y.Value
+	}
+	return n
+}
+
+var plainTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq"}
+
+func (l *loader) buildMap(n *node, y *yaml.Node, depth int) {
+	n.kind = mapNode
+	seen := map[string]*node{}
+	var merged []*node
+	for pair := range slices.Chunk(y.Content, 2) {
+		k, v := pair[0], pair[1]
+		entry := &node{file: n.file, line: k.Line, path: n.path}
+		if k.Kind == yaml.ScalarNode {
+			entry.name = k.Value
+		}
+		entry.bare = y.Style&yaml.FlowStyle != 0 && v.Kind == yaml.ScalarNode && v.Tag == "!!null" && v.Value == ""
+		if k.Tag == "!!merge" {
+			merged = append(merged, l.mergedKeys(l.build(entry, v, depth+1))...)
+			continue
+		}
+		if entry.nameCanShow() {
+			entry.path = strings.TrimPrefix(n.path+"."+entry.name, ".")
+		}
+		if first := seen[entry.name]; first != nil {
+			l.report(entry, "repeats the key on line %d; keep one, or rename it", first.line)
+			continue
+		}
+		seen[entry.name] = entry
+		n.children = append(n.children, l.build(entry, v, depth+1))
+	}
+	// As YAML has it, a map's own keys win, and then the earlier merge.
+	for _, entry := range merged {
+		if seen[entry.name] == nil {
+			seen[entry.name] = entry
+			n.children = append(n.children, entry)
+		}
+	}
+}
+
+// mergedKeys gives the entries that a "<<" brings.
+func (l *loader) mergedKeys(from *node) (entries []*node) {
+	sources := []*node{from}
+	if from.kind == listNode {
+		sources = from.children
+	}
+	for _, source := range sources {
+		if source.kind != mapNode && !l.overLimit() {
+			l.report(source, `"<<" merges maps, not %s; write it like <<: *anchor`, source.kind)
+			continue
+		}
+		entries = append(entries, source.children...)
+	}
+	return entries
+}

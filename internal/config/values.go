@@ -1,0 +1,184 @@
+package config
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/spelling"
+	"github.com/ferry/ferry/internal/textfile"
+	"github.com/ferry/ferry/qos"
+)
+
+// scalar gives a single value, with its variables put in by join.
+func (l *loader) scalar(n *node, about string, join func([]piece) string) (string, bool) {
+	switch n.kind {
+	case emptyNode:
+		l.report(n, `has no value; write %s, in quotes if it begins with "#", or remove the key`, about)
+	case listNode, mapNode:
+		l.report(n, "expected %s but found %s; check the indentation, and put quotes round a value that begins with a bracket", about, n.kind)
+	default:
+		pieces, err := expand(n.text, os.LookupEnv)
+		if err == nil {
+			return join(pieces), true
+		}
+		l.report(n, "%v", err)
+	}
+	return "", false
+}
+
+// parsed reads a single value. An error of parse goes on from the value, which
+// it must not quote: "needs a unit".
+func parsed[V any](about string, parse func(string) (V, error)) reader[V] {
+	return reader[V]{form{about: about}, func(l *loader, n *node, into *V) {
+		s, ok := l.scalar(n, about, verbatim)
+		if !ok {
+			return
+		}
+		v, err := parse(strings.TrimSpace(s))
+		if err != nil {
+			l.report(n, "%s %v", bareIfNumber(n.shown()), err)
+			return
+		}
+		*into = v
+	}}
+}
+
+func bareIfNumber(shown string) string {
+	if digits := strings.Trim(shown, `"`); plainNumber.MatchString(digits) {
+		return digits
+	}
+	return shown
+}
+
+// converted reads text exactly as written, and passes it through convert.
+func converted[V any](about string, convert func(l *loader, n *node, s string) V) reader[V] {
+	return reader[V]{form{about: about}, func(l *loader, n *node, into *V) {
+		if s, ok := l.scalar(n, about, verbatim); ok {
+			*into = convert(l, n, s)
+		}
+	}}
+}
+
+var text = converted("text", func(_ *loader, _ *node, s string) string { return s })
+
+// choice reads one of names, as the value at the same index.
+func choice[V any](names []string, values ...V) reader[V] {
+	return parsed("one of "+strings.Join(names, ", "), func(s string) (none V, _ error) {
+		if i := slices.IndexFunc(names, func(name string) bool { return spelling.Fold(name) == spelling.Fold(s) }); i >= 0 {
+			return values[i], nil
+		}
+		return none, errors.New("is not a choice here; " + spelling.Suggest(s, names))
+	})
+}
+
+// oneOf is a choice of values that are their own names.
+func oneOf[V ~string](values ...V) reader[V] {
+	names := make([]string, len(values))
+	for i, v := range values {
+		names[i] = string(v)
+	}
+	return choice(names, values...)
+}
+
+var boolean = parsed("true or false", func(s string) (bool, error) {
+	switch strings.ToLower(s) {
+	case "true", "yes", "on":
+		return true, nil
+	case "false", "no", "off":
+		return false, nil
+	}
+	return false, errors.New("is neither true nor false; write one of them")
+})
+
+var level = parsed("a level, such as exactly-once", func(s string) (qos.Level, error) {
+	var l qos.Level
+	if l.UnmarshalText([]byte(s)) != nil {
+		return l, errors.New("is not a level; use exactly-once, duplicate-okay or at-most-once")
+	}
+	return l, nil
+})
+
+// The instance's name becomes part of the names of queues and consumers.
+var instanceNamePattern = regexp.MustCompile(`^[A-Za-z0-9_.-]{0,64}$`)
+
+var instanceName = parsed("a name", func(s string) (string, error) {
+	if !instanceNamePattern.MatchString(s) {
+		return "", errors.New(`cannot name an instance; use up to 64 ASCII letters, digits, ".", "-" and "_"`)
+	}
+	return s, nil
+})
+
+var localPath = converted("a path", func(l *loader, n *node, s string) string {
+	if s == "" {
+		l.report(n, "the path is empty; write one, or remove the key")
+	} else if strings.HasPrefix(s, "~/") {
+		l.report(n, `"~" is not expanded here; write ${HOME}`)
+	}
+	return beside(n.file, s)
+})
+
+// existingFile is the path of a file that is read again at each connect. It is
+// read now too, so that a wrong path shows before a broker is tried.
+var existingFile = converted("a file's path", func(l *loader, n *node, s string) string {
+	if s == "" {
+		return ""
+	}
+	path := beside(n.file, s)
+	if _, err := textfile.Read(path); err != nil {
+		l.report(n, "%s", cannotRead(n, err))
+	}
+	return path
+})
+
+var secretText = converted("the secret", func(l *loader, _ *node, s string) adapters.Secret {
+	l.keepSecret(s)
+	return adapters.SecretText(s)
+})
+
+var secretFile = reader[adapters.Secret]{existingFile.form, func(l *loader, n *node, into *adapters.Secret) {
+	var path string
+	if existingFile.read(l, n, &path); path == "" || n.failed {
+		return
+	}
+	*into = adapters.SecretFile(path)
+	if _, err := into.Reveal(); err != nil {
+		l.report(n, "%v", err)
+	}
+}}
+
+func (l *loader) keepSecret(s string) {
+	if s != "" {
+		l.secrets[s] = true
+	}
+}
+
+var optionalAddress = parsed("an address, such as 0.0.0.0:7381", func(s string) (string, error) {
+	if s == "" {
+		return "", nil
+	}
+	_, err := hostOf(s)
+	return s, err
+})
+
+var loopbackAddress = parsed("an address, such as 127.0.0.1:7380", func(s string) (string, error) {
+	host, err := hostOf(s)
+	if ip, _ := netip.ParseAddr(host); err == nil && !ip.IsLoopback() && !strings.EqualFold(host, "localhost") {
+		err = errors.New("is not on loopback, and the API has no login, so anyone could use it; listen on 127.0.0.1, and set listen.health for probes from other machines")
+	}
+	return s, err
+})
+
+func hostOf(address string) (string, error) {
+	host, port, err := net.SplitHostPort(address)
+	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil || strings.ContainsAny(host, "/@ ") {
+		return "", errors.New("is not an address; write a host and a port, such as 127.0.0.1:7380")
+	}
+	return host, nil
+}
