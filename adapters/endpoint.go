@@ -84,7 +84,7 @@ func ParseEndpoint(text string) (Endpoint, error) {
 func (e Endpoint) String() string {
 	s := e.Scheme + "://" + strings.Join(e.Hosts, ",")
 	if e.Path != "" {
-		s += "/" + url.PathEscape(e.Path)
+		s += "/" + strings.ReplaceAll(url.PathEscape(e.Path), "@", "%40")
 	}
 	readable := strings.NewReplacer("+", "%20", "%3E", ">", "%2A", "*", "%23", "#")
 	separator := "?"
