@@ -26,8 +26,8 @@ func TestOneRetryIsImmediateAndTheRestGrowToTheMaximum(t *testing.T) {
 		}
 		policy := retry.Additive{Min: seconds("min"), Increment: seconds("increment"), Max: seconds("max")}
 		delays := []time.Duration{0}
-		for i := range time.Duration(rapid.IntRange(0, 30).Draw(t, "tries")) {
-			delays = append(delays, min(policy.Min+i*policy.Increment, policy.Max))
+		for i := range rapid.IntRange(0, 30).Draw(t, "tries") {
+			delays = append(delays, min(policy.Min+time.Duration(i)*policy.Increment, policy.Max))
 		}
 		wantDelays(t, &policy, delays...)
 		policy.Reset()

@@ -23,17 +23,14 @@ func (r *rig) hook(call func()) {
 	call()
 }
 
-func (r *rig) wantNoGoroutines() {
-	r.t.Helper()
-	unlabelGoroutines()
-	r.eventually(func() string {
-		var profile strings.Builder
-		r.must("listing goroutines", pprof.Lookup("goroutine").WriteTo(&profile, 1))
-		for stack := range strings.SplitSeq(profile.String(), "\n\n") {
-			if strings.Contains(stack, strconv.Quote(r.link.Name)) {
-				return "a goroutine outlives Close:\n" + stack
-			}
+// leak gives the stack of a goroutine that the adapter began, or "".
+func (r *rig) leak() string {
+	var profile strings.Builder
+	r.hook(func() { r.must("listing goroutines", pprof.Lookup("goroutine").WriteTo(&profile, 1)) })
+	for stack := range strings.SplitSeq(profile.String(), "\n\n") {
+		if strings.Contains(stack, strconv.Quote(r.link.Name)) {
+			return "a goroutine outlives Close:\n" + stack
 		}
-		return ""
-	})
+	}
+	return ""
 }

@@ -77,7 +77,8 @@ func (r *rig) finish() {
 		r.close(e)
 	}
 	if !r.t.Failed() {
-		r.wantNoGoroutines()
+		defer time.AfterFunc(soon, r.cancel).Stop()
+		r.eventually(r.leak)
 	}
 }
 
@@ -161,7 +162,7 @@ func (r *rig) eventually(amiss func() string) {
 	for words := amiss(); words != ""; words = amiss() {
 		select {
 		case <-r.ctx.Done():
-			r.t.Fatalf("after %v: %s", patience, words)
+			r.t.Fatal("gave up waiting: " + words)
 		case <-time.After(moment / 5):
 		}
 	}
