@@ -1,0 +1,107 @@
+// Package rabbitmq connects bridges to RabbitMQ 3.10 and later over AMQP 0-9-1.
+// It serves the schemes amqp and amqps.
+package rabbitmq
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/ferry/ferry/adapters"
+)
+
+// Options adjust the adapter. The zero value is ready for use.
+type Options struct {
+	// Dial opens a TCP connection. Nil means a net.Dialer.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+// New gives the adapter for RabbitMQ.
+func New(options Options) adapters.Adapter {
+	if options.Dial == nil {
+		options.Dial = new(net.Dialer).DialContext
+	}
+	return &adapter{Options: options, renewal: 20 * time.Second}
+}
+
+type adapter struct {
+	Options
+	// renewal is how often a held proof is given back. The shortest consumer
+	// timeout that RabbitMQ supports is a minute.
+	renewal time.Duration
+}
+
+func (*adapter) DescribeSource(link adapters.Link) (adapters.SourceCaps, error) {
+	p, err := parsePlace(link, asSource)
+	if err != nil {
+		return adapters.SourceCaps{}, err
+	}
+	return sourceCaps(p, link.Durable), nil
+}
+
+func (*adapter) DescribeTarget(link adapters.Link) (adapters.TargetCaps, error) {
+	p, err := parsePlace(link, asTarget)
+	if err != nil {
+		return adapters.TargetCaps{}, err
+	}
+	return targetCaps(p), nil
+}
+
+func (a *adapter) OpenSource(ctx context.Context, link adapters.Link) (adapters.Source, error) {
+	conn, p, err := a.open(ctx, link, asSource)
+	if err != nil {
+		return nil, err
+	}
+	return &source{conn: conn, place: p}, nil
+}
+
+func (a *adapter) OpenTarget(ctx context.Context, link adapters.Link) (adapters.Target, error) {
+	conn, p, err := a.open(ctx, link, asTarget)
+	if err != nil {
+		return nil, err
+	}
+	return &target{conn: conn, place: p}, nil
+}
+
+// open gives each end its own connection, because in an alarm RabbitMQ stops
+// reading from any that publishes.
+func (a *adapter) open(ctx context.Context, link adapters.Link, r role) (*connection, place, error) {
+	p, err := parsePlace(link, r)
+	if err != nil {
+		return nil, p, err
+	}
+	conn, err := a.connect(ctx, link, string(r))
+	if err != nil {
+		return nil, p, err
+	}
+	defer conn.watch(ctx)()
+	if _, err := conn.inspect(p); err != nil && (!p.create || !hasCode(err, notFound)) {
+		conn.close()
+		return nil, p, err
+	}
+	return conn, p, nil
+}
+
+func (a *adapter) Forget(ctx context.Context, link adapters.Link) error {
+	p, err := parsePlace(link, asEither)
+	if err != nil {
+		return err
+	}
+	conn, err := a.connect(ctx, link, "forget")
+	if err != nil {
+		return err
+	}
+	defer conn.close()
+	defer conn.watch(ctx)()
+	queues := []string{proofQueue(link, asSource, p), proofQueue(link, asTarget, p)}
+	if p.isExchange() && link.Subscription != "" {
+		queues = append(queues, link.Subscription)
+	}
+	for _, queue := range queues {
+		if err := conn.deleteQueue(queue); err != nil {
+			return fmt.Errorf("deleting queue %q: %w", queue, err)
+		}
+	}
+	return nil
+}

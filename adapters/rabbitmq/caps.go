@@ -1,0 +1,63 @@
+package rabbitmq
+
+import (
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/qos"
+)
+
+const crashLimit = "a crash of RabbitMQ itself can lose, repeat or leave in doubt the messages in flight, because it does not write two queues in one step"
+
+func (p place) title() string {
+	if p.isExchange() {
+		return "RabbitMQ exchange " + p.exchange
+	}
+	return "RabbitMQ queue " + p.queue
+}
+
+func sourceCaps(p place, durable bool) adapters.SourceCaps {
+	caps := adapters.SourceCaps{TwoPhase: true, Destructive: !p.isExchange(), Caps: qos.Caps{
+		Name:  p.title(),
+		Means: "acks and a marker in one transaction",
+		OnceLimits: []string{
+			crashLimit,
+			"Ferry must be the only consumer of the RabbitMQ source queue",
+			"while RabbitMQ has a memory or disk alarm, Ferry cannot write its marker and takes nothing",
+		},
+	}}
+	if !p.isExchange() || p.queueType == "quorum" {
+		caps.Limits = []string{"a quorum queue counts each lost connection as a delivery of the messages in flight, and drops or dead-letters them past its delivery limit (20 by default in RabbitMQ 4)"}
+	}
+	if p.isExchange() && !durable {
+		caps.Best, caps.Means, caps.OnceLimits = qos.AtMostOnce, "", nil
+		caps.Obstacle = "a subscription that is not durable ends with its connection; set durable: true"
+	}
+	return caps
+}
+
+func targetCaps(p place) adapters.TargetCaps {
+	caps := qos.Caps{Name: p.title(), OnceLimits: []string{crashLimit}}
+	switch {
+	case p.isExchange() && !p.neverRejects:
+		caps.Best, caps.OnceLimits = qos.DuplicateOkay, nil
+		caps.Obstacle = "a transaction does not show which bound queue was full and refused a message; if none of them refuses publishes, add rejects_when_full=false"
+	case p.isExchange():
+		caps.Means = "messages and a marker in one transaction"
+		caps.OnceLimits = append(caps.OnceLimits,
+			"no queue bound to the exchange may refuse publishes when full, as rejects_when_full=false says; one that does can lose messages unnoticed",
+			"a message that the exchange cannot route is dropped, and is no dead letter, if a crash or a broken link loses RabbitMQ's answer")
+	case p.rejects:
+		caps.Means = "confirms one message at a time, with a copy in a witness queue"
+		caps.OnceLimits = append(caps.OnceLimits, "the queue can refuse publishes, so a crash or a broken link can leave one message in doubt")
+	default:
+		caps.Means = "confirms, with a copy of each message in a witness queue"
+		caps.OnceLimits = append(caps.OnceLimits,
+			"the queue is taken not to refuse publishes when full (overflow reject-publish); if it does, add rejects_when_full=true, or a crash at its first refusal can lose messages")
+	}
+	if !p.isExchange() {
+		caps.OnceLimits = append(caps.OnceLimits, "a message that expires before RabbitMQ's answer is known can leave itself and those before it in doubt")
+	}
+	if !p.rejects && !p.neverRejects {
+		caps.Limits = []string{"the first time that a full RabbitMQ queue refuses a message, later ones can overtake it, unless rejects_when_full=true"}
+	}
+	return adapters.TargetCaps{Caps: caps}
+}

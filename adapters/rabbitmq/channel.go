@@ -1,0 +1,114 @@
+package rabbitmq
+
+import (
+	"errors"
+	"sync"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+)
+
+// channel is an AMQP channel that remembers why it closed.
+type channel struct {
+	*amqp.Channel
+	conn *connection
+	// closedBy waits until the channel is closed.
+	closedBy func() error
+
+	// mu is held for each call, publish or transaction, since the library mixes
+	// up concurrent ones. It guards the fields below.
+	mu sync.Mutex
+	// acked is the delivery tag through which everything is acknowledged.
+	acked         uint64
+	transactional bool
+}
+
+func (c *connection) channel() (*channel, error) {
+	ch, err := c.Channel()
+	if err != nil {
+		return nil, c.explain(err)
+	}
+	closed := ch.NotifyClose(make(chan *amqp.Error, 1))
+	return &channel{Channel: ch, conn: c, closedBy: sync.OnceValue(func() error {
+		if reason := <-closed; reason != nil {
+			return reason
+		}
+		return amqp.ErrClosed
+	})}, nil
+}
+
+// briefly lends a channel for calls that the broker may refuse, which closes it.
+func (c *connection) briefly(use func(*channel) error) error {
+	ch, err := c.channel()
+	if err != nil {
+		return err
+	}
+	defer ch.Close()
+	return ch.explain(use(ch))
+}
+
+// explain gives the real cause behind an error from the library.
+func (ch *channel) explain(err error) error {
+	if err != nil && ch.IsClosed() {
+		err = ch.closedBy()
+	}
+	return ch.conn.explain(err)
+}
+
+// broken says why the channel is closed, or gives nil.
+func (ch *channel) broken() error {
+	if ch.IsClosed() {
+		return ch.explain(amqp.ErrClosed)
+	}
+	return nil
+}
+
+func (ch *channel) beginTransactions() error {
+	ch.mu.Lock()
+	defer ch.mu.Unlock()
+	ch.transactional = true
+	return ch.explain(ch.Tx())
+}
+
+// count looks at a queue without declaring it, which would fail on any argument
+// that differs.
+func (ch *channel) count(queue string) (amqp.Queue, error) {
+	return ch.QueueDeclarePassive(queue, false, false, false, false, nil)
+}
+
+// The broker's reply codes.
+const (
+	accessRefused = amqp.AccessRefused
+	notFound      = amqp.NotFound
+	inOthersUse   = amqp.ResourceLocked
+	objection     = amqp.PreconditionFailed
+)
+
+// refusal is the broker's reason for closing a channel or a connection.
+type refusal struct {
+	code int
+	text string
+}
+
+func (r *refusal) Error() string {
+	if r.code == accessRefused {
+		return "RabbitMQ says " + r.text + "; check the user's permissions"
+	}
+	return "RabbitMQ says " + r.text
+}
+
+// reasonOf takes the library's wrapping off an error.
+func reasonOf(err error) error {
+	var wrapped *amqp.Error
+	switch {
+	case !errors.As(err, &wrapped):
+		return err
+	case wrapped.Server:
+		return &refusal{code: wrapped.Code, text: wrapped.Reason}
+	}
+	return errors.New(wrapped.Reason)
+}
+
+func hasCode(err error, code int) bool {
+	var r *refusal
+	return errors.As(reasonOf(err), &r) && r.code == code
+}

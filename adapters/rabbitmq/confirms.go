@@ -1,0 +1,143 @@
+package rabbitmq
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/ferry/ferry/adapters"
+)
+
+func (ch *channel) beginConfirms() error {
+	ch.mu.Lock()
+	defer ch.mu.Unlock()
+	return ch.explain(ch.Confirm(false))
+}
+
+// pipeline publishes all items without waiting. The answers are read at once,
+// and not when the caller waits: once the channel has closed, the library makes
+// a nack look like no answer.
+func (s *sending) pipeline() (wait func() adapters.Report) {
+	confirms := s.offer(0, len(s.items), true)
+	var report adapters.Report
+	previous, judged := s.judged, make(chan struct{})
+	s.judged = judged
+	s.conn.workers.Go(func() {
+		defer close(judged)
+		if previous != nil {
+			<-previous
+		}
+		for i, confirm := range confirms {
+			s.judge(i, confirm)
+		}
+		s.conclude()
+		report = s.report()
+	})
+	return func() adapters.Report {
+		<-judged
+		return report
+	}
+}
+
+// pace publishes an item only once the last is accepted. So a refusal breaks no
+// order, and only the item that the witness names can be in doubt.
+func (s *sending) pace(ctx context.Context) {
+	deadline, limited := ctx.Deadline()
+	// Stop in good time, since an interrupted publish would be in doubt.
+	deadline = deadline.Add(-time.Until(deadline) / 4)
+	for i := 0; i < len(s.items) && s.err == nil && !s.ch.IsClosed(); i++ {
+		if limited && i > 0 && time.Now().After(deadline) {
+			s.fail(fmt.Errorf("sending one message at a time: %w", context.DeadlineExceeded))
+			break
+		}
+		for _, confirm := range s.offer(i, i+1, i == 0) {
+			s.judge(i, confirm)
+		}
+	}
+	s.conclude()
+}
+
+// offer publishes items[from:to] as far as it may, and gives their confirms.
+func (s *sending) offer(from, to int, look bool) []*amqp.DeferredConfirmation {
+	s.ch.mu.Lock()
+	defer s.ch.mu.Unlock()
+	s.conn.socket.cork()
+	defer s.conn.socket.uncork()
+	if look && !s.place.isExchange() {
+		// The witness counts as a route, so "mandatory" would never show that the
+		// queue is gone. This closes the channel before anything is routed.
+		if _, err := s.ch.QueueDeclarePassive(s.place.queue, false, false, false, true, nil); err != nil {
+			s.lose(err)
+			return nil
+		}
+	}
+	confirms, now := make([]*amqp.DeferredConfirmation, 0, to-from), time.Now()
+	for i := from; i < to; i++ {
+		if err := s.obstacle(); err != nil {
+			s.fail(err)
+			break
+		}
+		s.results[i].Outcome = adapters.Unknown
+		confirm, err := s.publish(s.items[i], now)
+		if err != nil {
+			s.lose(err)
+			return confirms
+		}
+		confirms = append(confirms, confirm)
+	}
+	if len(confirms) > 0 {
+		s.seal(s.items[from+len(confirms)-1])
+	}
+	return confirms
+}
+
+// lose takes an error in writing. conclude tells why a channel has closed.
+func (s *sending) lose(err error) {
+	if !s.ch.IsClosed() {
+		s.fail(s.ch.explain(err))
+	}
+}
+
+// seal replaces a witness that would expire, or go when the broker restarts, by
+// a lasting one. It needs ch.mu.
+func (s *sending) seal(last adapters.Item) {
+	if s.lock != nil && (last.Message.Transient || !last.Message.Expires.IsZero()) {
+		_ = s.lock.record(formatStamp(last.Mark, s.turn)) // a failure shows in the confirms
+	}
+}
+
+// judge waits for the answer to one item.
+func (s *sending) judge(i int, confirm *amqp.DeferredConfirmation) {
+	switch {
+	case confirm.Wait():
+		s.results[i].Outcome = adapters.Accepted
+		s.noteAccepted()
+	case !s.ch.IsClosed():
+		// An exchange may have reached other queues with it, so it stays Unknown.
+		if !s.place.isExchange() {
+			s.results[i].Outcome = adapters.TryLater
+		}
+		s.remember(&s.history.Refused)
+		s.nacked = true
+		s.fail(errFull)
+	}
+}
+
+func (t *target) noteAccepted() {
+	if t.nacked && !t.overtaken {
+		t.overtaken = true
+		t.conn.link.Warn(fmt.Sprintf("RabbitMQ %s refused messages when full and then took later ones, so their order is broken; "+
+			"Ferry now sends one at a time, as rejects_when_full=true does from the start", t.place))
+	}
+}
+
+// conclude accounts for what got no confirm.
+func (s *sending) conclude() {
+	settled := countWhile(s.results, func(r adapters.Result) bool { return r.Outcome == adapters.Accepted })
+	if closed := s.ch.broken(); closed != nil && settled < len(s.items) {
+		s.blame(closed)
+	}
+	s.refuseReturned()
+}

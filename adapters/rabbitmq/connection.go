@@ -1,0 +1,173 @@
+package rabbitmq
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/ferry/ferry/adapters"
+)
+
+const (
+	// frameSize is RabbitMQ's default, and the most that Ferry asks for.
+	frameSize = 128 << 10
+	// closeTimeout is how long a polite close may take.
+	closeTimeout = 800 * time.Millisecond
+)
+
+// connection is one end's link to the broker.
+type connection struct {
+	*amqp.Connection
+	link    adapters.Link
+	socket  *socket
+	renewal time.Duration
+	// alarm is why the broker has stopped reading, or nil.
+	alarm atomic.Pointer[string]
+	// ended is closed when the connection is.
+	ended chan struct{}
+	// workers are the goroutines that end with the connection.
+	workers sync.WaitGroup
+}
+
+func (a *adapter) connect(ctx context.Context, link adapters.Link, purpose string) (*connection, error) {
+	link.Timeout = cmp.Or(link.Timeout, 30*time.Second)
+	c := &connection{link: link, renewal: a.renewal, ended: make(chan struct{})}
+	port := 5672
+	if isSecure(link.Endpoint) {
+		port = 5671
+	}
+	err := link.Endpoint.Connect(ctx, port, func(ctx context.Context, address string) error {
+		ctx, cancel := context.WithTimeout(ctx, max(link.Timeout, 5*time.Second))
+		defer cancel()
+		tcp, err := a.Dial(ctx, "tcp", address)
+		if err != nil {
+			return err
+		}
+		stop := context.AfterFunc(ctx, func() { _ = tcp.Close() })
+		err = c.handshake(tcp, address, purpose)
+		if !stop() {
+			if err == nil || c.Connection == nil {
+				return fmt.Errorf("no answer from the broker: %w", ctx.Err())
+			}
+			return fmt.Errorf("%w (%w)", err, ctx.Err())
+		}
+		if err != nil {
+			_ = tcp.Close()
+		}
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("connecting to RabbitMQ at %w", err)
+	}
+	notices := c.NotifyBlocked(make(chan amqp.Blocking, 1))
+	c.workers.Go(func() {
+		defer close(c.ended)
+		for notice := range notices {
+			if c.alarm.Store(nil); notice.Active {
+				c.alarm.Store(&notice.Reason)
+			}
+		}
+	})
+	return c, nil
+}
+
+// handshake leaves c.Connection nil unless it got as far as the login.
+func (c *connection) handshake(tcp net.Conn, address, purpose string) error {
+	c.Connection = nil
+	e, stream := c.link.Endpoint, tcp
+	auth, whose, err := credentials(e)
+	if err != nil {
+		return err
+	}
+	if isSecure(e) {
+		host, _, _ := net.SplitHostPort(address)
+		config, err := e.TLS.Config(host)
+		if err != nil {
+			return err
+		}
+		secure := tls.Client(tcp, config)
+		if err := secure.Handshake(); err != nil {
+			return fmt.Errorf("TLS failed; check tls.ca and that the port is for amqps://: %w", err)
+		}
+		stream = secure
+	}
+	// The broker frees a silent connection's lock after about three heartbeats.
+	heartbeat := min(max(c.link.Timeout/3, time.Second), 10*time.Second).Truncate(time.Second)
+	c.socket = newSocket(stream, tcp, 3*heartbeat+time.Second)
+	vhost := cmp.Or(e.Path, "/")
+	conn, err := amqp.Open(c.socket, amqp.Config{
+		SASL: []amqp.Authentication{auth}, Vhost: vhost, Heartbeat: heartbeat, FrameSize: frameSize, Locale: "en_US",
+		Properties: amqp.Table{"product": "Ferry", "connection_name": c.link.Name + " " + purpose},
+	})
+	if err == nil || errors.Is(err, amqp.ErrCredentials) {
+		c.Connection = conn
+	}
+	if err != nil {
+		return explainHandshake(err, e, whose, vhost)
+	}
+	return nil
+}
+
+// watch breaks the connection if ctx ends before stop is called.
+func (c *connection) watch(ctx context.Context) (stop func()) {
+	unwatch := context.AfterFunc(ctx, func() {
+		c.socket.abort(fmt.Errorf("no answer from the broker: %w", ctx.Err()))
+	})
+	return func() { unwatch() }
+}
+
+// bound is watch for an exchange that has no caller's context.
+func (c *connection) bound() (stop func()) {
+	ctx, cancel := context.WithTimeout(context.Background(), c.link.Timeout)
+	unwatch := c.watch(ctx)
+	return func() { unwatch(); cancel() }
+}
+
+// explain gives the real cause behind an error from the library.
+func (c *connection) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	err = reasonOf(err)
+	var refused *refusal
+	if errors.As(err, &refused) {
+		return err
+	}
+	if cause := c.socket.cause.Load(); cause != nil {
+		err = *cause
+	} else {
+		err = fmt.Errorf("the connection to RabbitMQ broke: %w", err)
+	}
+	if alarm := c.alarm.Load(); alarm != nil {
+		return fmt.Errorf("%w: %w", alarmError(*alarm), err)
+	}
+	return err
+}
+
+func alarmError(reason string) error {
+	return fmt.Errorf("RabbitMQ blocks publishers (%s); clear its alarm", reason)
+}
+
+// pause waits a moment before the broker is asked again.
+func (c *connection) pause() {
+	select {
+	case <-time.After(10 * time.Millisecond):
+	case <-c.ended:
+	}
+}
+
+func (c *connection) close() {
+	timer := time.AfterFunc(closeTimeout, func() { _ = c.socket.Close() })
+	defer timer.Stop()
+	_ = c.Close()
+	_ = c.socket.Close()
+	c.workers.Wait()
+}

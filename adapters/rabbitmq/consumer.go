@@ -1,0 +1,160 @@
+package rabbitmq
+
+import (
+	"cmp"
+	"errors"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+)
+
+const (
+	// saturationWait bounds the wait for a backlog that goes to other consumers.
+	saturationWait = time.Second
+	// decoyPrefetch is the most that a quorum queue gives one consumer.
+	decoyPrefetch = 2000
+)
+
+// consumer starts and cancels a feed's AMQP consumer, keeping order.
+//
+// A quorum queue takes back what it delivers while a cancel is on its way. That
+// counts as a redelivery, and RabbitMQ 3 puts those messages at the tail. So a
+// consumer is cancelled only when nothing can be delivered to it.
+type consumer struct {
+	*feed
+	serial int
+	// cancelled tells the present consumer's end from the queue's.
+	cancelled atomic.Bool
+	// collected is closed once the present consumer's deliveries are all in.
+	collected chan struct{}
+	// classic is set once the queue is known to be no quorum queue.
+	classic bool
+}
+
+func (c *consumer) run() {
+	for {
+		select {
+		case <-c.orders:
+			if err := c.adjust(); err != nil {
+				c.fail(err)
+				return
+			}
+		case <-c.ch.conn.ended:
+			c.fail(c.ch.explain(amqp.ErrClosed))
+			return
+		}
+	}
+}
+
+func (c *consumer) adjust() error {
+	if c.mustStop() {
+		if err := c.cancel(); err != nil {
+			return err
+		}
+		<-c.collected
+		c.stopped()
+	}
+	prefetch, err := c.mustStart()
+	if prefetch == 0 {
+		return err
+	}
+	return c.start(prefetch)
+}
+
+func (c *consumer) tag() string { return "ferry-" + strconv.Itoa(c.serial) }
+
+func (c *consumer) start(prefetch int) error {
+	c.ch.mu.Lock()
+	defer c.ch.mu.Unlock()
+	defer c.ch.conn.bound()()
+	if err := c.ch.Qos(prefetch, 0, false); err != nil {
+		return c.ch.explain(err)
+	}
+	c.serial++
+	deliveries, err := c.ch.Consume(c.queue.queue, c.tag(), false, false, false, false, nil)
+	if err != nil {
+		return c.ch.explain(err)
+	}
+	collected := make(chan struct{})
+	c.collected = collected
+	c.cancelled.Store(false)
+	c.ch.conn.workers.Go(func() {
+		defer close(collected)
+		for d := range deliveries {
+			c.add(&d)
+		}
+		if err := c.ch.broken(); err != nil || !c.cancelled.Load() {
+			c.fail(cmp.Or(err, errors.New("it was deleted, or its node went down")))
+		}
+	})
+	return nil
+}
+
+// cancel holds ch.mu throughout, so that no ack makes room for more.
+func (c *consumer) cancel() error {
+	c.ch.mu.Lock()
+	defer c.ch.mu.Unlock()
+	defer c.ch.conn.bound()()
+	c.cancelled.Store(true)
+	for deadline := time.Now().Add(saturationWait); !c.saturated() && time.Now().Before(deadline); c.ch.conn.pause() {
+		counts, err := c.ch.count(c.queue.queue)
+		if err != nil {
+			return c.ch.explain(err)
+		}
+		if counts.Messages == 0 {
+			return c.cancelAtEmptyQueue()
+		}
+	}
+	return c.ch.explain(c.ch.Cancel(c.tag(), false))
+}
+
+// cancelAtEmptyQueue deals with messages that are published meanwhile. On
+// RabbitMQ 3 a decoy of higher priority draws them off; when its channel closes
+// they return to the head of the queue.
+func (c *consumer) cancelAtEmptyQueue() error {
+	conn := c.ch.conn
+	if version, _ := conn.Properties["version"].(string); c.classic || !strings.HasPrefix(version, "3.") {
+		return c.ch.explain(c.ch.Cancel(c.tag(), false))
+	}
+	decoy, err := conn.channel()
+	if err != nil {
+		return err
+	}
+	if err := decoy.Qos(decoyPrefetch, 0, false); err != nil {
+		return decoy.explain(err)
+	}
+	// Only a quorum queue lets an exclusive consumer join another.
+	drawn, err := decoy.Consume(c.queue.queue, "decoy", false, true, false, false, amqp.Table{"x-priority": int32(1)})
+	if c.classic = hasCode(err, accessRefused); c.classic {
+		return c.cancelAtEmptyQueue()
+	} else if err != nil {
+		return decoy.explain(err)
+	}
+	conn.workers.Go(func() {
+		for range drawn { //nolint:revive // the library would keep them all
+		}
+	})
+	if err := c.ch.Cancel(c.tag(), false); err != nil {
+		return c.ch.explain(err)
+	}
+	before, err := c.ch.count(c.queue.queue)
+	if err != nil {
+		return c.ch.explain(err)
+	}
+	if err := decoy.Close(); err != nil {
+		return decoy.explain(err)
+	}
+	return c.awaitFewerConsumers(before.Consumers)
+}
+
+func (c *consumer) awaitFewerConsumers(than int) error {
+	for deadline := time.Now().Add(lockWait); ; c.ch.conn.pause() {
+		counts, err := c.ch.count(c.queue.queue)
+		if err != nil || counts.Consumers < than || time.Now().After(deadline) {
+			return c.ch.explain(err)
+		}
+	}
+}

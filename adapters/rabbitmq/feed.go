@@ -1,0 +1,202 @@
+package rabbitmq
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/message"
+)
+
+var errFlooded = errors.New("its messages grew much larger than those before; Ferry reconnects to fetch fewer at a time")
+
+// feed gathers a queue's deliveries. Its own goroutine starts and stops the
+// consumer, so that a Receive with a short deadline interrupts no call.
+type feed struct {
+	ch    *channel
+	queue place
+	// news wakes next and drain; orders wakes the goroutine.
+	news, orders signal
+
+	mu         sync.Mutex // guards the fields below; taken after ch.mu
+	window     window
+	ready      []arrival
+	readyBytes int
+	// wanted is set from a Receive until a Drain.
+	wanted bool
+	// replacing is set while a misfit consumer has no successor.
+	replacing bool
+	// flooded deliveries were dropped. They return when the connection closes,
+	// which alone keeps their order.
+	flooded bool
+	// kept counts the deliveries before those.
+	kept int
+	err  error
+}
+
+type arrival struct {
+	message message.Message
+	size    int
+	tag     uint64
+}
+
+type batch struct {
+	messages []message.Message
+	lastTag  uint64
+}
+
+type signal chan struct{}
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+func newFeed(ch *channel, queue place) *feed {
+	f := &feed{ch: ch, queue: queue, news: make(signal, 1), orders: make(signal, 1)}
+	ch.conn.workers.Go((&consumer{feed: f}).run)
+	return f
+}
+
+func (f *feed) next(ctx context.Context, limit adapters.Limit) (batch, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !f.wanted || f.window.limit != limit {
+		f.wanted, f.window.limit = true, limit
+		f.orders.raise()
+	}
+	for f.err == nil && len(f.ready) == 0 {
+		if !f.await(ctx) {
+			return batch{}, nil
+		}
+	}
+	return f.take(limit)
+}
+
+func (f *feed) drain(ctx context.Context) (batch, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.wanted = false
+	f.orders.raise()
+	for f.err == nil && f.window.prefetch > 0 {
+		if !f.await(ctx) {
+			return batch{}, f.queue.explain(fmt.Errorf("no answer from the broker: %w", ctx.Err()))
+		}
+	}
+	f.replacing = false
+	return f.take(adapters.Limit{Messages: math.MaxInt, Bytes: math.MaxInt})
+}
+
+// await lets go of f.mu until there is news, or gives false when ctx ends.
+func (f *feed) await(ctx context.Context) bool {
+	f.mu.Unlock()
+	defer f.mu.Lock()
+	select {
+	case <-f.news:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// take needs f.mu.
+func (f *feed) take(limit adapters.Limit) (batch, error) {
+	if f.err != nil || len(f.ready) == 0 {
+		return batch{}, f.err
+	}
+	count, bytes := 1, f.ready[0].size
+	for ; count < min(len(f.ready), limit.Messages) && bytes < limit.Bytes; count++ {
+		bytes += f.ready[count].size
+	}
+	b := batch{messages: make([]message.Message, count), lastTag: f.ready[count-1].tag}
+	for i := range count {
+		b.messages[i] = f.ready[i].message
+	}
+	rest := copy(f.ready, f.ready[count:])
+	clear(f.ready[rest:])
+	f.ready, f.readyBytes = f.ready[:rest], f.readyBytes-bytes
+	return b, nil
+}
+
+func (f *feed) add(d *amqp.Delivery) {
+	a := arrival{message: fromDelivery(d, time.Now()), tag: d.DeliveryTag}
+	a.size = a.message.Size()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.window.observe(a.size)
+	if f.flooded = f.flooded || f.window.flooded(len(f.ready), f.readyBytes); !f.flooded {
+		f.ready, f.readyBytes = append(f.ready, a), f.readyBytes+a.size
+		f.kept++
+		f.news.raise()
+	}
+	if f.flooded || f.window.misfits() {
+		f.orders.raise()
+	}
+}
+
+// settle counts acknowledged messages. It needs ch.mu, so that whoever holds
+// that knows how much the broker may still deliver.
+func (f *feed) settle(count int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.window.acked += count
+	f.orders.raise()
+}
+
+func (f *feed) waiting() (int, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.ready) + f.window.received - f.kept, f.err
+}
+
+func (f *feed) fail(err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.err == nil {
+		f.err = f.queue.explain(err)
+	}
+	f.news.raise()
+}
+
+func (f *feed) saturated() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.window.saturated()
+}
+
+// mustStop says whether there is a consumer that should go.
+func (f *feed) mustStop() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.window.prefetch > 0 && (!f.wanted || f.flooded || f.window.misfits())
+}
+
+func (f *feed) stopped() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.window.prefetch, f.replacing = 0, f.wanted
+	f.news.raise()
+}
+
+// mustStart gives the prefetch of a consumer to start, or 0.
+func (f *feed) mustStart() (prefetch int, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch {
+	case f.flooded && f.window.acked == f.kept:
+		// Only now, so that each connection gets something across.
+		return 0, errFlooded
+	case f.flooded || !f.wanted || f.window.prefetch > 0:
+		return 0, nil
+	}
+	f.window.prefetch, f.window.earlier = f.window.room(f.replacing), f.window.received
+	return f.window.prefetch, nil
+}

@@ -1,0 +1,97 @@
+package rabbitmq
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ferry/ferry/adapters"
+)
+
+// formatStamp gives what a target's proof holds: a mark, and the turn, which is
+// drawn for each connection. A refused message is sent again with the same mark,
+// and only the turn tells the two attempts apart.
+func formatStamp(mark adapters.Mark, turn string) string { return mark.String() + "/" + turn }
+
+// parseStamp gives the zero mark for anything that is no stamp.
+func parseStamp(stamp string) (mark adapters.Mark, turn string) {
+	text, turn, _ := strings.Cut(stamp, "/")
+	mark, _ = adapters.ParseMark(text)
+	return mark, turn
+}
+
+// history is a target's State.
+type history struct {
+	// Refused is set for good once a full queue has refused a message.
+	Refused bool `json:"refused,omitempty"`
+	// Unroutable is set for good once the exchange has returned a message.
+	Unroutable bool `json:"unroutable,omitempty"`
+
+	// The rest is about the latest connection that could send.
+	Turn string `json:"turn,omitempty"`
+	// Found is the stamp that the broker held before it sent anything.
+	Found string `json:"found,omitempty"`
+	// Paced says that it sent a message only once the last was accepted.
+	Paced bool `json:"paced,omitempty"`
+}
+
+func (h history) encode() []byte {
+	state, _ := json.Marshal(h) // it cannot fail for these types
+	return state
+}
+
+// prove says what became of the unanswered items, given the stamp that the broker
+// holds. A stamp shows how far messages were routed, not that they were accepted.
+func (h history) prove(checkpoint adapters.Checkpoint, stamp string, rejects bool) adapters.Proof {
+	held, turn := parseStamp(stamp)
+	items, proof := checkpoint.Unanswered, checkpoint.Through(held)
+	if len(items) == 0 {
+		return proof
+	}
+	latest := turn != "" && turn == h.Turn
+	routed := 0
+	switch {
+	case stamp != "" && stamp == h.Found && held.Number >= checkpoint.Last.Number:
+	case latest && held.Number >= items[0].Mark.Number:
+		// The stamp's own item may have been answered, and so be left out.
+		routed = countWhile(items, func(item adapters.Item) bool { return item.Mark.Number <= held.Number })
+	case proof.Outcomes == nil:
+		return proof
+	default:
+		routed = countWhile(proof.Outcomes, func(o adapters.Outcome) bool { return o == adapters.Accepted })
+	}
+	proof.Outcomes, proof.Doubt = slices.Repeat([]adapters.Outcome{adapters.TryLater}, len(items)), ""
+	for i, item := range items[:routed] {
+		followed := latest && h.Paced && item.Mark != held
+		if proof.Outcomes[i] = adapters.Accepted; (rejects || h.Refused || h.Paced) && !followed {
+			proof.Outcomes[i] = adapters.Unknown
+			proof.Doubt = "a queue that refuses messages when it is full was offered these, and RabbitMQ's answer was lost"
+		}
+	}
+	return proof
+}
+
+// doubtExpired corrects a witness's proof. A copy expires with its message, and
+// the witness then falls back to an older one, as if neither that message nor
+// those just before it had come.
+func doubtExpired(proof *adapters.Proof, items []adapters.Item, now time.Time) {
+	hidden := false
+	for i, outcome := range slices.Backward(proof.Outcomes) {
+		m := items[i].Message
+		hidden = hidden || m != nil && !m.Expires.IsZero() && !m.Expires.After(now)
+		if hidden && outcome == adapters.TryLater {
+			proof.Outcomes[i] = adapters.Unknown
+			proof.Doubt = "a message has expired since it was sent, and its copy in the witness queue would have gone with it"
+		}
+	}
+}
+
+func countWhile[T any](items []T, holds func(T) bool) int {
+	for i, item := range items {
+		if !holds(item) {
+			return i
+		}
+	}
+	return len(items)
+}

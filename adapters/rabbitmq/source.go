@@ -1,0 +1,146 @@
+package rabbitmq
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/qos"
+)
+
+// source takes from a queue: the user's, or Ferry's own on an exchange.
+type source struct {
+	conn  *connection
+	place place
+
+	// Recover sets these. lock stays nil below ExactlyOnce.
+	ch   *channel
+	lock *lock
+	feed *feed
+}
+
+func (s *source) Caps() adapters.SourceCaps { return sourceCaps(s.place, s.conn.link.Durable) }
+
+// queue is the place that deliveries come from.
+func (s *source) queue() place {
+	if s.place.isExchange() {
+		return place{queue: s.conn.link.Subscription, create: true}
+	}
+	return s.place
+}
+
+func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (proof adapters.Proof, err error) {
+	defer s.conn.watch(ctx)()
+	exact := checkpoint.Level == qos.ExactlyOnce
+	if s.ch, s.lock, err = s.conn.workChannel(proofQueue(s.conn.link, asSource, s.place), exact); err != nil {
+		return adapters.Proof{}, err
+	}
+	if exact {
+		marker, _ := parseStamp(s.lock.found)
+		proof = checkpoint.Through(marker)
+	}
+	if err := s.conn.ensure(s.place); err != nil {
+		return adapters.Proof{}, err
+	}
+	if s.place.isExchange() {
+		if proof.State, err = s.conn.subscribe(s.place, checkpoint.State); err != nil {
+			return adapters.Proof{}, err
+		}
+	}
+	if err := s.awaitOldDeliveries(exact); err != nil {
+		return adapters.Proof{}, err
+	}
+	// At every level, since only a commit tells that an ack was processed.
+	if err := s.ch.beginTransactions(); err != nil {
+		return adapters.Proof{}, err
+	}
+	s.feed = newFeed(s.ch, s.queue())
+	return proof, nil
+}
+
+// awaitOldDeliveries lets the last connection's messages return to the head of
+// the queue. A quorum queue can still hold them when the lock is already free,
+// and newer ones would overtake them.
+func (s *source) awaitOldDeliveries(exact bool) error {
+	for deadline := time.Now().Add(lockWait); ; s.conn.pause() {
+		counts, err := s.ch.count(s.queue().queue)
+		if err != nil || counts.Consumers == 0 {
+			return s.queue().explain(s.ch.explain(err))
+		}
+		if time.Now().After(deadline) {
+			if exact {
+				s.conn.link.Warn(fmt.Sprintf("%s has another consumer; order and exactly-once hold only while Ferry is the only one", s.queue()))
+			}
+			return nil
+		}
+	}
+}
+
+func (s *source) Receive(ctx context.Context, limit adapters.Limit) (adapters.Delivery, error) {
+	b, err := s.feed.next(ctx, limit)
+	return s.delivery(b), err
+}
+
+func (s *source) Drain(ctx context.Context) (adapters.Delivery, error) {
+	b, err := s.feed.drain(ctx)
+	return s.delivery(b), err
+}
+
+func (s *source) delivery(b batch) adapters.Delivery {
+	count, tag := len(b.messages), b.lastTag
+	if count == 0 {
+		return adapters.Delivery{}
+	}
+	return adapters.Delivery{Messages: b.messages, Ack: func(ctx context.Context, mark adapters.Mark) error {
+		return s.queue().explain(s.ack(ctx, tag, count, mark))
+	}}
+}
+
+func (s *source) ack(ctx context.Context, tag uint64, count int, mark adapters.Mark) error {
+	defer s.conn.watch(ctx)()
+	s.ch.mu.Lock()
+	defer s.ch.mu.Unlock()
+	if err := s.lock.check(); err != nil {
+		return err
+	}
+	// This also takes the held marker if its tag is lower, which is safe only
+	// because the same commit publishes the next.
+	err := s.ch.Ack(tag, true)
+	if err == nil && s.lock != nil {
+		err = s.lock.record(mark.String())
+	}
+	if err == nil {
+		err = s.ch.TxCommit()
+	}
+	if err != nil {
+		return s.ch.explain(err)
+	}
+	s.ch.acked = tag
+	s.feed.settle(count)
+	return nil
+}
+
+func (s *source) Check(ctx context.Context) (int64, error) {
+	defer s.conn.watch(ctx)()
+	if s.feed == nil {
+		counts, err := s.conn.inspect(s.place)
+		if s.place.create && hasCode(err, notFound) {
+			err = nil
+		}
+		return int64(counts.Messages), err
+	}
+	counts, err := s.conn.inspect(s.queue())
+	if err == nil && s.place.isExchange() {
+		// Deleting an exchange takes its bindings, and tells no consumer.
+		err = s.conn.bind(bindingFor(s.conn.link, s.place))
+	}
+	waiting, feedErr := s.feed.waiting()
+	return int64(counts.Messages + waiting), cmp.Or(err, feedErr, s.ch.broken(), s.lock.check())
+}
+
+func (s *source) Close() error {
+	s.conn.close()
+	return nil
+}

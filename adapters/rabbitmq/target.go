@@ -1,0 +1,179 @@
+package rabbitmq
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/qos"
+)
+
+// headerReserve is kept free in a frame for the standard properties' framing,
+// and for the headers that Ferry and the broker add.
+const headerReserve = 1024
+
+// target sends to a queue or an exchange.
+type target struct {
+	conn  *connection
+	place place
+
+	// Recover sets these. lock stays nil below ExactlyOnce, and returns for a queue.
+	ch      *channel
+	lock    *lock
+	returns *returns
+	turn    string
+	paced   bool
+
+	// serial counts what was published. Only Send uses it.
+	serial int64
+	// judged is closed once the latest Send has its report. Only Send uses it.
+	judged chan struct{}
+	// nacked and overtaken say that a message was refused, and a later one not.
+	// Only judge uses them, for one Send after another.
+	nacked, overtaken bool
+
+	mu      sync.Mutex // guards the fields below
+	history history
+	// halted is why nothing more may be sent on this connection.
+	halted error
+	// inFlight counts the Sends that have no report yet.
+	inFlight int
+	// cutOff is set once the message at which the channel closed is known.
+	cutOff bool
+}
+
+func (t *target) Caps() adapters.TargetCaps { return targetCaps(t.place) }
+
+func (t *target) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (proof adapters.Proof, err error) {
+	defer t.conn.watch(ctx)()
+	if checkpoint.State != nil {
+		if err := json.Unmarshal(checkpoint.State, &t.history); err != nil {
+			return adapters.Proof{}, fmt.Errorf("reading the stored state of %s: %w", t.place, err)
+		}
+	}
+	exact := checkpoint.Level == qos.ExactlyOnce
+	if t.ch, t.lock, err = t.conn.workChannel(proofQueue(t.conn.link, asTarget, t.place), exact); err != nil {
+		return adapters.Proof{}, err
+	}
+	if err := t.conn.ensure(t.place); err != nil {
+		return adapters.Proof{}, err
+	}
+	if t.place.isExchange() {
+		t.returns = watchReturns(t.ch)
+	}
+	if t.transacts() {
+		err = t.ch.beginTransactions()
+	} else {
+		t.paced = t.place.rejects || t.history.Refused
+		err = t.ch.beginConfirms()
+	}
+	if err != nil || !exact {
+		return adapters.Proof{}, err
+	}
+	return t.prove(checkpoint), nil
+}
+
+// transacts says whether the proof is a marker, and not a witness. A witness
+// needs the default exchange, and a transaction hides a quorum queue's refusal.
+func (t *target) transacts() bool { return t.lock != nil && t.place.isExchange() }
+
+func (t *target) prove(checkpoint adapters.Checkpoint) adapters.Proof {
+	proof := t.history.prove(checkpoint, t.lock.found, t.place.rejects)
+	if !t.transacts() {
+		doubtExpired(&proof, checkpoint.Unanswered, time.Now())
+	} else if t.history.Unroutable && slices.Contains(proof.Outcomes, adapters.Accepted) {
+		t.conn.link.Warn(fmt.Sprintf("RabbitMQ's answer to a batch was lost; if %s could not route some of it, as has happened before, those messages are dropped", t.place))
+	}
+	t.turn = rand.Text()[:8]
+	t.history.Turn, t.history.Found, t.history.Paced = t.turn, t.lock.found, t.paced
+	proof.State = t.history.encode()
+	return proof
+}
+
+func (t *target) routingKey(m *message.Message) string {
+	switch {
+	case !t.place.isExchange():
+		return t.place.queue
+	case t.place.hasRoutingKey:
+		return t.place.routingKey
+	}
+	return m.Subject
+}
+
+// Screen refuses what would close the whole connection.
+func (t *target) Screen(m *message.Message) error {
+	key := t.routingKey(m)
+	if len(key) > maxShort {
+		return fmt.Errorf("its subject is %d bytes long, and a RabbitMQ routing key may have %d; set routing_key", len(key), maxShort)
+	}
+	room := t.conn.Config.FrameSize - headerReserve
+	// Written plainly and again in the carry header, nothing grows eightfold.
+	if 8*(m.Size()-len(m.Body)) < room {
+		return nil
+	}
+	p := toPublishing(m, key, time.Now())
+	if most := maxElements - 8; len(p.Headers) > most {
+		return fmt.Errorf("it has %d properties, and Ferry sends RabbitMQ at most %d", len(p.Headers), most)
+	}
+	size := fieldSize(p.Headers) +
+		len(p.MessageId+p.Type+p.ContentType+p.CorrelationId+p.ReplyTo+p.Expiration+p.AppId+p.ContentEncoding)
+	if size > room {
+		return fmt.Errorf("its properties take %d bytes, and RabbitMQ has room for %d; move large ones into the body", size, room)
+	}
+	return nil
+}
+
+func (t *target) Send(ctx context.Context, items []adapters.Item) func() adapters.Report {
+	s := t.begin(ctx, items)
+	switch {
+	case s.err != nil || len(items) == 0:
+	case t.transacts():
+		s.transact()
+	case t.paced:
+		s.pace(ctx)
+	default:
+		return s.pipeline()
+	}
+	report := s.report()
+	return func() adapters.Report { return report }
+}
+
+// publish sends one item. It needs ch.mu.
+func (t *target) publish(item adapters.Item, now time.Time) (*amqp.DeferredConfirmation, error) {
+	key := t.routingKey(item.Message)
+	p := toPublishing(item.Message, key, now)
+	t.serial++
+	if t.place.isExchange() {
+		p.Headers[serialHeader] = t.serial
+	} else if t.lock != nil {
+		// On every message, since the link can break anywhere.
+		p.Headers[markHeader], p.Headers["BCC"] = formatStamp(item.Mark, t.turn), []any{t.lock.queue}
+	}
+	return t.ch.PublishWithDeferredConfirm(t.place.exchange, key, t.place.isExchange(), false, p)
+}
+
+func (t *target) Check(ctx context.Context) error {
+	defer t.conn.watch(ctx)()
+	_, err := t.conn.inspect(t.place)
+	if t.ch == nil {
+		if t.place.create && hasCode(err, notFound) {
+			return nil
+		}
+		return err
+	}
+	return cmp.Or(err, t.place.explain(t.ch.broken()), t.lock.check())
+}
+
+func (t *target) Close() error {
+	t.conn.close()
+	return nil
+}

@@ -1,0 +1,56 @@
+package rabbitmq
+
+import (
+	"fmt"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+)
+
+// inspect makes sure that a place exists. For a queue it gives the counts.
+func (c *connection) inspect(p place) (counts amqp.Queue, err error) {
+	err = c.briefly(func(ch *channel) (err error) {
+		if p.isExchange() {
+			return ch.ExchangeDeclarePassive(p.exchange, "", false, false, false, false, nil)
+		}
+		counts, err = ch.count(p.queue)
+		return err
+	})
+	return counts, p.explain(err)
+}
+
+// explain names the place in an error.
+func (p place) explain(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case hasCode(err, notFound) && !p.create:
+		return fmt.Errorf("%s does not exist; create it, or add create=true (%w)", p, err)
+	}
+	return fmt.Errorf("%s: %w", p, err)
+}
+
+// ensure creates a place that is missing, if it says create=true.
+func (c *connection) ensure(p place) error {
+	if _, err := c.inspect(p); !p.create || !hasCode(err, notFound) {
+		return err
+	}
+	err := c.briefly(func(ch *channel) error {
+		if p.isExchange() {
+			return ch.ExchangeDeclare(p.exchange, p.exchangeType, true, false, false, false, nil)
+		}
+		_, err := ch.QueueDeclare(p.queue, true, false, false, false, amqp.Table{"x-queue-type": p.queueType})
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("creating %s: %w", p, err)
+	}
+	return nil
+}
+
+// deleteQueue takes a missing queue for deleted, as RabbitMQ does.
+func (c *connection) deleteQueue(name string) error {
+	return c.briefly(func(ch *channel) error {
+		_, err := ch.QueueDelete(name, false, false, false)
+		return err
+	})
+}

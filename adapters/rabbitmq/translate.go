@@ -1,0 +1,181 @@
+package rabbitmq
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/ferry/ferry/adapters/message"
+)
+
+const (
+	// markHeader holds a stamp; see formatStamp.
+	markHeader = "ferry-mark"
+	// serialHeader tells which message an exchange has returned.
+	serialHeader = "ferry-serial"
+	// deliveryCountHeader counts a quorum queue's earlier deliveries.
+	deliveryCountHeader = "x-delivery-count"
+)
+
+// The names in Message.Native.
+const (
+	nativeAppID           = "amqp.app-id"
+	nativeContentEncoding = "amqp.content-encoding"
+	nativeDeliveryMode    = "amqp.delivery-mode"
+	nativeUserID          = "amqp.user-id"
+	nativeExpiration      = "amqp.expiration"
+)
+
+const (
+	// maxTTL is the longest expiration that RabbitMQ takes.
+	maxTTL = 10 * 365 * 24 * time.Hour
+	// directReplyTo asks the broker for a reply path on the publisher's channel.
+	directReplyTo = "amq.rabbitmq.reply-to"
+)
+
+// transitHeaders describe one trip through a broker, and are no properties.
+var transitHeaders = []string{markHeader, serialHeader, message.CarryHeader, deliveryCountHeader, "x-acquired-count"}
+
+// fromDelivery translates a message that arrived at the time given.
+func fromDelivery(d *amqp.Delivery, now time.Time) message.Message {
+	m := plainMessage(d)
+	if carried, ok := d.Headers[message.CarryHeader].(string); ok {
+		message.Restore(&m, carried)
+	}
+	m.DeliveryCount = 1
+	if d.Redelivered {
+		earlier, _ := d.Headers[deliveryCountHeader].(int64)
+		m.DeliveryCount += max(1, int(earlier))
+	}
+	if ttl, ok := parseExpiration(d.Expiration); ok {
+		m.Expires = now.Add(ttl)
+		m.Native = append(m.Native, message.Property{Name: nativeExpiration, Value: message.String(d.Expiration)})
+	}
+	return m
+}
+
+// plainMessage holds all of a delivery that is the same whenever it arrives.
+func plainMessage(d *amqp.Delivery) message.Message {
+	m := message.Message{
+		ID: d.MessageId, Subject: d.RoutingKey, Timestamp: d.Timestamp.UTC(), Type: d.Type, ContentType: d.ContentType,
+		CorrelationID: d.CorrelationId, ReplyTo: d.ReplyTo, Transient: d.DeliveryMode != amqp.Persistent, Body: d.Body,
+	}
+	if m.Body == nil {
+		m.Body = []byte{}
+	}
+	if d.Priority != 0 {
+		m.Priority = new(d.Priority)
+	}
+	properties := slices.DeleteFunc(fromTable(d.Headers), func(p message.Property) bool {
+		return slices.Contains(transitHeaders, p.Name)
+	})
+	if len(properties) > 0 {
+		m.Properties = properties
+	}
+	native := func(name, text string) {
+		if text != "" {
+			m.Native = append(m.Native, message.Property{Name: name, Value: message.String(text)})
+		}
+	}
+	native(nativeAppID, d.AppId)
+	native(nativeContentEncoding, d.ContentEncoding)
+	if d.DeliveryMode == 0 {
+		m.Native = append(m.Native, message.Property{Name: nativeDeliveryMode, Value: message.Uint8(0)})
+	}
+	native(nativeUserID, d.UserId)
+	return m
+}
+
+// toPublishing translates a message that is sent with this routing key.
+func toPublishing(m *message.Message, key string, now time.Time) amqp.Publishing {
+	// There is no user id, which the broker would check and then vouch for.
+	d := amqp.Delivery{
+		RoutingKey: key, MessageId: short(m.ID), Type: short(m.Type), ContentType: short(m.ContentType),
+		CorrelationId: short(m.CorrelationID), Body: m.Body, Headers: toTable(m.Properties, 0), DeliveryMode: deliveryMode(m),
+		AppId: short(nativeText(m, nativeAppID)), ContentEncoding: short(nativeText(m, nativeContentEncoding)),
+	}
+	if len(d.Headers) > 0 {
+		for _, name := range transitHeaders {
+			delete(d.Headers, name)
+		}
+		// These would route copies to other queues.
+		delete(d.Headers, "CC")
+		delete(d.Headers, "BCC")
+	}
+	if m.ReplyTo != directReplyTo {
+		d.ReplyTo = short(m.ReplyTo)
+	}
+	if m.Priority != nil {
+		d.Priority = *m.Priority
+	}
+	if seconds := m.Timestamp.Unix(); seconds >= 0 {
+		d.Timestamp = time.Unix(seconds, 0)
+	}
+	plain, original := plainMessage(&d), withoutExpiry(m)
+	if carried := message.Carry(&original, &plain); carried != "" {
+		d.Headers[message.CarryHeader] = carried
+	}
+	return amqp.Publishing{
+		MessageId: d.MessageId, Type: d.Type, ContentType: d.ContentType, CorrelationId: d.CorrelationId, ReplyTo: d.ReplyTo,
+		Priority: d.Priority, Timestamp: d.Timestamp, DeliveryMode: d.DeliveryMode, Expiration: expiration(m, now),
+		AppId: d.AppId, ContentEncoding: d.ContentEncoding, Headers: d.Headers, Body: d.Body,
+	}
+}
+
+// withoutExpiry is what Carry sees. Expiry travels as a time to live alone, so
+// that the clocks at the two ends need not agree.
+func withoutExpiry(m *message.Message) message.Message {
+	timeless := *m
+	timeless.Expires = time.Time{}
+	if _, ok := m.Native.Get(nativeExpiration); ok {
+		timeless.Native = slices.DeleteFunc(slices.Clone(m.Native), func(p message.Property) bool { return p.Name == nativeExpiration })
+	}
+	return timeless
+}
+
+func deliveryMode(m *message.Message) uint8 {
+	if !m.Transient {
+		return amqp.Persistent
+	}
+	if _, unset := m.Native.Get(nativeDeliveryMode); unset {
+		return 0
+	}
+	return amqp.Transient
+}
+
+// expiration never ends before m.Expires, which proofs rely on.
+func expiration(m *message.Message, now time.Time) string {
+	if m.Expires.IsZero() {
+		return ""
+	}
+	left := min(max(m.Expires.Sub(now), 0), maxTTL)
+	original := short(nativeText(m, nativeExpiration))
+	if ttl, ok := parseExpiration(original); ok && ttl >= left {
+		return original
+	}
+	return strconv.FormatInt((left + time.Millisecond - 1).Milliseconds(), 10)
+}
+
+func parseExpiration(text string) (time.Duration, bool) {
+	if text == "" {
+		return 0, false
+	}
+	ms, err := strconv.ParseInt(text, 10, 64)
+	return time.Duration(ms) * time.Millisecond, err == nil && ms >= 0 && ms <= maxTTL.Milliseconds()
+}
+
+func nativeText(m *message.Message, name string) string {
+	v, _ := m.Native.Get(name)
+	text, _ := v.(message.String)
+	return string(text)
+}
+
+// short leaves out text that a short string cannot hold. Carry then keeps it.
+func short(text string) string {
+	if len(text) > maxShort {
+		return ""
+	}
+	return text
+}
