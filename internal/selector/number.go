@@ -77,13 +77,13 @@ func numberIn(text string, against kind) value {
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return longValue(n)
 	}
-	real, err := strconv.ParseFloat(text, 64)
+	f, err := strconv.ParseFloat(text, 64)
 	if err != nil {
 		return unknown
 	}
 	// Widened to a double, the float 0.1 would differ from the header "0.1".
 	if against == float {
-		return value{kind: float, real: float64(float32(real))}
+		return value{kind: float, real: float64(float32(f))}
 	}
-	return value{kind: double, real: real}
+	return value{kind: double, real: f}
 }
