@@ -73,8 +73,7 @@ func (l *loader) readFile(path string, from *node) (keys []*node) {
 	var root *node
 	if text, err := textfile.Read(path); err != nil {
 		l.report(from, "%s", cannotRead(from, err))
-	} else {
-		l.bytes += len(text)
+	} else if l.spend(from, len(text)) {
 		root = l.parse(path, text)
 	}
 	if root == nil {

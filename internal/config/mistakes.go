@@ -90,21 +90,28 @@ func (l *loader) undefined(n *node, name, what string, known map[string]endpoint
 }
 
 // A slip of indentation or punctuation can make a secret part of any key or
-// value. So a mistake quotes only what looks like a plain word, name or path,
+// value. So a mistake quotes only what looks like a plain word, number, name or path,
 // and never what a variable holds.
 var (
-	wordLike  = regexp.MustCompile(`^[\pL\pN_.+-]{1,40}$`)
-	nameLike  = regexp.MustCompile(`^[^:/@=\pC]{1,200}$`)
-	pathLike  = regexp.MustCompile(`^[\pL\pN_./\\*-]{1,200}\.[A-Za-z]{1,8}$|^\.{0,2}/[\pL\pN_./-]{1,200}$`)
-	loginLike = regexp.MustCompile(`(?is):.*@|(password|token)[ :=]`)
-	quoted    = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+	wordLike     = regexp.MustCompile(`^[\pL\pN_.+-]{1,40}$`)
+	numberLike   = regexp.MustCompile(`^[\d.,: \[\]]{1,40}[A-Za-z]{0,4}$`)
+	variableLike = regexp.MustCompile(`^\$\{\w+\}$`)
+	nameLike     = regexp.MustCompile(`^[^:/@=\pC]{1,200}$`)
+	pathLike     = regexp.MustCompile(`^[\pL\pN_./\\*-]{1,200}\.[A-Za-z]{1,8}$|^\.{0,2}/[\pL\pN_./-]{1,200}$`)
+	loginLike    = regexp.MustCompile(`(?is):.*@|(password|token)[ :=]`)
+	quoted       = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 )
 
 func (n *node) shown() string {
-	if wordLike.MatchString(n.text) {
-		return strconv.Quote(n.text)
+	switch {
+	case variableLike.MatchString(n.text):
+		return "the value of " + n.text
+	case !wordLike.MatchString(n.text) && !numberLike.MatchString(n.text):
+		return "the value"
+	case plainNumber.MatchString(n.text):
+		return n.text
 	}
-	return "the value"
+	return strconv.Quote(n.text)
 }
 
 func (n *node) nameCanShow() bool {

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/ferry/ferry/internal/textfile"
 )
 
 func (f files) mistakes(t *testing.T) []string {
@@ -63,8 +65,8 @@ bridges:
     selector: a = 1
     size: 4
 `}.expect(t,
-		`ferry.yaml:1: listen.http: the value is not on loopback, and the API has no login, so anyone could use it; listen on 127.0.0.1, and set listen.health`,
-		`ferry.yaml:2: memory: the value is not a size`,
+		`ferry.yaml:1: listen.http: "0.0.0.0:7380" is not on loopback, and the API has no login, so anyone could use it; listen on 127.0.0.1, and set listen.health`,
+		`ferry.yaml:2: memory: "1,5 GB" is not a size`,
 		`ferry.yaml:6: providers.rabbit.password: ${FERRY_TEST_UNSET} is not set`,
 		`ferry.yaml:9: bridges.audit: unknown key "selecter"; did you mean "selector"?`,
 		`ferry.yaml:10: bridges.audit.max_idle: 60 needs a unit, such as 60s`,
@@ -114,7 +116,7 @@ func TestOneSlipIsOneMistake(t *testing.T) {
 		"quota: {messages: 0}\n":                                "1: quota.messages: 0 is too small",
 		"shutdown: {timeout: 999999d}\n":                        `1: shutdown.timeout: "999999d" is too large`,
 		"listen: {http: 7380}\n":                                "1: listen.http: 7380 is not an address",
-		"listen: {http: ':7380'}\n":                             "1: listen.http: the value is not on loopback",
+		"listen: {http: ':7380'}\n":                             `1: listen.http: ":7380" is not on loopback`,
 		"listen: {health: '127.0.0.1:7380'}\n":                  "1: listen.health: listen.http has the same",
 		"log: {<<: 3}\n":                                        `1: log: "<<" merges maps`,
 		"log: debug\n":                                          "1: log: expected a map",
@@ -178,6 +180,14 @@ func TestAliasesCannotExpandWithoutBound(t *testing.T) {
 			t.Errorf("%.40q: got %.200q, want %s", text, got, want)
 		}
 	}
+}
+
+func TestFilesPastTheTotalSizeAreNotDroppedInSilence(t *testing.T) {
+	large := files{"ferry.yaml": "include: d/*"}
+	for i := range maxBytes / textfile.MaxSize {
+		large[fmt.Sprint("d/", i)] = "#" + strings.Repeat("-", textfile.MaxSize-1)
+	}
+	large.expect(t, "ferry.yaml:1: with aliases expanded and files included")
 }
 
 func TestIncludesStopAtTheLimit(t *testing.T) {

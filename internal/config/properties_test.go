@@ -1,6 +1,7 @@
 package config
 
 import (
+	"flag"
 	"fmt"
 	"strings"
 	"testing"
@@ -10,6 +11,11 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line may choose another
+	m.Run()
+}
 
 // tricky is text that is rich in what variables and URLs give a meaning.
 var tricky = rapid.OneOf(rapid.String(), rapid.StringOf(rapid.SampledFrom([]rune(`${}V:-@/?&=%+# 2F`))))

@@ -89,23 +89,31 @@ func (n *node) over(base *node) *node {
 
 func (l *loader) overLimit() bool { return l.nodes > maxNodes || l.bytes > maxBytes }
 
+// spend counts one value against the limits, and reports the one that crosses them.
+func (l *loader) spend(n *node, bytes int) bool {
+	if l.overLimit() {
+		return false
+	}
+	l.nodes, l.bytes = l.nodes+1, l.bytes+bytes
+	if l.overLimit() {
+		l.reportAt(n, "", "with aliases expanded and files included, the config has more than %d values or %d MiB; use fewer of them", maxNodes, maxBytes>>20)
+	}
+	return !l.overLimit()
+}
+
 // build fills in n, whose place is set, from y.
 func (l *loader) build(n *node, y *yaml.Node, depth int) *node {
 	n.kind = emptyNode
-	if l.overLimit() {
-		return n
-	}
 	if y.Kind == yaml.AliasNode {
 		y = y.Alias
 	}
-	l.nodes++
-	l.bytes += len(y.Value) + len(n.name) + len(n.path)
+	if !l.spend(n, len(y.Value)+len(n.name)+len(n.path)) {
+		return n
+	}
 	switch {
 	case depth > maxDepth:
 		l.reportAt(n, "", "values nest more than %d deep; look for an alias inside its own anchor", maxDepth)
 		l.nodes = maxNodes + 1
-	case l.overLimit():
-		l.reportAt(n, "", "with aliases expanded, the config has more than %d values or %d MiB; use fewer aliases", maxNodes, maxBytes>>20)
 	case y.Style&yaml.TaggedStyle != 0 && !slices.Contains(plainTags, y.Tag):
 		l.report(n, `YAML takes a value that begins with "!" for a tag; put it in quotes`)
 	case y.Kind == yaml.MappingNode:
@@ -128,6 +136,9 @@ func (l *loader) buildMap(n *node, y *yaml.Node, depth int) {
 	seen := map[string]*node{}
 	var merged []*node
 	for pair := range slices.Chunk(y.Content, 2) {
+		if l.overLimit() {
+			return
+		}
 		k, v := pair[0], pair[1]
 		entry := &node{file: n.file, line: k.Line, path: n.path}
 		if k.Kind == yaml.ScalarNode {
@@ -141,12 +152,13 @@ func (l *loader) buildMap(n *node, y *yaml.Node, depth int) {
 		if entry.nameCanShow() {
 			entry.path = strings.TrimPrefix(n.path+"."+entry.name, ".")
 		}
+		l.build(entry, v, depth+1)
 		if first := seen[entry.name]; first != nil {
 			l.report(entry, "repeats the key on line %d; keep one, or rename it", first.line)
 			continue
 		}
 		seen[entry.name] = entry
-		n.children = append(n.children, l.build(entry, v, depth+1))
+		n.children = append(n.children, entry)
 	}
 	// As YAML has it, a map's own keys win, and then the earlier merge.
 	for _, entry := range merged {

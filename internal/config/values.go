@@ -43,18 +43,11 @@ func parsed[V any](about string, parse func(string) (V, error)) reader[V] {
 		}
 		v, err := parse(strings.TrimSpace(s))
 		if err != nil {
-			l.report(n, "%s %v", bareIfNumber(n.shown()), err)
+			l.report(n, "%s %v", n.shown(), err)
 			return
 		}
 		*into = v
 	}}
-}
-
-func bareIfNumber(shown string) string {
-	if digits := strings.Trim(shown, `"`); plainNumber.MatchString(digits) {
-		return digits
-	}
-	return shown
 }
 
 // converted reads text exactly as written, and passes it through convert.
