@@ -114,7 +114,7 @@ func (l *loader) readConnection(n *node, e *endpoint) {
 	}
 	// Half a login would only make the adapter complain of it again.
 	if n.anyFailed() {
-		e.Login, e.TLS = adapters.Login{}, adapters.TLS{}
+		e.Login = adapters.Login{}
 	}
 }
 

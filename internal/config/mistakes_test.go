@@ -102,6 +102,8 @@ func TestOneSlipIsOneMistake(t *testing.T) {
 		"name: a\n# caf\xe9 au lait\nworkers: 1\n":              "2: the line is not plain UTF-8",
 		"name: a\ndata: *nowhere\nworkers: 1\n":                 `2: "*" refers to an anchor`,
 		"name: a\n---\nname: b\n":                               "2: a second YAML document",
+		"name:\u00a0a\nworkers: 1\n":                            "2: this line or the one above has a no-break space",
+		"```yaml\nname: a\n```\n":                               "1: the line is a Markdown fence",
 		"- name: a\n":                                           "1: expected a map but found a list",
 		"name:\n":                                               "1: name: has no value",
 		"name: a b\n":                                           "1: name: the value cannot name an instance",

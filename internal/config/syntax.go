@@ -14,8 +14,8 @@ import (
 func (l *loader) parse(file, text string) *node {
 	documents, err := parseDocuments(text)
 	if err != nil {
-		line, written := locate(text)
-		l.report(&node{file: file, line: line}, "%s", explain(err, written))
+		line, nearby := locate(text)
+		l.report(&node{file: file, line: line}, "%s", explain(err, nearby))
 		return nil
 	}
 	if len(documents) == 0 {
@@ -51,8 +51,8 @@ func parseDocuments(text string) (documents []*yaml.Node, err error) {
 
 // locate finds the line of a syntax error: the first with which the text fails
 // as it does whole. The library gives the line where the enclosing map begins,
-// or the one before, or none.
-func locate(text string) (line int, written string) {
+// or the one before, or none. nearby is that line with the one above it.
+func locate(text string) (line int, nearby string) {
 	// With an empty first line, the library's message never depends on where
 	// the text ends.
 	lines := strings.SplitAfter("\n"+strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
@@ -63,24 +63,28 @@ func locate(text string) (line int, written string) {
 		return ""
 	}
 	whole := failure(len(lines) - 1)
-	line = sort.Search(len(lines)-1, func(last int) bool { return failure(last) == whole })
-	return max(line, 1), lines[line]
+	line = max(1, sort.Search(len(lines)-1, func(last int) bool { return failure(last) == whole }))
+	return line, lines[line-1] + lines[line]
 }
 
 var (
 	libraryPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
-	tabIndent     = regexp.MustCompile(`^ *\t`)
+	tabIndent     = regexp.MustCompile(`\n *\t`)
 )
 
 // explain never quotes the file. Of the library's messages, only that of an
 // unknown anchor does.
-func explain(err error, written string) string {
+func explain(err error, nearby string) string {
 	problem := libraryPrefix.ReplaceAllString(err.Error(), "")
 	switch {
 	case strings.HasPrefix(problem, "unknown anchor"):
 		return `"*" refers to an anchor that is not defined above; define it with "&", or put the value in quotes`
-	case tabIndent.MatchString(written):
+	case tabIndent.MatchString(nearby):
 		return "the line is indented with a tab, which YAML forbids; use spaces"
+	case strings.Contains(nearby, "\u00a0"):
+		return "this line or the one above has a no-break space, as text from a web page does; write a plain space"
+	case strings.Contains(nearby, "\n```"):
+		return "the line is a Markdown fence, not YAML; remove it"
 	case strings.Contains(problem, "UTF-8"), strings.Contains(problem, "Unicode character"), strings.Contains(problem, "control characters"):
 		return "the line is not plain UTF-8 text; save the file as UTF-8, and remove any control characters"
 	case strings.Contains(problem, "expected ','"):
@@ -90,5 +94,5 @@ func explain(err error, written string) string {
 	case strings.Contains(problem, "escape character"), strings.Contains(problem, "hexdecimal"):
 		return `not valid YAML: inside double quotes "\" begins an escape; use single quotes`
 	}
-	return "not valid YAML: " + problem + `; check the indentation, put a space after each key's colon, and put quotes round a value that has ": " or begins with a symbol`
+	return "not valid YAML: " + problem + `; here and on the line above, check the indentation, put a space after each key's colon, and put quotes round a value that has ": " or begins with a symbol`
 }
