@@ -3,6 +3,7 @@ package config
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -135,10 +136,8 @@ func (l *loader) readURL(n *node, e *endpoint) {
 func (l *loader) readTLS(n *node, e *endpoint) {
 	if n.kind == scalarNode {
 		var on bool
-		if boolean.read(l, n, &on); on {
-			e.set("tls", "true", n)
-		} else {
-			delete(e.Params, "tls")
+		if boolean.read(l, n, &on); !n.failed {
+			e.set("tls", strconv.FormatBool(on), n)
 		}
 		return
 	}

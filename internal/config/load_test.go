@@ -167,7 +167,7 @@ bridges:
   b: {source: mine, target: {provider: p}}
 `)
 	source, target := c.Bridges[0].Source, c.Bridges[0].Target
-	same(t, []string{source.String(), source.Login.User, reveal(t, source.Login.Password)}, []string{"amqp://a?queue=special", "me", "two"})
+	same(t, []string{source.String(), source.Login.User, reveal(t, source.Login.Password)}, []string{"amqp://a?queue=special&tls=false", "me", "two"})
 	same(t, []string{target.String(), target.Login.User}, []string{"amqp://a?queue=usual&tls=true", "old"})
 }
 
