@@ -63,9 +63,9 @@ func Source(t *testing.T, h Harness) {
 		r.needHooks(caps.Caps)
 		r.need(r.Publish != nil, "a source needs Publish")
 	})
+	s.addSourceFaults(caps)
 	s.addEndTests(caps.Caps)
 	s.addSourceTests(caps)
-	s.addSourceFaults(caps)
 	s.run()
 }
 
@@ -80,8 +80,8 @@ func Target(t *testing.T, h Harness) {
 		r.need(r.Read != nil, "a target needs Read")
 		r.need(len(r.Untakable) > 0, "a target needs Untakable")
 	})
+	s.addTargetFaults(caps)
 	s.addEndTests(caps.Caps)
 	s.addTargetTests(caps)
-	s.addTargetFaults(caps)
 	s.run()
 }

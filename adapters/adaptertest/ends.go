@@ -80,6 +80,9 @@ func noErrorShowsThePassword(r *rig) {
 		if down {
 			r.proxy.Down()
 		}
+		// Side by side, since a broker may pause before it refuses a login.
+		forgotten := make(chan error, 1)
+		go func() { forgotten <- r.adapter.Forget(r.ctx, link) }()
 		// A broker that asks for no login lets this one in.
 		e, err := r.open(r.ctx, link)
 		if err == nil {
@@ -88,7 +91,7 @@ func noErrorShowsThePassword(r *rig) {
 				r.t.Error("Open succeeded with the broker away")
 			}
 		}
-		shown += fmt.Sprintln(err, r.adapter.Forget(r.ctx, link))
+		shown += fmt.Sprintln(err, <-forgotten)
 	}
 	for _, form := range []string{
 		password, strings.Trim(strconv.Quote(password), `"`), url.QueryEscape(password), url.PathEscape(password),

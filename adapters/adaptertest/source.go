@@ -25,7 +25,7 @@ func (s *suite) addSourceTests(caps adapters.SourceCaps) {
 		r.mustOpen(r.link)
 	})
 	if !s.alwaysExists {
-		s.add("ReceiveNamesARemovedEndpoint", best, receiveNamesARemovedEndpoint)
+		s.add("ReceiveNamesARemovedEndpoint", best, func(r *rig) { receiveNamesARemovedEndpoint(r, caps) })
 	}
 	// A source that can do better than at-most-once keeps messages for later.
 	if best < qos.AtMostOnce {
@@ -183,16 +183,19 @@ func checkTellsTheBacklog(r *rig) {
 	k.judge()
 }
 
-func receiveNamesARemovedEndpoint(r *rig) {
+func receiveNamesARemovedEndpoint(r *rig, caps adapters.SourceCaps) {
 	k := newTaker(r)
 	k.takeAll()
 	r.hook(r.Remove)
-	for {
-		if _, err := k.receive(r.ctx); err != nil {
-			r.wantNamed("Receive", err)
-			return
+	var err error
+	for err == nil {
+		// A topic may go without a word to its subscribers. Then only the Check
+		// that follows a quiet Receive can tell.
+		if _, err = k.step(caps.Destructive); err == nil && !caps.Destructive {
+			_, err = k.source().Check(r.ctx)
 		}
 	}
+	r.wantNamed("Receive", err)
 }
 
 func closeGivesBack(r *rig) {
