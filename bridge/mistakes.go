@@ -108,5 +108,5 @@ func adapterFor(e adapters.Endpoint, byScheme map[string]adapters.Adapter) (adap
 	if e.Scheme == "" {
 		return nil, errors.New("is missing; give a URL such as amqp://host?queue=orders")
 	}
-	return nil, fmt.Errorf("Ferry has no adapter for %q; %s", e.Scheme, spelling.Suggest(e.Scheme, slices.Sorted(maps.Keys(byScheme))))
+	return nil, fmt.Errorf("there is no adapter for %q; %s", e.Scheme, spelling.Suggest(e.Scheme, slices.Sorted(maps.Keys(byScheme))))
 }

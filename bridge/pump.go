@@ -70,7 +70,7 @@ func (p *pump) run(ctx, running context.Context, s session) (moved bool, err err
 				if settleErr, failedSize = err, f.size; err != nil {
 					halt()
 				} else if f.slots == window && time.Since(f.at) < p.config.TransactionTimeout/4 {
-					p.size = min(max(p.size, 2*f.size), p.config.Batch.Size)
+					p.size = min(2*p.size, p.config.Batch.Size)
 				}
 				p.report(err)
 			}

@@ -112,8 +112,12 @@ type question struct {
 // prove gets an end's proof, and what the journal is to know of the end once the
 // proof is acted on. It fails with a hold if another store has used the link.
 func (b *Bridge) prove(ctx context.Context, j *journal.Journal, q question) (proof adapters.Proof, end journal.End, err error) {
+	numbered, _ := j.Reach()
 	b.mu.Lock()
-	takeOver, metTwin := q.side.takeOver, q.side.metTwin
+	takeOver := q.side.takeOver
+	// A new store in place of a lost one has nothing that it could repeat, unless
+	// its source is a log, which it would read again.
+	harmless := numbered == 0 && !q.side.metTwin && (b.sourceCaps.TwoPhase || b.sourceCaps.Destructive)
 	b.mu.Unlock()
 
 	end = q.end
@@ -150,8 +154,7 @@ func (b *Bridge) prove(ctx context.Context, j *journal.Journal, q question) (pro
 		case issued && mark.Number <= q.reach, mark == known.Adopted, mark == known.Last:
 			continue
 		case takeOver:
-		case q.reach == 0 && !metTwin:
-			// A new store in place of a lost one has nothing that it could repeat.
+		case harmless:
 			b.warn(j, "another store used this bridge's "+q.side.name+" before; any messages left in that store are not forwarded from this one")
 		default:
 			return proof, end, &hold{stranger: true, why: fmt.Sprintf(

@@ -82,10 +82,10 @@ func (t *take) next(ctx, running context.Context, size int) (*flight, error) {
 		return nil, err
 	}
 	limit, noRoom := t.room(size)
-	t.b.noteRoom(noRoom)
 	if limit.Messages <= 0 || limit.Bytes <= 0 {
-		return t.waitForRoom(ctx, running, changed)
+		return t.waitForRoom(ctx, running, changed, noRoom)
 	}
+	t.b.noteRoom(nil)
 	t.fullSince, t.holding = time.Time{}, true
 
 	waiting, cancel := context.WithTimeout(running, t.quietLimit())
@@ -94,10 +94,10 @@ func (t *take) next(ctx, running context.Context, size int) (*flight, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case delivery.Ack == nil && running.Err() != nil:
-		return nil, nil
-	case delivery.Ack == nil:
+	case delivery.Ack == nil && running.Err() == nil:
 		return t.afterQuiet(ctx)
+	case delivery.Ack == nil:
+		return nil, nil
 	case limit.Ahead > 0:
 		return t.send(ctx, delivery)
 	}
@@ -129,12 +129,14 @@ func (t *take) drain(ctx context.Context) (delivery adapters.Delivery, err error
 	return delivery, err
 }
 
-func (t *take) waitForRoom(ctx, running context.Context, changed <-chan struct{}) (*flight, error) {
+func (t *take) waitForRoom(ctx, running context.Context, changed <-chan struct{}, noRoom error) (*flight, error) {
 	if t.fullSince.IsZero() {
 		t.fullSince = time.Now()
 	}
-	if t.holding && time.Since(t.fullSince) >= patience {
-		return t.last(ctx)
+	if time.Since(t.fullSince) >= patience {
+		if t.b.noteRoom(noRoom); t.holding {
+			return t.last(ctx)
+		}
 	}
 	select {
 	case <-changed:

@@ -125,14 +125,14 @@ func (j *Journal) Err() error {
 func (j *Journal) Warn(text string) error {
 	const keep = 10
 	return j.write(func() {
-		warnings := append(j.head.Warnings, Warning{At: time.Now().UTC(), Text: text})
-		j.head.Warnings = warnings[max(0, len(warnings)-keep):]
+		j.head.Warnings = append(j.head.Warnings, Warning{At: time.Now().UTC(), Text: text})
+		j.head.Warnings = j.head.Warnings[max(0, len(j.head.Warnings)-keep):]
 	})
 }
 
 // Close stores what is still in memory only.
 func (j *Journal) Close() error {
 	err := j.write(j.spill)
-	j.fail(errClosed)
+	_ = j.fail(errClosed)
 	return err
 }

@@ -1,0 +1,163 @@
+package bridge_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/qos"
+)
+
+func TestUnmatchedMessagesAreDroppedOrSetAside(t *testing.T) {
+	for unmatched, want := range map[bridge.Unmatched]bridge.Books{
+		bridge.Drop:       {Received: 32, Forwarded: 1, Filtered: 30, Expired: 1},
+		bridge.DeadLetter: {Received: 32, Forwarded: 1, DeadLettered: 30, Expired: 1},
+	} {
+		atEachLevel(t, func(t *testing.T, w *world) {
+			w.config.Selector, w.config.Unmatched = "JMSType = 'order'", unmatched
+			w.publish(numbered(0, 30)...)
+			w.source.publish(
+				message.Message{Type: "order", Body: []byte("stale"), Expires: time.Now()},
+				message.Message{Type: "order", Body: []byte("wanted"), Expires: time.Now().Add(time.Hour)})
+			p := w.start()
+			settle()
+			p.kill()
+			p = w.start()
+			settle()
+			w.wantArrived([]string{"wanted"})
+			p.wantBooks(want)
+			if dead := p.deadLetters(); len(dead) != int(want.DeadLettered) {
+				t.Errorf("dead letters: %v", dead)
+			}
+		})
+	}
+}
+
+func TestABridgeBelowItsLevelStartsOnlyWithAllowDegradation(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.target.best, w.config.BufferBytes = qos.DuplicateOkay, 1<<20
+		w.publish("a")
+		p := w.start()
+		settle()
+		if s := p.wantState(bridge.Failed, "operator", "allow_degradation"); s.Received > 0 {
+			t.Errorf("it took %d messages", s.Received)
+		}
+		p.kill()
+
+		w.config.AllowDegradation = true
+		p = w.start()
+		settle()
+		w.wantArrived([]string{"a"})
+		if s := p.wantState(bridge.Forwarding, "", "degraded"); s.QoS != qos.DuplicateOkay {
+			t.Errorf("it reports %s", s.QoS)
+		}
+	})
+}
+
+func TestBatchesAreCutBySizeBytesAndMemory(t *testing.T) {
+	for want, set := range map[int]func(*world){
+		10: func(*world) {},
+		4:  func(w *world) { w.config.Batch.Bytes = 4000 },
+		2:  func(w *world) { w.options.Memory = 36_000 },
+		1:  func(w *world) { w.config.Batch.Bytes = 1 },
+	} {
+		inWorld(t, func(t *testing.T, w *world) {
+			set(w)
+			bodies := slices.Repeat([]string{strings.Repeat("x", 1000)}, 40)
+			w.publish(bodies...)
+			w.start()
+			settle()
+			w.wantArrived(bodies)
+			if slices.Max(w.target.batches) != want {
+				t.Errorf("batches %v, want at most %d", w.target.batches, want)
+			}
+		})
+	}
+}
+
+func TestABatchWaitsForItsIntervalUnlessItFills(t *testing.T) {
+	atEachLevel(t, func(t *testing.T, w *world) {
+		w.config.Batch.Interval = time.Minute
+		p := w.start()
+		for _, body := range numbered(0, 13) {
+			w.publish(body)
+			time.Sleep(time.Second)
+		}
+		time.Sleep(56 * time.Second)
+		w.wantArrived(numbered(0, 10))
+		time.Sleep(2 * time.Second)
+		p.kill()
+		if !slices.Equal(w.target.batches, []int{10, 3}) {
+			t.Errorf("batches: %v", w.target.batches)
+		}
+	})
+}
+
+func TestRateLimitPacesMessagesAndBytes(t *testing.T) {
+	for _, limit := range []bridge.RateLimit{{Messages: 20}, {Bytes: 20_000}} {
+		inWorld(t, func(t *testing.T, w *world) {
+			w.config.RateLimit = limit
+			w.publish(slices.Repeat([]string{strings.Repeat("x", 936)}, 500)...)
+			w.start()
+			time.Sleep(10 * time.Second)
+			if n := len(w.target.bodies()); n < 195 || n > 205 {
+				t.Errorf("%+v let %d through in 10s", limit, n)
+			}
+		})
+	}
+}
+
+func TestPollingHoldsOneBatch(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.config.Async, w.target.perMessage = false, time.Second
+		w.publish(numbered(0, 50)...)
+		p := w.start()
+		for range 60 {
+			time.Sleep(time.Second)
+			if s := p.Status(); s.Pending > 10 {
+				t.Fatalf("%d pending", s.Pending)
+			}
+		}
+		w.wantArrived(numbered(0, 50))
+		if p.kill(); w.source.maxUnacked > 10 {
+			t.Errorf("the source had %d unacknowledged", w.source.maxUnacked)
+		}
+	})
+}
+
+func TestWorkersLimitHowManyBridgesSendAtOnce(t *testing.T) {
+	for workers, want := range map[int]int{0: 20, 1: 10} {
+		inWorld(t, func(t *testing.T, w *world) {
+			w.options.Workers, w.config.QoS = workers, qos.DuplicateOkay
+			w.source.isLog, w.target.perMessage = true, time.Second
+			w.publish(numbered(0, 10)...)
+			second := w.config
+			second.Name = "second"
+			if _, err := w.start().engine.Add(second); err != nil {
+				t.Fatal(err)
+			}
+			time.Sleep(11 * time.Second)
+			if n := len(w.target.bodies()); n != want {
+				t.Errorf("with %d workers, %d arrived in one batch's time", workers, n)
+			}
+			settle()
+		})
+	}
+}
+
+func TestMistakesNameTheirKeys(t *testing.T) {
+	config := bridge.Defaults()
+	config.Name, config.Selector, config.Batch.Size, config.Reconnect.Max = "a/b", "x = 1", 10_001, time.Second
+	config.Source, config.Target = adapters.Endpoint{Scheme: "from"}, adapters.Endpoint{Scheme: "form"}
+	var keys []string
+	for _, m := range config.Mistakes(map[string]adapters.Adapter{"from": plug{broker: newBroker()}}) {
+		keys = append(keys, m.Key)
+	}
+	if want := []string{"name", "batch.size", "reconnect.max", "selector", "target"}; !slices.Equal(keys, want) {
+		t.Errorf("mistakes at %v, want %v", keys, want)
+	}
+}

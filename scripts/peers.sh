@@ -1,0 +1,22 @@
+#!/bin/sh
+# Installs the brokers that the tests start, on Debian or a system like it.
+set -eu
+peers=${FERRY_PEERS:-$HOME/.cache/ferry-peers}
+
+as_root() {
+	if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+if [ ! -x /usr/lib/rabbitmq/bin/rabbitmq-server ]; then
+	as_root apt-get update -qq
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends rabbitmq-server
+fi
+
+if [ ! -x "$peers/rabbitmq-4.2/lib/rabbitmq/sbin/rabbitmq-server" ]; then
+	if ! command -v micromamba >/dev/null; then
+		echo "RabbitMQ 4.2 comes from conda-forge. Install micromamba, then run make peers again." >&2
+		exit 1
+	fi
+	micromamba create -q -y -p "$peers/rabbitmq-4.2" --override-channels -c conda-forge rabbitmq-server=4.2.5
+fi
+echo "The test peers are installed."
