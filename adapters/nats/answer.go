@@ -1,0 +1,72 @@
+package nats
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/ferry/ferry/adapters"
+)
+
+// JetStream's numbers for what can go wrong with a publish.
+const (
+	codeUnavailable     = 10008
+	codeTooLarge        = 10054
+	codeOutOfStep       = 10063
+	codeWrongSequence   = 10071
+	codeStoreFailed     = 10077
+	codeHeadersTooLarge = 10097
+	codeIDInFlight      = 10158
+	codeOthersInFlight  = 10164
+)
+
+// answer is what became of a publish.
+type answer struct {
+	outcome   adapters.Outcome
+	sequence  uint64
+	duplicate bool
+	// overtaken is set if the stream was not at the sequence that was expected.
+	overtaken bool
+	err       error
+}
+
+func (s *stream) readAnswer(reply *nats.Msg) answer {
+	name := s.config.Name
+	if len(reply.Data) == 0 && reply.Header.Get(statusHeader) == "503" {
+		return answer{outcome: adapters.TryLater, err: fmt.Errorf("stream %q does not answer: it was deleted, has no leader or no longer captures the subject", name)}
+	}
+	var ack struct {
+		Error     *jetstream.APIError `json:"error"`
+		Stream    string              `json:"stream"`
+		Sequence  uint64              `json:"seq"`
+		Duplicate bool                `json:"duplicate"`
+	}
+	if err := json.Unmarshal(reply.Data, &ack); err != nil || ack.Error == nil && ack.Stream != name {
+		return answer{err: fmt.Errorf("something other than stream %q answered a publish; no service or other stream may take its subjects", name)}
+	}
+	if ack.Error == nil {
+		return answer{outcome: adapters.Accepted, sequence: ack.Sequence, duplicate: ack.Duplicate}
+	}
+	a := answer{outcome: adapters.TryLater, err: fmt.Errorf("stream %q: %w", name, ack.Error)}
+	switch ack.Error.ErrorCode {
+	case codeWrongSequence, codeOthersInFlight:
+		a.overtaken, a.err = true, again{fmt.Errorf("another connection has written to stream %q", name)}
+	case codeStoreFailed:
+		a.err = fmt.Errorf("stream %q is full or cannot store; make room in it, or raise its limits: %w", name, ack.Error)
+	case codeTooLarge, codeHeadersTooLarge:
+		a.outcome = adapters.Refused
+	case codeIDInFlight:
+		a.outcome, a.err = adapters.Unknown, again{a.err}
+	case codeUnavailable, codeOutOfStep:
+		a.outcome = adapters.Unknown
+	}
+	return a
+}
+
+// again is a fault that the next Recover mends, so that waiting out the reconnect
+// delay would gain nothing. ErrSplit is how an adapter says so.
+type again struct{ error }
+
+func (a again) Unwrap() []error { return []error{a.error, adapters.ErrSplit} }

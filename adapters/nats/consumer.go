@@ -1,0 +1,142 @@
+package nats
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/ferry/ferry/adapters"
+)
+
+const (
+	// journalKey names the consumer's owner in its metadata.
+	journalKey = "ferry.journal"
+	// standInSuffix names the consumer that keeps the place of one that is being
+	// replaced.
+	standInSuffix = "_standin"
+	// ackWait is in effect for ever. Each connection gets a new consumer, so
+	// nothing depends on redelivery, and a stall causes none.
+	ackWait = 365 * 24 * time.Hour
+	// abandonedAfter is when the server removes a consumer that is not durable.
+	abandonedAfter = time.Minute
+)
+
+func consumerName(link adapters.Link) string {
+	const suffixRoom = 16
+	return shorten(legalName(cmp.Or(link.Subscription, link.Name)), maxName-suffixRoom)
+}
+
+func (s *stream) ownConsumerName() string {
+	name := consumerName(s.link)
+	switch {
+	case s.link.Durable:
+		return name
+	case s.config.Retention == jetstream.WorkQueuePolicy:
+		// A work queue has room for one reader, so one that a crash left behind
+		// must be found again.
+		return name + "_temporary"
+	}
+	return name + "_" + rand.Text()[:12]
+}
+
+func (s *stream) consumerConfig(name string, from position, journal string) jetstream.ConsumerConfig {
+	config := jetstream.ConsumerConfig{
+		Name: name, Description: "read by " + s.link.Name, Metadata: map[string]string{journalKey: journal},
+		FilterSubject: s.place.subject, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from.Sequence + 1,
+		AckPolicy: jetstream.AckAllPolicy, AckWait: ackWait, MaxAckPending: cmp.Or(s.config.ConsumerLimits.MaxAckPending, -1),
+	}
+	if s.config.Retention == jetstream.WorkQueuePolicy {
+		config.DeliverPolicy, config.OptStartSeq, config.AckPolicy = jetstream.DeliverAllPolicy, 0, jetstream.AckExplicitPolicy
+	}
+	if s.link.Durable {
+		config.Durable = name
+	} else {
+		config.InactiveThreshold = min(abandonedAfter, cmp.Or(s.config.ConsumerLimits.InactiveThreshold, abandonedAfter))
+	}
+	return config
+}
+
+// earlierConsumer gives the consumer that the last connection left, or nil.
+func (s *stream) earlierConsumer(ctx context.Context, name string) (*jetstream.ConsumerInfo, error) {
+	consumer, err := s.consumerInfo(ctx, name)
+	if consumer != nil || err != nil || !s.link.Durable {
+		return consumer, err
+	}
+	return s.consumerInfo(ctx, name+standInSuffix)
+}
+
+// replaceConsumer puts a new consumer in the place of the earlier one. That ends
+// the requests of dead connections, and makes what they left unacknowledged come
+// again at once, in order and ahead of newer messages.
+func (s *stream) replaceConsumer(ctx context.Context, config jetstream.ConsumerConfig, earlier *jetstream.ConsumerInfo, keepPlace bool) (*jetstream.ConsumerInfo, error) {
+	standIn := config
+	standIn.Name, standIn.Durable = config.Name+standInSuffix, config.Name+standInSuffix
+	if earlier != nil && earlier.Name == config.Name {
+		// An interest stream drops its messages the moment that nobody wants them.
+		if s.config.Retention == jetstream.InterestPolicy || s.config.Retention == jetstream.LimitsPolicy && keepPlace {
+			if err := s.deleteConsumer(ctx, standIn.Name); err != nil {
+				return nil, err
+			}
+			if _, err := s.createConsumer(ctx, standIn); err != nil {
+				return nil, err
+			}
+		}
+		if err := s.deleteConsumer(ctx, config.Name); err != nil {
+			return nil, err
+		}
+	}
+	consumer, err := s.createConsumer(ctx, config)
+	if err != nil || earlier == nil {
+		return consumer, err
+	}
+	return consumer, s.deleteConsumer(ctx, standIn.Name)
+}
+
+func (s *stream) createConsumer(ctx context.Context, config jetstream.ConsumerConfig) (*jetstream.ConsumerInfo, error) {
+	const secondReader, overlappingReader = 10099, 10100
+	consumer, err := s.js.CreateConsumer(ctx, s.config.Name, config)
+	switch code := errorCode(err); {
+	case code == secondReader || code == overlappingReader:
+		return nil, fmt.Errorf("stream %q is a work queue, and another consumer already takes these subjects; remove that one, or give a subject that it leaves out", s.config.Name)
+	case err != nil:
+		return nil, fmt.Errorf("creating consumer %q of %w", config.Name, s.fault(err))
+	}
+	return consumer.CachedInfo(), nil
+}
+
+// consumerInfo gives nil for a consumer that does not exist.
+func (s *stream) consumerInfo(ctx context.Context, name string) (*jetstream.ConsumerInfo, error) {
+	consumer, err := s.js.Consumer(ctx, s.config.Name, name)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("consumer %q of %w", name, s.fault(err))
+	}
+	return consumer.CachedInfo(), nil
+}
+
+func (s *stream) deleteConsumer(ctx context.Context, name string) error {
+	if err := s.js.DeleteConsumer(ctx, s.config.Name, name); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return fmt.Errorf("deleting consumer %q of %w", name, s.fault(err))
+	}
+	return nil
+}
+
+// acknowledged is the stream sequence up to which a consumer is done.
+func acknowledged(consumer *jetstream.ConsumerInfo) uint64 {
+	return max(consumer.AckFloor.Stream, max(consumer.Config.OptStartSeq, 1)-1)
+}
+
+// errorCode is JetStream's number for an error, or zero.
+func errorCode(err error) jetstream.ErrorCode {
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
+		return refusal.ErrorCode
+	}
+	return 0
+}

@@ -1,0 +1,56 @@
+package nats
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nkeys"
+
+	"github.com/ferry/ferry/adapters"
+)
+
+func checkLogin(login adapters.Login) error {
+	ways := 0
+	for _, given := range []bool{login.User != "", login.Token.IsSet(), login.Credentials.IsSet()} {
+		if given {
+			ways++
+		}
+	}
+	switch {
+	case ways > 1:
+		return errors.New("NATS takes one login: a user and password, a token, or a credentials file; keep one")
+	case login.Password.IsSet() && login.User == "":
+		return errors.New("the login has a password and no user; add the user")
+	}
+	return nil
+}
+
+func revealLogin(login adapters.Login) (nats.Option, error) {
+	switch {
+	case login.Credentials.IsSet():
+		text, err := login.Credentials.Reveal()
+		if err != nil {
+			return nil, err
+		}
+		if _, err := nkeys.ParseDecoratedUserNKey([]byte(text)); err != nil {
+			return nil, errors.New("the credentials hold no user's key; use a .creds file as nsc writes it")
+		}
+		return nats.UserCredentialBytes([]byte(text)), nil
+	case login.Password.IsSet():
+		password, err := login.Password.Reveal()
+		return nats.UserInfo(login.User, password), err
+	case login.Token.IsSet():
+		token, err := login.Token.Reveal()
+		return nats.Token(token), err
+	}
+	// In nats://TOKEN@host, what looks like a user is the secret.
+	return nats.Token(login.User), nil
+}
+
+func explainLogin(err error) error {
+	if errors.Is(err, nats.ErrAuthorization) || errors.Is(err, nats.ErrAuthExpired) || errors.Is(err, nats.ErrAuthRevoked) {
+		return fmt.Errorf("the login was refused; check the user and password, token or credentials: %w", err)
+	}
+	return err
+}

@@ -1,0 +1,106 @@
+// Package nats connects Ferry to JetStream streams and to plain NATS subjects.
+package nats
+
+import (
+	"context"
+	"errors"
+	"net"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/ferry/ferry/adapters"
+)
+
+// Options configures the adapter. The zero value works.
+type Options struct {
+	// Dial opens connections to servers. Nil uses a net.Dialer.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+// New gives the adapter for the scheme "nats".
+func New(options Options) adapters.Adapter {
+	if options.Dial == nil {
+		options.Dial = new(net.Dialer).DialContext
+	}
+	return adapter{options}
+}
+
+type adapter struct{ options Options }
+
+func (adapter) DescribeSource(link adapters.Link) (adapters.SourceCaps, error) {
+	p, err := parsePlace(link.Endpoint)
+	if err != nil {
+		return adapters.SourceCaps{}, err
+	}
+	return sourceCaps(p, p.newStream()), nil
+}
+
+func (adapter) DescribeTarget(link adapters.Link) (adapters.TargetCaps, error) {
+	p, err := parseTarget(link.Endpoint)
+	if err != nil {
+		return adapters.TargetCaps{}, err
+	}
+	return targetCaps(p, p.newStream()), nil
+}
+
+func (a adapter) OpenSource(ctx context.Context, link adapters.Link) (adapters.Source, error) {
+	p, err := parsePlace(link.Endpoint)
+	if err != nil {
+		return nil, err
+	}
+	c, err := a.connect(ctx, link, p)
+	if err != nil {
+		return nil, err
+	}
+	if p.core {
+		return &coreSource{conn: c, place: p, queue: newQueue()}, nil
+	}
+	s, err := openStream(ctx, c, p, p.suitsSource)
+	if err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return &source{stream: s}, nil
+}
+
+func (a adapter) OpenTarget(ctx context.Context, link adapters.Link) (adapters.Target, error) {
+	p, err := parseTarget(link.Endpoint)
+	if err != nil {
+		return nil, err
+	}
+	c, err := a.connect(ctx, link, p)
+	if err != nil {
+		return nil, err
+	}
+	if p.core {
+		return &coreTarget{conn: c, place: p, maxSize: int(c.nc.MaxPayload())}, nil
+	}
+	s, err := openStream(ctx, c, p, p.suitsTarget)
+	if err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return newTarget(s), nil
+}
+
+// Forget removes the link's consumers. A target leaves nothing behind.
+func (a adapter) Forget(ctx context.Context, link adapters.Link) error {
+	p, err := parsePlace(link.Endpoint)
+	if err != nil || p.core {
+		return err
+	}
+	c, err := a.connect(ctx, link, p)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	p.create = false
+	s, err := openStream(ctx, c, p, func(jetstream.StreamConfig) error { return nil })
+	if errors.Is(err, errNoStream) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer c.guard(ctx)()
+	name := consumerName(link)
+	return errors.Join(s.deleteConsumer(ctx, name), s.deleteConsumer(ctx, name+standInSuffix))
+}

@@ -1,0 +1,233 @@
+package nats
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ferry/ferry/adapters"
+)
+
+// opening is what a sender starts from.
+type opening struct {
+	ledger
+	// last is the stream's last sequence.
+	last uint64
+	// landed has the items that stragglers stored and the engine will offer again.
+	landed map[adapters.Mark]bool
+	// clock is the server's time at the moment synced.
+	clock, synced time.Time
+}
+
+// evidence is what a stream shows above a ledger's floor.
+type evidence struct {
+	// found has the unanswered and the loose items that landed.
+	found map[adapters.Mark]bool
+	// newest has the sequence and the highest mark of each run.
+	newest map[uint64]sighting
+	// ours counts the link's messages.
+	ours uint64
+	// holes counts the messages that are gone and may have been the link's, and
+	// lastHole is the highest place of one.
+	holes, lastHole uint64
+}
+
+type sighting struct {
+	sequence uint64
+	mark     adapters.Mark
+}
+
+// prove finds out what became of the checkpoint's unanswered items.
+func (t *target) prove(ctx context.Context, checkpoint adapters.Checkpoint) (adapters.Proof, opening, error) {
+	old, err := decodeState[ledger](checkpoint.State)
+	if err != nil {
+		return adapters.Proof{}, opening{}, err
+	}
+	info, err := t.ensure(ctx)
+	if err != nil {
+		return adapters.Proof{}, opening{}, err
+	}
+	start := opening{last: info.State.LastSeq, landed: map[adapters.Mark]bool{}, clock: info.TimeStamp, synced: time.Now()}
+	var proof adapters.Proof
+	if proof.Doubt = t.discontinuity(old, start.last); proof.Doubt != "" {
+		if old.Stream == t.config.Name {
+			t.link.Warn(proof.Doubt + "; messages that Ferry delivered to it may be gone")
+		}
+		old = ledger{}
+	}
+	start.ledger = old
+	start.incarnation, start.Floor, start.Since, start.Window = t.incarnation(), start.last, info.TimeStamp, t.windowName(info)
+	ours := uint64(len(checkpoint.Unanswered))
+	if t.exact {
+		seen, err := t.gather(ctx, old, start.last, checkpoint.Unanswered)
+		if err != nil {
+			return adapters.Proof{}, opening{}, err
+		}
+		// While the window has been open, it knows every id that has landed.
+		if old.Window != "" && old.Window == start.Window && t.canAskWindow() &&
+			start.clock.Sub(old.Since)+time.Since(start.synced) < info.Config.Duplicates/2 {
+			seen.holes = 0
+		}
+		proof, ours = judge(seen, old, checkpoint.Unanswered, proof.Doubt), seen.ours
+		start.noteLoose(seen, old, checkpoint.Unanswered)
+	} else {
+		proof.Doubt, start.Loose = "", adapters.Mark{}
+	}
+	if start.last-old.Floor > ours && info.TimeStamp.Sub(info.State.LastTime) < start.lull() {
+		start.Shared = time.Now()
+	}
+	proof.State = encodeState(start.ledger)
+	return proof, start, nil
+}
+
+// discontinuity says why a ledger's floor means nothing in the stream as it is.
+func (t *target) discontinuity(old ledger, last uint64) string {
+	switch {
+	case old.Stream != t.config.Name:
+		return fmt.Sprintf("Ferry has no record of where stream %q stood when the messages were sent", t.config.Name)
+	case !old.sameLife(t.incarnation()):
+		return fmt.Sprintf("stream %q was deleted and created again", t.config.Name)
+	case last < old.Floor:
+		return fmt.Sprintf("stream %q has gone back from message %d to %d", t.config.Name, old.Floor, last)
+	}
+	return ""
+}
+
+func (t *target) gather(ctx context.Context, old ledger, last uint64, unanswered []adapters.Item) (evidence, error) {
+	seen := evidence{found: map[adapters.Mark]bool{}, newest: map[uint64]sighting{}}
+	wanted := make(map[adapters.Mark]bool, len(unanswered))
+	for _, item := range unanswered {
+		wanted[item.Mark] = true
+	}
+	reached := old.Floor
+	if old.Stream == "" || len(unanswered) == 0 && old.Loose == (adapters.Mark{}) {
+		reached = max(reached, t.tailStart(last))
+	}
+	passTo := func(sequence uint64) {
+		if sequence > reached+1 {
+			seen.holes, seen.lastHole = seen.holes+sequence-reached-1, sequence-1
+		}
+		reached = sequence
+	}
+	err := t.scan(ctx, reached, last, func(e entry) {
+		passTo(e.sequence)
+		mark, ours := t.prefix.mark(e.id)
+		if !ours {
+			return
+		}
+		if wanted[mark] || old.isLoose(mark) {
+			seen.found[mark] = true
+		}
+		// A straggler is no sign of another store.
+		if seen.ours++; wanted[mark] || !old.isLoose(mark) || mark.Run != old.Loose.Run {
+			seen.sight(e.sequence, mark)
+		}
+	})
+	if passTo(last + 1); err != nil || seen.holes == 0 || !t.canAskWindow() {
+		return seen, err
+	}
+	missing := slices.DeleteFunc(slices.Clone(unanswered), func(item adapters.Item) bool { return seen.found[item.Mark] })
+	sequences, err := t.askWindow(ctx, missing)
+	for i, sequence := range sequences {
+		if sequence != 0 {
+			seen.found[missing[i].Mark] = true
+			seen.sight(sequence, missing[i].Mark)
+		}
+		if sequence > old.Floor && sequence <= last && seen.holes > 0 {
+			seen.ours, seen.holes = seen.ours+1, seen.holes-1
+		}
+	}
+	return seen, err
+}
+
+func (e *evidence) sight(sequence uint64, mark adapters.Mark) {
+	before := e.newest[mark.Run]
+	mark.Number = max(mark.Number, before.mark.Number)
+	e.newest[mark.Run] = sighting{max(sequence, before.sequence), mark}
+}
+
+// judge gives the proof that the evidence bears out. broken says why the floor
+// means nothing, if so.
+func judge(seen evidence, old ledger, unanswered []adapters.Item, broken string) adapters.Proof {
+	var proof adapters.Proof
+	bySequence := func(a, b sighting) int { return cmp.Compare(a.sequence, b.sequence) }
+	for _, s := range slices.SortedFunc(maps.Values(seen.newest), bySequence) {
+		proof.Marks = append(proof.Marks, s.mark)
+	}
+	for i, item := range unanswered {
+		outcome := adapters.TryLater
+		// Each item before it took a place, so it cannot have landed lower.
+		lowest := old.Floor + 1 + uint64(i)
+		switch {
+		case seen.found[item.Mark]:
+			outcome = adapters.Accepted
+		case broken != "":
+			outcome, proof.Doubt = adapters.Unknown, broken
+		case seen.holes > 0 && (lowest <= seen.lastHole || old.isLoose(item.Mark)):
+			outcome = adapters.Unknown
+			proof.Doubt = fmt.Sprintf("stream %q no longer holds %d messages that may be these (consumed, purged or past its limits), and its duplicate window cannot tell",
+				old.Stream, seen.holes)
+		}
+		proof.Outcomes = append(proof.Outcomes, outcome)
+	}
+	return proof
+}
+
+// noteLoose records what stragglers may still land, and what they have.
+func (o *opening) noteLoose(seen evidence, old ledger, unanswered []adapters.Item) {
+	o.landed = maps.Clone(seen.found)
+	for _, item := range unanswered {
+		delete(o.landed, item.Mark)
+		if !seen.found[item.Mark] && item.Mark.Number >= o.Loose.Number {
+			o.Loose, o.Reach = item.Mark, max(o.Reach, o.last+uint64(len(unanswered)))
+		}
+	}
+	if len(o.landed) > 0 {
+		// The next proof must find them again.
+		o.Floor, o.Since, o.Window = old.Floor, old.Since, old.Window
+	}
+}
+
+// canAskWindow is false for servers before 2.12, which may remember the id of a
+// message that they refuse, and would then drop the real one.
+func (t *target) canAskWindow() bool {
+	var major, minor int
+	_, _ = fmt.Sscanf(t.nc.ConnectedServerVersion(), "%d.%d", &major, &minor)
+	return major > 2 || major == 2 && minor >= 12
+}
+
+// askWindow gives the sequence under which the duplicate window knows each item,
+// or zero. It publishes the id with a header that the server always refuses, but
+// only after it has looked for a duplicate, so nothing is stored.
+func (t *target) askWindow(ctx context.Context, items []adapters.Item) ([]uint64, error) {
+	const badRollup = 10111
+	sequences := make([]uint64, len(items))
+	requests, ctx := errgroup.WithContext(ctx)
+	requests.SetLimit(parallelRequests)
+	for i, item := range items {
+		requests.Go(func() error {
+			reply, err := t.nc.RequestMsgWithContext(ctx, &nats.Msg{
+				Subject: t.subjectOf(item.Message),
+				Header:  nats.Header{jetstream.MsgIDHeader: {t.prefix.id(item.Mark)}, jetstream.MsgRollup: {"ferry-probe"}},
+			})
+			if err != nil {
+				return t.fault(err)
+			}
+			answer := t.readAnswer(reply)
+			if answer.duplicate {
+				sequences[i] = answer.sequence
+			} else if errorCode(answer.err) != badRollup {
+				return cmp.Or(answer.err, fmt.Errorf("stream %q stored a message that it should have refused", t.config.Name))
+			}
+			return nil
+		})
+	}
+	return sequences, requests.Wait()
+}

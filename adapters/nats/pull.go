@@ -1,0 +1,126 @@
+package nats
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+const (
+	// pullLife is how long a pull request stays open. Drain may have to wait it
+	// out, and so may the next connection.
+	pullLife = 500 * time.Millisecond
+	// A pull request asks for no more than this, since the server drops a client
+	// for which 64 MiB are waiting.
+	maxPullMessages, maxPullBytes = 1 << 16, 16 << 20
+)
+
+// pull is a reader's latest request for messages. One is open at a time.
+type pull struct {
+	number int
+	// messages and bytes are what may still come. Bytes below zero: no bound.
+	messages, bytes int
+	// heard is when it was made, or last brought something.
+	heard time.Time
+	// tooSmall is set if it ended at a message that did not fit its bytes.
+	tooSmall bool
+	// afterPause is set until the first message comes, if the reader had stopped
+	// asking for a while.
+	afterPause bool
+}
+
+func (p *pull) open() bool { return p.messages > 0 && p.bytes != 0 }
+
+// request asks for as much as the limit has room for. It needs r.mu.
+func (r *reader) request() {
+	if r.pull.open() {
+		return
+	}
+	batchMessages, batchBytes := bound(r.limit.Messages, maxPullMessages), bound(r.limit.Bytes, maxPullBytes)
+	messages := batchMessages*(1+r.limit.Ahead) - len(r.queue.messages)
+	bytes := batchBytes*(1+r.limit.Ahead) - r.queue.bytes
+	if r.limit.Ahead > 0 {
+		messages, bytes = messages-r.unackedMessages, bytes-r.unackedBytes
+	}
+	// With messages in hand there is time to wait for room worth a round trip.
+	if messages <= 0 || bytes <= 0 || len(r.queue.messages) > 0 && (messages < batchMessages/2 || bytes < batchBytes/2) {
+		return
+	}
+	config := r.consumer.Config
+	messages = min(messages, bound(config.MaxRequestBatch, maxPullMessages))
+	bytes = min(bytes, bound(config.MaxRequestMaxBytes, maxPullBytes))
+	if r.pull.tooSmall {
+		messages, bytes = 1, 0
+	}
+	r.pull = pull{
+		number: r.pull.number + 1, messages: messages, bytes: cmp.Or(bytes, -1),
+		heard: time.Now(), afterPause: r.pull.afterPause || time.Since(r.pull.heard) > pullLife,
+	}
+	// With no_wait the request ends as soon as it has brought anything, so the
+	// Drain that follows each Receive in polling does not wait.
+	body := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d,"no_wait":%t}`, messages, bytes, pullLife, r.limit.Ahead == 0)
+	if err := r.on.nc.PublishRequest(r.on.pullSubject(r.consumer.Name), r.inbox+strconv.Itoa(r.pull.number), body); err != nil {
+		r.on.abort(r.on.fault(err))
+	}
+}
+
+// bound is n, unless that is unset or above the limit.
+func bound(n, limit int) int {
+	if n <= 0 {
+		return limit
+	}
+	return min(n, limit)
+}
+
+func (s *stream) pullSubject(consumer string) string {
+	return "$JS.API.CONSUMER.MSG.NEXT." + s.config.Name + "." + consumer
+}
+
+// countArrival needs r.mu.
+func (r *reader) countArrival(size int) {
+	r.pull.messages--
+	r.pull.bytes -= size
+	r.pull.heard, r.pull.afterPause = time.Now(), false
+	if !r.pull.open() {
+		r.queue.wake()
+		if r.ahead {
+			r.request()
+		}
+	}
+}
+
+// noteStatus takes the server's word on a pull request.
+func (r *reader) noteStatus(in *nats.Msg) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	status, description := in.Header.Get(statusHeader), in.Header.Get("Description")
+	tooSmall := strings.Contains(description, "Exceeds MaxBytes")
+	switch {
+	case status == "503" || description == "Consumer Deleted":
+		r.on.abort(r.errConsumerGone())
+	case status != "404" && status != "408" && !tooSmall && description != "Batch Completed":
+		r.on.abort(fmt.Errorf("consumer %q of stream %q stopped delivering: %s %s", r.consumer.Name, r.on.config.Name, status, description))
+	case in.Subject == r.inbox+strconv.Itoa(r.pull.number):
+		// In a cluster this can overtake messages, so the request stays open for
+		// those that the server says it has sent.
+		unsent, err := strconv.Atoi(in.Header.Get("Nats-Pending-Messages"))
+		if err != nil {
+			unsent = r.pull.messages
+		}
+		r.pull.messages -= unsent
+		r.pull.heard, r.pull.tooSmall = time.Now(), tooSmall
+		r.queue.wake()
+	}
+}
+
+// checkPull ends the connection if the open request has been lost. A large
+// message on a slow link is no loss: bytes still come. It needs r.mu.
+func (r *reader) checkPull() {
+	if r.pull.open() && time.Since(r.pull.heard) > answerWait && time.Since(*r.on.socket.lastRead.Load()) > answerWait/2 {
+		r.on.abort(fmt.Errorf("no answer from consumer %q of stream %q for %s", r.consumer.Name, r.on.config.Name, answerWait))
+	}
+}

@@ -1,0 +1,52 @@
+package nats
+
+import (
+	"slices"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/message"
+)
+
+// queue holds messages that have arrived and wait for Receive. Its owner locks it.
+type queue struct {
+	messages []message.Message
+	bytes    int
+	// changed wakes the one goroutine that waits.
+	changed chan struct{}
+}
+
+func newQueue() queue { return queue{changed: make(chan struct{}, 1)} }
+
+func (q *queue) push(m message.Message) {
+	q.messages = append(q.messages, m)
+	q.bytes += m.Size()
+	q.wake()
+}
+
+func (q *queue) wake() {
+	select {
+	case q.changed <- struct{}{}:
+	default:
+	}
+}
+
+// take removes what the limit allows. A bound of zero is none.
+func (q *queue) take(limit adapters.Limit) (taken []message.Message, bytes int) {
+	n := 0
+	for n < len(q.messages) && (limit.Messages <= 0 || n < limit.Messages) && (limit.Bytes <= 0 || bytes < limit.Bytes) {
+		bytes += q.messages[n].Size()
+		n++
+	}
+	if n == 0 {
+		return nil, 0
+	}
+	taken = slices.Clone(q.messages[:n])
+	// Cleared, or the array would keep the bodies alive.
+	if clear(q.messages[:n]); n == len(q.messages) {
+		q.messages = q.messages[:0]
+	} else {
+		q.messages = q.messages[n:]
+	}
+	q.bytes -= bytes
+	return taken, bytes
+}

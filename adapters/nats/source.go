@@ -1,0 +1,127 @@
+package nats
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/qos"
+)
+
+// source reads a stream through a consumer of its own.
+type source struct {
+	*stream
+	// reader is nil until Recover.
+	*reader
+}
+
+func (s *source) Caps() adapters.SourceCaps { return sourceCaps(s.place, s.config) }
+
+func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (adapters.Proof, error) {
+	defer s.guard(ctx)()
+	stored, err := decodeState[position](checkpoint.State)
+	if err != nil {
+		return adapters.Proof{}, err
+	}
+	name := s.ownConsumerName()
+	if _, err := s.ensure(ctx); err != nil {
+		return adapters.Proof{}, err
+	}
+	earlier, err := s.earlierConsumer(ctx, name)
+	if err != nil {
+		return adapters.Proof{}, err
+	}
+	exact := checkpoint.Level == qos.ExactlyOnce
+	if earlier != nil && !checkpoint.TakeOver {
+		owner := earlier.Config.Metadata[journalKey]
+		if exact && s.config.Retention == jetstream.LimitsPolicy && owner != "" && owner != checkpoint.Journal {
+			return adapters.Proof{Stranger: fmt.Sprintf("consumer %q of stream %q belongs to another store, which has read up to message %d",
+				name, s.config.Name, acknowledged(earlier))}, nil
+		}
+		if earlier, err = s.awaitUnused(ctx, earlier); err != nil {
+			return adapters.Proof{}, err
+		}
+	}
+	info, err := s.info(ctx)
+	if err != nil {
+		return adapters.Proof{}, err
+	}
+	from, warning := resume(s.place, info, stored, earlier, exact)
+	// A position that only the earlier consumer knew must outlive it.
+	onlyThere := !from.sameLife(stored.incarnation) || from.Sequence > stored.Sequence
+	consumer, err := s.replaceConsumer(ctx, s.consumerConfig(name, from, checkpoint.Journal), earlier, onlyThere)
+	if err != nil {
+		return adapters.Proof{}, err
+	}
+	if warning != "" {
+		s.link.Warn(warning)
+	}
+	if s.reader, err = newReader(s.stream, consumer, from); err != nil {
+		return adapters.Proof{}, err
+	}
+	return adapters.Proof{State: encodeState(from)}, nil
+}
+
+func (s *source) Check(ctx context.Context) (int64, error) {
+	defer s.guard(ctx)()
+	info, err := s.check(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if s.reader == nil {
+		return int64(info.State.Msgs), nil
+	}
+	consumer, err := s.consumerInfo(ctx, s.consumer.Name)
+	if err != nil {
+		return 0, err
+	}
+	if consumer == nil || !consumer.Created.Equal(s.consumer.Created) {
+		return 0, s.errConsumerGone()
+	}
+	backlog, seen, err := s.backlog(consumer)
+	if err != nil || backlog > 0 || seen >= info.State.LastSeq {
+		return backlog, err
+	}
+	// A consumer hears of new messages a moment after the stream has them.
+	next, err := s.next(ctx, seen+1, cmp.Or(s.place.subject, ">"))
+	if next.sequence != 0 {
+		backlog = 1
+	}
+	return backlog, err
+}
+
+func (s *source) Close() error {
+	if s.reader != nil && !s.link.Durable {
+		ctx, cancel := context.WithTimeout(s.life, closeWait)
+		release := s.guard(ctx)
+		// If this fails, the server removes the consumer once it lies unused.
+		_ = s.deleteConsumer(ctx, s.consumer.Name)
+		release()
+		cancel()
+	}
+	return s.conn.Close()
+}
+
+// awaitUnused waits until nobody reads from a consumer. The requests of a dead
+// connection expire, while a running twin renews its own.
+func (s *source) awaitUnused(ctx context.Context, consumer *jetstream.ConsumerInfo) (*jetstream.ConsumerInfo, error) {
+	const lockWait, lull = 2 * time.Second, 100 * time.Millisecond
+	inUse := func(c *jetstream.ConsumerInfo) bool {
+		return c.NumWaiting > 0 || c.Delivered.Last != nil && c.TimeStamp.Sub(*c.Delivered.Last).Abs() < lull
+	}
+	for deadline := time.Now().Add(lockWait); consumer != nil && inUse(consumer); {
+		if time.Now().After(deadline) {
+			return nil, fmt.Errorf("another client is reading consumer %q of stream %q: %w", consumer.Name, s.config.Name, adapters.ErrLocked)
+		}
+		time.Sleep(lull / 4)
+		var err error
+		if consumer, err = s.consumerInfo(ctx, consumer.Name); err != nil {
+			return nil, err
+		}
+	}
+	return consumer, nil
+}

@@ -1,0 +1,114 @@
+package nats
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/qos"
+)
+
+// target publishes to a stream.
+type target struct {
+	*stream
+	prefix idPrefix
+	room   room
+	// exact is set from the checkpoint's level.
+	exact   bool
+	jobs    chan *job
+	running sync.WaitGroup
+}
+
+// job is one Send.
+type job struct {
+	ctx     context.Context
+	release func() bool
+	started time.Time
+	items   []adapters.Item
+	report  adapters.Report
+	// sequences has the place of each item that the stream was heard to store.
+	sequences []uint64
+	// open counts its publishes in the pipeline.
+	open int
+	done chan struct{}
+}
+
+func newTarget(s *stream) *target {
+	return &target{
+		stream: s, prefix: newIDPrefix(s.link), exact: true,
+		room: room{total: bound(int(s.config.MaxMsgSize), int(s.nc.MaxPayload())), headers: maxHeaders},
+	}
+}
+
+func (t *target) Caps() adapters.TargetCaps { return targetCaps(t.place, t.config) }
+
+func (t *target) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (adapters.Proof, error) {
+	defer t.guard(ctx)()
+	t.exact = checkpoint.Level == qos.ExactlyOnce
+	proof, start, err := t.prove(ctx, checkpoint)
+	if err != nil {
+		return adapters.Proof{}, err
+	}
+	s, err := newSender(t, start)
+	if err != nil {
+		return adapters.Proof{}, err
+	}
+	t.jobs = make(chan *job, 16)
+	t.running.Go(s.run)
+	return proof, nil
+}
+
+func (t *target) subjectOf(m *message.Message) string { return cmp.Or(t.place.subject, m.Subject) }
+
+func (t *target) Screen(m *message.Message) error {
+	subject := t.subjectOf(m)
+	if t.place.subject == "" {
+		if err := checkFilter(subject); err != nil {
+			return err
+		}
+		if hasWildcard(subject) {
+			return fmt.Errorf("the subject %q has a wildcard, which no reader could ask for by name; give the target a subject", subject)
+		}
+		if !captures(t.config, subject) {
+			return notCaptured(t.config, subject)
+		}
+	}
+	extra := fenceRoom
+	if t.exact {
+		extra += idRoom
+	}
+	return t.room.admit(m, subject, false, extra)
+}
+
+func (t *target) Send(ctx context.Context, items []adapters.Item) func() adapters.Report {
+	j := &job{
+		ctx: ctx, release: t.guard(ctx), started: time.Now(), items: items, sequences: make([]uint64, len(items)), done: make(chan struct{}),
+		report: adapters.Report{Results: slices.Repeat([]adapters.Result{{Outcome: adapters.TryLater}}, len(items))},
+	}
+	t.jobs <- j
+	return func() adapters.Report {
+		<-j.done
+		return j.report
+	}
+}
+
+func (t *target) Check(ctx context.Context) error {
+	defer t.guard(ctx)()
+	_, err := t.check(ctx)
+	return err
+}
+
+func (t *target) Close() error {
+	err := t.conn.Close()
+	if t.jobs != nil {
+		close(t.jobs)
+		t.running.Wait()
+		t.jobs = nil
+	}
+	return err
+}
