@@ -1,0 +1,55 @@
+// Package api has the types of Ferry's HTTP API, and a client for it.
+package api
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/ferry/ferry/bridge"
+)
+
+// Bridges answers GET /v1/bridges.
+type Bridges struct {
+	Bridges []bridge.Status `json:"bridges"`
+}
+
+// Doubt answers GET /v1/bridges/NAME/doubt.
+type Doubt struct {
+	InDoubt bool   `json:"in_doubt"`
+	Why     string `json:"why"`
+	// Stranger is set if another store has used the bridge's name.
+	Stranger bool `json:"stranger"`
+	// Count is how many are in doubt. Messages has the first page of them.
+	Count    int               `json:"count"`
+	Messages []json.RawMessage `json:"messages"`
+}
+
+// Resolution is the body of POST /v1/bridges/NAME/resolve.
+type Resolution struct {
+	Decision bridge.Decision `json:"decision"`
+}
+
+// DeadLetters answers GET /v1/dead-letters.
+type DeadLetters struct {
+	DeadLetters []DeadLetter `json:"dead_letters"`
+	// Next is the "after" that gives the next page, or nil on the last.
+	Next *string `json:"next"`
+}
+
+// DeadLetter is a message that was set aside.
+type DeadLetter struct {
+	ID      string          `json:"id"`
+	Reason  string          `json:"reason"`
+	Detail  string          `json:"detail"`
+	Origin  string          `json:"origin"`
+	At      time.Time       `json:"at"`
+	Message json.RawMessage `json:"message"`
+}
+
+// MaxPage is the most dead letters that one request may ask for.
+const MaxPage = 1000
+
+// Failure is the body of every answer that is not a success.
+type Failure struct {
+	Error string `json:"error"`
+}

@@ -1,0 +1,183 @@
+package cli
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/journal"
+	"github.com/ferry/ferry/internal/spelling"
+	"github.com/ferry/ferry/internal/store"
+)
+
+// singleFlags define the one bridge of "ferry run --from --to".
+type singleFlags struct {
+	from, to, qos, selector, unmatched, data, name, resolve string
+	allowDegradation, untilEmpty                            bool
+}
+
+func (f *singleFlags) flags() *pflag.FlagSet {
+	set := pflag.NewFlagSet("", pflag.ContinueOnError)
+	set.StringVar(&f.from, "from", "", "the source's `URL`")
+	set.StringVar(&f.to, "to", "", "the target's `URL`")
+	set.StringVar(&f.qos, "qos", bridge.Defaults().QoS.String(), "the `level`: exactly-once, duplicate-okay or at-most-once")
+	set.BoolVar(&f.allowDegradation, "allow-degradation", false, "run at the best level that the two ends allow")
+	set.StringVar(&f.selector, "selector", "", "forward only what matches this JMS `selector`")
+	set.StringVar(&f.unmatched, "unmatched", "", "the `fate` of what the selector does not match: drop or dead-letter")
+	set.StringVar(&f.data, "data", config.Default().Data, "the store's `folder`")
+	set.StringVar(&f.name, "name", "", "the instance's `name` (default: the store's, or at first the host's)")
+	set.StringVar(&f.resolve, "resolve", "", "the `decision` on what is found in doubt, once: resend or skip")
+	set.BoolVar(&f.untilEmpty, "until-empty", false, "show progress, and exit when all is handed over")
+	return set
+}
+
+// bridge reports all mistakes at once.
+func (f singleFlags) bridge() (bridge.Config, error) {
+	c := bridge.Defaults()
+	c.Selector, c.AllowDegradation, c.UntilEmpty = f.selector, f.allowDegradation, f.untilEmpty
+	var faults []error
+	faulty := map[string]bool{}
+	note := func(flag string, err error) {
+		if err != nil && !faulty[flag] {
+			faulty[flag], faults = true, append(faults, fmt.Errorf("--%s: %w", flag, err))
+		}
+	}
+	var err error
+	c.Source, err = adapters.ParseEndpoint(f.from)
+	note("from", err)
+	c.Target, err = adapters.ParseEndpoint(f.to)
+	note("to", err)
+	note("qos", c.QoS.UnmarshalText([]byte(f.qos)))
+	c.Unmatched, err = choose(f.unmatched, bridge.Drop, bridge.DeadLetter)
+	note("unmatched", err)
+	_, err = choose(f.resolve, bridge.Resend, bridge.Skip)
+	note("resolve", err)
+	if f.data == "" {
+		note("data", errors.New("is empty; give it a folder's name"))
+	}
+	c.Name = bridgeName(c.Source, c.Target)
+	for _, mistake := range c.Mistakes(byScheme()) {
+		note(strings.NewReplacer("source", "from", "target", "to").Replace(mistake.Key), mistake.Err)
+	}
+	if len(faults) == 0 {
+		_, err = c.Plan(byScheme())
+		note("qos", err)
+	}
+	return c, errors.Join(faults...)
+}
+
+// choose reads one of an enumeration's words, or none.
+func choose[T ~string](text string, a, b T) (T, error) {
+	for _, option := range []T{"", a, b} {
+		if spelling.Fold(text) == spelling.Fold(string(option)) {
+			return option, nil
+		}
+	}
+	return "", fmt.Errorf("must be %s or %s", a, b)
+}
+
+// bridgeName is the same for the same two destinations, whatever address, login
+// and options lead to them, so that a corrected command resumes its journal.
+// Stores keep the name: what goes into it must never change.
+func bridgeName(source, target adapters.Endpoint) string {
+	hash := sha256.New()
+	for _, e := range []adapters.Endpoint{source, target} {
+		// TLS is an option too, and a path of "/" is RabbitMQ's default.
+		fmt.Fprintf(hash, "%q %q", strings.Replace(e.Scheme, "amqps", "amqp", 1), strings.TrimPrefix(e.Path, "/"))
+		for _, name := range []string{"queue", "exchange", "routing_key", "topic", "stream", "subject"} {
+			if value, given := e.Params[name]; given {
+				fmt.Fprintf(hash, " %s=%q", name, value)
+			}
+		}
+	}
+	return fmt.Sprintf("run-%x", hash.Sum(nil)[:6])
+}
+
+// statusPoll is how often the one bridge is looked at.
+const statusPoll = 100 * time.Millisecond
+
+func runSingle(cmd *cobra.Command, f singleFlags) (err error) {
+	definition, err := f.bridge()
+	if err != nil {
+		return usageError{err}
+	}
+	c := config.Default()
+	c.Name, c.Data = f.name, f.data
+	meter := newProgress(cmd.ErrOrStderr(), f.untilEmpty)
+	in, err := openInstance(c, meter)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, in.close()) }()
+
+	// A journal that cannot be read fails the bridge, which says so.
+	before, _ := journal.Peek((*store.DB)(in.store), definition.Name)
+	meter.before = bridge.Books(before.Books)
+	b, err := in.engine.Add(definition)
+	if err != nil {
+		return err
+	}
+	in.warnOfOrphans()
+	err = f.watch(in, b, meter)
+	meter.end()
+	if f.untilEmpty {
+		fmt.Fprintln(cmd.OutOrStdout(), meter.summary(b.Status()))
+	}
+	return err
+}
+
+// watch returns once the bridge has been stopped.
+func (f singleFlags) watch(in *instance, b *bridge.Bridge, meter *progress) error {
+	decision, _ := choose(f.resolve, bridge.Resend, bridge.Skip) // checked by f.bridge
+	ticker := time.NewTicker(statusPoll)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-b.Done():
+			return nil
+		case s := <-in.signals:
+			if !in.endsRun(s) {
+				continue
+			}
+			if in.stop(); f.untilEmpty {
+				return errors.New("interrupted before the source was empty; run the same command again to go on")
+			}
+			return nil
+		case <-ticker.C:
+		}
+		status := b.Status()
+		meter.update(status)
+		var err error
+		switch doubt := b.Doubt(); {
+		case doubt != nil && decision != "":
+			err, decision = b.Resolve(decision), ""
+		case doubt != nil:
+			resend, skip := risks(doubt.Stranger)
+			err = fmt.Errorf("in doubt: %s\nrun the same command again with one of these:\n  --resolve resend  %s\n  --resolve skip    %s",
+				b.Status().Detail, resend, skip)
+		case status.State == bridge.Failed:
+			err = fmt.Errorf("the bridge cannot run: %s", status.Detail)
+		}
+		if err != nil {
+			in.stop()
+			return err
+		}
+	}
+}
+
+// risks says what each decision on a doubt does.
+func risks(stranger bool) (resend, skip string) {
+	if stranger {
+		const takeOver = "takes the bridge over, so stop the other Ferry first; "
+		return takeOver + "messages may arrive twice", takeOver + "any in doubt become dead letters"
+	}
+	return "sends them again, so some may arrive twice", "makes them dead letters, so some may never arrive"
+}
