@@ -1,0 +1,122 @@
+//go:build linux
+
+package e2e
+
+import (
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/ferry/ferry/internal/testpeer/natspeer"
+	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
+)
+
+// kind is a sort of endpoint. open makes a new, empty one.
+type kind struct {
+	name string
+	open func(*testing.T) *end
+}
+
+var (
+	classic      = kind{"classic", rabbitQueue(rabbitpeer.V3, rabbitpeer.Classic, nil)}
+	quorum       = kind{"quorum", rabbitQueue(rabbitpeer.V3, rabbitpeer.Quorum, nil)}
+	classic4     = kind{"classic-4.2", rabbitQueue(rabbitpeer.V4, rabbitpeer.Classic, nil)}
+	quorum4      = kind{"quorum-4.2", rabbitQueue(rabbitpeer.V4, rabbitpeer.Quorum, nil)}
+	exchange     = kind{"exchange", rabbitExchange}
+	subscription = kind{"subscription", rabbitSubscription}
+	limits       = kind{"limits", stream(jetstream.StreamConfig{})}
+	workQueue    = kind{"work-queue", stream(jetstream.StreamConfig{Retention: jetstream.WorkQueuePolicy})}
+	interest     = kind{"interest", stream(jetstream.StreamConfig{Retention: jetstream.InterestPolicy})}
+	replicated   = kind{"three-replicas", stream(jetstream.StreamConfig{Replicas: 3})}
+)
+
+// pair is the two ends of a bridge.
+type pair struct{ source, target kind }
+
+// eachPair runs a test on new endpoints of each pair, side by side.
+func eachPair(t *testing.T, pairs []pair, test func(t *testing.T, source, target *end)) {
+	t.Parallel()
+	for _, p := range pairs {
+		t.Run(p.source.name+"_to_"+p.target.name, func(t *testing.T) {
+			t.Parallel()
+			test(t, p.source.open(t), p.target.open(t))
+		})
+	}
+}
+
+// bothWays has each broker once as the source and once as the target.
+var bothWays = []pair{{classic, limits}, {workQueue, classic}}
+
+func rabbitQueue(version rabbitpeer.Version, queueType string, args amqp.Table) func(*testing.T) *end {
+	return func(t *testing.T) *end {
+		b := rabbitpeer.Shared(t, version)
+		name := b.Queue(t, queueType, args)
+		return newEnd(t, b.Address, end{
+			name: name, prefix: "amqp://guest:guest@", query: "queue=" + name, destructive: true,
+			send:   rabbitSender(t, b, "", name),
+			count:  func() int { return b.Count(t, name) },
+			remove: func() { b.DeleteQueue(t, name) },
+			create: func() { b.DeclareQueue(t, name, queueType, args) },
+			take: func() (bodies []string) {
+				b.ReadEach(t, name, b.Count(t, name), func(d amqp.Delivery) { bodies = append(bodies, string(d.Body)) })
+				return bodies
+			},
+		})
+	}
+}
+
+// rabbitExchange is a target, which is read through a queue bound to it.
+func rabbitExchange(t *testing.T) *end {
+	b := rabbitpeer.Shared(t, rabbitpeer.V3)
+	e, name := classic.open(t), b.Exchange(t, "topic")
+	b.Bind(t, e.name, name, "#")
+	e.query = "exchange=" + name + "&routing_key=orders&rejects_when_full=false"
+	return e
+}
+
+// rabbitSubscription is a source, which keeps messages once Ferry has connected.
+func rabbitSubscription(t *testing.T) *end {
+	b := rabbitpeer.Shared(t, rabbitpeer.V3)
+	name := b.Exchange(t, "topic")
+	return newEnd(t, b.Address, end{
+		name: name, prefix: "amqp://guest:guest@", query: "exchange=" + name, send: rabbitSender(t, b, name, "orders"),
+	})
+}
+
+func rabbitSender(t *testing.T, b *rabbitpeer.Broker, exchange, key string) func([]string) {
+	return func(bodies []string) {
+		b.PublishMany(t, exchange, key, len(bodies), func(i int) amqp.Publishing {
+			return amqp.Publishing{Body: []byte(bodies[i]), DeliveryMode: amqp.Persistent}
+		})
+	}
+}
+
+// duplicateWindow is shorter than any outage, so it cannot hide a repeat.
+const duplicateWindow = 100 * time.Millisecond
+
+func stream(config jetstream.StreamConfig) func(*testing.T) *end {
+	config.Duplicates = duplicateWindow
+	return func(t *testing.T) *end {
+		peer := natspeer.Start(t, natspeer.Options{Cluster: config.Replicas > 1})
+		return streamOn(t, peer, config)
+	}
+}
+
+func streamOn(t *testing.T, peer *natspeer.Peer, config jetstream.StreamConfig) *end {
+	s := peer.NewStream(t, config)
+	taken := 0
+	return newEnd(t, peer.Addresses[0], end{
+		name: s.Name, prefix: "nats://", query: s.Query(), destructive: config.Retention != jetstream.LimitsPolicy,
+		send:   func(bodies []string) { s.Publish(t, len(bodies), func(i int) []byte { return []byte(bodies[i]) }) },
+		count:  func() int { return s.Count(t) - taken },
+		remove: func() { s.Delete(t) },
+		create: func() { s.Create(t) },
+		take: func() []string {
+			bodies := s.Bodies(t)[taken:]
+			taken += len(bodies)
+			return bodies
+		},
+	})
+}

@@ -1,0 +1,70 @@
+//go:build linux
+
+package e2e
+
+import "testing"
+
+func everyPair() []pair {
+	pairs := []pair{
+		{quorum4, classic4}, {classic4, quorum4}, {quorum4, limits},
+		{replicated, classic}, {classic, replicated},
+		{interest, classic}, {limits, exchange}, {subscription, limits},
+	}
+	for _, source := range []kind{classic, quorum, limits, workQueue} {
+		for _, target := range []kind{classic, quorum, limits} {
+			pairs = append(pairs, pair{source, target})
+		}
+	}
+	return pairs
+}
+
+func TestKillsLoseRepeatAndReorderNothing(t *testing.T) { exactlyOnce(t, everyPair(), kills, 1) }
+
+func TestCutConnectionsLoseRepeatAndReorderNothing(t *testing.T) {
+	exactlyOnce(t, everyPair(), cuts, 1)
+}
+
+func TestIdenticalMessagesAreNotTakenForRepeats(t *testing.T) {
+	eachFault(t, func(t *testing.T, f faults) { exactlyOnce(t, bothWays, f, 50) })
+}
+
+func exactlyOnce(t *testing.T, pairs []pair, f faults, alike int) {
+	eachPair(t, pairs, func(t *testing.T, source, target *end) {
+		s := newStorm(t, source, target, "exactly-once")
+		s.alike = alike
+		s.run(f)
+		s.ferry.expectDelivered(source, target)
+	})
+}
+
+func TestDuplicateOkayRepeatsAndLosesNothing(t *testing.T) {
+	weakerLevel(t, "duplicate-okay", func(got tally) bool { return got.repeated > 0 && got.lost == 0 })
+}
+
+func TestAtMostOnceRepeatsNothing(t *testing.T) {
+	weakerLevel(t, "at-most-once", func(got tally) bool { return got.repeated == 0 && got.outOfOrder == 0 })
+}
+
+func weakerLevel(t *testing.T, level string, promised func(tally) bool) {
+	eachFault(t, func(t *testing.T, f faults) {
+		eachPair(t, []pair{{classic, limits}, {limits, quorum}, {workQueue, classic}}, func(t *testing.T, source, target *end) {
+			s := newStorm(t, source, target, level)
+			s.run(f)
+			if letters := s.ferry.deadLetters(); len(letters) > 0 {
+				t.Errorf("%d dead letters", len(letters))
+			}
+			s.ferry.stop()
+			got := compare(source.published, target.take())
+			if t.Logf("%+v", got); !promised(got) || got.foreign > 0 {
+				t.Errorf("that is not %s", level)
+			}
+		})
+	})
+}
+
+func eachFault(t *testing.T, test func(*testing.T, faults)) {
+	t.Parallel()
+	for name, f := range map[string]faults{"kills": kills, "cuts": cuts} {
+		t.Run(name, func(t *testing.T) { test(t, f) })
+	}
+}
