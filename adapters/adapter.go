@@ -46,12 +46,30 @@ type Link struct {
 	Subscription string
 	// Durable keeps a subscription to a topic while the bridge is down.
 	Durable bool
+	// Selector is a valid JMS selector for a source that Selects, or empty. Other
+	// ends ignore it.
+	Selector string
 	// Timeout bounds an exchange with the broker that no context bounds.
 	Timeout time.Duration
 	// Warn tells the operator of something that must not pass in silence but
 	// stops nothing: a gap, a re-created source, a break in order. It is not
 	// nil, and any goroutine may call it.
 	Warn func(string)
+}
+
+// Place is where an endpoint is, by what its broker reports rather than by how a
+// URL spells it. The engine stops loops by it. The zero value is unknown.
+type Place struct {
+	// ID is the same for a source and a target on one queue, topic or stream, and
+	// differs for any other anywhere. Rather leave it empty than let two collide:
+	// a message that seems to have been at its target is not forwarded.
+	ID string
+	// BySubject is set where subjects divide the place, as they do a stream or an
+	// exchange.
+	BySubject bool
+	// Subject is then a source's filter, or what a target sends to. Empty is any
+	// subject, or the message's own.
+	Subject string
 }
 
 // ErrLocked is wrapped by Recover when another connection still holds the

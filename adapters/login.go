@@ -33,14 +33,14 @@ func SecretText(text string) Secret {
 }
 
 // SecretFile is a secret that is read from a file each time that it is needed,
-// without the line ends that follow it.
+// without the white space around it.
 func SecretFile(path string) Secret {
 	return Secret{read: func() (string, error) {
 		text, err := textfile.Read(path)
 		if err != nil {
 			return "", fmt.Errorf("reading a secret: %w", err)
 		}
-		if text = strings.Trim(text, "\r\n"); text == "" {
+		if text = strings.TrimSpace(text); text == "" {
 			return "", fmt.Errorf("%s is empty; put the secret in it", path)
 		}
 		return text, nil

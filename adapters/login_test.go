@@ -41,8 +41,8 @@ func TestASecretFileIsReadAfreshHoweverItWasSaved(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "secret")
 	secret := adapters.SecretFile(path)
 	for name, save := range savings {
-		want := " " + password + name + "ü "
-		write(t, path, save(want+"\n"))
+		want := password + name + "ü"
+		write(t, path, save(want+" \n"))
 		if got, err := secret.Reveal(); got != want || err != nil {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}

@@ -43,6 +43,8 @@ type Source interface {
 // SourceCaps is what a source can do.
 type SourceCaps struct {
 	qos.Caps
+	// Place may be unknown until Recover has returned.
+	Place Place
 	// TwoPhase is set where messages have no identity that would show a repeat.
 	// At ExactlyOnce, Ack then stores its mark on the broker in the same step,
 	// and the engine forwards a delivery only once that is certain. Other
@@ -51,6 +53,9 @@ type SourceCaps struct {
 	// Destructive is set where taking a message removes it for every other
 	// reader. A selector then needs to be told what to do with the rest.
 	Destructive bool
+	// Selects is set where the broker applies the link's Selector, and keeps the
+	// rest.
+	Selects bool
 }
 
 // Limit bounds one Receive.

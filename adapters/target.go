@@ -43,6 +43,8 @@ type Target interface {
 // TargetCaps is what a target can do.
 type TargetCaps struct {
 	qos.Caps
+	// Place may be unknown until Recover has returned.
+	Place Place
 }
 
 // Item is a message with the mark that proofs know it by. Numbers rise within a

@@ -56,7 +56,7 @@ func probe[End interface{ Close() error }, Caps adapters.SourceCaps | adapters.T
 
 func (c Config) negotiate(source adapters.SourceCaps, target adapters.TargetCaps) (qos.Agreement, error) {
 	agreement, err := qos.Negotiate(c.QoS, c.AllowDegradation, source.Caps, target.Caps)
-	return agreement, errors.Join(err, c.checkUnmatched(source))
+	return agreement, errors.Join(err, c.checkUnmatched(source), checkCircle(source, target))
 }
 
 // anyInstance stands in where the instance's name makes no difference.
@@ -80,7 +80,7 @@ func (c Config) describeTarget(byScheme map[string]adapters.Adapter) (adapters.T
 
 func (c Config) link(endpoint adapters.Endpoint, instance string) adapters.Link {
 	name := "ferry." + instance + "." + c.Name
-	return adapters.Link{
+	link := adapters.Link{
 		Endpoint:     endpoint,
 		Name:         name,
 		Subscription: cmp.Or(c.Subscription, name),
@@ -88,6 +88,11 @@ func (c Config) link(endpoint adapters.Endpoint, instance string) adapters.Link 
 		Timeout:      c.TransactionTimeout,
 		Warn:         func(string) {},
 	}
+	// With unmatched set, the bridge takes all and selects by itself.
+	if c.hasSelector() && c.Unmatched == "" {
+		link.Selector = c.Selector
+	}
+	return link
 }
 
 func (c Config) hasSelector() bool { return strings.TrimSpace(c.Selector) != "" }

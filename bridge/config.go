@@ -33,7 +33,11 @@ type Config struct {
 	// BufferBytes lets the journal grow this large while the target is away.
 	BufferBytes int64
 	RateLimit   RateLimit
-	Notes       string
+	// ReplyTo replaces the reply address of every message that has one.
+	ReplyTo string
+	// MaxHops is how many bridges a message may cross before it is a dead letter.
+	MaxHops int
+	Notes   string
 
 	// UntilEmpty stops the bridge once the source has nothing more and all is
 	// handed over.
@@ -92,5 +96,6 @@ func Defaults() Config {
 		TransactionTimeout: 30 * time.Second,
 		Reconnect:          Reconnect{Min: 15 * time.Second, Increment: 5 * time.Second, Max: time.Minute},
 		InDoubt:            Hold,
+		MaxHops:            8,
 	}
 }

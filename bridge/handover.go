@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"time"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/internal/deadletter"
@@ -19,6 +17,7 @@ type handOver struct {
 	journal *journal.Journal
 	target  adapters.Target
 	level   qos.Level
+	place   adapters.Place
 	// cursor is the last number that this session has read.
 	cursor uint64
 }
@@ -37,10 +36,17 @@ func (b *Bridge) openHandOver(ctx context.Context, j *journal.Journal) (session,
 	if err != nil {
 		return nil, err
 	}
-	agreement, err := b.agree(func() { b.targetCaps = h.target.Caps() })
+	learn := func() {
+		b.targetCaps = h.target.Caps()
+		h.place = b.targetCaps.Place
+	}
+	agreement, err := b.agree(learn)
 	if err == nil {
 		h.level = agreement.HandOver.Level
 		err = h.recover(ctx)
+	}
+	if err == nil {
+		_, err = b.agree(learn) // the place is known by now
 	}
 	if err != nil {
 		h.close()
@@ -77,7 +83,7 @@ func (h *handOver) next(ctx, running context.Context, size int) (*flight, error)
 func (h *handOver) send(ctx context.Context, entries []*journal.Entry) (*flight, error) {
 	// Settle syncs these before a proof can pass them, or a recovery would take
 	// them for forwarded.
-	entries, unwanted := h.filter(entries)
+	entries, outgoing, unwanted := h.filter(entries)
 	if len(unwanted) > 0 {
 		if err := h.journal.Settle(unwanted, nil); err != nil || len(entries) == 0 {
 			return nil, err
@@ -87,7 +93,7 @@ func (h *handOver) send(ctx context.Context, entries []*journal.Entry) (*flight,
 		return nil, err
 	}
 	ctx, finish := h.b.config.deadline(ctx)
-	wait := h.target.Send(ctx, items(entries))
+	wait := h.target.Send(ctx, outgoing)
 	return &flight{size: len(entries), settle: func() (bool, error) {
 		report := wait()
 		h.b.engine.workers.Release(1)
@@ -99,40 +105,6 @@ func (h *handOver) send(ctx context.Context, entries []*journal.Entry) (*flight,
 		failure = finish(failure)
 		return taken > 0, cmp.Or(h.journal.Settle(verdicts, report.State), failure)
 	}}, nil
-}
-
-func (h *handOver) filter(entries []*journal.Entry) (wanted []*journal.Entry, unwanted []journal.Verdict) {
-	now := time.Now()
-	wanted = entries[:0]
-	for _, e := range entries {
-		switch m := e.Message; {
-		case e.Damaged:
-			unwanted = append(unwanted, dead(e, deadletter.Damaged, "its bytes have changed in the store"))
-		case h.b.config.Unmatched == DeadLetter && !h.b.selector.Matches(m):
-			unwanted = append(unwanted, dead(e, deadletter.Unmatched, "the selector does not match it"))
-		case !m.Expires.IsZero() && !m.Expires.After(now):
-			unwanted = append(unwanted, journal.Verdict{Entry: e, Fate: journal.Expired})
-		default:
-			if err := h.target.Screen(m); err != nil {
-				unwanted = append(unwanted, dead(e, deadletter.Refused, err.Error()))
-			} else {
-				wanted = append(wanted, e)
-			}
-		}
-	}
-	if n := countDamaged(unwanted); n > 0 {
-		h.b.warn(h.journal, fmt.Sprintf("%d stored messages are damaged and cannot be read; they are dead letters with the reason damaged", n))
-	}
-	return wanted, unwanted
-}
-
-func countDamaged(verdicts []journal.Verdict) (n int) {
-	for _, v := range verdicts {
-		if v.Entry.Damaged {
-			n++
-		}
-	}
-	return n
 }
 
 // judge turns results into verdicts, and counts the entries that are finished

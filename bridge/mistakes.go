@@ -32,7 +32,11 @@ const (
 	// A batch is one value in the store.
 	maxBatchBytes   = 64 << 20
 	maxSubscription = 200
-	minTimeout      = 10 * time.Millisecond
+	// Each hop adds about 14 bytes to a header.
+	maxHops = 64
+	// AMQP has room for no more.
+	maxReplyTo = 255
+	minTimeout = 10 * time.Millisecond
 )
 
 // A name is part of keys, URLs and the names of queues.
@@ -71,6 +75,8 @@ func (c Config) Mistakes(byScheme map[string]adapters.Adapter) []Mistake {
 	require(c.BufferBytes >= 0, "buffer.bytes", "must not be negative")
 	require(c.RateLimit.Messages >= 0, "rate_limit.messages", "must not be negative")
 	require(c.RateLimit.Bytes >= 0, "rate_limit.bytes", "must not be negative")
+	require(c.MaxHops >= 1 && c.MaxHops <= maxHops, "max_hops", fmt.Sprintf("must be from 1 to %d", maxHops))
+	require(len(c.ReplyTo) <= maxReplyTo, "reply_to", fmt.Sprintf("must be at most %d bytes long", maxReplyTo))
 
 	_, err := selector.Parse(c.Selector)
 	note("selector", err)
@@ -95,7 +101,7 @@ func (c Config) validate(byScheme map[string]adapters.Adapter) error {
 }
 
 func (c Config) checkUnmatched(source adapters.SourceCaps) error {
-	if c.hasSelector() && c.Unmatched == "" && source.Destructive {
+	if c.hasSelector() && c.Unmatched == "" && source.Destructive && !source.Selects {
 		return fmt.Errorf("%s cannot keep the messages that the selector does not match; set unmatched to drop or dead-letter", source.Name)
 	}
 	return nil

@@ -24,6 +24,7 @@ type broker struct {
 	// without ids, which proves its acks by a marker.
 	isLog    bool
 	best     qos.Level
+	place    adapters.Place
 	messages []message.Message
 	// deliveries counts, for each message of a source, how often it was delivered.
 	deliveries []int
@@ -95,7 +96,7 @@ func (p plug) caps() qos.Caps {
 }
 
 func (p plug) DescribeSource(adapters.Link) (adapters.SourceCaps, error) {
-	return adapters.SourceCaps{Caps: p.caps(), TwoPhase: !p.isLog, Destructive: !p.isLog}, nil
+	return adapters.SourceCaps{Caps: p.caps(), Place: p.place, TwoPhase: !p.isLog, Destructive: !p.isLog}, nil
 }
 
 func (p plug) DescribeTarget(adapters.Link) (adapters.TargetCaps, error) {
@@ -252,7 +253,9 @@ func (s source) deliver(limit adapters.Limit) (d adapters.Delivery) {
 
 type target struct{ *conn }
 
-func (t target) Caps() adapters.TargetCaps { return adapters.TargetCaps{Caps: t.caps()} }
+func (t target) Caps() adapters.TargetCaps {
+	return adapters.TargetCaps{Caps: t.caps(), Place: t.place}
+}
 
 func (t target) Check(ctx context.Context) error { return t.exchange(ctx, func() error { return nil }) }
 
@@ -295,7 +298,8 @@ func (t target) take(items []adapters.Item) adapters.Report {
 		if t.broken != nil {
 			break
 		}
-		results[i].Outcome, t.messages = adapters.Accepted, append(t.messages, *item.Message)
+		results[i].Outcome = adapters.Accepted
+		t.messages, t.deliveries = append(t.messages, *item.Message), append(t.deliveries, 0)
 		if t.exact {
 			t.marker = item.Mark
 		}

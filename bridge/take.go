@@ -18,6 +18,7 @@ type take struct {
 	source  adapters.Source
 	level   qos.Level
 	keeping journal.Keeping
+	caps    adapters.SourceCaps
 
 	// holding is set while the source may have deliveries that Receive has not given.
 	holding bool
@@ -47,11 +48,17 @@ func (b *Bridge) openTake(ctx context.Context, j *journal.Journal) (session, err
 	if err != nil {
 		return nil, err
 	}
-	caps := t.source.Caps()
-	agreement, err := b.agree(func() { b.sourceCaps = caps })
+	learn := func() {
+		t.caps = t.source.Caps()
+		b.sourceCaps = t.caps
+	}
+	agreement, err := b.agree(learn)
 	if err == nil {
-		t.level, t.keeping = agreement.Take.Level, b.config.keeping(agreement, caps)
+		t.level, t.keeping = agreement.Take.Level, b.config.keeping(agreement, t.caps)
 		err = t.recover(ctx)
+	}
+	if err == nil {
+		_, err = b.agree(learn) // the place is known by now
 	}
 	if err != nil {
 		t.close()
@@ -182,10 +189,13 @@ func (t *take) filter(d adapters.Delivery) journal.Batch {
 		// A position that is lost in a crash would bring these messages again.
 		batch.Keeping = journal.Stored
 	}
-	if t.b.config.hasSelector() && t.b.config.Unmatched != DeadLetter {
+	if config := t.b.config; config.hasSelector() && (config.Unmatched == Drop || config.Unmatched == "" && !t.caps.Selects) {
 		// Clone, or one wanted message would keep the whole delivery in memory.
 		batch.Messages = slices.Clone(slices.DeleteFunc(d.Messages, func(m message.Message) bool { return !t.b.selector.Matches(&m) }))
 		batch.Filtered = len(d.Messages) - len(batch.Messages)
+	}
+	for i := range batch.Messages {
+		arrive(&batch.Messages[i], t.caps)
 	}
 	return batch
 }

@@ -44,7 +44,7 @@ func full() message.Message {
 	return message.Message{
 		ID: "i", Key: []byte("k"), Subject: "s", Timestamp: at, Type: "t", ContentType: "c", CorrelationID: "o",
 		ReplyTo: "r", Priority: new(uint8(0)), Transient: true, Expires: at.Add(1), DeliverAt: at.Add(2),
-		UnitOfOrder: "u", DeliveryCount: 2, Body: []byte("b"), BodyKind: message.TextBody,
+		UnitOfOrder: "u", DeliveryCount: 2, Hops: "h.1", Body: []byte("b"), BodyKind: message.TextBody,
 		Properties: message.Map{{Name: "p", Value: message.List{
 			nil, message.String("s"), message.Untyped("u"), message.Bytes("b"), message.Bool(true),
 			message.Int8(-1), message.Int16(-2), message.Int32(-3), message.Int64(-4),

@@ -28,6 +28,7 @@ const (
 	tagBodyKind
 	tagProperties
 	tagNative
+	tagHops
 )
 
 var fields = [...]field{
@@ -71,6 +72,7 @@ var fields = [...]field{
 	},
 	tagProperties: mapField(func(m *Message) *Map { return &m.Properties }),
 	tagNative:     mapField(func(m *Message) *Map { return &m.Native }),
+	tagHops:       textField(func(m *Message) *string { return &m.Hops }),
 }
 
 func textField(at func(*Message) *string) field {

@@ -27,6 +27,9 @@ type Message struct {
 	UnitOfOrder string
 	// DeliveryCount is 1 at the first delivery, and 0 if the source cannot tell.
 	DeliveryCount int
+	// Hops is the engine's record of the endpoints that the message has passed, in
+	// letters, digits and dots. Adapters keep it in the HopsHeader.
+	Hops string
 	// Body is never parsed. Nil and empty differ.
 	Body     []byte
 	BodyKind BodyKind
@@ -37,6 +40,9 @@ type Message struct {
 	// "amqp.app-id".
 	Native Map
 }
+
+// HopsHeader names the header that holds Hops.
+const HopsHeader = "ferry-hops"
 
 // BodyKind is the JMS type of a body.
 type BodyKind uint8
@@ -55,6 +61,6 @@ const (
 func (m *Message) Size() int {
 	const fixed = 64
 	return fixed + len(m.ID) + len(m.Key) + len(m.Subject) + len(m.Type) + len(m.ContentType) +
-		len(m.CorrelationID) + len(m.ReplyTo) + len(m.UnitOfOrder) + len(m.Body) +
+		len(m.CorrelationID) + len(m.ReplyTo) + len(m.UnitOfOrder) + len(m.Hops) + len(m.Body) +
 		m.Properties.size() + m.Native.size()
 }

@@ -76,6 +76,8 @@ var bridgeKeys = section(
 		field("messages", count[int](0), func(b *draft) *int { return &b.RateLimit.Messages }),
 		field("bytes", size[int](0), func(b *draft) *int { return &b.RateLimit.Bytes }),
 	),
+	field("reply_to", text, func(b *draft) *string { return &b.ReplyTo }),
+	field("max_hops", count[int](0), func(b *draft) *int { return &b.MaxHops }),
 	field("notes", text, func(b *draft) *string { return &b.Notes }),
 )
 

@@ -117,6 +117,8 @@ bridges:
     in_doubt: skip
     buffer: {bytes: 5GiB}
     rate_limit: {messages: 6, bytes: 7}
+    reply_to: /queue/replies
+    max_hops: 3
     notes: costs $5 or $$6, not $${X}
 `)
 	want := Config{Name: "store-17", Data: filepath.Join("var", "store"), MinFree: 1 << 20, Memory: 3 << 29, Workers: 3}
@@ -132,7 +134,7 @@ bridges:
 		MaxIdle: 7 * 24 * time.Hour, Batch: bridge.Batch{Size: 10, Bytes: 2048, Interval: 5 * time.Millisecond},
 		TransactionTimeout: 4 * time.Second, Reconnect: bridge.Reconnect{Min: time.Second, Max: 3 * time.Second},
 		InDoubt: bridge.Skip, BufferBytes: 5 << 30, RateLimit: bridge.RateLimit{Messages: 6, Bytes: 7},
-		Notes: "costs $5 or $$6, not ${X}",
+		ReplyTo: "/queue/replies", MaxHops: 3, Notes: "costs $5 or $$6, not ${X}",
 	}}
 	same(t, got, want)
 }

@@ -22,6 +22,8 @@ const (
 	Unmatched Reason = "unmatched"
 	// InDoubt: it may or may not have arrived.
 	InDoubt Reason = "in-doubt"
+	// MaxHops: it has crossed as many bridges as it may.
+	MaxHops Reason = "max-hops"
 	// Damaged: its bytes changed in the store. The body is what is left of them.
 	Damaged Reason = "damaged"
 )

@@ -119,6 +119,7 @@ const (
 	// Resend: it waits to be sent again.
 	Resend Fate = iota
 	Forwarded
+	Looped
 	Expired
 	// Unconfirmed: sent at most once, and never answered.
 	Unconfirmed
@@ -162,6 +163,8 @@ func (j *Journal) apply(v Verdict) {
 		if j.head.SentAt == qos.ExactlyOnce {
 			j.head.Target.Last = e.Mark
 		}
+	case Looped:
+		books.Looped++
 	case Expired:
 		books.Expired++
 	case Unconfirmed:

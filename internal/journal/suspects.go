@@ -24,7 +24,7 @@ type digest [sha256.Size]byte
 
 // contentOf leaves out what differs from one delivery to the next.
 func contentOf(m message.Message) digest {
-	m.DeliveryCount, m.Expires = 0, time.Time{}
+	m.DeliveryCount, m.Expires, m.Hops = 0, time.Time{}, ""
 	encoded, _ := m.AppendBinary(nil) // never fails
 	return sha256.Sum256(encoded)
 }
