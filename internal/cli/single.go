@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -39,6 +40,9 @@ func (f *singleFlags) flags() *pflag.FlagSet {
 	return set
 }
 
+// instanceName is the rule that a config file's name follows.
+var instanceName = regexp.MustCompile(`^[A-Za-z0-9_.-]{0,64}$`)
+
 // bridge reports all mistakes at once.
 func (f singleFlags) bridge() (bridge.Config, error) {
 	c := bridge.Defaults()
@@ -60,6 +64,9 @@ func (f singleFlags) bridge() (bridge.Config, error) {
 	note("unmatched", err)
 	_, err = choose(f.resolve, bridge.Resend, bridge.Skip)
 	note("resolve", err)
+	if !instanceName.MatchString(f.name) {
+		note("name", errors.New(`use up to 64 ASCII letters, digits, ".", "-" and "_"`))
+	}
 	if f.data == "" {
 		note("data", errors.New("is empty; give it a folder's name"))
 	}
@@ -171,13 +178,4 @@ func (f singleFlags) watch(in *instance, b *bridge.Bridge, meter *progress) erro
 			return err
 		}
 	}
-}
-
-// risks says what each decision on a doubt does.
-func risks(stranger bool) (resend, skip string) {
-	if stranger {
-		const takeOver = "takes the bridge over, so stop the other Ferry first; "
-		return takeOver + "messages may arrive twice", takeOver + "any in doubt become dead letters"
-	}
-	return "sends them again, so some may arrive twice", "makes them dead letters, so some may never arrive"
 }

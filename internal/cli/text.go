@@ -1,14 +1,18 @@
 package cli
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"strconv"
 	"strings"
+	"text/tabwriter"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -19,13 +23,42 @@ import (
 func safe(text string) string {
 	var b strings.Builder
 	for _, r := range text {
-		if unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+		if isUnsafe(r) {
 			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			b.WriteRune(r)
 		}
 	}
 	return b.String()
+}
+
+// safeJSON is safe for JSON, whose encoder has escaped only the ASCII controls.
+func safeJSON(text []byte) []byte {
+	b := make([]byte, 0, len(text)+1)
+	for _, r := range string(text) {
+		if r >= ' ' && isUnsafe(r) {
+			b = fmt.Appendf(b, `\u%04x`, r)
+		} else {
+			b = utf8.AppendRune(b, r)
+		}
+	}
+	return b
+}
+
+func isUnsafe(r rune) bool {
+	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+// table aligns rows, whose cells may be users' text.
+type table struct{ *tabwriter.Writer }
+
+func newTable(w io.Writer) table { return table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)} }
+
+func (t table) row(cells ...string) {
+	for i := range cells {
+		cells[i] = safe(cells[i])
+	}
+	fmt.Fprintln(t, strings.Join(cells, "\t"))
 }
 
 // oneLine joins the lines of an error that has several causes.
@@ -51,17 +84,24 @@ func jsonFlag(cmd *cobra.Command, asJSON *bool) {
 
 // show prints one value, as JSON or as render writes it.
 func show[T any](cmd *cobra.Command, asJSON bool, value T, render func(io.Writer, T)) error {
-	var b strings.Builder
-	if asJSON {
-		encoder := json.NewEncoder(&b)
-		encoder.SetEscapeHTML(false)
-		encoder.SetIndent("", "  ")
-		if err := encoder.Encode(value); err != nil {
-			return err
-		}
-	} else {
-		render(&b, value)
+	out := bufio.NewWriter(cmd.OutOrStdout())
+	if !asJSON {
+		render(out, value)
+		return out.Flush()
 	}
-	_, err := fmt.Fprint(cmd.OutOrStdout(), b.String())
-	return err
+	text, err := encodeJSON(value, "  ")
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "%s\n", text)
+	return out.Flush()
+}
+
+func encodeJSON(value any, indent string) ([]byte, error) {
+	var b bytes.Buffer
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", indent)
+	err := encoder.Encode(value)
+	return safeJSON(bytes.TrimSpace(b.Bytes())), err
 }

@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/qos"
+)
+
+// parallelProbes bounds the connections that a check has open.
+const parallelProbes = 32
+
+type checkReport struct {
+	OK       bool          `json:"ok"`
+	File     string        `json:"file"`
+	Mistakes []mistake     `json:"mistakes"`
+	Bridges  []bridgeCheck `json:"bridges"`
+}
+
+type mistake struct {
+	File string `json:"file"`
+	Line int    `json:"line"`
+	Path string `json:"path"`
+	Text string `json:"text"`
+}
+
+type bridgeCheck struct {
+	Name   string `json:"name"`
+	Source string `json:"source"`
+	Target string `json:"target"`
+	// Guarantee is nil if an end could not be opened.
+	Guarantee *qos.Agreement `json:"guarantee"`
+	Error     string         `json:"error"`
+	asked     qos.Level
+}
+
+func checkCommand() *cobra.Command {
+	var path string
+	var connect, asJSON bool
+	cmd := &cobra.Command{
+		Use: "check", Short: "Validate a config file, and say which guarantee each bridge keeps", Args: takes,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			report, err := check(cmd.Context(), path, connect)
+			report.OK = err == nil
+			return cmp.Or(show(cmd, asJSON, report, renderCheck), err)
+		},
+	}
+	configFlag(cmd, &path)
+	cmd.Flags().BoolVar(&connect, "connect", false, "also connect to each endpoint, changing nothing there")
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+func check(ctx context.Context, path string, connect bool) (checkReport, error) {
+	report := checkReport{File: path, Mistakes: []mistake{}, Bridges: []bridgeCheck{}}
+	c, err := loadConfig(path)
+	if errors.As(err, new(config.Mistakes)) {
+		// No guarantee will be shown, so a level out of reach joins the mistakes.
+		_, withLevels := config.Load(path, mistakesAndLevel)
+		mistakes, _ := errors.AsType[config.Mistakes](cmp.Or(withLevels, err))
+		for _, m := range mistakes {
+			report.Mistakes = append(report.Mistakes, mistake(m))
+		}
+		return report, mistakes
+	}
+	if err != nil {
+		return report, err
+	}
+	report.Bridges = make([]bridgeCheck, len(c.Bridges))
+	var probes errgroup.Group
+	probes.SetLimit(parallelProbes)
+	for i, b := range c.Bridges {
+		probes.Go(func() error {
+			report.Bridges[i] = checkBridge(ctx, b, cmp.Or(c.Name, "check"), connect)
+			return nil
+		})
+	}
+	return report, cmp.Or(probes.Wait(), report.verdict())
+}
+
+func mistakesAndLevel(b bridge.Config) []bridge.Mistake {
+	mistakes := b.Mistakes(byScheme())
+	if _, err := b.Plan(byScheme()); err != nil && len(mistakes) == 0 {
+		return []bridge.Mistake{{Key: "qos", Err: err}}
+	}
+	return mistakes
+}
+
+func checkBridge(ctx context.Context, b bridge.Config, instance string, connect bool) bridgeCheck {
+	agreement, err := b.Plan(byScheme())
+	if connect && err == nil {
+		agreement, err = b.Probe(ctx, byScheme(), instance)
+	}
+	result := bridgeCheck{Name: b.Name, Source: b.Source.String(), Target: b.Target.String(), asked: b.QoS}
+	if agreement.Take.End != "" {
+		result.Guarantee = &agreement
+	}
+	if err != nil {
+		result.Error = err.Error()
+	}
+	return result
+}
+
+func (r checkReport) verdict() error {
+	var unfit, unreachable []string
+	for _, b := range r.Bridges {
+		switch {
+		case b.Guarantee == nil:
+			unreachable = append(unreachable, b.Name)
+		case b.Error != "":
+			unfit = append(unfit, b.Name)
+		}
+	}
+	var err error
+	if unfit != nil {
+		err = usagef("%s would not start: %s", counted(len(unfit), "bridge"), strings.Join(unfit, ", "))
+	}
+	if unreachable != nil {
+		err = errors.Join(err, fmt.Errorf("%s cannot connect: %s", counted(len(unreachable), "bridge"), strings.Join(unreachable, ", ")))
+	}
+	return err
+}
+
+func renderCheck(w io.Writer, r checkReport) {
+	for _, b := range r.Bridges {
+		switch {
+		case b.Guarantee == nil:
+			fmt.Fprintf(w, "%s: cannot connect\n", b.Name)
+		case b.Error != "":
+			fmt.Fprintf(w, "%s: would not start\n", b.Name)
+		case b.Guarantee.Level != b.asked:
+			fmt.Fprintf(w, "%s: %s, degraded from %s\n", b.Name, b.Guarantee.Level, b.asked)
+		default:
+			fmt.Fprintf(w, "%s: %s\n", b.Name, b.Guarantee.Level)
+		}
+		if b.Error != "" {
+			labelled(w, "error", strings.Split(b.Error, "\n")...)
+		} else {
+			renderGuarantee(w, *b.Guarantee)
+		}
+	}
+	if r.OK {
+		fmt.Fprintf(w, "%s has %s and no mistakes\n", safe(r.File), counted(len(r.Bridges), "bridge"))
+	}
+}
+
+func renderGuarantee(w io.Writer, a qos.Agreement) {
+	labelled(w, "take", a.Take.End+": "+a.Take.Means)
+	labelled(w, "hand over", a.HandOver.End+": "+a.HandOver.Means)
+	labelled(w, "limits", a.Limits...)
+}
+
+// labelled writes the lines that are not empty, with a label before the first.
+func labelled(w io.Writer, label string, lines ...string) {
+	for _, line := range lines {
+		if line != "" {
+			fmt.Fprintf(w, "  %-9s  %s\n", label, safe(line))
+			label = ""
+		}
+	}
+}

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/internal/spelling"
+	"github.com/ferry/ferry/qos"
+)
+
+// direct is the use of an endpoint by send or receive, with no bridge or store.
+type direct struct {
+	adapter adapters.Adapter
+	link    adapters.Link
+}
+
+func newDirect(cmd *cobra.Command, url string) (direct, error) {
+	endpoint, err := adapters.ParseEndpoint(url)
+	if err != nil {
+		return direct{}, usageError{err}
+	}
+	known := byScheme()
+	adapter, found := known[endpoint.Scheme]
+	if !found {
+		return direct{}, usagef("there is no adapter for %q; %s", endpoint.Scheme, spelling.Suggest(endpoint.Scheme, slices.Sorted(maps.Keys(known))))
+	}
+	// A name of its own disturbs no bridge, and no other run of this command.
+	name := "ferry." + cmd.Name() + "." + strings.ToLower(rand.Text()[:12])
+	return direct{adapter: adapter, link: adapters.Link{
+		Endpoint: endpoint, Name: name, Subscription: name, Timeout: bridge.Defaults().TransactionTimeout,
+		Warn: func(text string) { fmt.Fprintln(cmd.ErrOrStderr(), "ferry: warning:", safe(text)) },
+	}}, nil
+}
+
+// checkpoint asks for duplicate-okay, which leaves no bookkeeping on a broker.
+func (d direct) checkpoint(caps qos.Caps) adapters.Checkpoint {
+	return adapters.Checkpoint{Level: max(qos.DuplicateOkay, caps.Best), Journal: d.link.Name}
+}
+
+// timed bounds one exchange with the broker.
+func (d direct) timed(ctx context.Context, exchange func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, d.link.Timeout)
+	defer cancel()
+	err := exchange(ctx)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("no answer within %s: %w", d.link.Timeout, err)
+	}
+	return err
+}
