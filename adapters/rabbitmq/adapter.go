@@ -27,8 +27,8 @@ func New(options Options) adapters.Adapter {
 
 type adapter struct {
 	Options
-	// renewal is how often a held proof is given back. The shortest consumer
-	// timeout that RabbitMQ supports is a minute.
+	// renewal is how often a held proof is given back, and a binding made again.
+	// The shortest consumer timeout that RabbitMQ supports is a minute.
 	renewal time.Duration
 }
 
@@ -95,8 +95,10 @@ func (a *adapter) Forget(ctx context.Context, link adapters.Link) error {
 	defer conn.close()
 	defer conn.watch(ctx)()
 	queues := []string{proofQueue(link, asSource, p), proofQueue(link, asTarget, p)}
-	if p.isExchange() && link.Subscription != "" {
-		queues = append(queues, link.Subscription)
+	if owned, err := conn.ownsSubscription(p); err != nil {
+		return err
+	} else if owned {
+		queues = append([]string{link.Subscription}, queues...)
 	}
 	for _, queue := range queues {
 		if err := conn.deleteQueue(queue); err != nil {

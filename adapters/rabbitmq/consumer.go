@@ -3,7 +3,7 @@ package rabbitmq
 import (
 	"cmp"
 	"errors"
-	"strconv"
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -64,7 +64,8 @@ func (c *consumer) adjust() error {
 	return c.start(prefetch)
 }
 
-func (c *consumer) tag() string { return "ferry-" + strconv.Itoa(c.serial) }
+// tag sorts by age, since a quorum queue returns consumers' messages in that order.
+func (c *consumer) tag() string { return fmt.Sprintf("ferry-%012d", c.serial) }
 
 func (c *consumer) start(prefetch int) error {
 	c.ch.mu.Lock()

@@ -24,10 +24,9 @@ type feed struct {
 	// news wakes next and drain; orders wakes the goroutine.
 	news, orders signal
 
-	mu         sync.Mutex // guards the fields below; taken after ch.mu
-	window     window
-	ready      []arrival
-	readyBytes int
+	mu     sync.Mutex // guards the fields below; taken after ch.mu
+	window window
+	ready  []arrival
 	// wanted is set from a Receive until a Drain.
 	wanted bool
 	// replacing is set while a misfit consumer has no successor.
@@ -49,6 +48,8 @@ type arrival struct {
 type batch struct {
 	messages []message.Message
 	lastTag  uint64
+	// ceiling is to be stored with the messages; see window.
+	ceiling int
 }
 
 type signal chan struct{}
@@ -60,8 +61,8 @@ func (s signal) raise() {
 	}
 }
 
-func newFeed(ch *channel, queue place) *feed {
-	f := &feed{ch: ch, queue: queue, news: make(signal, 1), orders: make(signal, 1)}
+func newFeed(ch *channel, queue place, ceiling int) *feed {
+	f := &feed{ch: ch, queue: queue, window: window{ceiling: ceiling}, news: make(signal, 1), orders: make(signal, 1)}
 	ch.conn.workers.Go((&consumer{feed: f}).run)
 	return f
 }
@@ -116,13 +117,14 @@ func (f *feed) take(limit adapters.Limit) (batch, error) {
 	for ; count < min(len(f.ready), limit.Messages) && bytes < limit.Bytes; count++ {
 		bytes += f.ready[count].size
 	}
-	b := batch{messages: make([]message.Message, count), lastTag: f.ready[count-1].tag}
+	b := batch{messages: make([]message.Message, count), lastTag: f.ready[count-1].tag, ceiling: f.window.propose(f.flooded)}
 	for i := range count {
 		b.messages[i] = f.ready[i].message
 	}
 	rest := copy(f.ready, f.ready[count:])
 	clear(f.ready[rest:])
-	f.ready, f.readyBytes = f.ready[:rest], f.readyBytes-bytes
+	f.ready = f.ready[:rest]
+	f.window.readyBytes -= bytes
 	return b, nil
 }
 
@@ -132,8 +134,9 @@ func (f *feed) add(d *amqp.Delivery) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.window.observe(a.size)
-	if f.flooded = f.flooded || f.window.flooded(len(f.ready), f.readyBytes); !f.flooded {
-		f.ready, f.readyBytes = append(f.ready, a), f.readyBytes+a.size
+	if f.flooded = f.flooded || f.window.flooded(); !f.flooded {
+		f.ready = append(f.ready, a)
+		f.window.readyBytes += a.size
 		f.kept++
 		f.news.raise()
 	}
@@ -144,10 +147,11 @@ func (f *feed) add(d *amqp.Delivery) {
 
 // settle counts acknowledged messages. It needs ch.mu, so that whoever holds
 // that knows how much the broker may still deliver.
-func (f *feed) settle(count int) {
+func (f *feed) settle(count, ceiling int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.window.acked += count
+	f.window.ceiling = ceiling
 	f.orders.raise()
 }
 

@@ -25,6 +25,13 @@ func proofQueue(link adapters.Link, r role, p place) string {
 	return strings.ToValidUTF8(name, "") + suffix
 }
 
+// declareProofQueue makes it classic, because a quorum queue ignores that a
+// consumer is exclusive.
+func (ch *channel) declareProofQueue(name string) (amqp.Queue, error) {
+	return ch.QueueDeclare(name, true, false, false, false,
+		amqp.Table{"x-queue-type": "classic", "x-max-length": int64(1), "x-overflow": "drop-head"})
+}
+
 // lock is the exclusive consumer of a queue that keeps only its newest message:
 // the proof. It sits on the channel that does the work, so once the broker gives
 // the lock to another, nothing more from that channel can take effect.
@@ -61,9 +68,7 @@ func (c *connection) tryLock(queue string) (*lock, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Classic, because a quorum queue ignores that a consumer is exclusive.
-	counts, err := ch.QueueDeclare(queue, true, false, false, false,
-		amqp.Table{"x-queue-type": "classic", "x-max-length": int64(1), "x-overflow": "drop-head"})
+	counts, err := ch.declareProofQueue(queue)
 	if err != nil {
 		return nil, ch.explain(err)
 	}

@@ -1,7 +1,7 @@
 package rabbitmq
 
 import (
-	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -23,9 +23,11 @@ func parseStamp(stamp string) (mark adapters.Mark, turn string) {
 
 // history is a target's State.
 type history struct {
-	// Refused is set for good once a full queue has refused a message.
+	// About is the place that Refused and Unroutable are known of.
+	About string `json:"about"`
+	// Refused is set once a full queue has refused a message.
 	Refused bool `json:"refused,omitempty"`
-	// Unroutable is set for good once the exchange has returned a message.
+	// Unroutable is set once the exchange has returned a message.
 	Unroutable bool `json:"unroutable,omitempty"`
 
 	// The rest is about the latest connection that could send.
@@ -36,9 +38,13 @@ type history struct {
 	Paced bool `json:"paced,omitempty"`
 }
 
-func (h history) encode() []byte {
-	state, _ := json.Marshal(h) // it cannot fail for these types
-	return state
+// about drops what was learnt of another place, or before the user's word on
+// full queues changed.
+func (h history) about(p place) history {
+	if about := fmt.Sprint(p, " ", p.neverRejects); h.About != about {
+		h.About, h.Refused, h.Unroutable = about, false, false
+	}
+	return h
 }
 
 // prove says what became of the unanswered items, given the stamp that the broker

@@ -133,7 +133,7 @@ func (s *sending) report() adapters.Report {
 	s.inFlight--
 	report := adapters.Report{Results: s.results, Err: s.place.explain(s.err)}
 	if s.changed {
-		report.State = s.history.encode()
+		report.State = encodeState(s.history)
 	}
 	return report
 }

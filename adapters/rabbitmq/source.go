@@ -19,6 +19,15 @@ type source struct {
 	ch   *channel
 	lock *lock
 	feed *feed
+	// state is the latest that the engine was given.
+	state sourceState
+}
+
+type sourceState struct {
+	// Ceiling is the prefetch that a connection may begin with.
+	Ceiling int `json:"prefetch"`
+	// Binding is kept in order to remove it later: AMQP cannot list bindings.
+	Binding binding `json:"binding,omitzero"`
 }
 
 func (s *source) Caps() adapters.SourceCaps { return sourceCaps(s.place, s.conn.link.Durable) }
@@ -33,6 +42,10 @@ func (s *source) queue() place {
 
 func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (proof adapters.Proof, err error) {
 	defer s.conn.watch(ctx)()
+	s.state.Ceiling = firstCeiling
+	if err := decodeState(checkpoint.State, &s.state); err != nil {
+		return adapters.Proof{}, s.place.explain(err)
+	}
 	exact := checkpoint.Level == qos.ExactlyOnce
 	if s.ch, s.lock, err = s.conn.workChannel(proofQueue(s.conn.link, asSource, s.place), exact); err != nil {
 		return adapters.Proof{}, err
@@ -45,9 +58,10 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 		return adapters.Proof{}, err
 	}
 	if s.place.isExchange() {
-		if proof.State, err = s.conn.subscribe(s.place, checkpoint.State); err != nil {
+		if s.state.Binding, err = s.conn.subscribe(s.place, s.state.Binding); err != nil {
 			return adapters.Proof{}, err
 		}
+		proof.State = encodeState(s.state)
 	}
 	if err := s.awaitOldDeliveries(exact); err != nil {
 		return adapters.Proof{}, err
@@ -56,7 +70,10 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 	if err := s.ch.beginTransactions(); err != nil {
 		return adapters.Proof{}, err
 	}
-	s.feed = newFeed(s.ch, s.queue())
+	s.feed = newFeed(s.ch, s.queue(), s.state.Ceiling)
+	if b := s.state.Binding; s.place.isExchange() {
+		s.conn.workers.Go(func() { s.feed.fail(s.conn.keepBound(b)) })
+	}
 	return proof, nil
 }
 
@@ -89,19 +106,30 @@ func (s *source) Drain(ctx context.Context) (adapters.Delivery, error) {
 }
 
 func (s *source) delivery(b batch) adapters.Delivery {
-	count, tag := len(b.messages), b.lastTag
+	count, tag, ceiling := len(b.messages), b.lastTag, b.ceiling
 	if count == 0 {
 		return adapters.Delivery{}
 	}
-	return adapters.Delivery{Messages: b.messages, Ack: func(ctx context.Context, mark adapters.Mark) error {
-		return s.queue().explain(s.ack(ctx, tag, count, mark))
-	}}
+	d := adapters.Delivery{Messages: b.messages}
+	if ceiling != s.state.Ceiling {
+		s.state.Ceiling = ceiling
+		d.State = encodeState(s.state)
+	}
+	d.Ack = func(ctx context.Context, mark adapters.Mark) error {
+		defer s.conn.watch(ctx)()
+		s.ch.mu.Lock()
+		defer s.ch.mu.Unlock()
+		if err := s.commit(tag, mark); err != nil {
+			return s.queue().explain(err)
+		}
+		s.feed.settle(count, ceiling)
+		return nil
+	}
+	return d
 }
 
-func (s *source) ack(ctx context.Context, tag uint64, count int, mark adapters.Mark) error {
-	defer s.conn.watch(ctx)()
-	s.ch.mu.Lock()
-	defer s.ch.mu.Unlock()
+// commit acknowledges through tag, and moves the marker. It needs ch.mu.
+func (s *source) commit(tag uint64, mark adapters.Mark) error {
 	if err := s.lock.check(); err != nil {
 		return err
 	}
@@ -118,7 +146,6 @@ func (s *source) ack(ctx context.Context, tag uint64, count int, mark adapters.M
 		return s.ch.explain(err)
 	}
 	s.ch.acked = tag
-	s.feed.settle(count)
 	return nil
 }
 
@@ -133,8 +160,7 @@ func (s *source) Check(ctx context.Context) (int64, error) {
 	}
 	counts, err := s.conn.inspect(s.queue())
 	if err == nil && s.place.isExchange() {
-		// Deleting an exchange takes its bindings, and tells no consumer.
-		err = s.conn.bind(bindingFor(s.conn.link, s.place))
+		err = s.conn.bind(s.state.Binding)
 	}
 	waiting, feedErr := s.feed.waiting()
 	return int64(counts.Messages + waiting), cmp.Or(err, feedErr, s.ch.broken(), s.lock.check())

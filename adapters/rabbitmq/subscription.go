@@ -1,7 +1,6 @@
 package rabbitmq
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -11,8 +10,7 @@ import (
 	"github.com/ferry/ferry/adapters"
 )
 
-// binding is a source's State. AMQP cannot list a queue's bindings, so Ferry
-// remembers the one that it made, in order to remove it later.
+// binding joins a subscription's queue to its exchange.
 type binding struct {
 	Queue    string `json:"queue"`
 	Exchange string `json:"exchange"`
@@ -28,22 +26,27 @@ func bindingFor(link adapters.Link, p place) binding {
 	return b
 }
 
-// subscribe makes Ferry's own queue on an exchange, and gives the next State.
-func (c *connection) subscribe(p place, state []byte) ([]byte, error) {
-	var old binding
-	if state != nil {
-		if err := json.Unmarshal(state, &old); err != nil {
-			return nil, fmt.Errorf("reading the stored state of %s: %w", p, err)
+// subscribe makes Ferry's own queue on an exchange, and removes its old binding.
+func (c *connection) subscribe(p place, old binding) (binding, error) {
+	b := bindingFor(c.link, p)
+	if b.Durable && b.Queue != c.link.Name {
+		// At every level, for ownsSubscription.
+		marker := proofQueue(c.link, asSource, p)
+		err := c.briefly(func(ch *channel) error {
+			_, err := ch.declareProofQueue(marker)
+			return err
+		})
+		if err != nil {
+			return b, fmt.Errorf("bookkeeping queue %q: %w", marker, err)
 		}
 	}
-	b := bindingFor(c.link, p)
 	created, err := c.declareSubscription(b, p.queueType)
 	if err != nil {
-		return nil, fmt.Errorf("subscription queue %q: %w", b.Queue, err)
+		return b, fmt.Errorf("subscription queue %q: %w", b.Queue, err)
 	}
 	// Bind first, so that a message which both keys match is not missed.
 	if err := c.bind(b); err != nil {
-		return nil, err
+		return b, err
 	}
 	switch {
 	case old.Queue != b.Queue || !old.Durable || !b.Durable:
@@ -52,10 +55,10 @@ func (c *connection) subscribe(p place, state []byte) ([]byte, error) {
 	case old != b:
 		err := c.briefly(func(ch *channel) error { return ch.QueueUnbind(old.Queue, old.Key, old.Exchange, nil) })
 		if err != nil {
-			return nil, fmt.Errorf("unbinding queue %q from exchange %q: %w", old.Queue, old.Exchange, err)
+			return b, fmt.Errorf("unbinding queue %q from exchange %q: %w", old.Queue, old.Exchange, err)
 		}
 	}
-	return json.Marshal(b)
+	return b, nil
 }
 
 func (c *connection) declareSubscription(b binding, queueType string) (created bool, err error) {
@@ -88,4 +91,36 @@ func (c *connection) bind(b binding) error {
 		return fmt.Errorf("binding queue %q to exchange %q: %w", b.Queue, b.Exchange, err)
 	}
 	return nil
+}
+
+// keepBound binds again now and then, until that fails. Deleting an exchange takes
+// its bindings, and tells no consumer.
+func (c *connection) keepBound(b binding) (err error) {
+	for err == nil {
+		select {
+		case <-time.After(c.renewal):
+		case <-c.ended:
+		}
+		stop := c.bound()
+		err = c.bind(b)
+		stop()
+	}
+	return err
+}
+
+// ownsSubscription says whether the queue with the subscription's name is this
+// link's. The user may choose that name, and on a target's broker it can be an
+// application's queue. Only a source has a marker queue.
+func (c *connection) ownsSubscription(p place) (bool, error) {
+	if !p.isExchange() || c.link.Subscription == "" {
+		return false, nil
+	}
+	if c.link.Subscription == c.link.Name {
+		return true, nil
+	}
+	_, err := c.inspect(place{queue: proofQueue(c.link, asSource, p)})
+	if hasCode(err, notFound) {
+		return false, nil
+	}
+	return err == nil, err
 }

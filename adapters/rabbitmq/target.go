@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"sync"
@@ -55,10 +54,8 @@ func (t *target) Caps() adapters.TargetCaps { return targetCaps(t.place) }
 
 func (t *target) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (proof adapters.Proof, err error) {
 	defer t.conn.watch(ctx)()
-	if checkpoint.State != nil {
-		if err := json.Unmarshal(checkpoint.State, &t.history); err != nil {
-			return adapters.Proof{}, fmt.Errorf("reading the stored state of %s: %w", t.place, err)
-		}
+	if err := decodeState(checkpoint.State, &t.history); err != nil {
+		return adapters.Proof{}, t.place.explain(err)
 	}
 	exact := checkpoint.Level == qos.ExactlyOnce
 	if t.ch, t.lock, err = t.conn.workChannel(proofQueue(t.conn.link, asTarget, t.place), exact); err != nil {
@@ -70,6 +67,10 @@ func (t *target) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 	if t.place.isExchange() {
 		t.returns = watchReturns(t.ch)
 	}
+	if exact {
+		proof = t.prove(checkpoint)
+	}
+	t.history = t.history.about(t.place)
 	if t.transacts() {
 		err = t.ch.beginTransactions()
 	} else {
@@ -79,7 +80,10 @@ func (t *target) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 	if err != nil || !exact {
 		return adapters.Proof{}, err
 	}
-	return t.prove(checkpoint), nil
+	t.turn = rand.Text()[:8]
+	t.history.Turn, t.history.Found, t.history.Paced = t.turn, t.lock.found, t.paced
+	proof.State = encodeState(t.history)
+	return proof, nil
 }
 
 // transacts says whether the proof is a marker, and not a witness. A witness
@@ -93,9 +97,6 @@ func (t *target) prove(checkpoint adapters.Checkpoint) adapters.Proof {
 	} else if t.history.Unroutable && slices.Contains(proof.Outcomes, adapters.Accepted) {
 		t.conn.link.Warn(fmt.Sprintf("RabbitMQ's answer to a batch was lost; if %s could not route some of it, as has happened before, those messages are dropped", t.place))
 	}
-	t.turn = rand.Text()[:8]
-	t.history.Turn, t.history.Found, t.history.Paced = t.turn, t.lock.found, t.paced
-	proof.State = t.history.encode()
 	return proof
 }
 

@@ -2,11 +2,14 @@ package rabbitmq
 
 import (
 	"math"
+	"math/bits"
 
 	"github.com/ferry/ferry/adapters"
 )
 
 const (
+	// firstCeiling is the prefetch while nothing is known of the messages' size.
+	firstCeiling = 16
 	// floodMargin is how many bytes may wait, beyond twice the limit, before
 	// Ferry gives deliveries back.
 	floodMargin = 64 << 20
@@ -14,13 +17,22 @@ const (
 	memory = 64
 )
 
-// window sizes the prefetch. RabbitMQ limits it by count only, so it begins at
-// one message and grows as their sizes become known.
+// window sizes the prefetch. RabbitMQ limits it by count only, so it begins small
+// and grows as the sizes of messages become known.
+//
+// A quorum queue lines up returned messages in the order of their return. If a
+// connection took only some of what the last one returned, and then broke too,
+// order would be lost. So each connection begins with a prefetch that covers the
+// last one's, and the prefetch grows only as far as the stored State says.
 type window struct {
-	limit    adapters.Limit
+	limit adapters.Limit
+	// ceiling is the latest proposal that is known to be stored.
+	ceiling  int
 	meanSize float64
 	// received and acked count messages, from the start of the connection.
 	received, acked int
+	// readyBytes is the size of what Receive has not given yet.
+	readyBytes int
 
 	// prefetch is that of the consumer, or 0 without one. It is fixed for the
 	// consumer's life, and does not count what earlier consumers hold.
@@ -34,17 +46,31 @@ func (w *window) observe(size int) {
 	w.meanSize += (float64(size) - w.meanSize) / float64(min(w.received, memory))
 }
 
-// allowed is how many messages may be unacknowledged.
-func (w *window) allowed() int {
+// within is how many messages the limit allows, at so many to a batch.
+func (w *window) within(each float64) int {
+	return int(min(max(1, min(each, float64(w.limit.Messages)))*(1+float64(w.limit.Ahead)), math.MaxUint16))
+}
+
+func (w *window) byCount() int { return w.within(math.Inf(1)) }
+
+func (w *window) bySize() int {
 	if w.received == 0 {
-		return 1
+		return w.byCount()
 	}
-	each := max(1, min(float64(w.limit.Messages), math.Ceil(float64(w.limit.Bytes)/w.meanSize)))
-	all := int(min(each*(1+float64(w.limit.Ahead)), math.MaxUint16))
-	if all > 64*w.received {
-		return 8 * w.received // too few are seen to trust their mean that far
+	return w.within(math.Ceil(float64(w.limit.Bytes) / w.meanSize))
+}
+
+// allowed is how many messages may be unacknowledged.
+func (w *window) allowed() int { return min(w.bySize(), w.ceiling) }
+
+// propose gives the ceiling to store. A mean of few messages is trusted only so
+// far, and rounding keeps the State from changing with each batch.
+func (w *window) propose(flooded bool) int {
+	ceiling := min(w.bySize(), max(w.ceiling, memory*w.received))
+	if !flooded {
+		ceiling = max(ceiling, w.prefetch+max(0, w.earlier-w.acked))
 	}
-	return all
+	return 1 << bits.Len(uint(ceiling-1))
 }
 
 // held is how many unacknowledged messages the consumer has.
@@ -56,22 +82,23 @@ func (w *window) saturated() bool { return w.held() >= w.prefetch }
 // misfits says whether the consumer is worth replacing, which stalls the flow.
 func (w *window) misfits() bool {
 	tooSmall := 2*w.prefetch < w.allowed() && 4*w.held() >= 3*w.prefetch
-	tooLarge := w.prefetch > 2*w.allowed() || w.limit.Ahead == 0 && w.prefetch > max(1, w.limit.Messages)
-	return tooSmall || tooLarge
+	tooMany := w.prefetch > w.byCount()*min(2, 1+w.limit.Ahead)
+	tooHeavy := w.prefetch > 2*w.bySize() && w.readyBytes/(1+w.limit.Ahead) > w.limit.Bytes
+	return tooSmall || tooMany || tooHeavy
 }
 
 // room is the prefetch for a new consumer, or 0 to wait for acks. One that
 // replaces a misfit waits until it can have most of the window.
 func (w *window) room(replacing bool) int {
 	unacked := w.received - w.acked
-	if replacing && unacked > max(1, w.allowed()/4) {
+	if replacing && unacked > w.allowed()/4 {
 		return 0
 	}
 	return max(0, w.allowed()-unacked)
 }
 
 // flooded says that messages have grown far beyond what the prefetch was for.
-func (w *window) flooded(messages, bytes int) bool {
+func (w *window) flooded() bool {
 	batches := 2 * (1 + w.limit.Ahead)
-	return messages > batches && (bytes-floodMargin)/batches > w.limit.Bytes
+	return w.prefetch > max(batches, firstCeiling) && (w.readyBytes-floodMargin)/batches > w.limit.Bytes
 }
