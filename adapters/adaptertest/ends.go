@@ -139,13 +139,22 @@ func checkFailsOnASilentLink(r *rig) {
 
 func missingEndpointIsNamed(r *rig) {
 	r.hook(r.Remove)
+	open := func(link adapters.Link) error {
+		return r.untilAnswered(func(ctx context.Context) error {
+			_, err := r.open(ctx, link)
+			return err
+		})
+	}
 	creating := r.newLink()
 	creating.Endpoint.Params["create"] = "true"
 	if _, err := r.role.describe(r.adapter, creating); err == nil {
-		r.mustOpen(creating) // which must leave the creating to Recover
+		r.must("Open with create=true", open(creating)) // which must leave the creating to Recover
 	}
-	_, err := r.open(r.ctx, r.link)
-	r.wantNamed("Open", err)
+	r.wantNamed("Open", open(r.link))
+}
+
+func (d *driver) check() error {
+	return d.untilAnswered(func(ctx context.Context) error { return d.role.check(ctx, d.end) })
 }
 
 func checkNamesARemovedEndpoint(r *rig) {
@@ -153,7 +162,7 @@ func checkNamesARemovedEndpoint(r *rig) {
 	r.hook(r.Remove)
 	var err error
 	r.eventually(func() string {
-		if err = r.role.check(r.ctx, d.end); err == nil {
+		if err = d.check(); err == nil {
 			return "Check passes, though the endpoint is gone"
 		}
 		return ""

@@ -1,6 +1,7 @@
 package adaptertest
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"maps"
@@ -154,6 +155,20 @@ func (r *rig) briefly(what string, call func(context.Context) error) (err error)
 	defer time.AfterFunc(moment, cancel).Stop()
 	r.returnsSoon(what+", whose context ended,", func() { err = call(ctx) })
 	return err
+}
+
+// untilAnswered repeats a call that runs out of time, as the engine would, with
+// twice as much each time. A NATS cluster drops requests about a stream that it
+// is still deleting.
+func (r *rig) untilAnswered(call func(context.Context) error) error {
+	for allowed := time.Second; ; allowed *= 2 {
+		deadline := time.Now().Add(allowed)
+		ctx, cancel := context.WithDeadline(r.ctx, deadline)
+		err := call(ctx)
+		if cancel(); err == nil || time.Now().Before(deadline) {
+			return cmp.Or(r.ctx.Err(), err)
+		}
+	}
 }
 
 // eventually waits until amiss gives "", and fails with its words otherwise.

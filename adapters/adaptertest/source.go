@@ -192,7 +192,7 @@ func receiveNamesARemovedEndpoint(r *rig, caps adapters.SourceCaps) {
 		// A topic may go without a word to its subscribers. Then only the Check
 		// that follows a quiet Receive can tell.
 		if _, err = k.step(caps.Destructive); err == nil && !caps.Destructive {
-			_, err = k.source().Check(r.ctx)
+			err = k.check()
 		}
 	}
 	r.wantNamed("Receive", err)

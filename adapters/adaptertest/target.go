@@ -1,6 +1,7 @@
 package adaptertest
 
 import (
+	"context"
 	"slices"
 
 	"github.com/ferry/ferry/adapters"
@@ -105,7 +106,10 @@ func removedEndpointAcceptsNothing(r *rig) {
 	s.send(1)
 	r.hook(r.Remove)
 	s.queue(batchSize)
-	report := s.target().Send(r.ctx, s.waiting)()
+	// A broker may give no answer at all, which is as good.
+	ctx, cancel := context.WithTimeout(r.ctx, 20*moment)
+	defer cancel()
+	report := s.target().Send(ctx, s.waiting)()
 	if report.Err == nil || slices.ContainsFunc(report.Results, isFinal) {
 		r.t.Errorf("messages for a removed endpoint must wait, with an error: %+v", report)
 	}
