@@ -27,7 +27,7 @@ const (
 )
 
 func consumerName(link adapters.Link) string {
-	const suffixRoom = 16
+	const suffixRoom = 24
 	return shorten(legalName(cmp.Or(link.Subscription, link.Name)), maxName-suffixRoom)
 }
 
@@ -78,11 +78,13 @@ func (s *stream) replaceConsumer(ctx context.Context, config jetstream.ConsumerC
 	standIn.Name, standIn.Durable = config.Name+standInSuffix, config.Name+standInSuffix
 	if earlier != nil && earlier.Name == config.Name {
 		// An interest stream drops its messages the moment that nobody wants them.
-		if s.config.Retention == jetstream.InterestPolicy || s.config.Retention == jetstream.LimitsPolicy && keepPlace {
+		needed := s.config.Retention == jetstream.InterestPolicy
+		if needed || s.config.Retention == jetstream.LimitsPolicy && keepPlace {
 			if err := s.deleteConsumer(ctx, standIn.Name); err != nil {
 				return nil, err
 			}
-			if _, err := s.createConsumer(ctx, standIn); err != nil {
+			// A limits stream with no room for one more consumer does without.
+			if _, err := s.createConsumer(ctx, standIn); err != nil && (needed || errorCode(err) == 0) {
 				return nil, err
 			}
 		}

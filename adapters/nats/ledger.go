@@ -23,12 +23,12 @@ type ledger struct {
 	// Floor is a stream sequence. Whatever is unanswered landed above it, if at all.
 	Floor uint64 `json:"floor"`
 
-	// Loose is the newest item that a proof did not find. NATS cannot cut off a
-	// dead connection, so until that item is accepted, a straggler may still
-	// land it or an earlier one. One that expects a sequence can land no further
-	// than Reach.
-	Loose adapters.Mark `json:"loose,omitzero"`
-	Reach uint64        `json:"reach,omitempty"`
+	// Loose has, for each run, the highest number that a proof did not find. NATS
+	// cannot cut off a dead connection, so until those are accepted, a straggler
+	// may still land them or earlier ones. One that expects a sequence can land
+	// no further than Reach.
+	Loose map[uint64]uint64 `json:"loose,omitempty"`
+	Reach uint64            `json:"reach,omitempty"`
 
 	// Since is a time on the server's clock before which nothing unanswered was
 	// sent, and Window names the duplicate window that was open then.
@@ -40,9 +40,7 @@ type ledger struct {
 	Lull   time.Duration `json:"lull,omitempty"`
 }
 
-func (l *ledger) isLoose(mark adapters.Mark) bool {
-	return l.Loose != adapters.Mark{} && mark.Number <= l.Loose.Number
-}
+func (l *ledger) isLoose(mark adapters.Mark) bool { return mark.Number <= l.Loose[mark.Run] }
 
 func (l *ledger) lull() time.Duration { return max(l.Lull, firstLull) }
 

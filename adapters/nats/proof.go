@@ -78,7 +78,7 @@ func (t *target) prove(ctx context.Context, checkpoint adapters.Checkpoint) (ada
 		proof, ours = judge(seen, old, checkpoint.Unanswered, proof.Doubt), seen.ours
 		start.noteLoose(seen, old, checkpoint.Unanswered)
 	} else {
-		proof.Doubt, start.Loose = "", adapters.Mark{}
+		proof.Doubt, start.Loose = "", nil
 	}
 	if start.last-old.Floor > ours && info.TimeStamp.Sub(info.State.LastTime) < start.lull() {
 		start.Shared = time.Now()
@@ -107,7 +107,7 @@ func (t *target) gather(ctx context.Context, old ledger, last uint64, unanswered
 		wanted[item.Mark] = true
 	}
 	reached := old.Floor
-	if old.Stream == "" || len(unanswered) == 0 && old.Loose == (adapters.Mark{}) {
+	if old.Stream == "" || len(unanswered) == 0 && len(old.Loose) == 0 {
 		reached = max(reached, t.tailStart(last))
 	}
 	passTo := func(sequence uint64) {
@@ -126,7 +126,7 @@ func (t *target) gather(ctx context.Context, old ledger, last uint64, unanswered
 			seen.found[mark] = true
 		}
 		// A straggler is no sign of another store.
-		if seen.ours++; wanted[mark] || !old.isLoose(mark) || mark.Run != old.Loose.Run {
+		if seen.ours++; wanted[mark] || !old.isLoose(mark) {
 			seen.sight(e.sequence, mark)
 		}
 	})
@@ -163,14 +163,15 @@ func judge(seen evidence, old ledger, unanswered []adapters.Item, broken string)
 	}
 	for i, item := range unanswered {
 		outcome := adapters.TryLater
-		// Each item before it took a place, so it cannot have landed lower.
+		// Each item before it took a place, so it cannot have landed lower, unless
+		// some were sent before.
 		lowest := old.Floor + 1 + uint64(i)
 		switch {
 		case seen.found[item.Mark]:
 			outcome = adapters.Accepted
 		case broken != "":
 			outcome, proof.Doubt = adapters.Unknown, broken
-		case seen.holes > 0 && (lowest <= seen.lastHole || old.isLoose(item.Mark)):
+		case seen.holes > 0 && (lowest <= seen.lastHole || len(old.Loose) > 0):
 			outcome = adapters.Unknown
 			proof.Doubt = fmt.Sprintf("stream %q no longer holds %d messages that may be these (consumed, purged or past its limits), and its duplicate window cannot tell",
 				old.Stream, seen.holes)
@@ -182,11 +183,13 @@ func judge(seen evidence, old ledger, unanswered []adapters.Item, broken string)
 
 // noteLoose records what stragglers may still land, and what they have.
 func (o *opening) noteLoose(seen evidence, old ledger, unanswered []adapters.Item) {
-	o.landed = maps.Clone(seen.found)
+	o.landed, o.Loose = maps.Clone(seen.found), map[uint64]uint64{}
+	maps.Copy(o.Loose, old.Loose)
 	for _, item := range unanswered {
 		delete(o.landed, item.Mark)
-		if !seen.found[item.Mark] && item.Mark.Number >= o.Loose.Number {
-			o.Loose, o.Reach = item.Mark, max(o.Reach, o.last+uint64(len(unanswered)))
+		if !seen.found[item.Mark] {
+			o.Loose[item.Mark.Run] = max(o.Loose[item.Mark.Run], item.Mark.Number)
+			o.Reach = max(o.Reach, o.last+uint64(len(unanswered)))
 		}
 	}
 	if len(o.landed) > 0 {

@@ -35,6 +35,8 @@ type pull struct {
 
 func (p *pull) open() bool { return p.messages > 0 && p.bytes != 0 }
 
+func (p *pull) paused() bool { return p.afterPause || !p.open() && time.Since(p.heard) > pullLife }
+
 // request asks for as much as the limit has room for. It needs r.mu.
 func (r *reader) request() {
 	if r.pull.open() {
@@ -58,7 +60,7 @@ func (r *reader) request() {
 	}
 	r.pull = pull{
 		number: r.pull.number + 1, messages: messages, bytes: cmp.Or(bytes, -1),
-		heard: time.Now(), afterPause: r.pull.afterPause || time.Since(r.pull.heard) > pullLife,
+		heard: time.Now(), afterPause: r.pull.paused(),
 	}
 	// With no_wait the request ends as soon as it has brought anything, so the
 	// Drain that follows each Receive in polling does not wait.

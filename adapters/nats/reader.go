@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/ferry/ferry/adapters"
@@ -109,69 +108,6 @@ func (r *reader) await(ctx context.Context, try func() (_ adapters.Delivery, don
 	return adapters.Delivery{}, context.Cause(r.on.life)
 }
 
-// arrive runs on the subscription's goroutine.
-func (r *reader) arrive(in *nats.Msg) {
-	if in.Reply == "" {
-		r.noteStatus(in)
-		return
-	}
-	meta, err := in.Metadata()
-	if err != nil {
-		r.on.abort(r.on.fault(err))
-		return
-	}
-	m := decode(in, "")
-	m.DeliveryCount = int(meta.NumDelivered)
-	sequence := meta.Sequence.Stream
-	if !r.follows(meta) {
-		return
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	switch {
-	case r.from.has(sequence, in.Subject):
-		// An earlier connection stored this, and its ack was lost.
-		_ = r.on.nc.Publish(in.Reply, nil)
-	case sequence > r.seen:
-		r.queue.push(m)
-		r.receipts = append(r.receipts, receipt{sequence, in.Reply})
-		r.seen = sequence
-	default:
-		// A redelivery. The ack of the first delivery, when it is due, serves.
-	}
-	r.arrived, r.waiting = meta.Sequence.Consumer, meta.NumPending
-	r.countArrival(in.Size())
-}
-
-// follows makes sure that nothing before a delivery went missing in silence.
-func (r *reader) follows(meta *nats.MsgMetadata) bool {
-	r.mu.Lock()
-	lost, seen := meta.Sequence.Consumer != r.arrived+1, r.seen
-	// With a filter there are holes all the time, so it takes a further sign.
-	suspect := meta.Sequence.Stream > seen+1 && (!r.narrow || r.pull.afterPause || meta.NumPending+1 < r.waiting)
-	r.mu.Unlock()
-	if lost {
-		// Going on would move the position past messages that were never stored.
-		r.on.abort(r.errLostDeliveries())
-	} else if suspect {
-		r.reportGap(seen, meta.Sequence.Stream-1)
-	}
-	return r.on.life.Err() == nil
-}
-
-// reportGap warns of the part of a hole that retention has made. A hole inside
-// the stream is a message that was deleted or replaced on purpose.
-func (r *reader) reportGap(after, through uint64) {
-	info, err := r.on.info(r.on.life)
-	if err != nil {
-		r.on.abort(err)
-	} else if first := info.State.FirstSeq; first > after+1 {
-		if warning := gapWarning(r.on.place, r.on.config, after, min(through, first-1)); warning != "" {
-			r.on.link.Warn(warning)
-		}
-	}
-}
-
 // take needs r.mu.
 func (r *reader) take(limit adapters.Limit) adapters.Delivery {
 	messages, bytes := r.queue.take(limit)
@@ -228,12 +164,18 @@ func (r *reader) backlog(now *jetstream.ConsumerInfo) (count int64, seen uint64,
 	if onTheWay > 0 && !r.pull.open() {
 		return 0, 0, r.errLostDeliveries()
 	}
-	if onTheWay == 0 && r.narrow && r.on.config.Retention == jetstream.LimitsPolicy {
-		// The position moves past other subjects, or their removal would look
-		// like a gap.
-		r.seen = max(r.seen, now.Delivered.Stream)
-	}
 	return max(int64(now.NumPending)+onTheWay, 0) + int64(len(r.queue.messages)), r.seen, nil
+}
+
+// skipOthers moves the position to the end of a stream in which nothing after
+// seen matches the filter. The removal of those messages would look like a gap.
+func (r *reader) skipOthers(seen uint64, state jetstream.StreamState) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	mayBeGap := state.FirstSeq > seen+1 && r.pull.paused()
+	if r.narrow && r.on.config.Retention == jetstream.LimitsPolicy && r.seen == seen && !mayBeGap {
+		r.seen, r.pull.afterPause = state.LastSeq, false
+	}
 }
 
 func (r *reader) errLostDeliveries() error {

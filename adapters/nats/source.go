@@ -88,10 +88,11 @@ func (s *source) Check(ctx context.Context) (int64, error) {
 	}
 	// A consumer hears of new messages a moment after the stream has them.
 	next, err := s.next(ctx, seen+1, cmp.Or(s.place.subject, ">"))
-	if next.sequence != 0 {
-		backlog = 1
+	if err != nil || next.sequence != 0 {
+		return 1, err
 	}
-	return backlog, err
+	s.skipOthers(seen, info.State)
+	return 0, nil
 }
 
 func (s *source) Close() error {

@@ -155,7 +155,7 @@ func (s *sender) look(j *job) {
 		return
 	}
 	after, last := s.looked, info.State.LastSeq
-	if s.Loose == (adapters.Mark{}) {
+	if len(s.Loose) == 0 {
 		after = max(after, s.tailStart(last))
 	}
 	s.halt(s.scan(j.ctx, after, last, func(e entry) {

@@ -175,10 +175,14 @@ func (s *Stream) Each(t testing.TB, visit func(*nats.Msg)) {
 	messages, err := consumer.Messages(jetstream.PullMaxMessages(inFlight), jetstream.PullExpiry(2*time.Second))
 	must(t, err)
 	defer messages.Stop()
-	for left := consumer.CachedInfo().NumPending; left > 0; left-- {
+	// The count is the leader's, as the consumer may be on a replica that lags.
+	for range info.State.Msgs {
 		m, err := messages.Next(jetstream.NextMaxWait(patience))
 		must(t, err)
 		visit(&nats.Msg{Subject: m.Subject(), Header: m.Headers(), Data: m.Data()})
+		if meta, err := m.Metadata(); err == nil && meta.Sequence.Stream >= info.State.LastSeq {
+			return
+		}
 	}
 }
 
