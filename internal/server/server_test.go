@@ -1,0 +1,222 @@
+package server_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/adapters/nats"
+	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/internal/api"
+	"github.com/ferry/ferry/internal/deadletter"
+	"github.com/ferry/ferry/internal/server"
+	"github.com/ferry/ferry/internal/store"
+	"github.com/ferry/ferry/internal/testnet"
+	"github.com/ferry/ferry/internal/testpeer/natspeer"
+	"github.com/ferry/ferry/storage"
+)
+
+type rig struct {
+	t      *testing.T
+	url    string
+	db     *store.DB
+	engine *bridge.Engine
+	routes *server.Server
+	client *api.Client
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func start(t *testing.T) *rig {
+	t.Parallel()
+	log := slog.New(slog.DiscardHandler)
+	s := must(storage.Open(t.TempDir(), storage.Options{Name: "test"}))
+	engine := must(bridge.NewEngine(s, bridge.Options{Adapters: map[string]adapters.Adapter{"nats": nats.New(nats.Options{})}, Logger: log}))
+	address := testnet.Address(testnet.Ports(t))
+	r := &rig{t: t, url: "http://" + address, db: (*store.DB)(s), engine: engine, routes: server.New(engine, s)}
+	r.client = must(api.NewClient(r.url))
+	stop := server.Serve(must(net.Listen("tcp", address)), r.routes.API(), log)
+	t.Cleanup(func() {
+		stop()
+		engine.Stop(t.Context(), bridge.DrainInFlight)
+		s.Close()
+	})
+	return r
+}
+
+func (r *rig) add(source, target string, started bool) {
+	c := bridge.Defaults()
+	c.Name, c.Source, c.Target, c.Started = "orders", must(adapters.ParseEndpoint(source)), must(adapters.ParseEndpoint(target)), started
+	must(r.engine.Add(c))
+}
+
+func (r *rig) addStopped() { r.add("nats://u:secret@unused?stream=A", "nats://unused?stream=B", false) }
+
+// want sends "METHOD PATH [BODY]" with headers like "Name: value".
+func (r *rig) want(status int, words, line string, headers ...string) {
+	r.t.Helper()
+	parts := append(strings.SplitN(line, " ", 3), "")
+	request := must(http.NewRequestWithContext(r.t.Context(), parts[0], r.url+parts[1], strings.NewReader(parts[2])))
+	for _, header := range headers {
+		name, value, _ := strings.Cut(header, ": ")
+		if request.Header.Set(name, value); name == "Host" {
+			request.Host = value
+		}
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	defer response.Body.Close()
+	body := must(io.ReadAll(response.Body))
+	isJSON := json.Valid(body) && response.Header.Get("Content-Type") == "application/json"
+	if response.StatusCode != status || !strings.Contains(string(body), words) || !isJSON || strings.Contains(string(body), "secret") {
+		r.t.Errorf("%.80s %q: want %d and %q in JSON, got %d and %.300s", line, headers, status, words, response.StatusCode, body)
+	}
+}
+
+func (r *rig) await(what string, ready func() bool) {
+	r.t.Helper()
+	for deadline := time.Now().Add(time.Minute); !ready(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			r.t.Fatalf("gave up waiting for %s: %+v", what, r.engine.Statuses())
+		}
+	}
+}
+
+func (r *rig) bury(origin string, bodies ...string) {
+	change := store.Change{Lease: must(r.db.Acquire("test"))}
+	for _, body := range bodies {
+		change.Puts = append(change.Puts, deadletter.Put(deadletter.Letter{
+			Reason: deadletter.Refused, Origin: origin, Message: &message.Message{Body: []byte(body)},
+		}))
+	}
+	if err := r.db.Commit(change); err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+// pages gives the first letter of each body, page by page.
+func (r *rig) pages(origin string, limit int) (pages []string) {
+	for next := new(""); next != nil; {
+		page, letters := must(r.client.DeadLetters(r.t.Context(), origin, *next, limit)), ""
+		for _, letter := range page.DeadLetters {
+			letters += strings.TrimPrefix(string(letter.Message), `{"body":"`)[:1]
+		}
+		pages, next = append(pages, letters), page.Next
+	}
+	return pages
+}
+
+func TestAStoppingInstanceIsAliveAndNotReady(t *testing.T) {
+	r := start(t)
+	r.want(200, "ready", "GET /readyz")
+	r.routes.SetStopping()
+	r.want(503, "stopping", "GET /readyz")
+	r.want(200, "alive", "GET /healthz")
+}
+
+func TestEmptyListsAreLists(t *testing.T) {
+	r := start(t)
+	r.want(200, `{"bridges":[]}`, "GET /v1/bridges")
+	r.want(200, `{"dead_letters":[],"next":null}`, "GET /v1/dead-letters")
+}
+
+func TestEveryRefusalIsJSONWithItsCause(t *testing.T) {
+	r := start(t)
+	r.addStopped()
+	r.want(200, `{"name":"orders","state":"stopped"`, "GET /v1/bridges/orders")
+	r.want(200, `"in_doubt":false`, "GET /v1/bridges/orders/doubt")
+	r.want(404, "no route", "GET /v1/queues")
+	r.want(404, "did you mean", "GET /v1/bridges/order")
+	r.want(405, "only GET", "DELETE /v1/bridges/orders")
+	r.want(405, "only POST", "GET /v1/bridges/orders/resolve")
+	const resolve = "POST /v1/bridges/orders/resolve "
+	r.want(409, "nothing is in doubt", resolve+`{"decision":"skip"}`)
+	for _, body := range []string{``, `skip`, `{"decision":"hold"}`, `{"decision":"skip","dry":"run"}`, `{"decision":"skip"} x`} {
+		r.want(400, "the body must be", resolve+body)
+	}
+	r.want(413, "larger than", resolve+strings.Repeat(" ", 4097))
+	for query, words := range map[string]string{"limit=0": "1 to 1000", "limit=1001": "1 to 1000", "after=x": "id", "brigde=a": "did you mean"} {
+		r.want(400, words, "GET /v1/dead-letters?"+query)
+	}
+}
+
+func TestAWebPageCannotReadOrDriveTheAPI(t *testing.T) {
+	r := start(t)
+	r.addStopped()
+	for _, host := range []string{"localhost", "LocalHost:1", "127.0.0.2:80", "[::1]:7380", "[::1]"} {
+		r.want(200, "orders", "GET /v1/bridges", "Host: "+host)
+	}
+	for _, host := range []string{"page.example", "localhost.example:7380", "127.0.0.1.example", "0.0.0.0:7380"} {
+		r.want(403, "host name", "GET /v1/dead-letters", "Host: "+host)
+		r.want(200, "ready", "GET /readyz", "Host: "+host)
+	}
+	const resolve = `POST /v1/bridges/orders/resolve {"decision":"skip"}`
+	r.want(403, "another origin", resolve, "Sec-Fetch-Site: cross-site")
+	r.want(403, "another origin", resolve, "Origin: http://localhost:1")
+	r.want(409, "nothing is in doubt", resolve, "Origin: "+r.url)
+}
+
+func TestDeadLettersArePagedByCountAndByBytes(t *testing.T) {
+	r := start(t)
+	r.bury("small", "a", "b", "c")
+	large := strings.Repeat("x", 2<<20)
+	r.bury("large", "d"+large, "e"+large, "f"+large)
+	r.bury("small", "g")
+	for query, want := range map[struct {
+		origin string
+		limit  int
+	}][]string{
+		{"small", 2}: {"ab", "cg"}, {"large", 100}: {"de", "f"}, {"", 100}: {"abcde", "fg"}, {"other", 1}: {""},
+	} {
+		if got := r.pages(query.origin, query.limit); !slices.Equal(got, want) {
+			t.Errorf("%v: got the pages %q, want %q", query, got, want)
+		}
+	}
+}
+
+func TestADoubtIsListedAndSettled(t *testing.T) {
+	r := start(t)
+	peer := natspeer.Start(t, natspeer.Options{})
+	source, target := peer.NewStream(t, jetstream.StreamConfig{}), peer.NewStream(t, jetstream.StreamConfig{})
+	link := testnet.NewProxy(t, peer.Addresses[0])
+	r.add(source.URL(), fmt.Sprintf("nats://%s?%s", link.Address, target.Query()), true)
+	is := func(state bridge.State) func() bool {
+		return func() bool { return must(r.client.Bridge(t.Context(), "orders")).State == state }
+	}
+	r.await("forwarding", is(bridge.Forwarding))
+
+	// The message lands unconfirmed, and then the evidence goes.
+	link.HoldAnswers()
+	source.Publish(t, 1, func(int) []byte { return []byte("unsure") })
+	r.await("the message", func() bool { return target.Count(t) == 1 })
+	target.Delete(t)
+	target.Create(t)
+	link.Cut()
+	r.await("the doubt", is(bridge.InDoubt))
+
+	r.want(200, `"stranger":false,"count":1,"messages":[{"body":"unsure"`, "GET /v1/bridges/orders/doubt")
+	must(r.client.Resolve(t.Context(), "orders", bridge.Skip))
+	r.await("forwarding", is(bridge.Forwarding))
+	r.want(200, `"reason":"in-doubt"`, "GET /v1/dead-letters?bridge=orders")
+	if n := target.Count(t); n != 0 {
+		t.Errorf("%d messages were sent again", n)
+	}
+}
