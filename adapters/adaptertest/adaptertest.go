@@ -20,7 +20,7 @@ import (
 // Harness is an adapter and one kind of endpoint, such as a quorum queue.
 type Harness struct {
 	Adapter adapters.Adapter
-	// New makes an empty endpoint that lasts until t ends.
+	// New makes an empty endpoint that works at once and lasts until t ends.
 	New func(t *testing.T) Fixture
 }
 
