@@ -29,13 +29,15 @@ type answer struct {
 	duplicate bool
 	// overtaken is set if the stream was not at the sequence that was expected.
 	overtaken bool
-	err       error
+	// unheard is set if nothing listens on the subject.
+	unheard bool
+	err     error
 }
 
 func (s *stream) readAnswer(reply *nats.Msg) answer {
 	name := s.config.Name
-	if len(reply.Data) == 0 && reply.Header.Get(statusHeader) == "503" {
-		return answer{outcome: adapters.TryLater, err: fmt.Errorf("stream %q does not answer: it was deleted, has no leader or no longer captures the subject", name)}
+	if len(reply.Data) == 0 && reply.Header.Get(statusHeader) == noResponders {
+		return answer{outcome: adapters.TryLater, unheard: true, err: fmt.Errorf("stream %q does not answer: it was deleted, has no leader or no longer captures the subject", name)}
 	}
 	var ack struct {
 		Error     *jetstream.APIError `json:"error"`

@@ -25,6 +25,8 @@ const (
 	// answerWait is how long a server that has a request may leave it unanswered.
 	// A cluster that changes its leader drops requests without a word.
 	answerWait = 5 * time.Second
+	// noResponders is the status of a request that nobody listens for.
+	noResponders = "503"
 )
 
 var errClosed = errors.New("the connection to NATS is closed")
@@ -154,6 +156,18 @@ func (c *conn) explain(err error) error {
 		return fmt.Errorf("JetStream does not answer; it is off for this server or account, or has no leader: %w", err)
 	}
 	return err
+}
+
+// awaitRoute pauses and gives true, if a request that found no responders may
+// only have come too early. The other servers of a cluster learn of a new stream
+// or consumer a moment after its creation is confirmed.
+func (c *conn) awaitRoute(since time.Time) bool {
+	const spreading, pause = 2 * time.Second, 20 * time.Millisecond
+	if time.Since(since) > spreading || c.nc.ConnectedClusterName() == "" {
+		return false
+	}
+	time.Sleep(pause)
+	return true
 }
 
 // flush returns once the server has read all that was written.

@@ -97,14 +97,16 @@ func (r *reader) countArrival(size int) {
 
 // noteStatus takes the server's word on a pull request.
 func (r *reader) noteStatus(in *nats.Msg) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	status, description := in.Header.Get(statusHeader), in.Header.Get("Description")
 	tooSmall := strings.Contains(description, "Exceeds MaxBytes")
+	tooEarly := status == noResponders && r.on.awaitRoute(r.started)
+	ended := status == "404" || status == "408" || description == "Batch Completed" || tooSmall || tooEarly
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	switch {
-	case status == "503" || description == "Consumer Deleted":
+	case status == noResponders && !tooEarly || description == "Consumer Deleted":
 		r.on.abort(r.errConsumerGone())
-	case status != "404" && status != "408" && !tooSmall && description != "Batch Completed":
+	case !ended:
 		r.on.abort(fmt.Errorf("consumer %q of stream %q stopped delivering: %s %s", r.consumer.Name, r.on.config.Name, status, description))
 	case in.Subject == r.inbox+strconv.Itoa(r.pull.number):
 		// In a cluster this can overtake messages, so the request stays open for

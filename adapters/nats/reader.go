@@ -21,6 +21,7 @@ type reader struct {
 	consumer *jetstream.ConsumerInfo
 	from     position
 	inbox    string
+	started  time.Time
 	// narrow is set where holes in the sequence are other subjects.
 	narrow bool
 
@@ -50,7 +51,7 @@ type receipt struct {
 
 func newReader(s *stream, consumer *jetstream.ConsumerInfo, from position) (*reader, error) {
 	r := &reader{
-		on: s, consumer: consumer, from: from, inbox: s.nc.NewInbox() + ".", narrow: s.place.narrows(s.config),
+		on: s, started: time.Now(), consumer: consumer, from: from, inbox: s.nc.NewInbox() + ".", narrow: s.place.narrows(s.config),
 		queue: newQueue(), seen: from.Sequence, given: from.Sequence, pull: pull{heard: time.Now()},
 	}
 	subscription, err := s.nc.Subscribe(r.inbox+"*", r.arrive)

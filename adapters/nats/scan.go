@@ -1,9 +1,11 @@
 package nats
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -51,7 +53,7 @@ func (s *stream) scan(ctx context.Context, after, through uint64, visit func(ent
 		}
 		asked := after + uint64(len(entries))
 		ended := slices.ContainsFunc(entries, func(e entry) bool { return e.sequence == 0 })
-		slices.SortFunc(entries, func(a, b entry) int { return int(a.sequence) - int(b.sequence) })
+		slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.sequence, b.sequence) })
 		for _, e := range entries {
 			if e.sequence > after && e.sequence <= through {
 				visit(e)
@@ -84,7 +86,7 @@ func (s *stream) scanHeaders(ctx context.Context, after, through uint64, visit f
 	}
 	defer func() { _ = subscription.Unsubscribe() }()
 	batch := uint64(bound(consumer.Config.MaxRequestBatch, headerBatch))
-	for count := uint64(0); after < through; count++ {
+	for count, started := uint64(0), time.Now(); after < through; {
 		if count%batch == 0 {
 			request := fmt.Appendf(nil, `{"batch":%d,"no_wait":true}`, batch)
 			if err := s.nc.PublishRequest(s.pullSubject(consumer.Name), subscription.Subject, request); err != nil {
@@ -94,11 +96,16 @@ func (s *stream) scanHeaders(ctx context.Context, after, through uint64, visit f
 		var in *nats.Msg
 		select {
 		case in = <-arrivals:
+		case <-time.After(answerWait):
+			return after, nil // the server removes the consumer
 		case <-s.life.Done():
 			return 0, context.Cause(s.life)
 		}
 		meta, _ := in.Metadata()
-		if meta == nil || meta.Sequence.Consumer != count+1 {
+		if meta == nil && count == 0 && in.Header.Get(statusHeader) == noResponders && s.awaitRoute(started) {
+			continue
+		}
+		if count++; meta == nil || meta.Sequence.Consumer != count {
 			break // a status, or a delivery was lost
 		}
 		if after = meta.Sequence.Stream; after <= through {

@@ -108,21 +108,25 @@ func (s *source) Close() error {
 }
 
 // awaitUnused waits until nobody reads from a consumer. The requests of a dead
-// connection expire, while a running twin renews its own.
+// connection expire, while a running twin renews its own. It takes several looks,
+// as one may fall between two requests.
 func (s *source) awaitUnused(ctx context.Context, consumer *jetstream.ConsumerInfo) (*jetstream.ConsumerInfo, error) {
-	const lockWait, lull = 2 * time.Second, 100 * time.Millisecond
-	inUse := func(c *jetstream.ConsumerInfo) bool {
-		return c.NumWaiting > 0 || c.Delivered.Last != nil && c.TimeStamp.Sub(*c.Delivered.Last).Abs() < lull
-	}
-	for deadline := time.Now().Add(lockWait); consumer != nil && inUse(consumer); {
-		if time.Now().After(deadline) {
-			return nil, fmt.Errorf("another client is reading consumer %q of stream %q: %w", consumer.Name, s.config.Name, adapters.ErrLocked)
-		}
-		time.Sleep(lull / 4)
-		var err error
-		if consumer, err = s.consumerInfo(ctx, consumer.Name); err != nil {
+	const lockWait, looks, pause = 2 * time.Second, 6, 25 * time.Millisecond
+	deadline := time.Now().Add(lockWait)
+	for quiet := 0; quiet < looks; {
+		time.Sleep(pause)
+		now, err := s.consumerInfo(ctx, consumer.Name)
+		switch {
+		case now == nil:
 			return nil, err
+		case now.NumWaiting == 0 && now.Delivered.Consumer == consumer.Delivered.Consumer:
+			quiet++
+		case time.Now().After(deadline):
+			return nil, fmt.Errorf("another client is reading consumer %q of stream %q: %w", now.Name, s.config.Name, adapters.ErrLocked)
+		default:
+			quiet = 0
 		}
+		consumer = now
 	}
 	return consumer, nil
 }

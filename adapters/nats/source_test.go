@@ -27,9 +27,9 @@ func newStream(t *testing.T, config jetstream.StreamConfig) (*natspeer.Peer, *na
 	return peer, peer.NewStream(t, config)
 }
 
-func publishTo(t *testing.T, stream *natspeer.Stream, suffix string, bodies ...string) {
+func publishElsewhere(t *testing.T, stream *natspeer.Stream, bodies ...string) {
 	t.Helper()
-	stream.PublishMsgs(t, len(bodies), func(i int) *nats.Msg { return &nats.Msg{Subject: stream.Name + suffix, Data: []byte(bodies[i])} })
+	stream.PublishMsgs(t, len(bodies), func(i int) *nats.Msg { return &nats.Msg{Subject: stream.Name + ".elsewhere", Data: []byte(bodies[i])} })
 }
 
 func (b *bridge) wantNoWarning() {
@@ -65,12 +65,12 @@ func TestOtherSubjectsAndDeletedMessagesAreNoGap(t *testing.T) {
 	b := newBridge(t, stream.URL())
 	source, _ := b.openSource()
 	publish(t, stream, "1")
-	publishTo(t, stream, ".elsewhere", "x", "x")
+	publishElsewhere(t, stream, "x", "x")
 	publish(t, stream, "2")
 	wantBodies(t, b.takeBodies(source, 2), numbers(1, 2))
 
 	// The position follows the other subjects, so that their removal is no gap.
-	publishTo(t, stream, ".elsewhere", numbers(1, 30)...)
+	publishElsewhere(t, stream, numbers(1, 30)...)
 	eventually(t, "the position has moved", func() bool {
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 		defer cancel()
@@ -238,9 +238,9 @@ func TestRedeliveryIsNeitherGivenNorAcknowledged(t *testing.T) {
 
 func TestNewFilterOnAWorkQueueTakesWhatTheOldLeft(t *testing.T) {
 	peer, stream := newStream(t, jetstream.StreamConfig{Retention: jetstream.WorkQueuePolicy})
-	publishTo(t, stream, ".elsewhere", "left")
+	publishElsewhere(t, stream, "left")
 	publish(t, stream, "stored")
-	publishTo(t, stream, ".elsewhere", "later")
+	publishElsewhere(t, stream, "later")
 	b := newBridge(t, stream.URL())
 	source, _ := b.openSource()
 	delivery, err := source.Receive(soon(t), roomy)

@@ -56,6 +56,8 @@ func (s *sender) step(j *job, first, size int) (taken, nextSize int) {
 	}
 	a := s.exchange(batch)
 	switch {
+	case a.unheard && s.awaitRoute(s.synced):
+		return 0, size
 	case a.overtaken:
 		s.overtaken++
 		s.noteWriter()

@@ -62,6 +62,16 @@ func (s *Stream) Create(t testing.TB) {
 		return err
 	})
 	s.Info(t)
+	// Until the news has spread, a publish through another server finds no stream.
+	retry(t, "every server to know stream "+s.Name, func(context.Context) error {
+		for _, running := range s.peer.servers {
+			if running != nil && s.peer.options.Cluster && s.peer.operator == nil && len(s.config.Subjects) > 0 &&
+				!running.GlobalAccount().SubscriptionInterest(s.config.Subjects[0]) {
+				return fmt.Errorf("%s does not", running.Name())
+			}
+		}
+		return nil
+	})
 }
 
 // Delete removes the stream with its messages and consumers.
@@ -172,7 +182,8 @@ func (s *Stream) Each(t testing.TB, visit func(*nats.Msg)) {
 		return err
 	})
 	defer func() { _ = stream.DeleteConsumer(t.Context(), consumer.CachedInfo().Name) }()
-	messages, err := consumer.Messages(jetstream.PullMaxMessages(inFlight), jetstream.PullExpiry(2*time.Second))
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(inFlight), jetstream.PullExpiry(2*time.Second),
+		jetstream.WithMessagesErrOnMissingHeartbeat(false))
 	must(t, err)
 	defer messages.Stop()
 	// The count is the leader's, as the consumer may be on a replica that lags.
