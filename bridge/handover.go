@@ -20,6 +20,8 @@ type handOver struct {
 	place   adapters.Place
 	// cursor is the last number that this session has read.
 	cursor uint64
+	// unknown is set once a result was. Only settle uses it.
+	unknown bool
 }
 
 // notTakenError is a failure of a target that had connected.
@@ -98,6 +100,10 @@ func (h *handOver) send(ctx context.Context, entries []*journal.Entry) (*flight,
 		report := wait()
 		h.b.engine.workers.Release(1)
 		verdicts, taken := judge(entries, report.Results)
+		if h.unknown {
+			report.State = nil // it need not serve to prove the earlier batch
+		}
+		h.unknown = h.unknown || len(verdicts) < len(entries)
 		var failure error
 		if taken < len(entries) {
 			failure = notTakenError{cmp.Or(report.Err, errors.New("the target did not take a batch"))}
