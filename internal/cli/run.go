@@ -90,7 +90,10 @@ func runInstance(cmd *cobra.Command, c config.Config) (err error) {
 	}
 	in.log.Info("started", started...)
 
-	for !in.endsRun(<-in.signals) {
+	for s := range in.signals {
+		if in.endsRun(s) {
+			break
+		}
 	}
 	routes.SetStopping()
 	in.stop()
