@@ -179,6 +179,25 @@ func TestTwinLeadsBackToRecoverWhichShowsItsMarks(t *testing.T) {
 	}
 }
 
+func TestTwinIsNoticedAmongBusyWriters(t *testing.T) {
+	peer, stream := newStream(t, jetstream.StreamConfig{})
+	keepWriting(t, peer, stream.Subject)
+	b, twin := newBridge(t, stream.URL()), newBridge(t, stream.URL())
+	twin.run = 8
+	target, _ := b.openTarget()
+	b.deliver(target, b.items(1, 200))
+	twinTarget, _ := twin.openTarget()
+	next := 200
+	eventually(t, "one of the two stops", func() bool {
+		next++
+		err := errors.Join(twin.send(twinTarget, twin.items(next, next)).Err, b.send(target, b.items(next, next)).Err)
+		if err != nil {
+			wantError(t, err, "another Ferry")
+		}
+		return err != nil
+	})
+}
+
 func TestProofFindsMessagesAmongOthers(t *testing.T) {
 	t.Parallel()
 	stream := natspeer.Start(t, natspeer.Options{}).NewStream(t, jetstream.StreamConfig{Duplicates: shortWindow})
