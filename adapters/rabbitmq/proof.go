@@ -55,12 +55,14 @@ func (h history) prove(checkpoint adapters.Checkpoint, stamp string, rejects boo
 	if len(items) == 0 {
 		return proof
 	}
+	found, _ := parseStamp(h.Found)
 	latest := turn != "" && turn == h.Turn
 	routed := 0
 	switch {
 	case stamp != "" && stamp == h.Found && held.Number >= checkpoint.Last.Number:
-	case latest && held.Number >= items[0].Mark.Number:
-		// The stamp's own item may have been answered, and so be left out.
+	case latest && (held.Number >= items[0].Mark.Number || checkpoint.Last == found):
+		// The stamp's own item may have been answered, and so be left out. If it
+		// was sent again, its number may even be below the one found before.
 		routed = countWhile(items, func(item adapters.Item) bool { return item.Mark.Number <= held.Number })
 	case proof.Outcomes == nil:
 		return proof

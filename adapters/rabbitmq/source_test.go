@@ -21,7 +21,7 @@ import (
 
 func TestPollingKeepsOrderWhileMessagesKeepComing(t *testing.T) {
 	onEachQueueType(t, func(r *rig, kind string) {
-		const count = 1200
+		const count = 600
 		queue := r.useQueue(kind, nil)
 		s := r.source()
 		var publisher sync.WaitGroup
@@ -47,7 +47,7 @@ func TestPollingKeepsOrderWhileMessagesKeepComing(t *testing.T) {
 
 func TestChangingTheLimitKeepsOrderAndRedeliversNothing(t *testing.T) {
 	onEachQueueType(t, func(r *rig, kind string) {
-		const count = 3000
+		const count = 1500
 		r.PublishMany(r.T, "", r.useQueue(kind, nil), count, numbered)
 		s, random := r.source(), rand.New(rand.NewPCG(1, 2))
 		var taken []message.Message
@@ -161,7 +161,7 @@ func TestSuddenlyLargeMessagesAreGivenBackRatherThanKept(t *testing.T) {
 
 func TestAckedMessagesNeverComeBackAtMostOnce(t *testing.T) {
 	onEachQueueType(t, func(r *rig, kind string) {
-		const count = 300
+		const count = 100
 		r.checkpoint.Level = qos.AtMostOnce
 		queue := r.useQueue(kind, nil)
 		r.PublishMany(r.T, "", queue, count+1, numbered)

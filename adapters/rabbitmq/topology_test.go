@@ -1,0 +1,120 @@
+package rabbitmq
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
+	"github.com/ferry/ferry/qos"
+)
+
+func TestCreateMakesAQueueOfTheTypeAskedFor(t *testing.T) {
+	onEachQueueType(t, func(r *rig, kind string) {
+		queue := rabbitpeer.Name("made")
+		r.use("queue=" + queue + "&create=true&queue_type=" + kind)
+		r.mustSend(r.target(), r.items(1)...)
+		r.DeclareQueue(r.T, queue, kind, nil) // which fails unless it is the same
+		r.wantCount(r.bodiesIn(queue), 1)
+	})
+}
+
+func TestCreateLeavesAnExistingQueueAsItIs(t *testing.T) {
+	onEachBroker(t, func(r *rig) {
+		queue := r.Queue(r.T, rabbitpeer.Quorum, amqp.Table{"x-max-length": int64(9)})
+		r.Publish(r.T, "", queue, numbered(0))
+		r.use("queue=" + queue + "&create=true")
+		r.wantCount(bodiesOf(r.take(r.source(), 1)), 1)
+	})
+}
+
+func TestCreateMakesAnExchangeAndTheSubscriptionGetsAll(t *testing.T) {
+	onEachBroker(t, func(r *rig) {
+		for _, kind := range []string{"topic", "fanout", "headers"} {
+			exchange := rabbitpeer.Name("made")
+			r.use("exchange=" + exchange + "&create=true&queue_type=quorum&exchange_type=" + kind)
+			s := r.source()
+			r.Do(r.T, func(ch *amqp.Channel) error {
+				return ch.ExchangeDeclare(exchange, kind, true, false, false, false, nil)
+			})
+			r.DeclareQueue(r.T, r.link.Subscription, rabbitpeer.Quorum, nil)
+			r.Publish(r.T, exchange, "any.key", numbered(0))
+			r.want(r.take(s, 1)[0].Subject, "any.key")
+			r.must(s.Close())
+		}
+	})
+}
+
+func TestChangedRoutingKeyReplacesTheBindingAndKeepsTheBacklog(t *testing.T) {
+	onEachBroker(t, func(r *rig) {
+		exchange := r.Exchange(r.T, "topic")
+		r.use("exchange=" + exchange + "&routing_key=old")
+		r.must(r.source().Close())
+		r.Publish(r.T, exchange, "old", numbered(0))
+
+		r.use("exchange=" + exchange + "&routing_key=new")
+		s := r.source()
+		r.Publish(r.T, exchange, "old", numbered(98))
+		r.Publish(r.T, exchange, "new", numbered(1))
+		r.wantCount(bodiesOf(r.take(s, 2)), 2)
+		r.want(fmt.Sprint(r.warnings), "[]")
+	})
+}
+
+func TestDeletedSubscriptionIsReportedAsAGap(t *testing.T) {
+	onEachBroker(t, func(r *rig) {
+		r.use("exchange=" + r.Exchange(r.T, "fanout"))
+		s := r.source()
+		r.DeleteQueue(r.T, r.link.Subscription)
+		_, err := s.Receive(r.ctx, roomy)
+		wantError(r, err, r.link.Subscription)
+		r.must(s.Close())
+		r.source()
+		if !r.warned("is missed") {
+			r.Errorf("the warnings are %q", r.warnings)
+		}
+	})
+}
+
+func TestSubscriptionThatIsNotDurableEndsWithItsConnection(t *testing.T) {
+	onEachBroker(t, func(r *rig) {
+		exchange := r.Exchange(r.T, "fanout")
+		r.use("exchange=" + exchange)
+		r.link.Durable, r.checkpoint.Level = false, qos.AtMostOnce
+		s := r.source()
+		r.want(s.Caps().Best.String(), "at-most-once")
+		r.Publish(r.T, exchange, "", numbered(0))
+		r.wantCount(bodiesOf(r.take(s, 1)), 1)
+
+		twin, err := r.adapter.OpenSource(r.ctx, r.link)
+		r.must(err)
+		defer twin.Close()
+		if _, err := twin.Recover(r.ctx, r.checkpoint); !errors.Is(err, adapters.ErrLocked) {
+			r.Errorf("a second Recover: %v", err)
+		}
+		r.must(s.Close())
+		r.eventually("the queue is gone", func() bool { return !r.HasQueue(r.T, r.link.Subscription) })
+	})
+}
+
+func TestForgetDeletesASubscriptionButNoQueueThatOnlySharesItsName(t *testing.T) {
+	onEachBroker(t, func(r *rig) {
+		r.use("exchange=" + r.Exchange(r.T, "fanout") + "&rejects_when_full=false")
+		r.link.Subscription = r.Queue(r.T, rabbitpeer.Classic, nil)
+		r.must(r.target().Close())
+		r.must(r.adapter.Forget(r.ctx, r.link))
+		if !r.HasQueue(r.T, r.link.Subscription) {
+			r.Error("forgetting a target deleted an application's queue")
+		}
+
+		r.link.Subscription, r.checkpoint = rabbitpeer.Name("chosen"), adapters.Checkpoint{Level: qos.DuplicateOkay}
+		r.must(r.source().Close())
+		r.must(r.adapter.Forget(r.ctx, r.link))
+		if r.HasQueue(r.T, r.link.Subscription) {
+			r.Error("the subscription is still there")
+		}
+	})
+}
