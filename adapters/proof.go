@@ -18,6 +18,10 @@ type Mark struct {
 	Number uint64
 }
 
+// Origin is the mark that an end stores on a broker that has none, before it first
+// sends. Without it, a proof that was lost would look like one that was never made.
+func Origin() Mark { return Mark{Run: 1} }
+
 // String gives the mark in the form that ParseMark reads.
 func (m Mark) String() string {
 	return strconv.FormatUint(m.Run, 36) + "." + strconv.FormatUint(m.Number, 10)

@@ -24,6 +24,7 @@ type Bridge struct {
 
 	// A stop goes in steps: take no more, send no more, break off.
 	stopTaking, stopSending, breakOff context.CancelFunc
+	taking                            context.Context
 	done                              chan struct{}
 
 	mu sync.Mutex // guards the fields below; change them through update

@@ -88,14 +88,12 @@ func (b *Bridge) decide(j *journal.Journal, h *hold, decision Decision) error {
 	if decision == Skip {
 		verdict, outcome = dead(nil, deadletter.InDoubt, h.why), "made dead letters, so some may never arrive"
 	}
-	if err := j.Settle(allAlike(h.entries, verdict), nil); err != nil {
-		return err
-	}
+	// Warn first, so that no crash can leave the decision made and untold.
 	if h.stranger {
 		b.warn(j, "this store took the bridge over, although "+h.why)
 	}
 	if len(h.entries) > 0 {
 		b.warn(j, fmt.Sprintf("%d messages were in doubt (%s) and are %s", len(h.entries), h.why, outcome))
 	}
-	return nil
+	return j.Settle(allAlike(h.entries, verdict), nil)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/qos"
 )
 
 // loseProof has 0 to 2 arrive, then 3 and 4 with neither an answer nor a proof.
@@ -188,5 +189,56 @@ func TestANewStoreDoesNotRepeatALogInSilence(t *testing.T) {
 		settle()
 		p.wantState(bridge.InDoubt, "operator", "never issued")
 		w.wantArrived([]string{"a"})
+	})
+}
+
+func TestABatchSentToAnotherTargetIsInDoubtWhenTheFirstComesBack(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		other := *w
+		other.target, other.config.Target.Hosts = newBroker(), []string{"elsewhere"}
+		other.target.once(lostAnswer)
+		for _, site := range []*world{w, &other} {
+			w.publish("a")
+			p := site.start()
+			settle()
+			p.kill()
+		}
+		p := w.start()
+		settle()
+		p.wantState(bridge.InDoubt, "operator", "they were sent to to://elsewhere")
+	})
+}
+
+func TestADecisionThatMetAFullDiskCanBeMadeAgain(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		loseProof(w).kill()
+		p := w.start()
+		settle()
+		w.disk.SetCapacity(0)
+		if err := p.Resolve(bridge.Skip); err == nil {
+			t.Fatal("the decision was stored on a full disk")
+		}
+		w.disk.SetCapacity(1 << 30)
+		settle()
+		if err := p.Resolve(bridge.Skip); err != nil {
+			t.Fatal(err)
+		}
+		settle()
+		w.wantArrived(numbered(0, 6))
+	})
+}
+
+func TestLoweringTheLevelAfterACrashLosesNothing(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		w.source.once(lostAnswer)
+		w.publish("a", "b")
+		p := w.start()
+		settle()
+		p.kill()
+		w.source.setDown(false)
+		w.config.QoS = qos.DuplicateOkay
+		w.start()
+		settle()
+		w.wantArrived([]string{"a", "b"})
 	})
 }

@@ -31,8 +31,8 @@ type Options struct {
 	Adapters map[string]adapters.Adapter
 	// Memory is the budget for all messages in flight. Zero is 256 MiB.
 	Memory int64
-	// Workers is how many batches may be on their way to targets at the same
-	// moment. Zero is no limit.
+	// Workers is how many bridges may be sending at the same moment, each one
+	// batch. Zero is no limit.
 	Workers int
 	// Logger is told of changes of state. Nil is slog's default.
 	Logger *slog.Logger

@@ -62,38 +62,53 @@ func (h *handOver) close() { _ = h.target.Close() } // every send has been settl
 func (h *handOver) last(context.Context) (*flight, error) { return nil, nil }
 
 func (h *handOver) next(ctx, running context.Context, size int) (*flight, error) {
-	config := h.b.config
-	waiting, cancel := context.WithTimeout(running, config.MaxIdle)
-	entries, err := h.journal.Next(waiting, h.cursor, h.b.rate.limit(h.b.batchLimit(size)), config.Batch.Interval)
-	cancel()
+	entries, err := h.read(running, size)
 	switch {
 	case err != nil || running.Err() != nil:
 		return nil, err
 	case len(entries) == 0:
-		return nil, config.timed(ctx, h.target.Check)
-	case !h.b.rate.wait(running, entries) || !h.b.engine.takeWorker(running):
-		return nil, nil
+		return nil, h.b.config.timed(ctx, h.target.Check)
 	}
-	h.cursor = entries[len(entries)-1].Mark.Number
-	f, err := h.send(ctx, entries)
-	if f == nil {
-		h.b.engine.workers.Release(1)
-	}
-	return f, err
-}
-
-func (h *handOver) send(ctx context.Context, entries []*journal.Entry) (*flight, error) {
-	// Settle syncs these before a proof can pass them, or a recovery would take
-	// them for forwarded.
+	// Settle syncs the unwanted before a proof can pass them, or a recovery would
+	// take them for forwarded.
 	entries, outgoing, unwanted := h.filter(entries)
 	if len(unwanted) > 0 {
-		if err := h.journal.Settle(unwanted, nil); err != nil || len(entries) == 0 {
+		if err := h.journal.Settle(unwanted, nil); err != nil {
 			return nil, err
 		}
+		if h.journal.Summary().Books.Pending == 0 {
+			h.b.noteResult(&h.b.target, nil) // nothing waits for the target any more
+		}
+	}
+	if len(entries) == 0 || !h.b.rate.wait(running, entries) || !h.b.engine.takeWorker(running) {
+		return nil, nil
 	}
 	if err := h.journal.Reserve(entries, h.level); err != nil {
+		h.b.engine.workers.Release(1)
 		return nil, err
 	}
+	return h.send(ctx, entries, outgoing), nil
+}
+
+// read gives the next batch, or none if there is none for max_idle.
+func (h *handOver) read(running context.Context, size int) ([]*journal.Entry, error) {
+	waiting, cancel := context.WithTimeout(running, h.b.config.MaxIdle)
+	defer cancel()
+	// Once the bridge takes no more, no batch will fill.
+	interval := h.b.config.Batch.Interval
+	if h.b.taking.Err() != nil {
+		interval = 0
+	} else if interval > 0 {
+		defer context.AfterFunc(h.b.taking, cancel)()
+	}
+	entries, err := h.journal.Next(waiting, h.cursor, h.b.rate.limit(h.b.batchLimit(size)), interval)
+	if len(entries) > 0 {
+		h.cursor = entries[len(entries)-1].Mark.Number
+	}
+	return entries, err
+}
+
+func (h *handOver) send(ctx context.Context, entries []*journal.Entry, outgoing []adapters.Item) *flight {
 	ctx, finish := h.b.config.deadline(ctx)
 	wait := h.target.Send(ctx, outgoing)
 	return &flight{size: len(entries), settle: func() (bool, error) {
@@ -110,7 +125,7 @@ func (h *handOver) send(ctx context.Context, entries []*journal.Entry) (*flight,
 		}
 		failure = finish(failure)
 		return taken > 0, cmp.Or(h.journal.Settle(verdicts, report.State), failure)
-	}}, nil
+	}}
 }
 
 // judge turns results into verdicts, and counts the entries that are finished

@@ -37,6 +37,8 @@ const standbyRetry = time.Second
 func (b *Bridge) runHop(alive, running context.Context, j *journal.Journal, s *side, open opener) {
 	delays := retry.Additive{Min: b.config.Reconnect.Min, Increment: b.config.Reconnect.Increment, Max: b.config.Reconnect.Max}
 	p := pump{config: b.config, size: b.config.Batch.Size, report: func(err error) { b.noteResult(s, err) }}
+	// A batch takes a worker, and one slow bridge must not take several.
+	p.serial = s == &b.target && b.engine.options.Workers > 0
 	for {
 		ctx, interrupt := context.WithCancel(running)
 		allowed := b.await(ctx, func() bool {

@@ -16,7 +16,7 @@ func (b *Bridge) start() {
 	alive, breakOff := context.WithCancel(context.Background())
 	sending, stopSending := context.WithCancel(alive)
 	taking, stopTaking := context.WithCancel(sending)
-	b.stopTaking, b.stopSending, b.breakOff = stopTaking, stopSending, breakOff
+	b.taking, b.stopTaking, b.stopSending, b.breakOff = taking, stopTaking, stopSending, breakOff
 	b.update(func() {
 		b.stopped = !b.config.Started
 		b.agreement, _ = b.config.negotiate(b.sourceCaps, b.targetCaps) // the hops report a refusal
@@ -59,16 +59,18 @@ func (b *Bridge) serve(alive, sending, taking context.Context) error {
 	hops.Go(func() {
 		b.runHop(alive, taking, j, &b.source, b.openTake)
 		b.update(func() { b.source.finished = true })
-		if j.Err() != nil || b.config.UntilEmpty && taking.Err() == nil {
+		if b.config.UntilEmpty && taking.Err() == nil {
 			stopSending()
 		}
 	})
-	hops.Go(func() {
-		b.runHop(alive, sending, j, &b.target, b.openHandOver)
-		stopTaking()
-	})
-	hops.Wait()
+	hops.Go(func() { b.runHop(alive, sending, j, &b.target, b.openHandOver) })
+	select {
+	case <-j.Failed():
+	case <-sending.Done():
+	}
 	stopSending()
+	stopTaking()
+	hops.Wait()
 	return j.Close()
 }
 

@@ -38,6 +38,8 @@ type broker struct {
 	capacity     int
 	// perMessage is how long a target takes for each message.
 	perMessage time.Duration
+	// answerAfter is how long a target's answer takes to come.
+	answerAfter time.Duration
 	// fault is asked at each send and ack.
 	fault func() fault
 
@@ -96,7 +98,7 @@ func (p plug) caps() qos.Caps {
 }
 
 func (p plug) DescribeSource(adapters.Link) (adapters.SourceCaps, error) {
-	return adapters.SourceCaps{Caps: p.caps(), Place: p.place, TwoPhase: !p.isLog, Destructive: !p.isLog}, nil
+	return adapters.SourceCaps{Caps: p.caps(), TwoPhase: !p.isLog, Destructive: !p.isLog}, nil
 }
 
 func (p plug) DescribeTarget(adapters.Link) (adapters.TargetCaps, error) {
@@ -191,6 +193,7 @@ type source struct{ *conn }
 
 func (s source) Caps() adapters.SourceCaps {
 	caps, _ := s.DescribeSource(adapters.Link{})
+	s.set(func() { caps.Place = s.place })
 	return caps
 }
 
@@ -253,8 +256,9 @@ func (s source) deliver(limit adapters.Limit) (d adapters.Delivery) {
 
 type target struct{ *conn }
 
-func (t target) Caps() adapters.TargetCaps {
-	return adapters.TargetCaps{Caps: t.caps(), Place: t.place}
+func (t target) Caps() (caps adapters.TargetCaps) {
+	t.set(func() { caps = adapters.TargetCaps{Caps: t.caps(), Place: t.place} })
+	return caps
 }
 
 func (t target) Check(ctx context.Context) error { return t.exchange(ctx, func() error { return nil }) }
@@ -269,8 +273,8 @@ func (t target) Screen(m *message.Message) error {
 }
 
 func (t target) Send(ctx context.Context, items []adapters.Item) func() adapters.Report {
-	var takes time.Duration
-	t.set(func() { takes = time.Duration(len(items)) * t.perMessage })
+	var takes, answerAfter time.Duration
+	t.set(func() { takes, answerAfter = time.Duration(len(items))*t.perMessage, t.answerAfter })
 	select {
 	case <-time.After(takes):
 	case <-ctx.Done():
@@ -280,7 +284,10 @@ func (t target) Send(ctx context.Context, items []adapters.Item) func() adapters
 	if err := t.risky(ctx, func() { report = t.take(items) }); err != nil && report.Err == nil {
 		report = adapters.Report{Err: err}
 	}
-	return func() adapters.Report { return report }
+	return func() adapters.Report {
+		time.Sleep(answerAfter)
+		return report
+	}
 }
 
 func (t target) take(items []adapters.Item) adapters.Report {

@@ -39,6 +39,8 @@ var errSmaller = errors.New("trying a smaller batch")
 type pump struct {
 	config Config
 	size   int
+	// serial keeps one batch on its way at a time.
+	serial bool
 	// report is told of each flight's outcome, up to the first failure.
 	report func(error)
 }
@@ -78,15 +80,15 @@ func (p *pump) run(ctx, running context.Context, s session) (moved bool, err err
 		}
 	}()
 
-	for reduced := p.size < p.config.Batch.Size; err == nil; {
+	for alone := p.goesAlone(); err == nil; {
 		need := int64(1)
-		if reduced {
+		if alone {
 			need = window
 		}
 		if slots.Acquire(running, need) != nil {
 			break
 		}
-		reduced = p.size < p.config.Batch.Size
+		alone = p.goesAlone()
 		var f *flight
 		if f, err = s.next(ctx, running, p.size); f == nil {
 			slots.Release(need)
@@ -112,6 +114,8 @@ func (p *pump) run(ctx, running context.Context, s session) (moved bool, err err
 	}
 	return moved, err
 }
+
+func (p *pump) goesAlone() bool { return p.serial || p.size < p.config.Batch.Size }
 
 // shrink halves the batch after a failure that its size may have caused.
 func (p *pump) shrink(err error, size int) error {

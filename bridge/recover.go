@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ferry/ferry/adapters"
@@ -27,8 +28,10 @@ func (t *take) recover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for i := range min(len(prepared), len(proof.Outcomes)) {
-		if proof.Outcomes[i] != adapters.Accepted {
+	for i := range prepared {
+		// After a change of level there is no proof, and a repeat is the lesser harm.
+		proven := i < len(proof.Outcomes) && proof.Outcomes[i] == adapters.Accepted
+		if !proven && t.level != qos.DuplicateOkay {
 			break
 		}
 		t.journal.Confirm()
@@ -109,6 +112,12 @@ type question struct {
 	recover    func(context.Context, adapters.Checkpoint) (adapters.Proof, error)
 }
 
+// expects says whether a mark shows that its broker is the one last used.
+func (q question) expects(mark adapters.Mark) bool {
+	return mark.Number > 0 && mark == q.end.Last ||
+		slices.ContainsFunc(q.unanswered, func(item adapters.Item) bool { return item.Mark == mark })
+}
+
 // prove gets an end's proof, and what the journal is to know of the end once the
 // proof is acted on. It fails with a hold if another store has used the link.
 func (b *Bridge) prove(ctx context.Context, j *journal.Journal, q question) (proof adapters.Proof, end journal.End, err error) {
@@ -138,7 +147,7 @@ func (b *Bridge) prove(ctx context.Context, j *journal.Journal, q question) (pro
 	if proof.Stranger != "" {
 		return proof, end, &hold{stranger: true, why: proof.Stranger}
 	}
-	if moved && len(proof.Marks) == 0 && end.Last == (adapters.Mark{}) {
+	if moved && !slices.ContainsFunc(proof.Marks, q.expects) {
 		// That this broker has no trace of them says nothing of the last one.
 		proof.Outcomes, proof.Doubt = nil, "they were sent to "+q.end.URL
 	}
@@ -151,7 +160,7 @@ func (b *Bridge) prove(ctx context.Context, j *journal.Journal, q question) (pro
 		switch {
 		case err != nil:
 			return proof, end, err
-		case issued && mark.Number <= q.reach, mark == known.Adopted, mark == known.Last:
+		case issued && mark.Number <= q.reach, mark == adapters.Origin(), mark == known.Adopted, mark == known.Last:
 			continue
 		case takeOver:
 		case harmless:

@@ -161,3 +161,51 @@ func TestMistakesNameTheirKeys(t *testing.T) {
 		t.Errorf("mistakes at %v, want %v", keys, want)
 	}
 }
+
+func TestExpiredMessagesUseNoRateAndBlockNothing(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		w.config.RateLimit.Messages, w.target.capacity = 1, 0
+		w.source.publish(slices.Repeat([]message.Message{{Expires: time.Now().Add(time.Minute)}}, 500)...)
+		p := w.start()
+		time.Sleep(3 * time.Minute)
+		p.wantBooks(bridge.Books{Received: 500, Expired: 500})
+	})
+}
+
+func TestASlowBatchDoesNotPullTheBacklogIntoMemory(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.config.BufferBytes = 1 << 20
+		w.target.setDown(true)
+		w.publish("live")
+		w.source.publish(slices.Repeat([]message.Message{{Expires: time.Now()}}, 500)...)
+		p := w.start()
+		settle()
+		p.kill()
+		w.target.set(func() { w.target.down, w.target.answerAfter = false, 20*time.Second })
+		p = w.start()
+		time.Sleep(10 * time.Second)
+		if read := p.Status().Expired; read == 0 || read > 70 {
+			t.Errorf("%d messages were read behind the slow one", read)
+		}
+		settle()
+		p.wantBooks(bridge.Books{Received: 501, Forwarded: 1, Expired: 500})
+	})
+}
+
+func TestAFailedBridgeGoesOnOnceItsSourceIsRepaired(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		w.source.setDown(true)
+		p := w.start()
+		w.source.set(func() { w.source.down, w.source.place.ID = false, "same" })
+		w.target.set(func() { w.target.place.ID = "same" })
+		for _, down := range []bool{true, false, true, false} {
+			w.target.setDown(down)
+			settle()
+		}
+		p.wantState(bridge.Failed, "operator", "go round")
+		w.source.set(func() { w.source.place.ID = "other" })
+		w.publish("a")
+		settle()
+		w.wantArrived([]string{"a"})
+	})
+}

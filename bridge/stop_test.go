@@ -89,3 +89,14 @@ func TestMessagesOutliveTheirBridgeAsOrphans(t *testing.T) {
 		w.wantArrived([]string{"a", "b"})
 	})
 }
+
+func TestAStopDoesNotWaitForABatchToFill(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		w.config.Batch.Interval = time.Hour
+		w.publish("a", "b")
+		p := w.start()
+		time.Sleep(time.Second)
+		p.stop(25*time.Second, bridge.DrainInFlight)
+		w.wantArrived([]string{"a", "b"})
+	})
+}

@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -59,6 +60,10 @@ func (b *Bridge) openTake(ctx context.Context, j *journal.Journal) (session, err
 	}
 	if err == nil {
 		_, err = b.agree(learn) // the place is known by now
+	}
+	if errors.As(err, new(unfitError)) {
+		// Or the other hop would fail by these caps too, and never let this one ask again.
+		b.update(func() { b.sourceCaps, _ = b.config.describeSource(b.engine.options.Adapters) })
 	}
 	if err != nil {
 		t.close()
@@ -163,7 +168,7 @@ func (t *take) send(ctx context.Context, deliveries ...adapters.Delivery) (*flig
 	var receipts []journal.Receipt
 	for _, d := range deliveries {
 		f.size += len(d.Messages)
-		if t.level == qos.AtMostOnce {
+		if t.acksFirst(d) {
 			if err := t.ack(ctx, d, adapters.Mark{}); err != nil {
 				t.journal.Lose(len(d.Messages))
 				return nil, err
@@ -181,12 +186,17 @@ func (t *take) send(ctx context.Context, deliveries ...adapters.Delivery) (*flig
 	return f, nil
 }
 
+// acksFirst is at-most-once's way, unless the source resumes by its State. Then it
+// is the stored State that keeps the messages from coming again.
+func (t *take) acksFirst(d adapters.Delivery) bool {
+	return t.level == qos.AtMostOnce && d.State == nil
+}
+
 // filter drops what the selector does not want. Dead letters are left to the
 // other hop, since a prepared batch may yet be taken again.
 func (t *take) filter(d adapters.Delivery) journal.Batch {
 	batch := journal.Batch{Messages: d.Messages, State: d.State, Keeping: t.keeping}
-	if t.level == qos.AtMostOnce && d.State != nil {
-		// A position that is lost in a crash would bring these messages again.
+	if t.level == qos.AtMostOnce && !t.acksFirst(d) {
 		batch.Keeping = journal.Stored
 	}
 	if config := t.b.config; config.hasSelector() && (config.Unmatched == Drop || config.Unmatched == "" && !t.caps.Selects) {
@@ -201,7 +211,7 @@ func (t *take) filter(d adapters.Delivery) journal.Batch {
 }
 
 func (t *take) settle(ctx context.Context, d adapters.Delivery, receipt journal.Receipt) error {
-	if err := t.journal.Safe(ctx, receipt, patience); err != nil || t.level == qos.AtMostOnce {
+	if err := t.journal.Safe(ctx, receipt, patience); err != nil || t.acksFirst(d) {
 		return err
 	}
 	if err := t.ack(ctx, d, receipt.Mark()); err != nil {

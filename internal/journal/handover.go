@@ -14,9 +14,12 @@ import (
 // then until the batch is full or its first entry is as old as interval. When
 // the context ends first it gives none.
 func (j *Journal) Next(ctx context.Context, after uint64, limit adapters.Limit, interval time.Duration) ([]*Entry, error) {
+	cache := j.cache()
 	for ctx.Err() == nil {
 		j.mu.Lock()
 		entries, full := j.waitingAfter(after, limit)
+		// One slow batch keeps all behind it from being trimmed, so read no further.
+		full = full || j.loaded < j.head.Firm && !fits(sum(j.front), cache)
 		loaded, firm, changed, err := j.loaded, j.head.Firm, j.changed, j.err
 		j.mu.Unlock()
 		if err != nil {

@@ -42,6 +42,7 @@ type Journal struct {
 	version, saved uint64
 	timer          *time.Timer
 	err            error
+	failed         chan struct{}
 }
 
 // Open opens the named journal, creating it if need be, and fences earlier
@@ -49,7 +50,7 @@ type Journal struct {
 func Open(db *store.DB, name string, cache func() store.Usage) (*Journal, error) {
 	var run [8]byte
 	rand.Read(run[:])
-	j := &Journal{db: db, name: name, cache: cache, run: binary.BigEndian.Uint64(run[:]), changed: make(chan struct{})}
+	j := &Journal{db: db, name: name, cache: cache, run: binary.BigEndian.Uint64(run[:]), changed: make(chan struct{}), failed: make(chan struct{})}
 	var err error
 	if j.lease, err = db.Acquire("journal/" + name); err != nil {
 		return nil, err
@@ -113,6 +114,9 @@ func (j *Journal) announce() {
 	close(j.changed)
 	j.changed = make(chan struct{})
 }
+
+// Failed closes once there is an Err.
+func (j *Journal) Failed() <-chan struct{} { return j.failed }
 
 // Err is the failure that ended this opening, if any.
 func (j *Journal) Err() error {

@@ -149,6 +149,7 @@ func (j *Journal) fail(err error) error {
 	defer j.mu.Unlock()
 	if j.err == nil {
 		j.err = err
+		close(j.failed)
 		j.stopTimer()
 		j.announce()
 	}

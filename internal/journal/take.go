@@ -117,8 +117,11 @@ func (j *Journal) admit(r *row, cache store.Usage) {
 }
 
 func (j *Journal) fitsFront(cache store.Usage) bool {
-	held := sum(j.front)
-	return j.loaded == j.head.Firm && held.Messages < cache.Messages && held.Bytes < cache.Bytes
+	return j.loaded == j.head.Firm && fits(sum(j.front), cache)
+}
+
+func fits(held, cache store.Usage) bool {
+	return held.Messages < cache.Messages && held.Bytes < cache.Bytes
 }
 
 // spill stores every volatile row.
