@@ -91,5 +91,6 @@ type Report struct {
 
 // ErrSplit is wrapped by a Report's Err when the broker objected to one of
 // several messages and did not say which. The engine tries again at once with
-// half as many, down to a single one, which the target can then refuse.
+// half as many, down to a single one, which the target can then refuse. It also
+// serves for any failure that the next connection will get round.
 var ErrSplit = errors.New("the broker refused one message of a batch")

@@ -34,11 +34,16 @@ type flight struct {
 // errSmaller marks a failure that a smaller batch may get round at once.
 var errSmaller = errors.New("trying a smaller batch")
 
+// maxSplits is enough to halve the largest batch down to one message.
+const maxSplits = 16
+
 // pump overlaps a session's batches and keeps their order. It outlives sessions,
 // since it remembers how large a batch the link can take.
 type pump struct {
 	config Config
 	size   int
+	// splits counts the failures since a message last moved.
+	splits int
 	// serial keeps one batch on its way at a time.
 	serial bool
 	// report is told of each flight's outcome, up to the first failure.
@@ -102,6 +107,9 @@ func (p *pump) run(ctx, running context.Context, s session) (moved bool, err err
 	close(flights)
 	<-settled
 
+	if moved {
+		p.splits = 0
+	}
 	switch {
 	case settleErr != nil:
 		return moved, p.shrink(settleErr, failedSize)
@@ -123,7 +131,7 @@ func (p *pump) shrink(err error, size int) error {
 	if split || errors.Is(err, errTimeout) {
 		p.size = max(1, min(p.size, size)/2)
 	}
-	if split && size > 1 {
+	if p.splits++; split && p.splits <= maxSplits {
 		return fmt.Errorf("%w; %w", err, errSmaller)
 	}
 	return err

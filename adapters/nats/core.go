@@ -29,7 +29,11 @@ type coreSource struct {
 	dropped int
 }
 
-func (s *coreSource) Caps() adapters.SourceCaps { return sourceCaps(s.place, s.place.newStream()) }
+func (s *coreSource) Caps() adapters.SourceCaps {
+	caps := sourceCaps(s.place, s.place.newStream())
+	caps.Place = s.serverIdentity(s.place.subject)
+	return caps
+}
 
 func (s *coreSource) Recover(ctx context.Context, _ adapters.Checkpoint) (_ adapters.Proof, err error) {
 	defer s.guard(ctx)()
@@ -112,7 +116,11 @@ type coreTarget struct {
 	maxSize int
 }
 
-func (t *coreTarget) Caps() adapters.TargetCaps { return targetCaps(t.place, t.place.newStream()) }
+func (t *coreTarget) Caps() adapters.TargetCaps {
+	caps := targetCaps(t.place, t.place.newStream())
+	caps.Place = t.serverIdentity(t.place.subject)
+	return caps
+}
 
 func (t *coreTarget) Recover(context.Context, adapters.Checkpoint) (adapters.Proof, error) {
 	return adapters.Proof{}, nil

@@ -19,7 +19,11 @@ type source struct {
 	*reader
 }
 
-func (s *source) Caps() adapters.SourceCaps { return sourceCaps(s.place, s.config) }
+func (s *source) Caps() adapters.SourceCaps {
+	caps := sourceCaps(s.place, s.config)
+	caps.Place = s.identity()
+	return caps
+}
 
 func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (adapters.Proof, error) {
 	defer s.guard(ctx)()

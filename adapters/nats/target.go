@@ -45,7 +45,11 @@ func newTarget(s *stream) *target {
 	}
 }
 
-func (t *target) Caps() adapters.TargetCaps { return targetCaps(t.place, t.config) }
+func (t *target) Caps() adapters.TargetCaps {
+	caps := targetCaps(t.place, t.config)
+	caps.Place = t.identity()
+	return caps
+}
 
 func (t *target) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (adapters.Proof, error) {
 	defer t.guard(ctx)()

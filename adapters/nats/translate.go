@@ -26,10 +26,10 @@ const (
 )
 
 // fieldHeaders says which header holds which standard field.
-var fieldHeaders = [...]string{idHeader, "Correlation-Id", "Content-Type", "Message-Type", "Reply-To"}
+var fieldHeaders = [...]string{idHeader, "Correlation-Id", "Content-Type", "Message-Type", "Reply-To", message.HopsHeader}
 
 func headerFields(m *message.Message) [len(fieldHeaders)]*string {
-	return [...]*string{&m.ID, &m.CorrelationID, &m.ContentType, &m.Type, &m.ReplyTo}
+	return [...]*string{&m.ID, &m.CorrelationID, &m.ContentType, &m.Type, &m.ReplyTo, &m.Hops}
 }
 
 // decode translates a message from NATS. reply is a plain NATS reply subject.
