@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// overhead is the memory that Ferry needs beside its messages.
-	overhead = 32 << 20
+	// overhead is what the Go runtime and the connections need beside messages.
+	overhead = 18 << 20
 	// Of shutdown.timeout, so much is kept for Engine.Stop to break off, and for
 	// the process to exit.
 	breakOffTime = 1500 * time.Millisecond
@@ -72,12 +72,16 @@ func (in *instance) warnOfOrphans() {
 	}
 }
 
-// endsRun says whether a signal asks for a stop.
+// endsRun logs a signal, and says whether it asks for a stop.
 func (in *instance) endsRun(s os.Signal) bool {
 	if s == syscall.SIGHUP {
 		in.log.Warn("SIGHUP changes nothing; restart Ferry to apply a new config")
+		return false
 	}
-	return s != syscall.SIGHUP
+	if in.stopped == nil {
+		in.log.Info("stopping", "timeout", in.config.Shutdown.Timeout.String())
+	}
+	return true
 }
 
 // stop stops the bridges, and returns in time to exit within shutdown.timeout
@@ -90,7 +94,6 @@ func (in *instance) stop() {
 	if in.config.Shutdown.DrainAll {
 		drain = bridge.DrainAll
 	}
-	in.log.Info("stopping", "timeout", timeout.String())
 	ctx, breakOff := context.WithTimeout(context.Background(), timeout-min(breakOffTime, timeout/2))
 	defer breakOff()
 	in.stopped = make(chan struct{})

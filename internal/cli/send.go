@@ -115,6 +115,9 @@ func (s *sender) addLines(ctx context.Context, input io.Reader) error {
 		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
 			continue
 		}
+		if bytes.IndexByte(lines.Bytes(), '\r') >= 0 {
+			return s.at(number, errors.New(`has a lone carriage return; end lines with LF or CRLF, or write it as \r with --json`))
+		}
 		m, err := s.parse(lines.Bytes())
 		if err != nil {
 			return s.at(number, err)

@@ -108,8 +108,13 @@ func bridgeName(source, target adapters.Endpoint) string {
 	return fmt.Sprintf("run-%x", hash.Sum(nil)[:6])
 }
 
-// statusPoll is how often the one bridge is looked at.
-const statusPoll = 100 * time.Millisecond
+const (
+	// statusPoll is how often the one bridge is looked at.
+	statusPoll = 100 * time.Millisecond
+	// singleMemory gives batches of about 700 KiB. With the overhead, and the 25 MiB
+	// or so that the binary and SQLite hold, it keeps the process within 64 MiB.
+	singleMemory = 12 << 20
+)
 
 func runSingle(cmd *cobra.Command, f singleFlags) (err error) {
 	definition, err := f.bridge()
@@ -117,7 +122,7 @@ func runSingle(cmd *cobra.Command, f singleFlags) (err error) {
 		return usageError{err}
 	}
 	c := config.Default()
-	c.Name, c.Data = f.name, f.data
+	c.Name, c.Data, c.Memory = f.name, f.data, singleMemory
 	meter := newProgress(cmd.ErrOrStderr(), f.untilEmpty)
 	in, err := openInstance(c, meter)
 	if err != nil {
