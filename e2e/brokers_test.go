@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -85,10 +86,14 @@ func rabbitSubscription(t *testing.T) *end {
 	})
 }
 
-func rabbitSender(t *testing.T, b *rabbitpeer.Broker, exchange, key string) func([]string) {
-	return func(bodies []string) {
+func rabbitSender(t *testing.T, b *rabbitpeer.Broker, exchange, key string) func([]string, map[string]string) {
+	return func(bodies []string, headers map[string]string) {
+		table := amqp.Table{}
+		for name, value := range headers {
+			table[name] = value
+		}
 		b.PublishMany(t, exchange, key, len(bodies), func(i int) amqp.Publishing {
-			return amqp.Publishing{Body: []byte(bodies[i]), DeliveryMode: amqp.Persistent}
+			return amqp.Publishing{Body: []byte(bodies[i]), Headers: table, DeliveryMode: amqp.Persistent}
 		})
 	}
 }
@@ -97,7 +102,6 @@ func rabbitSender(t *testing.T, b *rabbitpeer.Broker, exchange, key string) func
 const duplicateWindow = 100 * time.Millisecond
 
 func stream(config jetstream.StreamConfig) func(*testing.T) *end {
-	config.Duplicates = duplicateWindow
 	return func(t *testing.T) *end {
 		peer := natspeer.Start(t, natspeer.Options{Cluster: config.Replicas > 1})
 		return streamOn(t, peer, config)
@@ -105,11 +109,14 @@ func stream(config jetstream.StreamConfig) func(*testing.T) *end {
 }
 
 func streamOn(t *testing.T, peer *natspeer.Peer, config jetstream.StreamConfig) *end {
+	config.Duplicates = duplicateWindow
 	s := peer.NewStream(t, config)
 	taken := 0
 	return newEnd(t, peer.Addresses[0], end{
 		name: s.Name, prefix: "nats://", query: s.Query(), destructive: config.Retention != jetstream.LimitsPolicy,
-		send:   func(bodies []string) { s.Publish(t, len(bodies), func(i int) []byte { return []byte(bodies[i]) }) },
+		send: func(bodies []string, headers map[string]string) {
+			s.PublishMsgs(t, len(bodies), func(i int) *nats.Msg { return natsMessage(s.Subject, bodies[i], headers) })
+		},
 		count:  func() int { return s.Count(t) - taken },
 		remove: func() { s.Delete(t) },
 		create: func() { s.Create(t) },
@@ -119,4 +126,26 @@ func streamOn(t *testing.T, peer *natspeer.Peer, config jetstream.StreamConfig) 
 			return bodies
 		},
 	})
+}
+
+// plainNATS is a source, which is heard once Ferry has connected.
+func plainNATS(t *testing.T) *end {
+	peer := natspeer.Start(t, natspeer.Options{})
+	return newEnd(t, peer.Addresses[0], end{
+		name: "orders", prefix: "nats://", query: "subject=orders&core=true",
+		send: func(bodies []string, headers map[string]string) {
+			for _, body := range bodies {
+				must(t, peer.Conn.PublishMsg(natsMessage("orders", body, headers)))
+			}
+			must(t, peer.Conn.Flush())
+		},
+	})
+}
+
+func natsMessage(subject, body string, headers map[string]string) *nats.Msg {
+	m := &nats.Msg{Subject: subject, Data: []byte(body), Header: nats.Header{}}
+	for name, value := range headers {
+		m.Header.Set(name, value)
+	}
+	return m
 }

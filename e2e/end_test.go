@@ -20,7 +20,7 @@ type end struct {
 	// destructive sources remove what they have given.
 	destructive bool
 
-	send func(bodies []string)
+	send func(bodies []string, headers map[string]string)
 	// take gives the messages that no earlier take gave, and count their number.
 	take           func() []string
 	count          func() int
@@ -41,10 +41,18 @@ func newEnd(t *testing.T, address string, e end) *end {
 func (e *end) url() string { return e.prefix + e.proxy.Address + "?" + e.query }
 
 // publish sends the next n small messages. They have no ids.
-func (e *end) publish(n int) { e.publishBodies(numbered(len(e.published), n, 200)) }
+func (e *end) publish(n int) { e.publishBodies(e.next(n, small)) }
 
-func (e *end) publishBodies(bodies []string) {
-	e.send(bodies)
+// small is the size of most bodies.
+const small = 200
+
+// next gives the n bodies that follow those published.
+func (e *end) next(n, size int) []string { return numbered(len(e.published), n, size) }
+
+func (e *end) publishBodies(bodies []string) { e.publishWith(bodies, nil) }
+
+func (e *end) publishWith(bodies []string, headers map[string]string) {
+	e.send(bodies, headers)
 	e.published = append(e.published, bodies...)
 }
 
@@ -64,7 +72,11 @@ func numbered(first, n, size int) []string {
 func (e *end) expect(want []string) {
 	e.t.Helper()
 	if got := e.take(); !slices.Equal(got, want) {
-		e.t.Errorf("%d of %d messages arrived: %+v", len(got), len(want), compare(want, got))
+		right := 0
+		for right < min(len(got), len(want)) && got[right] == want[right] {
+			right++
+		}
+		e.t.Errorf("%d of %d messages arrived, the first %d as they should: %+v", len(got), len(want), right, compare(want, got))
 	}
 }
 

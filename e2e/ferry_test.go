@@ -90,7 +90,14 @@ func (p *process) kill() {
 // stop sends SIGTERM, and expects a clean exit.
 func (f *ferry) stop() {
 	f.t.Helper()
-	must(f.t, f.cmd.Process.Signal(syscall.SIGTERM))
+	f.terminate()
+	f.expectCleanExit()
+}
+
+func (p *process) terminate() { _ = p.cmd.Process.Signal(syscall.SIGTERM) }
+
+func (f *ferry) expectCleanExit() {
+	f.t.Helper()
 	awaitClosed(f.t, "Ferry to exit after SIGTERM", f.ended)
 	if !f.cmd.ProcessState.Success() {
 		f.t.Fatalf("after SIGTERM: %s", f.cmd.ProcessState)

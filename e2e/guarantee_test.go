@@ -6,7 +6,8 @@ import "testing"
 
 func everyPair() []pair {
 	pairs := []pair{
-		{quorum4, classic4}, {classic4, quorum4}, {quorum4, limits},
+		{quorum4, classic4}, {quorum4, limits},
+		{classic4, quorum4}, {quorum4, quorum4}, {limits, quorum4}, {workQueue, quorum4},
 		{replicated, classic}, {classic, replicated},
 		{interest, classic}, {limits, exchange}, {subscription, limits},
 	}

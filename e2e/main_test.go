@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	_ "github.com/ferry/ferry/internal/cli" // so that a change to Ferry ends a cached result
 	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
 )
 

@@ -98,6 +98,13 @@ func (f *ferry) awaitSettled(received int) status {
 	})
 }
 
+// awaitRetries waits until Ferry has called an end n more times.
+func (f *ferry) awaitRetries(e *end, n int) {
+	f.t.Helper()
+	want := e.proxy.Accepted() + n
+	await(f.t, fmt.Sprint(n, " more calls to ", e.name), func() bool { return e.proxy.Accepted() >= want })
+}
+
 // expectDelivered waits for all that the source was given, and stops the instance.
 // All must have arrived once and in order, and the books must say so.
 func (f *ferry) expectDelivered(source, target *end) {

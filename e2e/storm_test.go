@@ -152,7 +152,7 @@ func (s *storm) letLoose(burst []string) {
 
 // bodies gives n bodies, which follow those published and skip more.
 func (s *storm) bodies(skip, n int) []string {
-	bodies := numbered(len(s.source.published)+skip, n, 200)
+	bodies := numbered(len(s.source.published)+skip, n, small)
 	for i := range bodies {
 		bodies[i] = bodies[i-i%s.alike]
 	}
