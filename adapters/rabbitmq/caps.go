@@ -25,7 +25,10 @@ func sourceCaps(p place, durable bool) adapters.SourceCaps {
 		},
 	}}
 	if !p.isExchange() || p.queueType == "quorum" {
-		caps.Limits = []string{"a quorum queue counts each lost connection as a delivery of the messages in flight, and drops or dead-letters them past its delivery limit (20 by default in RabbitMQ 4)"}
+		caps.Limits = []string{
+			"a quorum queue counts each lost connection as a delivery of the messages in flight, and drops or dead-letters them past its delivery limit (20 by default in RabbitMQ 4)",
+			"a quorum queue can reorder messages if the link breaks twice in a row and the second connection took fewer of them, as after a time-out",
+		}
 	}
 	if p.isExchange() && !durable {
 		caps.Best, caps.Means, caps.OnceLimits = qos.AtMostOnce, "", nil

@@ -2,6 +2,7 @@ package rabbitmq
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -84,6 +85,8 @@ func TestDocumentedRightsSufficeAndThePasswordFileIsReadAtEachConnect(t *testing
 		r.link.Endpoint.Params["queue"] = r.Queue(r.T, rabbitpeer.Classic, nil)
 		r.checkpoint = adapters.Checkpoint{}
 		r.mustSend(r.target(), r.items(1)...)
+
+		r.want(fmt.Sprint(r.warnings), "[]")
 
 		r.link.Name = "forbidden"
 		target, err := r.adapter.OpenTarget(r.ctx, r.link)

@@ -77,6 +77,7 @@ func adapterRelay(level qos.Level) func(*testing.B, *rabbitpeer.Broker, string, 
 			items := make([]adapters.Item, len(d.Messages))
 			for i := range items {
 				number++
+				d.Messages[i].Hops = "1fjz0q3.2x9k0d8s7a6f5.3k1j2h3g4f5d6"
 				items[i] = adapters.Item{Mark: adapters.Mark{Run: 1, Number: number}, Message: &d.Messages[i]}
 			}
 			wait := target.Send(ctx, items)

@@ -16,9 +16,10 @@ type source struct {
 	place place
 
 	// Recover sets these. lock stays nil below ExactlyOnce.
-	ch   *channel
-	lock *lock
-	feed *feed
+	ch    *channel
+	lock  *lock
+	feed  *feed
+	where adapters.Place
 	// state is the latest that the engine was given.
 	state sourceState
 }
@@ -30,7 +31,11 @@ type sourceState struct {
 	Binding binding `json:"binding,omitzero"`
 }
 
-func (s *source) Caps() adapters.SourceCaps { return sourceCaps(s.place, s.conn.link.Durable) }
+func (s *source) Caps() adapters.SourceCaps {
+	caps := sourceCaps(s.place, s.conn.link.Durable)
+	caps.Place = s.where
+	return caps
+}
 
 // queue is the place that deliveries come from.
 func (s *source) queue() place {
@@ -63,6 +68,9 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 		}
 		proof.State = encodeState(s.state)
 	}
+	if s.where, err = s.conn.identify(s.place); err != nil {
+		return adapters.Proof{}, err
+	}
 	if err := s.awaitOldDeliveries(exact); err != nil {
 		return adapters.Proof{}, err
 	}
@@ -82,7 +90,9 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 // and newer ones would overtake them.
 func (s *source) awaitOldDeliveries(exact bool) error {
 	for deadline := time.Now().Add(lockWait); ; s.conn.pause() {
+		s.ch.mu.Lock()
 		counts, err := s.ch.count(s.queue().queue)
+		s.ch.mu.Unlock()
 		if err != nil || counts.Consumers == 0 {
 			return s.queue().explain(s.ch.explain(err))
 		}

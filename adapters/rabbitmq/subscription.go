@@ -10,6 +10,9 @@ import (
 	"github.com/ferry/ferry/adapters"
 )
 
+// anyKey matches every routing key on a topic exchange.
+const anyKey = "#"
+
 // binding joins a subscription's queue to its exchange.
 type binding struct {
 	Queue    string `json:"queue"`
@@ -19,7 +22,7 @@ type binding struct {
 }
 
 func bindingFor(link adapters.Link, p place) binding {
-	b := binding{Queue: link.Subscription, Exchange: p.exchange, Key: "#", Durable: link.Durable}
+	b := binding{Queue: link.Subscription, Exchange: p.exchange, Key: anyKey, Durable: link.Durable}
 	if p.hasRoutingKey {
 		b.Key = p.routingKey
 	}

@@ -132,10 +132,11 @@ func fromField(field any) message.Value {
 
 // fromTable sorts by name. The library forgets the order, and a redelivery must
 // equal the first delivery.
-func fromTable(table amqp.Table) message.Map {
-	m := make(message.Map, 0, len(table))
+func fromTable(table amqp.Table, except ...string) (m message.Map) {
 	for name, field := range table {
-		m = append(m, message.Property{Name: name, Value: fromField(field)})
+		if !slices.Contains(except, name) {
+			m = append(m, message.Property{Name: name, Value: fromField(field)})
+		}
 	}
 	slices.SortFunc(m, func(a, b message.Property) int { return strings.Compare(a.Name, b.Name) })
 	return m

@@ -31,6 +31,7 @@ type target struct {
 	returns *returns
 	turn    string
 	paced   bool
+	where   adapters.Place
 
 	// serial counts what was published. Only Send uses it.
 	serial int64
@@ -50,7 +51,11 @@ type target struct {
 	cutOff bool
 }
 
-func (t *target) Caps() adapters.TargetCaps { return targetCaps(t.place) }
+func (t *target) Caps() adapters.TargetCaps {
+	caps := targetCaps(t.place)
+	caps.Place = t.where
+	return caps
+}
 
 func (t *target) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (proof adapters.Proof, err error) {
 	defer t.conn.watch(ctx)()
@@ -62,6 +67,9 @@ func (t *target) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 		return adapters.Proof{}, err
 	}
 	if err := t.conn.ensure(t.place); err != nil {
+		return adapters.Proof{}, err
+	}
+	if t.where, err = t.conn.identify(t.place); err != nil {
 		return adapters.Proof{}, err
 	}
 	if t.place.isExchange() {

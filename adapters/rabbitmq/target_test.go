@@ -169,7 +169,7 @@ func TestOversizedBodyIsRefusedAndWhatFollowsWaits(t *testing.T) {
 	target := r.target()
 	first := target.Send(r.ctx, append([]adapters.Item{r.item(&hugeBody)}, r.items(2)...))
 	second := target.Send(r.ctx, r.items(2))
-	results := append(first().Results, second().Results...)
+	results := slices.Concat(first().Results, second().Results)
 	if results[0].Outcome != adapters.Refused || !strings.Contains(results[0].Reason, "larger than") ||
 		slices.ContainsFunc(results[1:], func(r adapters.Result) bool { return r.Outcome != adapters.TryLater }) {
 		t.Errorf("%+v", results)

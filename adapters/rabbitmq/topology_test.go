@@ -118,3 +118,23 @@ func TestForgetDeletesASubscriptionButNoQueueThatOnlySharesItsName(t *testing.T)
 		}
 	})
 }
+
+func TestPlaceIsTheSameHoweverSpeltAndDiffersBetweenBrokers(t *testing.T) {
+	t.Parallel()
+	name := rabbitpeer.Name("place")
+	seen := map[string]bool{}
+	for _, v := range rabbitpeer.Versions {
+		r := newRig(t, v)
+		r.checkpoint.Level = qos.DuplicateOkay
+		for _, kind := range []string{"queue", "exchange"} {
+			r.use(kind + "=" + name + "&create=true")
+			where := r.source().Caps().Place
+			r.checkpoint.State = nil
+			r.proxied()
+			if again := r.target().Caps().Place; again != where || where.ID == "" || seen[where.ID] || where.BySubject != (kind == "exchange") {
+				t.Errorf("%s on %s is %+v as a source and %+v as a target", kind, v, where, again)
+			}
+			seen[where.ID] = true
+		}
+	}
+}

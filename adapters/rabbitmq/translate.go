@@ -36,7 +36,7 @@ const (
 )
 
 // transitHeaders describe one trip through a broker, and are no properties.
-var transitHeaders = []string{markHeader, serialHeader, message.CarryHeader, deliveryCountHeader, "x-acquired-count"}
+var transitHeaders = []string{markHeader, serialHeader, message.CarryHeader, message.HopsHeader, deliveryCountHeader, "x-acquired-count"}
 
 // fromDelivery translates a message that arrived at the time given.
 func fromDelivery(d *amqp.Delivery, now time.Time) message.Message {
@@ -68,12 +68,8 @@ func plainMessage(d *amqp.Delivery) message.Message {
 	if d.Priority != 0 {
 		m.Priority = new(d.Priority)
 	}
-	properties := slices.DeleteFunc(fromTable(d.Headers), func(p message.Property) bool {
-		return slices.Contains(transitHeaders, p.Name)
-	})
-	if len(properties) > 0 {
-		m.Properties = properties
-	}
+	m.Hops, _ = d.Headers[message.HopsHeader].(string)
+	m.Properties = fromTable(d.Headers, transitHeaders...)
 	native := func(name, text string) {
 		if text != "" {
 			m.Native = append(m.Native, message.Property{Name: name, Value: message.String(text)})
@@ -103,6 +99,9 @@ func toPublishing(m *message.Message, key string, now time.Time) amqp.Publishing
 		// These would route copies to other queues.
 		delete(d.Headers, "CC")
 		delete(d.Headers, "BCC")
+	}
+	if m.Hops != "" {
+		d.Headers[message.HopsHeader] = m.Hops
 	}
 	if m.ReplyTo != directReplyTo {
 		d.ReplyTo = short(m.ReplyTo)

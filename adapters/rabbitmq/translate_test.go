@@ -55,6 +55,7 @@ func TestAnyMessageComesBackFromABroker(t *testing.T) {
 		changes := r.roundTripper(kind)
 		rapid.Check(r.T, func(t *rapid.T) {
 			m := messagegen.Message().Draw(t, "message")
+			m.Hops = messagegen.Text().Draw(t, "hops")
 			m.Expires = time.Time{} // it travels as a time to live
 			if diff := changes(m); diff != "" {
 				t.Fatal(diff)
@@ -124,11 +125,13 @@ func TestMessageArrivesAtAnotherRabbitMQAsItLeft(t *testing.T) {
 		r.checkpoint = adapters.Checkpoint{}
 		target := r.target()
 		for i := range messages {
+			messages[i].Hops = "a.b"
 			r.mustSend(target, r.item(&messages[i]))
 		}
 		got := r.Read(r.T, queue, len(sent))
 		for _, d := range got {
 			delete(d.Headers, markHeader)
+			delete(d.Headers, message.HopsHeader)
 		}
 		ignored := cmpopts.IgnoreFields(amqp.Delivery{}, "Acknowledger", "RoutingKey")
 		if diff := cmp.Diff(r.Read(r.T, direct, len(sent)), got, ignored, cmpopts.EquateEmpty()); diff != "" {
@@ -143,6 +146,7 @@ func TestForeignMessageIsPersistentAndItsCommandsDoNotAct(t *testing.T) {
 		route := message.List{message.String(bystander)}
 		r.mustSend(r.target(), r.item(&message.Message{
 			Expires: time.Now().Add(time.Hour),
+			Hops:    "a.b",
 			Native:  message.Map{{Name: nativeUserID, Value: message.String("guest")}},
 			Properties: message.Map{
 				{Name: "CC", Value: route}, {Name: "BCC", Value: route},
@@ -153,7 +157,7 @@ func TestForeignMessageIsPersistentAndItsCommandsDoNotAct(t *testing.T) {
 		ms, _ := strconv.Atoi(d.Expiration)
 		ttl := time.Duration(ms) * time.Millisecond
 		if d.DeliveryMode != amqp.Persistent || d.UserId != "" || ttl > time.Hour || ttl < time.Hour-patience ||
-			d.Headers["region"] != "eu" || d.Headers["CC"] != nil || d.Headers["BCC"] != nil {
+			d.Headers["region"] != "eu" || d.Headers[message.HopsHeader] != "a.b" || d.Headers["CC"] != nil || d.Headers["BCC"] != nil {
 			r.Errorf("%+v", d)
 		}
 		r.wantCount(r.bodiesIn(bystander), 0)
