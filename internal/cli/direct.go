@@ -23,10 +23,10 @@ type direct struct {
 	link    adapters.Link
 }
 
-func newDirect(cmd *cobra.Command, url string) (direct, error) {
-	endpoint, err := adapters.ParseEndpoint(url)
+func newDirect(cmd *cobra.Command, urlOrName string) (direct, error) {
+	endpoint, err := findEndpoint(cmd, urlOrName)
 	if err != nil {
-		return direct{}, usageError{err}
+		return direct{}, err
 	}
 	known := byScheme()
 	adapter, found := known[endpoint.Scheme]
@@ -39,6 +39,26 @@ func newDirect(cmd *cobra.Command, url string) (direct, error) {
 		Endpoint: endpoint, Name: name, Subscription: name, Timeout: bridge.Defaults().TransactionTimeout,
 		Warn: func(text string) { fmt.Fprintln(cmd.ErrOrStderr(), "ferry: warning:", safe(text)) },
 	}}, nil
+}
+
+// findEndpoint reads a URL, or looks a name up in the config file.
+func findEndpoint(cmd *cobra.Command, urlOrName string) (adapters.Endpoint, error) {
+	if strings.ContainsAny(urlOrName, ":/@=") || lacksConfig(cmd) {
+		endpoint, err := adapters.ParseEndpoint(urlOrName)
+		if err != nil {
+			return endpoint, usageError{err}
+		}
+		return endpoint, nil
+	}
+	c, err := loadConfig(cmd.Flag("config").Value.String())
+	if err != nil {
+		return adapters.Endpoint{}, err
+	}
+	endpoint, defined := c.Endpoints[urlOrName]
+	if !defined {
+		return endpoint, usagef("the config has no endpoint %q; %s", urlOrName, spelling.Suggest(urlOrName, slices.Sorted(maps.Keys(c.Endpoints))))
+	}
+	return endpoint, nil
 }
 
 // checkpoint asks for duplicate-okay, which leaves no bookkeeping on a broker.

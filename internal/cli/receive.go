@@ -45,6 +45,7 @@ func receiveCommand() *cobra.Command {
 	cmd.Flags().IntVar(&r.count, "count", 0, "stop after `N` messages")
 	cmd.Flags().DurationVar(&r.timeout, "timeout", 0, "stop when no message has come for this long, such as 2s")
 	cmd.Flags().BoolVar(&r.asJSON, "json", false, "print each message as a line of JSON")
+	configFlag(cmd, new(string))
 	return cmd
 }
 

@@ -36,6 +36,7 @@ func sendCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error { return send(cmd, args, asJSON) },
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "read each message as JSON")
+	configFlag(cmd, new(string))
 	return cmd
 }
 

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -40,9 +39,6 @@ func (f *singleFlags) flags() *pflag.FlagSet {
 	return set
 }
 
-// instanceName is the rule that a config file's name follows.
-var instanceName = regexp.MustCompile(`^[A-Za-z0-9_.-]{0,64}$`)
-
 // bridge reports all mistakes at once.
 func (f singleFlags) bridge() (bridge.Config, error) {
 	c := bridge.Defaults()
@@ -64,9 +60,7 @@ func (f singleFlags) bridge() (bridge.Config, error) {
 	note("unmatched", err)
 	_, err = choose(f.resolve, bridge.Resend, bridge.Skip)
 	note("resolve", err)
-	if !instanceName.MatchString(f.name) {
-		note("name", errors.New(`use up to 64 ASCII letters, digits, ".", "-" and "_"`))
-	}
+	note("name", config.CheckName(f.name))
 	if f.data == "" {
 		note("data", errors.New("is empty; give it a folder's name"))
 	}
@@ -97,8 +91,8 @@ func choose[T ~string](text string, a, b T) (T, error) {
 func bridgeName(source, target adapters.Endpoint) string {
 	hash := sha256.New()
 	for _, e := range []adapters.Endpoint{source, target} {
-		// TLS is an option too, and a path of "/" is RabbitMQ's default.
-		fmt.Fprintf(hash, "%q %q", strings.Replace(e.Scheme, "amqps", "amqp", 1), strings.TrimPrefix(e.Path, "/"))
+		// TLS (amqps, stomps) is an option too, and a path of "/" is RabbitMQ's default.
+		fmt.Fprintf(hash, "%q %q", strings.Replace(e.Scheme, "ps", "p", 1), strings.TrimPrefix(e.Path, "/"))
 		for _, name := range []string{"queue", "exchange", "routing_key", "topic", "stream", "subject"} {
 			if value, given := e.Params[name]; given {
 				fmt.Fprintf(hash, " %s=%q", name, value)

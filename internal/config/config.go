@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/bridge"
 )
 
@@ -34,6 +35,8 @@ type Config struct {
 		Level slog.Level
 		JSON  bool
 	}
+	// Endpoints are the named ones.
+	Endpoints map[string]adapters.Endpoint
 	// Bridges are in the order written.
 	Bridges []bridge.Config
 }
@@ -62,6 +65,12 @@ func Load(path string, validate func(bridge.Config) []bridge.Mistake) (Config, e
 	}
 	if len(l.mistakes) > 0 {
 		return Config{}, l.sortedMistakes()
+	}
+	for name, e := range d.endpoints {
+		if d.Endpoints == nil {
+			d.Endpoints = map[string]adapters.Endpoint{}
+		}
+		d.Endpoints[name] = e.Endpoint
 	}
 	return d.Config, nil
 }

@@ -50,7 +50,7 @@ func TestDurationsReadBack(t *testing.T) {
 		want := time.Duration(rapid.Int64Min(0).Draw(t, "duration"))
 		const day = 24 * time.Hour
 		for _, s := range []string{want.String(), fmt.Sprintf("%dd %v", want/day, want%day)} {
-			if got, err := parseDuration(s); err != nil || got != want {
+			if got, err := ParseDuration(s); err != nil || got != want {
 				t.Fatalf("%q gives %v, %v", s, got, err)
 			}
 		}
@@ -75,7 +75,7 @@ func TestAmbiguousNumbersAreRefused(t *testing.T) {
 		}
 	}
 	for _, s := range []string{"", "60", "0.5", "-1s", "1 5s", "1,5s", "d", "1h30", "106752d"} {
-		if d, err := parseDuration(s); err == nil {
+		if d, err := ParseDuration(s); err == nil {
 			t.Errorf("the duration %q gives %v", s, d)
 		}
 	}

@@ -64,7 +64,7 @@ func parseSize(s string) (int64, error) {
 
 func duration(least time.Duration) reader[time.Duration] {
 	return parsed("a duration, such as 30s", func(s string) (time.Duration, error) {
-		d, err := parseDuration(s)
+		d, err := ParseDuration(s)
 		if err == nil && d < least {
 			err = fmt.Errorf("is too short; write %v or more", least)
 		}
@@ -72,8 +72,8 @@ func duration(least time.Duration) reader[time.Duration] {
 	})
 }
 
-// parseDuration adds days, of 24 hours, to Go's durations.
-func parseDuration(s string) (time.Duration, error) {
+// ParseDuration adds days, of 24 hours, to Go's durations.
+func ParseDuration(s string) (time.Duration, error) {
 	if plainNumber.MatchString(s) {
 		if strings.Trim(s, "0.") == "" {
 			return 0, nil

@@ -101,12 +101,15 @@ var level = parsed("a level, such as exactly-once", func(s string) (qos.Level, e
 // The instance's name becomes part of the names of queues and consumers.
 var instanceNamePattern = regexp.MustCompile(`^[A-Za-z0-9_.-]{0,64}$`)
 
-var instanceName = parsed("a name", func(s string) (string, error) {
-	if !instanceNamePattern.MatchString(s) {
-		return "", errors.New(`cannot name an instance; use up to 64 ASCII letters, digits, ".", "-" and "_"`)
+var instanceName = parsed("a name", func(s string) (string, error) { return s, CheckName(s) })
+
+// CheckName says why a name cannot be an instance's. Empty is the default one.
+func CheckName(name string) error {
+	if !instanceNamePattern.MatchString(name) {
+		return errors.New(`cannot name an instance; use up to 64 ASCII letters, digits, ".", "-" and "_"`)
 	}
-	return s, nil
-})
+	return nil
+}
 
 var localPath = converted("a path", func(l *loader, n *node, s string) string {
 	if s == "" {

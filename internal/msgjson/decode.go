@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/config"
 	"github.com/ferry/ferry/internal/spelling"
 )
 
@@ -140,10 +141,10 @@ func readInstant(name, text string) (time.Time, error) {
 
 // readSpan gives the instant that a duration leads to, or none for zero.
 func readSpan(name, text string, now time.Time) (time.Time, error) {
-	d, err := time.ParseDuration(text)
+	d, err := config.ParseDuration(text)
 	switch {
-	case text != "" && err != nil, d < 0:
-		return time.Time{}, fmt.Errorf("%s cannot be %.80q; write it like 500ms, 30s or 48h", name, text)
+	case text != "" && err != nil:
+		return time.Time{}, fmt.Errorf("%s cannot be %.80q; write it like 500ms, 30s or 7d", name, text)
 	case d == 0:
 		return time.Time{}, nil
 	}
