@@ -1,0 +1,120 @@
+package kafka
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"math"
+
+	"github.com/segmentio/kafka-go/compress"
+)
+
+// Where the parts of a record batch begin.
+const (
+	lengthAt     = 8
+	lengthEnd    = 12
+	checksumAt   = 17
+	checksumEnd  = 21
+	batchHeadEnd = 61
+)
+
+// A batch's format, and the bits of its attributes.
+const (
+	batchFormat = 2
+
+	compressionBits  = 0x07
+	appendTimeBit    = 0x08
+	transactionalBit = 0x10
+	controlBit       = 0x20
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// origin is who sends a batch, and how.
+type origin struct {
+	producerID int64
+	epoch      int16
+	attributes int16
+}
+
+// fitting says how many of the records make a batch of up to limit bytes before
+// compression, and its size. One record always does.
+func fitting(records []*record, limit int) (count, size int) {
+	size = batchHeadEnd
+	for i, rec := range records {
+		more := sized(rec.size(i, records[0].timestamp))
+		if i > 0 && size+more > limit {
+			return i, size
+		}
+		size += more
+	}
+	return len(records), size
+}
+
+func encodeBatch(records []*record, from origin, sequence int32) ([]byte, error) {
+	first, newest := records[0].timestamp, records[0].timestamp
+	for _, rec := range records {
+		newest = max(newest, rec.timestamp)
+	}
+	_, size := fitting(records, math.MaxInt)
+	w := make(writer, 0, size).int64(0).int32(0).int32(none).int8(batchFormat).int32(0).
+		int16(from.attributes).int32(int32(len(records) - 1)).int64(first).int64(newest).
+		int64(from.producerID).int16(from.epoch).int32(sequence).int32(int32(len(records)))
+	for i, rec := range records {
+		w = w.record(rec, i, first)
+	}
+	if codec := compress.Compression(from.attributes & compressionBits).Codec(); codec != nil {
+		packed := bytes.NewBuffer(bytes.Clone(w[:batchHeadEnd]))
+		packer := codec.NewWriter(packed)
+		_, err := packer.Write(w[batchHeadEnd:])
+		if err := errors.Join(err, packer.Close()); err != nil {
+			return nil, fmt.Errorf("compressing with %s: %w", codec.Name(), err)
+		}
+		w = packed.Bytes()
+	}
+	binary.BigEndian.PutUint32(w[lengthAt:], uint32(len(w)-lengthEnd))
+	binary.BigEndian.PutUint32(w[checksumAt:], crc32.Checksum(w[checksumEnd:], castagnoli))
+	return w, nil
+}
+
+// batch is a record batch as it was fetched.
+type batch struct {
+	origin
+	// first and last are offsets. Compaction may have removed the records there.
+	first, last                     int64
+	firstTimestamp, newestTimestamp int64
+	count                           int32
+	packed                          []byte
+}
+
+// cutBatch takes the first batch off data. It gives nil if only a part of one is
+// there, since brokers cut an answer at its limit.
+func cutBatch(data []byte) (b *batch, rest []byte, err error) {
+	r := reader{rest: data}
+	b = &batch{first: r.int64()}
+	length := int64(r.int32())
+	if r.broken || length > int64(len(r.rest)) {
+		return nil, nil, nil
+	}
+	whole := r.take(length)
+	rest, r.rest = r.rest, whole
+	_, format, checksum := r.int32(), r.int8(), uint32(r.int32())
+	switch {
+	case !r.broken && format >= 0 && format < batchFormat:
+		return nil, nil, errors.New("the records are in a format from before Kafka 0.11")
+	case length < batchHeadEnd-lengthEnd || format != batchFormat:
+		return nil, nil, errors.New("the record batch has a broken head")
+	case checksum != crc32.Checksum(r.rest, castagnoli):
+		return nil, nil, errors.New("the record batch does not match its checksum")
+	}
+	b.attributes, b.last = r.int16(), b.first+int64(r.int32())
+	b.firstTimestamp, b.newestTimestamp = r.int64(), r.int64()
+	b.producerID, b.epoch, _, b.count = r.int64(), r.int16(), r.int32(), r.int32()
+	b.packed = r.rest
+	if b.first < 0 || b.last < b.first || b.last == math.MaxInt64 || b.count < 0 || int64(b.count) > b.last-b.first+1 {
+		return nil, nil, errors.New("the record batch has impossible offsets")
+	}
+	return b, rest, nil
+}

@@ -1,0 +1,171 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/qos"
+)
+
+// source reads every partition of a topic. Its goroutines only talk to brokers;
+// the caller's goroutine owns every field.
+type source struct {
+	*cluster
+	position position
+	// followed is the layout that position was last fitted to.
+	followed *layout
+	// moved is set while position has changes that no delivery has told.
+	moved bool
+	// failed waits for the next Receive, behind the messages that came before it.
+	failed error
+
+	fetcher
+	unpacker unpacker
+	lag      *lagReport // nil if the link has no group
+	workers  sync.WaitGroup
+}
+
+func newSource(c *cluster) *source {
+	return &source{cluster: c, fetcher: newFetcher()}
+}
+
+func (s *source) Caps() adapters.SourceCaps {
+	caps := sourceCaps(s.place, s.link)
+	caps.Place = s.whereabouts()
+	return caps
+}
+
+func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (proof adapters.Proof, err error) {
+	defer func() { err = s.explain(err) }()
+	if err := s.ensureTopic(ctx); err != nil {
+		return proof, err
+	}
+	claims := s.link.Durable && checkpoint.Level == qos.ExactlyOnce
+	if claims && !checkpoint.TakeOver {
+		if proof.Stranger, err = s.stranger(ctx, checkpoint.Journal); err != nil || proof.Stranger != "" {
+			return proof, err
+		}
+	}
+	if s.position, err = s.resume(ctx, checkpoint.State); err != nil {
+		return proof, err
+	}
+	s.follow()
+	if s.link.Durable {
+		lag := newLagReport(s.cluster, checkpoint.Journal, slices.Clone(s.position.Next))
+		if claims {
+			if err := lag.commit(ctx); err != nil {
+				return proof, err
+			}
+		}
+		s.lag = lag
+		s.workers.Go(lag.run)
+	}
+	s.moved = false
+	return adapters.Proof{State: s.position.encode()}, nil
+}
+
+// follow fits the position and the fetches to the newest layout.
+func (s *source) follow() {
+	l := s.layout.Load()
+	if l == s.followed {
+		return
+	}
+	s.followed = l
+	recreated := s.position.follow(l)
+	if recreated {
+		s.moved = true
+		s.link.Warn(fmt.Sprintf("topic %q was re-created, or is on another cluster; it is read from its start, and whatever Ferry had not read of the old one is lost", s.topic))
+	}
+	s.dropStale(recreated)
+}
+
+func (s *source) Receive(ctx context.Context, limit adapters.Limit) (adapters.Delivery, error) {
+	var messages []message.Message
+	for size := 0; s.failed == nil && ctx.Err() == nil && len(messages) < limit.Messages && size < limit.Bytes; {
+		if len(s.ready) == 0 {
+			if !s.await(ctx, limit, len(messages) == 0 && !s.moved) {
+				break
+			}
+			continue
+		}
+		if rec, found := s.step(); found {
+			messages = append(messages, decode(&rec))
+			size += messages[len(messages)-1].Size()
+		}
+	}
+	if s.failed == nil && limit.Ahead > 0 {
+		s.launch(limit)
+	}
+	if len(messages) == 0 && (!s.moved || s.failed != nil || ctx.Err() != nil) {
+		return adapters.Delivery{}, s.explain(s.failed)
+	}
+	s.moved = false
+	next := slices.Clone(s.position.Next)
+	return adapters.Delivery{Messages: messages, State: s.position.encode(), Ack: func(context.Context, adapters.Mark) error {
+		if s.lag != nil {
+			s.lag.latest.Store(&next)
+		}
+		return nil
+	}}, nil
+}
+
+// step goes a little way into the oldest answer.
+func (s *source) step() (rec record, found bool) {
+	f := s.ready[0]
+	if len(f.slices) == 0 {
+		s.finish(f)
+		return rec, false
+	}
+	part := &f.slices[0]
+	next := &s.position.Next[part.partition]
+	before := *next
+	rec, found, err := part.step(&s.unpacker, next)
+	s.moved = s.moved || *next != before
+	switch {
+	case err == io.EOF: //nolint:errorlint // a wrapped one is a batch that ends too soon
+		f.slices = f.slices[1:]
+	case err != nil:
+		s.failed = unreadable(f.leader, part.partition, before, err)
+	}
+	return rec, found
+}
+
+func unreadable(broker string, partition int32, offset int64, cause error) error {
+	return fmt.Errorf("broker %s: partition %d, offset %d: %w; repair the log, or pass over it with kafka-delete-records", broker, partition, offset, cause)
+}
+
+// Drain gives nothing: Kafka neither times nor counts deliveries, so what has been
+// fetched can wait, and only Receive fetches more.
+func (s *source) Drain(context.Context) (adapters.Delivery, error) { return adapters.Delivery{}, nil }
+
+// Check counts offsets, so markers and holes count until Receive has passed them.
+func (s *source) Check(ctx context.Context) (backlog int64, err error) {
+	if err := errors.Join(s.failed, s.refresh(ctx)); err != nil {
+		return 0, s.explain(err)
+	}
+	s.follow()
+	ends, err := s.offsets(ctx, stableEnd, s.followed.partitions())
+	if err != nil {
+		return 0, s.explain(err)
+	}
+	for p, end := range ends {
+		backlog += max(0, end-s.position.Next[p])
+	}
+	return backlog, nil
+}
+
+func (s *source) Close() error {
+	if s.lag != nil {
+		s.lag.stop()
+	}
+	s.close()
+	s.workers.Wait()
+	s.unpacker.close()
+	return nil
+}
