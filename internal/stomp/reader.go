@@ -1,0 +1,244 @@
+package stomp
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	// maxCommand is the most letters in a command. UNSUBSCRIBE has 11.
+	maxCommand = 32
+	bufferSize = 64 << 10
+	// trustedLength is how much of a content-length is allocated before the bytes
+	// have come.
+	trustedLength = 256 << 10
+)
+
+// Limits bound one frame. A frame past them is an error.
+type Limits struct {
+	// Headers is their number, and HeaderBytes their size together.
+	Headers, HeaderBytes int
+	Body                 int
+}
+
+// FrameError is a frame that breaks the protocol or the limits. Nothing can be
+// read after it. It quotes no header value, since that may be a password.
+type FrameError struct {
+	// Frame counts from 1, and Offset is the byte of the stream where it begins.
+	Frame, Offset int64
+	Problem       string
+}
+
+func (e *FrameError) Error() string {
+	return fmt.Sprintf("STOMP frame %d, at byte %d: %s", e.Frame, e.Offset, e.Problem)
+}
+
+// Reader reads frames from a stream. Its fields may change between frames.
+type Reader struct {
+	Version Version
+	Limits  Limits
+	// Lenient takes a backslash that begins no escape for itself. ActiveMQ does
+	// not escape the names of headers.
+	Lenient bool
+
+	in                    *bufio.Reader
+	frames, start, offset int64
+	// head is reused, for the header lines of the frame at hand.
+	head []byte
+}
+
+// NewReader reads STOMP 1.2 from in, with a buffer.
+func NewReader(in io.Reader, limits Limits) *Reader {
+	return &Reader{Limits: limits, in: bufio.NewReaderSize(in, bufferSize)}
+}
+
+// Read gives the next frame, which the caller owns, and passes over heart-beats.
+// The error is io.EOF only if the stream ends between frames.
+func (r *Reader) Read() (*Frame, error) {
+	if err := r.skipHeartBeats(); err != nil {
+		return nil, err
+	}
+	r.frames, r.start = r.frames+1, r.offset
+	f := &Frame{}
+	var err error
+	if f.Command, err = r.readCommand(); err == nil {
+		f.Headers, err = r.readHeaders(r.Version.escaped(f.Command))
+	}
+	if err == nil {
+		f.Body, err = r.readBody(f)
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = fmt.Errorf("%w in STOMP frame %d, at byte %d", io.ErrUnexpectedEOF, r.frames, r.start)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (r *Reader) broken(format string, args ...any) error {
+	return &FrameError{Frame: r.frames, Offset: r.start, Problem: fmt.Sprintf(format, args...)}
+}
+
+func (r *Reader) skipHeartBeats() error {
+	for ; ; r.offset++ {
+		b, err := r.in.ReadByte()
+		if err != nil {
+			return err
+		}
+		if b != '\n' && b != '\r' {
+			return r.in.UnreadByte()
+		}
+	}
+}
+
+// readCommand goes by the byte, so that another protocol is refused at once.
+func (r *Reader) readCommand() (string, error) {
+	word := r.head[:0]
+	for ended := false; ; {
+		b, err := r.in.ReadByte()
+		r.offset++
+		switch {
+		case err != nil:
+			return "", err
+		case b == '\n':
+			return string(word), nil
+		case b == '\r' && !ended:
+			ended = true
+		case ended || b < 'A' || b > 'Z' || len(word) == maxCommand:
+			return "", r.broken("it begins %q, which is no command", append(word, b))
+		default:
+			word = append(word, b)
+		}
+	}
+}
+
+// appendThrough appends the stream to b, up to and including end. It gives up
+// once b is longer than most.
+func (r *Reader) appendThrough(b []byte, end byte, most int) ([]byte, error) {
+	for len(b) <= most {
+		part, err := r.in.ReadSlice(end)
+		r.offset += int64(len(part))
+		if b = append(b, part...); !errors.Is(err, bufio.ErrBufferFull) {
+			return b, err
+		}
+	}
+	return b, nil
+}
+
+func (r *Reader) readHeaders(escaped string) ([]Header, error) {
+	head, count := r.head[:0], 0
+	for ; ; count++ {
+		start := len(head)
+		var err error
+		if head, err = r.appendThrough(head, '\n', r.Limits.HeaderBytes); err != nil {
+			return nil, err
+		}
+		if line := string(head[start:]); line == "\n" || line == "\r\n" {
+			head = head[:start]
+			break
+		}
+		if len(head) > r.Limits.HeaderBytes {
+			return nil, r.broken("its headers take more than %d bytes", r.Limits.HeaderBytes)
+		}
+		if count == r.Limits.Headers {
+			return nil, r.broken("it has more than %d headers", r.Limits.Headers)
+		}
+	}
+	if cap(head) <= bufferSize {
+		r.head = head
+	}
+	// One string holds all the names and values that have no escape.
+	return r.parseHeaders(string(head), count, escaped)
+}
+
+func (r *Reader) parseHeaders(head string, count int, escaped string) ([]Header, error) {
+	headers := make([]Header, 0, count)
+	for line := range strings.Lines(head) {
+		// In 1.1 alone, a carriage return is data.
+		if line = line[:len(line)-1]; r.Version != V11 || escaped == "" {
+			line = strings.TrimSuffix(line, "\r")
+		}
+		name, value, found := strings.Cut(line, ":")
+		if !found {
+			return nil, r.broken("header %d has no colon", len(headers)+1)
+		}
+		name, nameOK := unescape(name, escaped)
+		value, valueOK := unescape(value, escaped)
+		if !r.Lenient && (!nameOK || !valueOK) {
+			return nil, r.broken(`header %d, %.40q, has a backslash that begins no escape; write it as \\`, len(headers)+1, name)
+		}
+		headers = append(headers, Header{name, value})
+	}
+	return headers, nil
+}
+
+func unescape(text, escaped string) (plain string, ok bool) {
+	if escaped == "" || !strings.Contains(text, `\`) {
+		return text, true
+	}
+	var b strings.Builder
+	b.Grow(len(text))
+	for ok = true; ; {
+		before, after, found := strings.Cut(text, `\`)
+		if b.WriteString(before); !found {
+			return b.String(), ok
+		}
+		which := -1
+		if after != "" {
+			which = strings.IndexByte(letters[:len(escaped)], after[0])
+		}
+		if which < 0 {
+			b.WriteByte('\\')
+			text, ok = after, false
+		} else {
+			b.WriteByte(special[which])
+			text = after[1:]
+		}
+	}
+}
+
+func (r *Reader) readBody(f *Frame) ([]byte, error) {
+	text, sized := f.Lookup(ContentLength)
+	if !sized {
+		body, err := r.appendThrough(nil, 0, r.Limits.Body)
+		if err != nil {
+			return nil, err
+		}
+		if body = bytes.TrimSuffix(body, []byte{0}); len(body) > r.Limits.Body {
+			return nil, r.broken("its body is longer than %d bytes", r.Limits.Body)
+		}
+		return body, nil
+	}
+	length, err := strconv.ParseUint(strings.TrimSpace(text), 10, 63)
+	if err != nil {
+		return nil, r.broken("its content-length is not a number of bytes")
+	}
+	if length > uint64(r.Limits.Body) {
+		return nil, r.broken("its body has %d bytes, and the limit is %d", length, r.Limits.Body)
+	}
+	return r.readSized(int(length))
+}
+
+func (r *Reader) readSized(length int) ([]byte, error) {
+	body := []byte{}
+	for have := 0; have < length; have = len(body) {
+		step := min(length-have, max(trustedLength, 3*have))
+		body = slices.Grow(body, step)[:have+step]
+		if _, err := io.ReadFull(r.in, body[have:]); err != nil {
+			return nil, err
+		}
+	}
+	r.offset += int64(length) + 1
+	end, err := r.in.ReadByte()
+	if err == nil && end != 0 {
+		err = r.broken("no NUL follows the %d bytes that its content-length gives", length)
+	}
+	return body, err
+}
