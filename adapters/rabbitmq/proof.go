@@ -60,6 +60,8 @@ func (h history) prove(checkpoint adapters.Checkpoint, stamp string, rejects boo
 	routed := 0
 	switch {
 	case stamp != "" && stamp == h.Found && held.Number >= checkpoint.Last.Number:
+	case held == adapters.Mark{} && h.Found != "":
+		return adapters.Proof{Doubt: "the proof that Ferry keeps on the broker is gone"}
 	case latest && (held.Number >= items[0].Mark.Number || checkpoint.Last == found):
 		// The stamp's own item may have been answered, and so be left out. If it
 		// was sent again, its number may even be below the one found before.

@@ -77,6 +77,9 @@ func (t *target) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 	}
 	if exact {
 		proof = t.prove(checkpoint)
+		if err := t.seed(); err != nil {
+			return adapters.Proof{}, err
+		}
 	}
 	t.history = t.history.about(t.place)
 	if t.transacts() {
@@ -92,6 +95,19 @@ func (t *target) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 	t.history.Turn, t.history.Found, t.history.Paced = t.turn, t.lock.found, t.paced
 	proof.State = encodeState(t.history)
 	return proof, nil
+}
+
+// seed puts a stamp with no mark in an empty proof queue, so that an empty one
+// always means a lost proof, even after the first batch. The call that follows
+// it in Recover waits until RabbitMQ has routed it.
+func (t *target) seed() error {
+	if t.lock.found != "" {
+		return nil
+	}
+	t.ch.mu.Lock()
+	defer t.ch.mu.Unlock()
+	t.lock.found = formatStamp(adapters.Mark{}, rand.Text()[:8])
+	return t.ch.explain(t.lock.record(t.lock.found))
 }
 
 // transacts says whether the proof is a marker, and not a witness. A witness
