@@ -68,18 +68,17 @@ func TestOrderHoldsWhenConnectionsBreakOneAfterAnother(t *testing.T) {
 		queue := r.useQueue(kind, nil)
 		r.PublishMany(r.T, "", queue, count, numbered)
 		proxy := r.proxied()
-		var taken []message.Message
-		// Each connection acknowledges so many batches, and leaves the next one.
-		for _, acks := range []int{0, 0, 1, 0, 2, 0, 0, 3, 0} {
-			s := r.source()
-			for range acks {
-				taken = append(taken, r.ack(r.receive(s, roomy))...)
-			}
+		// The first connection holds a full window; the next two acknowledge nothing.
+		s := r.source()
+		taken := r.take(s, 500)
+		r.eventually("the window is full", func() bool { return count-len(taken)-r.Count(r.T, queue) >= 150 })
+		for range 3 {
 			r.receive(s, roomy)
 			proxy.Cut()
 			r.must(s.Close())
+			s = r.source()
 		}
-		r.wantCount(bodiesOf(append(taken, r.take(r.source(), count-len(taken))...)), count)
+		r.wantCount(bodiesOf(append(taken, r.take(s, count-len(taken))...)), count)
 	})
 }
 
