@@ -168,9 +168,12 @@ func (t *take) send(ctx context.Context, deliveries ...adapters.Delivery) (*flig
 	var receipts []journal.Receipt
 	for _, d := range deliveries {
 		f.size += len(d.Messages)
-		if t.acksFirst(d) {
+		if t.level == qos.AtMostOnce {
 			if err := t.ack(ctx, d, adapters.Mark{}); err != nil {
-				t.journal.Lose(len(d.Messages))
+				// A log is read again from the stored position, whatever the ack did.
+				if t.caps.Destructive || t.caps.TwoPhase || d.State == nil {
+					t.journal.Lose(len(d.Messages))
+				}
 				return nil, err
 			}
 		}
@@ -186,17 +189,12 @@ func (t *take) send(ctx context.Context, deliveries ...adapters.Delivery) (*flig
 	return f, nil
 }
 
-// acksFirst is at-most-once's way, unless the source resumes by its State. Then it
-// is the stored State that keeps the messages from coming again.
-func (t *take) acksFirst(d adapters.Delivery) bool {
-	return t.level == qos.AtMostOnce && d.State == nil
-}
-
 // filter drops what the selector does not want. Dead letters are left to the
 // other hop, since a prepared batch may yet be taken again.
 func (t *take) filter(d adapters.Delivery) journal.Batch {
 	batch := journal.Batch{Messages: d.Messages, State: d.State, Keeping: t.keeping}
-	if t.level == qos.AtMostOnce && !t.acksFirst(d) {
+	if t.level == qos.AtMostOnce && d.State != nil {
+		// A position that is lost in a crash would bring these messages again.
 		batch.Keeping = journal.Stored
 	}
 	if config := t.b.config; config.hasSelector() && (config.Unmatched == Drop || config.Unmatched == "" && !t.caps.Selects) {
@@ -211,7 +209,7 @@ func (t *take) filter(d adapters.Delivery) journal.Batch {
 }
 
 func (t *take) settle(ctx context.Context, d adapters.Delivery, receipt journal.Receipt) error {
-	if err := t.journal.Safe(ctx, receipt, patience); err != nil || t.acksFirst(d) {
+	if err := t.journal.Safe(ctx, receipt, patience); err != nil || t.level == qos.AtMostOnce {
 		return err
 	}
 	if err := t.ack(ctx, d, receipt.Mark()); err != nil {
