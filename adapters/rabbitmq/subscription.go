@@ -52,7 +52,9 @@ func (c *connection) subscribe(p place, old binding) (binding, error) {
 		return b, err
 	}
 	switch {
-	case old.Queue != b.Queue || !old.Durable || !b.Durable:
+	case old.Durable && old.Queue != b.Queue:
+		c.link.Warn(fmt.Sprintf("the subscription is now %q; queue %q keeps its messages and goes on filling, so forward it and delete it", b.Queue, old.Queue))
+	case !old.Durable || !b.Durable:
 	case created:
 		c.link.Warn(fmt.Sprintf("subscription queue %q was gone and is made anew; what it held, and what %s got meanwhile, is missed", b.Queue, p))
 	case old != b:
