@@ -1,0 +1,41 @@
+package stomp
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/ferry/ferry/internal/stomp"
+)
+
+// An ERROR frame has no code, so these are known by ActiveMQ's words.
+const (
+	clientIDInUse  = "already connected from"
+	notAuthorized  = "is not authorized to"
+	noSubscription = "No durable subscription exists"
+	frameTooLarge  = "The maximum frame size was exceeded"
+	bodyTooLarge   = "The maximum data length was exceeded"
+)
+
+// complaint is what an ERROR frame says.
+type complaint string
+
+// complaintIn leaves out the body's stack trace.
+func complaintIn(f *stomp.Frame) complaint {
+	first, _, _ := strings.Cut(cmp.Or(f.Get("message"), string(f.Body)), "\n")
+	return complaint(first)
+}
+
+func (c complaint) Error() string {
+	text := fmt.Sprintf("ActiveMQ says %.400q", string(c))
+	if strings.Contains(string(c), notAuthorized) {
+		text += "; grant the user that right"
+	}
+	return text
+}
+
+func says(err error, words string) bool {
+	c, ok := errors.AsType[complaint](err)
+	return ok && strings.Contains(string(c), words)
+}

@@ -1,0 +1,136 @@
+package stomp
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/stomp"
+	"github.com/ferry/ferry/qos"
+)
+
+const (
+	// lockWait is how long an earlier connection gets to let go.
+	lockWait = 1500 * time.Millisecond
+	// identityQueue's first message names the broker. Brokers' own names are
+	// mostly "localhost", and their ids change at each start.
+	identityQueue = "ferry.identity"
+)
+
+// ActiveMQ's headers for SUBSCRIBE.
+const (
+	prefetchSize      = "activemq.prefetchSize"
+	subscriptionName  = "activemq.subscriptionName"
+	exclusiveConsumer = "activemq.exclusive"
+	consumerPriority  = "activemq.priority"
+)
+
+// end is what a source and a target have in common.
+type end struct {
+	adapter *adapter
+	link    adapters.Link
+	place   place
+	conn    *connection
+	// broker is its identity. It stays empty if the login may not read that.
+	broker string
+	denied bool
+}
+
+func (e *end) Close() error {
+	e.conn.close()
+	return nil
+}
+
+// locate completes an end's Caps with what Recover has found.
+func (e *end) locate(caps *qos.Caps) adapters.Place {
+	if e.denied {
+		caps.Limits = append(caps.Limits, identityLimit)
+	}
+	if e.broker == "" {
+		return adapters.Place{}
+	}
+	return adapters.Place{ID: "activemq:" + e.broker + e.place.destination()}
+}
+
+// explain says where an error happened.
+func (e *end) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s on %s: %w", e.place, e.conn.address, err)
+}
+
+var unfitForNames = regexp.MustCompile(`[^A-Za-z0-9._-]`)
+
+// bookName names bookkeeping, for its owner and the endpoint.
+func (e *end) bookName(owner, use string) string {
+	sum := sha256.Sum256([]byte(owner + "\n" + e.place.destination()))
+	return fmt.Sprintf("%.150s.%s.%x", unfitForNames.ReplaceAllString(owner, "_"), use, sum[:6])
+}
+
+// markerQueue is also a target's client id.
+func (e *end) markerQueue() string { return e.bookName(e.link.Name, "target") }
+
+// subscriberID is a source's client id. ActiveMQ knows a durable subscription by
+// it, and would empty one whose topic changed, so each topic has its own.
+func (e *end) subscriberID() string {
+	if e.place.topic != "" {
+		return e.bookName(e.link.Subscription, "source")
+	}
+	return e.bookName(e.link.Name, "source")
+}
+
+// settle learns which broker this is, and then connects for the work itself.
+func (e *end) settle(ctx context.Context, clientID string) error {
+	err := e.identify(ctx)
+	if e.denied = says(err, notAuthorized); err != nil && !e.denied {
+		return fmt.Errorf("reading queue %q: %w", identityQueue, err)
+	}
+	if clientID == "" && !e.denied {
+		return nil
+	}
+	return e.reconnect(ctx, clientID)
+}
+
+// identify reads the queue again after it has sent a name, since another Ferry's
+// may have come first.
+func (e *end) identify(ctx context.Context) error {
+	const destination = "/queue/" + identityQueue
+	first, err := e.conn.peek(ctx, destination, "")
+	if err == nil && first == nil {
+		name := stomp.New("SEND", "destination", destination, "persistent", "true")
+		name.Body = []byte(rand.Text())
+		if err = e.conn.call(ctx, name); err == nil {
+			first, err = e.conn.peek(ctx, destination, "")
+		}
+	}
+	if first != nil {
+		e.broker = string(first.Body)
+	}
+	return err
+}
+
+// reconnect takes the lock, if there is a client id. ActiveMQ frees the id only
+// once the connection that had it can do no more, and its messages are back.
+func (e *end) reconnect(ctx context.Context, clientID string) error {
+	e.conn.close()
+	for deadline := time.Now().Add(lockWait); ; {
+		conn, err := e.adapter.connect(ctx, e.link, e.conn.address, clientID)
+		if err == nil {
+			e.conn = conn
+		}
+		if !errors.Is(err, adapters.ErrLocked) || time.Now().After(deadline) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(lockWait / 6):
+		}
+	}
+}

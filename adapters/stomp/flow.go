@@ -1,0 +1,137 @@
+package stomp
+
+import (
+	"crypto/rand"
+	"strconv"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/stomp"
+)
+
+// STOMP can neither pause a subscription nor change its prefetch, and what an
+// UNSUBSCRIBE gives back counts as redelivered. So an exclusive queue is stopped
+// by a plug: a second exclusive consumer that outranks the first and takes nothing.
+// The first stays, for its acks. Other sources stop when their prefetch is full.
+
+const (
+	// maxPrefetch is ActiveMQ's.
+	maxPrefetch = 1<<15 - 1
+	// passingPrefetch serves a subscription that is not durable. That one cannot be
+	// replaced without a gap, and is made before any Limit is known.
+	passingPrefetch = 3000
+)
+
+// flow is the state of a source's subscription.
+type flow struct {
+	subscription string
+	prefetch     int
+	// started is set once it has delivered.
+	started bool
+	// resizing is set while it waits to be replaced by one of another prefetch.
+	resizing bool
+	// plugged is set while the plug is in. Once it has its answer, all that was on
+	// its way has arrived.
+	plugged *browser
+	// meanSize is that of the last messages given, of which there were sized.
+	meanSize, sized int
+}
+
+func (s *source) subscribe(prefetch int) *stomp.Frame {
+	s.subscription, s.prefetch, s.started, s.resizing = rand.Text()[:8], prefetch, false, false
+	s.conn.update(func() { s.conn.inbox.reset(s.subscription) })
+	p := s.place
+	f := stomp.New("SUBSCRIBE", "id", s.subscription, "destination", p.destination(), "ack", "client", prefetchSize, strconv.Itoa(prefetch))
+	if p.exclusive() {
+		f.Add(exclusiveConsumer, "true")
+	}
+	if p.selector != "" {
+		f.Add("selector", p.selector)
+	}
+	if p.durable {
+		f.Add(subscriptionName, s.link.Subscription)
+	}
+	if p.maps {
+		f.Add(transformation, anyAsXML)
+	}
+	return f
+}
+
+func (s *source) unsubscribe() *stomp.Frame { return stomp.New("UNSUBSCRIBE", "id", s.subscription) }
+
+// plug stops an exclusive queue.
+func (s *source) plug() error {
+	if s.plugged != nil || !s.place.exclusive() {
+		return nil
+	}
+	err := s.conn.post(stomp.New("SUBSCRIBE", "id", "plug", "destination", s.place.destination(), "ack", "client",
+		prefetchSize, "0", exclusiveConsumer, "true", consumerPriority, "1"))
+	if err == nil {
+		s.plugged, err = s.conn.browse(emptyQueue, "")
+	}
+	return err
+}
+
+// wanted is the prefetch for a limit.
+func (s *source) wanted(limit adapters.Limit) int {
+	byCount := min((1+limit.Ahead)*limit.Messages, maxPrefetch)
+	switch {
+	case s.prefetch == 0 && s.place.queue != "":
+		// ActiveMQ puts what a lost connection held behind what still waits from the
+		// one before. So order needs the first prefetch to cover all of that.
+		return max(byCount, s.ledger.prefetch)
+	case s.place.exclusive() && s.meanSize > 0:
+		return min(byCount, (1+limit.Ahead)*(1+limit.Bytes/s.meanSize))
+	}
+	return byCount
+}
+
+// misfits says whether the prefetch is far enough from the wanted one to be worth
+// a pause. Where a change gives messages back, it only grows.
+func (s *source) misfits(limit adapters.Limit) bool {
+	wanted := s.wanted(limit)
+	shrinks := s.place.exclusive() && s.started && (2*wanted <= s.prefetch || s.prefetch > (1+limit.Ahead)*limit.Messages)
+	return s.place.keeps() && (wanted >= 2*s.prefetch || shrinks)
+}
+
+// mayResubscribe needs conn.mu.
+func (s *source) mayResubscribe() bool {
+	c := s.conn
+	return s.resizing && s.unconfirmedCount() == 0 && len(c.inbox.frames) == 0 && (s.plugged == nil || s.plugged.first != nil)
+}
+
+// steer moves the subscription towards the limit, as far as it can without waiting.
+func (s *source) steer(limit adapters.Limit) error {
+	c, begins := s.conn, !s.resizing && s.misfits(limit)
+	if s.resizing = s.resizing || begins; begins {
+		if err := s.plug(); err != nil {
+			return err
+		}
+	}
+	var replace bool
+	c.update(func() {
+		if c.inbox.room = max(1, (1+limit.Ahead)*limit.Bytes); begins && !s.place.exclusive() {
+			c.inbox.reset("")
+		}
+		replace = s.mayResubscribe()
+	})
+	var frames []*stomp.Frame
+	if replace {
+		frames = append(frames, s.unsubscribe())
+		frames = append(frames, s.subscribe(s.replacement(limit)))
+	}
+	if !s.resizing && s.plugged != nil {
+		frames, s.plugged = append(frames, c.endBrowsing(s.plugged), stomp.New("UNSUBSCRIBE", "id", "plug")), nil
+	}
+	if frames == nil {
+		return nil
+	}
+	return c.post(frames...)
+}
+
+// replacement never shrinks where misfits would not, though the limit has changed.
+func (s *source) replacement(limit adapters.Limit) int {
+	if s.place.exclusive() && s.started {
+		return s.wanted(limit)
+	}
+	return max(s.wanted(limit), s.prefetch)
+}
