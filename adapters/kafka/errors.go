@@ -109,7 +109,7 @@ func (c *cluster) explain(err error) error {
 		fix = "; a cluster of under three brokers needs lower offsets.topic.replication.factor, transaction.state.log.replication.factor and transaction.state.log.min.isr"
 	case 0:
 		if !c.reached.Load() && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)) {
-			fix = "; the broker hung up, so check whether it wants tls=true or sasl"
+			fix = "; the broker hung up, so check whether it wants tls=true or sasl, and the user and the password"
 		}
 	}
 	return fmt.Errorf("topic %q: %w%s", c.topic, err, fix)

@@ -109,14 +109,14 @@ func (u *params) flag(name string) bool {
 // choice gives "" for a parameter that is missing or wrong.
 func (u *params) choice(name string, choices ...string) string {
 	value, given := u.Params[name]
-	bare := strings.NewReplacer("-", "", "_", "", " ", "").Replace
 	for _, choice := range choices {
-		if strings.EqualFold(bare(value), bare(choice)) {
+		if spelling.Fold(value) == spelling.Fold(choice) {
 			return choice
 		}
 	}
 	if given {
-		u.fault(fmt.Errorf("%s cannot be %.40q; %s", name, value, spelling.Suggest(value, choices)))
+		// Not the nearest one, which for "latest" would be "oldest".
+		u.fault(fmt.Errorf("%s cannot be %.40q; use one of %s", name, value, strings.Join(choices, ", ")))
 	}
 	return ""
 }

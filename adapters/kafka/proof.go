@@ -15,10 +15,6 @@ const (
 	proofFormat = "ferry proof %s at %d"
 )
 
-// A target's State says whether a proof has been written, if only for the zero
-// mark. Without that, one that has expired would look like "nothing has landed".
-var anchored, unanchored = []byte("anchored"), []byte("unanchored")
-
 // proof is what the broker holds. The zero value is none.
 type proof struct {
 	mark adapters.Mark
@@ -51,14 +47,14 @@ func (t *target) prove(ctx context.Context, checkpoint adapters.Checkpoint) (ada
 		t.proof = held
 	}
 	found := checkpoint.Through(t.proof.mark)
-	if t.proof.at.IsZero() && len(checkpoint.Unanswered) > 0 && (found.Doubt != "" || string(checkpoint.State) == string(anchored)) {
-		// Write nothing yet, so that a restart meets the same doubt.
-		return adapters.Proof{
-			State: unanchored,
-			Doubt: fmt.Sprintf("the proof in the group %q is gone: it has expired or was removed, or the topic was re-created", t.producerName()),
-		}, nil
+	if t.proof.at.IsZero() {
+		t.proof.mark, found.Marks = adapters.Origin(), []adapters.Mark{adapters.Origin()}
+		if found.Doubt != "" {
+			// The origin waits for the first Send, so that a restart meets the same doubt.
+			found.Doubt = fmt.Sprintf("the proof in the group %q is gone: it has expired or was removed, or the topic was re-created", t.producerName())
+			return found, nil
+		}
 	}
-	found.State = anchored
 	return found, t.renew(ctx)
 }
 

@@ -97,10 +97,7 @@ func (t *target) Screen(m *message.Message) error {
 	if ahead, slack := stamp.UnixMilli()-now.UnixMilli(), clockSlack.Milliseconds(); !r.appendTime && (ahead-slack > r.after || -ahead-slack > r.before) {
 		return fmt.Errorf("the message's timestamp, %s, is further from now than topic %q allows; %s", stamp.UTC().Format(time.RFC3339), t.topic, timestampFix)
 	}
-	// No field grows by more than this as a header and in the carry together, so
-	// most messages need not be translated twice. Compression can add a little.
-	const growth = 32
-	if growth*(m.Size()-len(m.Body))+len(m.Body)+len(m.Body)/4 <= r.maxBytes && len(m.Properties) < maxHeaders/2 {
+	if mostBytes(m) <= r.maxBytes && len(m.Properties) < maxHeaders/2 {
 		return nil
 	}
 	alone := []*record{encode(m, t.keyFrom, now)}
@@ -111,6 +108,15 @@ func (t *target) Screen(m *message.Message) error {
 		return fmt.Errorf("the message takes %d bytes with its headers, and topic %q takes %d; %s", len(batch), t.topic, r.maxBytes, sizeFix)
 	}
 	return nil
+}
+
+// mostBytes bounds the size of a batch that holds only m, so that most messages
+// need not be translated twice.
+func mostBytes(m *message.Message) int {
+	// No field grows by more than this as a header and in the carry together.
+	const growth = 32
+	// Compression adds a little to what it cannot shrink.
+	return growth*(m.Size()-len(m.Body)) + len(m.Body) + len(m.Body)/4
 }
 
 const (

@@ -90,7 +90,6 @@ func (t *target) send(ctx context.Context, records []*record, last adapters.Mark
 	report := adapters.Report{Results: results}
 	err := t.keepUp(ctx, rereadEvery)
 	if err == nil && t.exact {
-		report.State = anchored
 		err = t.transact(ctx, t.divide(records, results), last)
 	} else if err == nil {
 		err = t.produce(ctx, t.divide(records, results))

@@ -1,0 +1,114 @@
+package kafka
+
+import (
+	"context"
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/internal/testpeer/kafkapeer"
+	"github.com/ferry/ferry/qos"
+	"github.com/ferry/ferry/storage"
+)
+
+// run starts a bridge on a new store. Every such store has the same name.
+func run(t testing.TB, from, to *kafkapeer.Topic, change func(*bridge.Config)) *bridge.Bridge {
+	t.Helper()
+	store, err := storage.Open(t.TempDir(), storage.Options{Name: "test"})
+	must(t, err)
+	engine, err := bridge.NewEngine(store, bridge.Options{
+		Adapters: map[string]adapters.Adapter{"kafka": New(Options{})}, Logger: slog.New(slog.DiscardHandler),
+	})
+	must(t, err)
+	t.Cleanup(func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), patience)
+		defer cancel()
+		engine.Stop(ctx, bridge.DrainInFlight)
+		must(t, store.Close())
+	})
+	config := bridge.Defaults()
+	config.Name, config.Source, config.Target = "b", endpoint(t, from.URL()), endpoint(t, to.URL())
+	change(&config)
+	b, err := engine.Add(config)
+	must(t, err)
+	return b
+}
+
+func runUntilEmpty(t testing.TB, from, to *kafkapeer.Topic, level qos.Level) bridge.Status {
+	t.Helper()
+	b := run(t, from, to, func(c *bridge.Config) { c.UntilEmpty, c.QoS = true, level })
+	select {
+	case <-b.Done():
+	case <-time.After(patience):
+		t.Fatalf("the bridge has not ended: %+v", b.Status())
+	}
+	return b.Status()
+}
+
+func TestUntilEmptyEndsOnATopicThatEndsInAMarker(t *testing.T) {
+	peer := start(t, kafkapeer.Options{})
+	first, second, third := peer.NewTopic(t, 3), peer.NewTopic(t, 3), peer.NewTopic(t, 3)
+	publish(t, first, 2, numbered(0, 2500)...)
+	runUntilEmpty(t, first, second, qos.ExactlyOnce)
+	equal(t, "warnings", nil, runUntilEmpty(t, second, third, qos.ExactlyOnce).Warnings)
+	equal(t, "arrived", numbered(0, 2500), third.Bodies(t))
+}
+
+func TestTwinsNeverTakeTurns(t *testing.T) {
+	peer := start(t, kafkapeer.Options{})
+	from, to := peer.NewTopic(t, 1), peer.NewTopic(t, 1)
+	// Without a group at the source, only the target can tell them apart.
+	quick := func(c *bridge.Config) {
+		c.Durable, c.Reconnect = false, bridge.Reconnect{Min: 20 * time.Millisecond, Increment: 20 * time.Millisecond, Max: time.Second}
+	}
+	a, b := run(t, from, to, quick), run(t, from, to, quick)
+	for _, twin := range []*bridge.Bridge{a, b} {
+		eventually(t, "both to connect", func() bool { return twin.Status().State == bridge.Forwarding })
+	}
+	for first := 0; first < 100; first += 10 {
+		publish(t, from, 0, numbered(first, 10)...)
+		eventually(t, "one to forward", func() bool { return a.Status().Forwarded+b.Status().Forwarded >= int64(first+10) })
+	}
+	if a.Status().Forwarded == 0 {
+		a, b = b, a
+	}
+	eventually(t, "the other to hold", func() bool { return b.Status().State == bridge.InDoubt })
+	equal(t, "forwarded", []int64{100, 0}, []int64{a.Status().Forwarded, b.Status().Forwarded})
+	equal(t, "arrived", numbered(0, 100), to.Bodies(t))
+}
+
+// BenchmarkTopicToTopic copies 1 KiB records with keys between topics of six
+// partitions. Run it with -benchtime 200000x.
+func BenchmarkTopicToTopic(b *testing.B) {
+	measure := func(name string, move func(b *testing.B, peer *kafkapeer.Peer, from, to *kafkapeer.Topic)) {
+		b.Run(name, func(b *testing.B) {
+			peer := kafkapeer.Start(b, kafkapeer.Options{})
+			from, to, body := peer.NewTopic(b, 6), peer.NewTopic(b, 6), make([]byte, 1<<10)
+			from.PublishRecords(b, b.N, func(i int) *kgo.Record {
+				return &kgo.Record{Partition: int32(i % 6), Key: []byte{byte(i)}, Value: body}
+			})
+			b.ResetTimer()
+			move(b, peer, from, to)
+			b.StopTimer()
+			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "msgs/s")
+			equal(b, "records", b.N, to.Count(b))
+		})
+	}
+	measure("plain", func(b *testing.B, peer *kafkapeer.Peer, from, to *kafkapeer.Topic) {
+		client := peer.NewClient(b, kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)))
+		from.Each(b, func(r *kgo.Record) {
+			client.Produce(b.Context(), &kgo.Record{Topic: to.Name, Key: r.Key, Value: r.Value}, nil)
+		})
+		must(b, client.Flush(b.Context()))
+	})
+	for _, level := range []qos.Level{qos.ExactlyOnce, qos.DuplicateOkay} {
+		measure(level.String(), func(b *testing.B, _ *kafkapeer.Peer, from, to *kafkapeer.Topic) {
+			moving := run(b, from, to, func(c *bridge.Config) { c.QoS = level })
+			eventually(b, "all to be forwarded", func() bool { return moving.Status().Forwarded == int64(b.N) })
+		})
+	}
+}
