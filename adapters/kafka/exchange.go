@@ -103,7 +103,7 @@ type exchange struct {
 	answer   []byte
 }
 
-func (e *exchange) ApiKey() protocol.ApiKey { return e.key }
+func (e *exchange) ApiKey() protocol.ApiKey { return e.key } //nolint:revive // kafka-go names it
 
 func (e *exchange) Required(map[protocol.ApiKey]int16) bool { return true }
 

@@ -27,11 +27,11 @@ const (
 )
 
 // atEachLevel runs a test with transactions and without.
-func atEachLevel(t *testing.T, options kafkapeer.Options, test func(*testing.T, *kafkapeer.Peer, func(url string) *sender)) {
+func atEachLevel(t *testing.T, test func(*testing.T, *kafkapeer.Peer, func(url string) *sender)) {
 	t.Parallel()
 	for _, level := range []qos.Level{qos.ExactlyOnce, qos.DuplicateOkay} {
 		t.Run(level.String(), func(t *testing.T) {
-			test(t, start(t, options), func(url string) *sender {
+			test(t, start(t, kafkapeer.Options{}), func(url string) *sender {
 				s := newSender(t, url)
 				s.checkpoint.Level = level
 				s.connect()
@@ -50,7 +50,7 @@ func padded(n, size int) []string {
 }
 
 func TestBatchesAreCutToTheTopicsLimit(t *testing.T) {
-	atEachLevel(t, kafkapeer.Options{}, func(t *testing.T, peer *kafkapeer.Peer, connect func(string) *sender) {
+	atEachLevel(t, func(t *testing.T, peer *kafkapeer.Peer, connect func(string) *sender) {
 		for _, limit := range []string{"1000000", "20000"} {
 			topic, bodies := peer.NewTopic(t, 1, "max.message.bytes="+limit), padded(1000, 3000)
 			connect(topic.URL()).send(messagesOf(bodies)...)
@@ -80,7 +80,7 @@ func TestScreenRefusesExactlyWhatIsTooLarge(t *testing.T) {
 }
 
 func TestWithoutSeeingTheConfigOnlyARecordThatFailsAloneIsRefused(t *testing.T) {
-	atEachLevel(t, kafkapeer.Options{}, func(t *testing.T, peer *kafkapeer.Peer, connect func(string) *sender) {
+	atEachLevel(t, func(t *testing.T, peer *kafkapeer.Peer, connect func(string) *sender) {
 		peer.Fake(t).Fault(kfake.Fault{Keys: keys(kmsg.DescribeConfigs), Err: kerr.TopicAuthorizationFailed, Count: -1})
 		topic, bodies := peer.NewTopic(t, 1, "max.message.bytes=20000"), padded(50, 3000)
 		s := connect(topic.URL())
@@ -113,7 +113,7 @@ func TestNoProofPassesARefusalOnItsConnection(t *testing.T) {
 }
 
 func TestARefusalWithoutACulpritAsksForASplit(t *testing.T) {
-	atEachLevel(t, kafkapeer.Options{}, func(t *testing.T, peer *kafkapeer.Peer, connect func(string) *sender) {
+	atEachLevel(t, func(t *testing.T, peer *kafkapeer.Peer, connect func(string) *sender) {
 		s := connect(peer.NewTopic(t, 1).URL())
 		peer.Fake(t).Fault(kfake.Fault{Keys: keys(kmsg.Produce), Err: kerr.InvalidRecord})
 		report := s.offer(message.Message{}, message.Message{})
@@ -123,7 +123,7 @@ func TestARefusalWithoutACulpritAsksForASplit(t *testing.T) {
 }
 
 func TestARecordRefusedForItsTimestampSaysSo(t *testing.T) {
-	atEachLevel(t, kafkapeer.Options{}, func(t *testing.T, peer *kafkapeer.Peer, connect func(string) *sender) {
+	atEachLevel(t, func(t *testing.T, peer *kafkapeer.Peer, connect func(string) *sender) {
 		topic := peer.NewTopic(t, 1)
 		s := connect(topic.URL())
 		peer.Fake(t).ControlKey(int16(kmsg.Produce), func(req kmsg.Request) (kmsg.Response, error, bool) {
@@ -185,7 +185,7 @@ func TestACompactedTopicNeedsKeys(t *testing.T) {
 }
 
 func TestMessagesWithoutAKeyLandInOnePartitionInOrder(t *testing.T) {
-	atEachLevel(t, kafkapeer.Options{}, func(t *testing.T, peer *kafkapeer.Peer, connect func(string) *sender) {
+	atEachLevel(t, func(t *testing.T, peer *kafkapeer.Peer, connect func(string) *sender) {
 		topic := peer.NewTopic(t, 6)
 		s := connect(topic.URL())
 		for first := 0; first < 500; first += 100 {
@@ -271,7 +271,7 @@ func TestTargetWaitsOutRoutineErrors(t *testing.T) {
 }
 
 func TestTargetFollowsLeadersAndCoordinatorsOnOneConnection(t *testing.T) {
-	atEachLevel(t, kafkapeer.Options{}, func(t *testing.T, peer *kafkapeer.Peer, connect func(string) *sender) {
+	atEachLevel(t, func(t *testing.T, peer *kafkapeer.Peer, connect func(string) *sender) {
 		fake, topic := peer.Fake(t), peer.NewTopic(t, 1)
 		s := connect(topic.URL())
 		for round := range 9 {
