@@ -36,7 +36,11 @@ const standbyRetry = time.Second
 // It returns when it is stopped, the journal fails, or the source is exhausted.
 func (b *Bridge) runHop(alive, running context.Context, j *journal.Journal, s *side, open opener) {
 	delays := retry.Additive{Min: b.config.Reconnect.Min, Increment: b.config.Reconnect.Increment, Max: b.config.Reconnect.Max}
-	p := pump{config: b.config, size: b.config.Batch.Size, report: func(err error) { b.noteResult(s, err) }}
+	p := pump{config: b.config, size: b.config.Batch.Size, report: func(err error) {
+		if j.Err() == nil { // a failed store is not this side's trouble
+			b.noteResult(s, err)
+		}
+	}}
 	// A batch takes a worker, and one slow bridge must not take several.
 	p.serial = s == &b.target && b.engine.options.Workers > 0
 	for {
