@@ -28,7 +28,7 @@ func (r *reader) arrive(in *nats.Msg) {
 		r.seen = max(r.seen, sequence)
 	case sequence > r.seen:
 		r.queue.push(m)
-		r.receipts = append(r.receipts, receipt{sequence, in.Reply})
+		r.receipts = append(r.receipts, receipt{stamp{sequence, meta.Timestamp}, in.Reply})
 		r.seen = sequence
 	default:
 		// A redelivery. The ack of the first delivery, when it is due, serves.

@@ -44,9 +44,11 @@ func (s *stream) ownConsumerName() string {
 	return name + "_" + rand.Text()[:12]
 }
 
+func (s *stream) consumerDescription() string { return "read by " + s.link.Name }
+
 func (s *stream) consumerConfig(name string, from position, journal string) jetstream.ConsumerConfig {
 	config := jetstream.ConsumerConfig{
-		Name: name, Description: "read by " + s.link.Name, Metadata: map[string]string{journalKey: journal},
+		Name: name, Description: s.consumerDescription(), Metadata: map[string]string{journalKey: journal},
 		FilterSubject: s.place.subject, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from.Sequence + 1,
 		AckPolicy: jetstream.AckAllPolicy, AckWait: ackWait, MaxAckPending: cmp.Or(s.config.ConsumerLimits.MaxAckPending, -1),
 	}
@@ -128,6 +130,16 @@ func (s *stream) deleteConsumer(ctx context.Context, name string) error {
 		return fmt.Errorf("deleting consumer %q of %w", name, s.fault(err))
 	}
 	return nil
+}
+
+// forgetConsumer deletes a consumer only if the link made it. The user may choose
+// the name, and on a target's stream it can be an application's.
+func (s *stream) forgetConsumer(ctx context.Context, name string) error {
+	consumer, err := s.consumerInfo(ctx, name)
+	if consumer == nil || consumer.Config.Description != s.consumerDescription() {
+		return err
+	}
+	return s.deleteConsumer(ctx, name)
 }
 
 // acknowledged is the stream sequence up to which a consumer is done.

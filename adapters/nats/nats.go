@@ -102,5 +102,5 @@ func (a adapter) Forget(ctx context.Context, link adapters.Link) error {
 	}
 	defer c.guard(ctx)()
 	name := consumerName(link)
-	return errors.Join(s.deleteConsumer(ctx, name), s.deleteConsumer(ctx, name+standInSuffix))
+	return errors.Join(s.forgetConsumer(ctx, name), s.forgetConsumer(ctx, name+standInSuffix))
 }

@@ -148,11 +148,24 @@ func TestForgetRemovesOnlyTheLinksConsumers(t *testing.T) {
 		t.Fatalf("the consumers are %v", consumers(t, stream, ""))
 	}
 	addConsumer(t, stream, "application")
-	addConsumer(t, stream, consumerName(b.link)+standInSuffix)
+	_, err := stream.Handle(t).CreateConsumer(soon(t), jetstream.ConsumerConfig{
+		Durable: consumerName(b.link) + standInSuffix, Description: "read by " + b.link.Name,
+	})
+	must(t, err)
 	must(t, New(Options{}).Forget(soon(t), b.link))
 	wantBodies(t, consumers(t, stream, ""), []string{"application"})
 	stream.Delete(t)
 	must(t, New(Options{}).Forget(soon(t), b.link))
+}
+
+func TestForgetLeavesAConsumerThatOnlySharesTheSubscriptionsName(t *testing.T) {
+	_, stream := newStream(t, jetstream.StreamConfig{})
+	addConsumer(t, stream, "billing")
+	b := newBridge(t, stream.URL())
+	b.link.Subscription = "billing"
+	b.openTarget()
+	must(t, New(Options{}).Forget(soon(t), b.link))
+	wantBodies(t, consumers(t, stream, ""), []string{"billing"})
 }
 
 func TestSubjectsMatchAsTheServersDo(t *testing.T) {

@@ -3,6 +3,7 @@ package nats
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -14,6 +15,15 @@ type position struct {
 	reach
 	// Before is how far a work queue was read under an earlier filter.
 	Before *reach `json:"before,omitempty"`
+	// Newest is the last message taken. Another in its place shows that the stream
+	// has gone back.
+	Newest stamp `json:"newest,omitzero"`
+}
+
+// stamp is where and when the server stored a message.
+type stamp struct {
+	Sequence uint64    `json:"sequence"`
+	Time     time.Time `json:"time"`
 }
 
 type reach struct {
@@ -39,7 +49,8 @@ func (p position) at(sequence uint64) position {
 }
 
 // resume decides where reading goes on, and what the operator must be told.
-// earlier is the link's consumer, if it has one.
+// earlier is the link's consumer, if it has one. Its acks may be newer than the
+// stored position, and count unless that is exact.
 func resume(p place, info *jetstream.StreamInfo, stored position, earlier *jetstream.ConsumerInfo, exact bool) (from position, warning string) {
 	name, state := info.Config.Name, info.State
 	workQueue := info.Config.Retention == jetstream.WorkQueuePolicy
@@ -55,16 +66,12 @@ func resume(p place, info *jetstream.StreamInfo, stored position, earlier *jetst
 	case !from.sameLife(stored.incarnation):
 		return from.at(removed), fmt.Sprintf("stream %q was re-created after Ferry had read %d of its messages; any beyond those are gone, and the new stream is read from its start",
 			name, stored.Sequence)
-	case stored.Sequence > state.LastSeq:
-		return from.at(state.LastSeq), fmt.Sprintf("stream %q ends at message %d, but Ferry has read %d; it has lost messages or was restored, and is read on from its end",
-			name, state.LastSeq, stored.Sequence)
 	case workQueue && stored.Filter != p.subject:
 		// Older messages that the earlier filter left out are still to be taken.
 		from.Before = &stored.reach
 		return from.at(removed), ""
 	default:
-		from.Sequence, from.Before = stored.Sequence, stored.Before
-		// Below exactly-once an ack may be newer than the stored state.
+		from.Sequence, from.Before, from.Newest = stored.Sequence, stored.Before, stored.Newest
 		if !exact && earlier != nil && earlier.Config.FilterSubject == p.subject {
 			from.Sequence = max(from.Sequence, acknowledged(earlier))
 		}

@@ -130,7 +130,8 @@ func (t *target) gather(ctx context.Context, old ledger, last uint64, unanswered
 			seen.sight(e.sequence, mark)
 		}
 	})
-	if passTo(last + 1); err != nil || seen.holes == 0 || !t.canAskWindow() {
+	// Without a floor, the messages may be for subjects that are another stream's.
+	if passTo(last + 1); err != nil || seen.holes == 0 || old.Stream == "" || !t.canAskWindow() {
 		return seen, err
 	}
 	missing := slices.DeleteFunc(slices.Clone(unanswered), func(item adapters.Item) bool { return seen.found[item.Mark] })

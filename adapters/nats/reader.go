@@ -45,8 +45,8 @@ type reader struct {
 }
 
 type receipt struct {
-	sequence uint64
-	subject  string
+	stamp
+	subject string
 }
 
 func newReader(s *stream, consumer *jetstream.ConsumerInfo, from position) (*reader, error) {
@@ -77,8 +77,10 @@ func (r *reader) Receive(ctx context.Context, limit adapters.Limit) (adapters.De
 func (r *reader) Drain(ctx context.Context) (adapters.Delivery, error) {
 	drained := false
 	delivery, err := r.await(ctx, func() (adapters.Delivery, bool) {
-		if r.ahead, drained = false, !r.pull.open(); !drained {
-			return adapters.Delivery{}, false
+		// A position that only other subjects have moved waits for Receive, or a
+		// busy stream would never seem empty.
+		if r.ahead, drained = false, !r.pull.open(); !drained || len(r.queue.messages) == 0 {
+			return adapters.Delivery{}, drained
 		}
 		return r.take(adapters.Limit{}), true
 	})
@@ -115,7 +117,10 @@ func (r *reader) take(limit adapters.Limit) adapters.Delivery {
 	count, through := len(messages), r.seen
 	receipts := r.receipts[:count:count]
 	if r.receipts = r.receipts[count:]; len(r.receipts) > 0 {
-		through = receipts[count-1].sequence
+		through = receipts[count-1].Sequence
+	}
+	if count > 0 {
+		r.from.Newest = receipts[count-1].stamp
 	}
 	if through == r.given {
 		return adapters.Delivery{}

@@ -109,7 +109,7 @@ func (s *stream) scanHeaders(ctx context.Context, after, through uint64, visit f
 			break // a status, or a delivery was lost
 		}
 		if after = meta.Sequence.Stream; after <= through {
-			visit(entry{after, in.Header.Get(jetstream.MsgIDHeader)})
+			visit(entry{after, meta.Timestamp, in.Header.Get(jetstream.MsgIDHeader)})
 		}
 	}
 	return after, s.deleteConsumer(ctx, consumer.Name)

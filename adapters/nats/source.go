@@ -54,7 +54,16 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (a
 	if err != nil {
 		return adapters.Proof{}, err
 	}
-	from, warning := resume(s.place, info, stored, earlier, exact)
+	intact, err := s.rewind(ctx, stored, info.State)
+	if err != nil {
+		return adapters.Proof{}, err
+	}
+	wentBack := intact.Sequence < stored.Sequence
+	if wentBack {
+		s.link.Warn(fmt.Sprintf("stream %q has gone back from message %d to %d; it has lost messages or was restored, and is read on from there",
+			s.config.Name, stored.Sequence, intact.Sequence))
+	}
+	from, warning := resume(s.place, info, intact, earlier, exact || wentBack)
 	// A position that only the earlier consumer knew must outlive it.
 	onlyThere := !from.sameLife(stored.incarnation) || from.Sequence > stored.Sequence
 	consumer, err := s.replaceConsumer(ctx, s.consumerConfig(name, from, checkpoint.Journal), earlier, onlyThere)

@@ -329,3 +329,43 @@ func TestPlainSourceReportsWhatItDrops(t *testing.T) {
 	must(t, peer.Conn.Publish("plain.b", []byte("after")))
 	wantBodies(t, b.takeBodies(source, 1), []string{"after"})
 }
+
+func TestStreamThatWentBackLosesAndRepeatsNothing(t *testing.T) {
+	peer, _ := newStream(t, jetstream.StreamConfig{})
+	for _, retention := range retentions {
+		for _, last := range []int{5, 20} {
+			stream := peer.NewStream(t, jetstream.StreamConfig{Retention: retention})
+			b := newBridge(t, stream.URL())
+			source, _ := b.openSource()
+			publish(t, stream, "1", "2")
+			b.take(source, 2)
+			must(t, source.Close())
+			// This stands in for a power failure that took 3 to 10 after Ferry had read them.
+			stored, err := decodeState[position](b.checkpoint.State)
+			must(t, err)
+			stored.Newest.Sequence = 10
+			b.keep(encodeState(stored.at(10)))
+
+			publish(t, stream, numbers(3, last)...)
+			source, _ = b.openSource()
+			publish(t, stream, "next")
+			got := b.takeBodies(source, 1)
+			if wantError(t, errors.New(b.warned()), "gone back from message 10 to 2"); len(b.warnings) != 1 {
+				t.Errorf("warned %q", b.warnings)
+			}
+			wantBodies(t, append(got, b.takeBodies(source, last-2)...), append(numbers(3, last), "next"))
+		}
+	}
+}
+
+// A bridge that runs until its source is empty ends only after an empty Drain.
+func TestOtherSubjectsLeaveNothingToDrain(t *testing.T) {
+	_, stream := newStream(t, jetstream.StreamConfig{})
+	source, _ := newBridge(t, stream.URL()).openSource()
+	publishElsewhere(t, stream, "x")
+	_, err := source.Check(soon(t))
+	must(t, err)
+	if held, err := source.Drain(soon(t)); err != nil || held.Ack != nil {
+		t.Errorf("Drain gave the state %s and %v", held.State, err)
+	}
+}

@@ -115,9 +115,10 @@ func (s *stream) fault(err error) error {
 	return fmt.Errorf("stream %q: %w", s.config.Name, s.explain(err))
 }
 
-// entry is a stored message's place and Nats-Msg-Id.
+// entry is a stored message's place, time and Nats-Msg-Id.
 type entry struct {
 	sequence uint64
+	stored   time.Time
 	id       string
 }
 
@@ -136,8 +137,9 @@ func (s *stream) next(ctx context.Context, from uint64, filter string) (entry, e
 	var answer struct {
 		Error   *jetstream.APIError `json:"error"`
 		Message struct {
-			Sequence uint64 `json:"seq"`
-			Header   []byte `json:"hdrs"`
+			Sequence uint64    `json:"seq"`
+			Header   []byte    `json:"hdrs"`
+			Time     time.Time `json:"time"`
 		} `json:"message"`
 	}
 	if err := json.Unmarshal(reply.Data, &answer); err != nil {
@@ -148,7 +150,7 @@ func (s *stream) next(ctx context.Context, from uint64, filter string) (entry, e
 	}
 	// Missing or malformed headers hold no id of Ferry's.
 	header, _ := nats.DecodeHeadersMsg(answer.Message.Header)
-	return entry{answer.Message.Sequence, header.Get(jetstream.MsgIDHeader)}, nil
+	return entry{answer.Message.Sequence, answer.Message.Time, header.Get(jetstream.MsgIDHeader)}, nil
 }
 
 // incarnation names one life of one stream, in a stored state.

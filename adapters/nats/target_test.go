@@ -413,3 +413,18 @@ func TestBothEndsGoOnAfterLeadersChangeAndServersRestart(t *testing.T) {
 		t.Error(warned)
 	}
 }
+
+func TestMoveToAStreamOfOtherSubjectsEndsInDoubtAndNotInErrors(t *testing.T) {
+	peer, before := newStream(t, jetstream.StreamConfig{})
+	b := newBridge(t, peer.URL("stream="+before.Name))
+	target, _ := b.openTarget()
+	items := b.items(1, 1)
+	items[0].Message.Subject = before.Subject
+	b.crashAfter(target, items)
+
+	after := peer.NewStream(t, jetstream.StreamConfig{Retention: jetstream.InterestPolicy})
+	publish(t, after, "gone")
+	b.link.Endpoint = endpoint(t, peer.URL("stream="+after.Name))
+	_, proof := b.openTarget()
+	wantOutcomes(t, proof, 0, 1, 0)
+}
