@@ -2,6 +2,7 @@ package rabbitmq
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -49,7 +50,7 @@ func (s *sending) pace(ctx context.Context) {
 	deadline = deadline.Add(-time.Until(deadline) / 4)
 	for i := 0; i < len(s.items) && s.err == nil && !s.ch.IsClosed(); i++ {
 		if limited && i > 0 && time.Now().After(deadline) {
-			s.fail(fmt.Errorf("sending one message at a time: %w", context.DeadlineExceeded))
+			s.fail(again{errors.New("the batch is too large to send one message at a time within transaction_timeout")})
 			break
 		}
 		for _, confirm := range s.offer(i, i+1, i == 0) {

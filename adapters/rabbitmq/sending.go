@@ -8,11 +8,18 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/ferry/ferry/adapters"
 )
 
 var errFull = errors.New("RabbitMQ refused a message because a queue is full; it is sent again once there is room")
+
+// again is a fault that the next connection gets round, so that waiting out the
+// reconnect delay would gain nothing.
+type again struct{ error }
+
+func (a again) Unwrap() []error { return []error{a.error, adapters.ErrSplit} }
 
 // sending is one call of Send. Its results start as TryLater, and each turns
 // Unknown just before its item is published.
@@ -103,14 +110,20 @@ func (s *sending) blame(closed error) {
 	case hasCode(closed, notFound) && alone && !s.place.isExchange():
 		// Only the look at the queue, before the first message, can fail so.
 		ignoredFrom = 0
+	case hasCode(closed, accessRefused) && strings.Contains(closed.Error(), "access to exchange") &&
+		s.before == 0 && s.results[0].Outcome == adapters.Unknown:
+		// The connection's first message was forbidden. Rights on a topic differ
+		// from one message to the next, and have other words.
+		ignoredFrom = 0
 	case !hasCode(closed, objection):
 	case size != nil:
 		least, _ := strconv.Atoi(size[1])
 		culprit = slices.IndexFunc(s.items, func(item adapters.Item) bool { return len(item.Message.Body) >= least })
 	case alone && len(s.items) == 1:
 		culprit = 0
-	default:
-		closed = fmt.Errorf("%w: %w", adapters.ErrSplit, closed)
+	}
+	if hasCode(closed, objection) {
+		closed = again{closed}
 	}
 	if culprit >= 0 {
 		s.results[culprit] = adapters.Result{Outcome: adapters.Refused, Reason: closed.Error()}

@@ -108,7 +108,7 @@ func TestPacedSendStopsBeforeItsDeadlineWithNothingUnknown(t *testing.T) {
 		r.link.Endpoint.Params["rejects_when_full"] = "true"
 		report := r.target().Send(pastDeadline{r.ctx}, r.items(3))()
 		want := []adapters.Result{{Outcome: adapters.Accepted}, {Outcome: adapters.TryLater}, {Outcome: adapters.TryLater}}
-		if !slices.Equal(report.Results, want) || !errors.Is(report.Err, context.DeadlineExceeded) {
+		if !slices.Equal(report.Results, want) || !errors.Is(report.Err, adapters.ErrSplit) {
 			r.Errorf("%+v", report)
 		}
 	})
@@ -162,6 +162,21 @@ func TestDeletedQueueCostsNoMessageEvenAtMostOnce(t *testing.T) {
 	})
 }
 
+func TestForbiddenPublishCostsNoMessageEvenAtMostOnce(t *testing.T) {
+	onEachBroker(t, func(r *rig) {
+		r.checkpoint.Level = qos.AtMostOnce
+		queue, user := r.useQueue(rabbitpeer.Classic, nil), rabbitpeer.Name("reader")
+		r.AddUser(r.T, user, "secret", ".*", "^$", ".*")
+		r.link.Endpoint.Login = adapters.Login{User: user, Password: adapters.SecretText("secret")}
+		target := r.target()
+		first, second := target.Send(r.ctx, r.items(2)), target.Send(r.ctx, r.items(2))
+		for _, report := range []adapters.Report{first(), second()} {
+			wantError(r, report.Err, queue, "permissions")
+			r.want(spell([]adapters.Outcome{report.Results[0].Outcome, report.Results[1].Outcome}), "LL")
+		}
+	})
+}
+
 func TestOversizedBodyIsRefusedAndWhatFollowsWaits(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, rabbitpeer.V4)
@@ -169,7 +184,11 @@ func TestOversizedBodyIsRefusedAndWhatFollowsWaits(t *testing.T) {
 	target := r.target()
 	first := target.Send(r.ctx, append([]adapters.Item{r.item(&hugeBody)}, r.items(2)...))
 	second := target.Send(r.ctx, r.items(2))
-	results := slices.Concat(first().Results, second().Results)
+	report := first()
+	if !errors.Is(report.Err, adapters.ErrSplit) {
+		t.Errorf("the bridge would sit out a reconnect delay: %v", report.Err)
+	}
+	results := slices.Concat(report.Results, second().Results)
 	if results[0].Outcome != adapters.Refused || !strings.Contains(results[0].Reason, "larger than") ||
 		slices.ContainsFunc(results[1:], func(r adapters.Result) bool { return r.Outcome != adapters.TryLater }) {
 		t.Errorf("%+v", results)
@@ -186,7 +205,7 @@ func TestObjectionThatNamesNoMessageSplitsTheBatch(t *testing.T) {
 	}{{2, 1, false}, {1, 2, false}, {1, 1, true}} {
 		s := &sending{target: &target{inFlight: c.inFlight}, alone: true, items: make([]adapters.Item, c.items), results: make([]adapters.Result, c.items)}
 		s.blame(&refusal{code: objection, text: "PRECONDITION_FAILED - no"})
-		if (s.results[0].Outcome == adapters.Refused) != c.refused || errors.Is(s.err, adapters.ErrSplit) == c.refused {
+		if (s.results[0].Outcome == adapters.Refused) != c.refused || !errors.Is(s.err, adapters.ErrSplit) {
 			t.Errorf("%+v: %+v, %v", c, s.results, s.err)
 		}
 	}
