@@ -11,8 +11,12 @@ import (
 	"time"
 )
 
-// perTransaction is how many messages are sent or acknowledged in one step.
-const perTransaction = 1000
+const (
+	perTransaction = 1000
+	// perAck is under a queue's page of 200. ActiveMQ may wait for an ack before it
+	// loads the next page, whatever the prefetch.
+	perAck = 100
+)
 
 // Message is a STOMP message. Unless its headers say otherwise, it is persistent.
 type Message struct {
@@ -64,7 +68,7 @@ func (b *Broker) ReadEach(t testing.TB, queue string, n int, each func(Message))
 	c.write("SUBSCRIBE\nid:s\nack:client\ndestination:/queue/", queue, "\nactivemq.prefetchSize:", strconv.Itoa(3*perTransaction), "\n\n\x00")
 	for i := 1; i <= n; i++ {
 		m := c.await("MESSAGE")
-		if i%perTransaction == 0 || i == n {
+		if i%perAck == 0 || i == n {
 			c.acknowledge(m)
 		}
 		each(m)
@@ -105,7 +109,7 @@ func (b *Broker) Subscribe(t testing.TB, topic string) (take func() []string) {
 		defer c.close()
 		for {
 			m := c.await("MESSAGE")
-			if m.Body == last || len(bodies)%perTransaction == perTransaction-1 {
+			if m.Body == last || len(bodies)%perAck == perAck-1 {
 				c.acknowledge(m)
 			}
 			if m.Body == last {
@@ -152,8 +156,9 @@ func (c *client) close() {
 	}
 }
 
+// acknowledge takes ActiveMQ's fastest way: no transaction and no receipt.
 func (c *client) acknowledge(last Message) {
-	c.write("BEGIN\ntransaction:t\n\n\x00ACK\ntransaction:t\nid:", escape.Replace(last.Headers["ack"]), "\n\n\x00COMMIT\ntransaction:t\n\n\x00")
+	c.write("ACK\nid:", escape.Replace(last.Headers["ack"]), "\n\n\x00")
 }
 
 func (c *client) must(err error) {
