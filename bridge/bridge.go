@@ -5,7 +5,10 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/internal/journal"
@@ -21,6 +24,11 @@ type Bridge struct {
 	selector *selector.Selector
 	log      *slog.Logger
 	rate     *rateLimiter
+	// targetSeen keeps a bridge without a buffer from taking anything for a target
+	// that may be mistyped.
+	targetSeen atomic.Bool
+	// Dead letters and expiry are logged now and then, not one by one.
+	logDead, logExpired rate.Sometimes
 
 	// A stop goes in steps: take no more, send no more, break off.
 	stopTaking, stopSending, breakOff context.CancelFunc
@@ -37,15 +45,16 @@ type Bridge struct {
 	sourceCaps     adapters.SourceCaps
 	targetCaps     adapters.TargetCaps
 	agreement      qos.Agreement
-	// mayTake keeps the source alone until there is a use for its messages.
-	mayTake   bool
-	hold      *hold
-	backlog   int64
-	stopped   bool
-	lastError string
-	shown     condition
-	since     time.Time
-	changed   chan struct{}
+	// maySubscribe keeps the source alone until the target has been tried, and
+	// while another instance has the target.
+	maySubscribe bool
+	hold         *hold
+	backlog      int64
+	stopped      bool
+	lastError    string
+	shown        condition
+	since        time.Time
+	changed      chan struct{}
 }
 
 func newBridge(e *Engine, config Config) (*Bridge, error) {
@@ -55,6 +64,7 @@ func newBridge(e *Engine, config Config) (*Bridge, error) {
 	b := &Bridge{
 		engine: e, config: config, log: e.options.Logger.With("bridge", config.Name), rate: newRateLimiter(config.RateLimit),
 		source: side{name: forSource}, target: side{name: forTarget},
+		logDead: rate.Sometimes{Interval: time.Minute}, logExpired: rate.Sometimes{Interval: time.Minute},
 		done: make(chan struct{}), changed: make(chan struct{}),
 	}
 	var selectorErr, sourceErr, targetErr error

@@ -78,8 +78,8 @@ func (b *Bridge) holdFor(h *hold) {
 	if h.stranger {
 		b.source.stopSession()
 		b.target.stopSession()
-	} else if b.config.BufferBytes > 0 {
-		b.mayTake = true
+	} else {
+		b.maySubscribe = true
 	}
 }
 

@@ -15,7 +15,7 @@ func loseProof(w *world) *process {
 	w.publish(numbered(0, 3)...)
 	p := w.start()
 	settle()
-	w.target.once(lostAnswer)
+	w.target.loseAnswerAndGoDown()
 	w.publish("3", "4")
 	settle()
 	w.target.set(func() { w.target.marker, w.target.down = adapters.Mark{}, false })
@@ -69,7 +69,7 @@ func TestTheInDoubtKeyDecidesAndWarns(t *testing.T) {
 
 func TestAnAckWhoseMarkerIsLostLeavesDeadLettersNotSilence(t *testing.T) {
 	inWorld(t, func(_ *testing.T, w *world) {
-		w.source.once(lostAnswer)
+		w.source.loseAnswerAndGoDown()
 		w.publish("a", "b")
 		p := w.start()
 		settle()
@@ -87,7 +87,7 @@ func TestAnAckWhoseMarkerIsLostLeavesDeadLettersNotSilence(t *testing.T) {
 
 func TestAFirstBatchSentToAnEarlierTargetIsInDoubt(t *testing.T) {
 	inWorld(t, func(_ *testing.T, w *world) {
-		w.target.once(lostAnswer)
+		w.target.loseAnswerAndGoDown()
 		w.publish("a")
 		p := w.start()
 		settle()
@@ -196,7 +196,7 @@ func TestABatchSentToAnotherTargetIsInDoubtWhenTheFirstComesBack(t *testing.T) {
 	inWorld(t, func(_ *testing.T, w *world) {
 		other := *w
 		other.target, other.config.Target.Hosts = newBroker(), []string{"elsewhere"}
-		other.target.once(lostAnswer)
+		other.target.loseAnswerAndGoDown()
 		for _, site := range []*world{w, &other} {
 			w.publish("a")
 			p := site.start()
@@ -230,7 +230,7 @@ func TestADecisionThatMetAFullDiskCanBeMadeAgain(t *testing.T) {
 
 func TestLoweringTheLevelAfterACrashLosesNothing(t *testing.T) {
 	inWorld(t, func(_ *testing.T, w *world) {
-		w.source.once(lostAnswer)
+		w.source.loseAnswerAndGoDown()
 		w.publish("a", "b")
 		p := w.start()
 		settle()

@@ -49,6 +49,8 @@ type Engine struct {
 	bridges map[string]*Bridge
 	// idle are the store's journals that no bridge has claimed.
 	idle map[string]bool
+	// takers has, by URL, the latest bridge that takes from each queue.
+	takers map[string]string
 }
 
 // NewEngine makes an engine with no bridges. A store has one engine at a time.
@@ -56,7 +58,7 @@ func NewEngine(s *storage.Store, options Options) (*Engine, error) {
 	options.Memory = cmp.Or(options.Memory, 256<<20)
 	options.Logger = cmp.Or(options.Logger, slog.Default())
 	e := &Engine{
-		db: (*store.DB)(s), options: options, bridges: map[string]*Bridge{}, idle: map[string]bool{},
+		db: (*store.DB)(s), options: options, bridges: map[string]*Bridge{}, idle: map[string]bool{}, takers: map[string]string{},
 		workers: semaphore.NewWeighted(int64(cmp.Or(options.Workers, math.MaxInt))),
 	}
 	names, err := journal.Survey(e.db)
@@ -82,6 +84,12 @@ func (e *Engine) Add(config Config) (*Bridge, error) {
 		return nil, fmt.Errorf("there is already a bridge called %s", config.Name)
 	}
 	e.bridges[config.Name] = b
+	if source := config.Source.String(); config.Started && b.sourceCaps.Destructive && !b.sourceCaps.Selects {
+		if other := e.takers[source]; other != "" {
+			b.log.Warn("bridge " + other + " takes from the same queue; each gets only some of its messages, and order and exactly-once do not hold")
+		}
+		e.takers[source] = config.Name
+	}
 	delete(e.idle, config.Name)
 	b.start()
 	return b, nil
@@ -124,6 +132,17 @@ func (e *Engine) orphan(name string) (status Status, holds bool) {
 	}
 	status.fill(summary)
 	return status, err != nil || summary.Held.Messages > 0 || summary.Suspects > 0
+}
+
+// formerReaders names the journals without a bridge that took from this source.
+func (e *Engine) formerReaders(source string) []string {
+	e.mu.Lock()
+	idle := slices.Sorted(maps.Keys(e.idle))
+	e.mu.Unlock()
+	return slices.DeleteFunc(idle, func(name string) bool {
+		summary, _ := journal.Peek(e.db, name) // a damaged one has no source
+		return summary.Source != source
+	})
 }
 
 // Drain is how much a stop waits for.

@@ -73,7 +73,7 @@ func (h *handOver) next(ctx, running context.Context, size int) (*flight, error)
 	// take them for forwarded.
 	entries, outgoing, unwanted := h.filter(entries)
 	if len(unwanted) > 0 {
-		if err := h.journal.Settle(unwanted, nil); err != nil {
+		if err := h.settle(unwanted, nil); err != nil {
 			return nil, err
 		}
 		if h.journal.Summary().Books.Pending == 0 {
@@ -124,8 +124,21 @@ func (h *handOver) send(ctx context.Context, entries []*journal.Entry, outgoing 
 			failure = notTakenError{cmp.Or(report.Err, errors.New("the target did not take a batch"))}
 		}
 		failure = finish(failure)
-		return taken > 0, cmp.Or(h.journal.Settle(verdicts, report.State), failure)
+		return taken > 0, cmp.Or(h.settle(verdicts, report.State), failure)
 	}}
+}
+
+func (h *handOver) settle(verdicts []journal.Verdict, state []byte) error {
+	b := h.b
+	for _, v := range verdicts {
+		switch v.Fate {
+		case journal.DeadLettered:
+			b.logDead.Do(func() { b.log.Warn("messages become dead letters", "reason", v.Reason, "detail", v.Detail) })
+		case journal.Expired:
+			b.logExpired.Do(func() { b.log.Warn("messages have expired before the target took them, and are discarded") })
+		}
+	}
+	return h.journal.Settle(verdicts, state)
 }
 
 // judge turns results into verdicts, and counts the entries that are finished

@@ -90,7 +90,10 @@ func (b *Bridge) runSession(alive, running context.Context, j *journal.Journal, 
 	opened, idle := time.Now(), j.Summary().Books.Pending == 0
 	b.update(func() {
 		s.up, s.metTwin, s.takeOver = true, false, false
-		b.mayTake = b.mayTake || s == &b.target
+		if s == &b.target {
+			b.maySubscribe = true
+			b.targetSeen.Store(true)
+		}
 		// A full target connects well, so it is in trouble until it takes something.
 		if idle || s == &b.source || !errors.As(s.trouble, new(notTakenError)) {
 			s.trouble = nil
@@ -119,10 +122,11 @@ func (b *Bridge) waitToRetry(ctx context.Context, s *side, err error, delay time
 		case s == &b.source:
 		case locked || errors.As(err, new(unfitError)):
 			// What this instance took, it could not hand over.
-			b.mayTake = false
+			b.maySubscribe = false
 			b.source.stopSession()
-		case b.config.BufferBytes > 0:
-			b.mayTake = true
+		default:
+			// A topic keeps messages only from the first subscription on.
+			b.maySubscribe = true
 		}
 	})
 	sleep(ctx, delay)
@@ -133,7 +137,7 @@ func (b *Bridge) mayRun(s *side) bool {
 	if s == &b.target {
 		return b.hold == nil
 	}
-	return b.mayTake && (b.hold == nil || !b.hold.stranger)
+	return b.maySubscribe && (b.hold == nil || !b.hold.stranger)
 }
 
 func (s *side) stopSession() {

@@ -192,3 +192,23 @@ func TestDamageCostsOnlyTheMessagesThatItTouches(t *testing.T) {
 		}
 	})
 }
+
+func TestABridgeSubscribesButTakesNothingUntilItHasSeenItsTarget(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.target.setDown(true)
+		w.publish("a")
+		p := w.start()
+		settle()
+		w.source.set(func() {
+			if w.source.holder == nil || w.source.deliveries[0] > 0 {
+				t.Errorf("subscribed: %v; deliveries: %v", w.source.holder != nil, w.source.deliveries)
+			}
+		})
+		if s := p.wantState(bridge.Blocked, "target", ""); s.SourceBacklog != 1 {
+			t.Errorf("a backlog of %d", s.SourceBacklog)
+		}
+		w.target.setDown(false)
+		settle()
+		w.wantArrived([]string{"a"})
+	})
+}

@@ -21,6 +21,7 @@ func (t *take) recover(ctx context.Context) error {
 		return err
 	}
 	reach, _ := t.journal.Reach()
+	isNew := end.URL == ""
 	proof, end, err := t.b.prove(ctx, t.journal, question{
 		side: &t.b.source, endpoint: t.b.config.Source, end: end, reach: reach,
 		level: t.level, unanswered: prepared, recover: t.source.Recover,
@@ -35,6 +36,12 @@ func (t *take) recover(ctx context.Context) error {
 			break
 		}
 		t.journal.Confirm()
+	}
+	if isNew && !t.caps.Destructive {
+		for _, former := range t.b.engine.formerReaders(end.URL) {
+			t.b.warn(t.journal, fmt.Sprintf("bridge %s read this source and is no longer defined; this one is a new subscription, "+
+				"which reads a log from its start and does not get what waits for %[1]s", former))
+		}
 	}
 	return t.journal.ResumeSource(end)
 }
@@ -74,12 +81,15 @@ func (h *handOver) recover(ctx context.Context) error {
 			doubtful = append(doubtful, e)
 		}
 	}
-	if err := h.journal.Settle(verdicts, nil); err != nil {
+	// The new state goes with the verdicts, unless a restart must be asked the
+	// same question again.
+	if len(doubtful) > 0 {
+		proof.State = nil
+	}
+	if err := h.journal.Settle(verdicts, proof.State); err != nil {
 		return err
 	}
 	if len(doubtful) > 0 {
-		// The target's new state is not stored yet, so that a restart is asked the
-		// same question.
 		doubt := &hold{entries: doubtful, why: cmp.Or(proof.Doubt, "the target cannot tell whether they arrived")}
 		if h.b.config.InDoubt == Hold {
 			return doubt

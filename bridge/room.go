@@ -14,6 +14,8 @@ func (t *take) room(size int) (adapters.Limit, error) {
 	switch few := t.b.batches(journalBatches); {
 	case config.BufferBytes > 0:
 		room.Bytes = min(room.Bytes, config.BufferBytes-held.Bytes)
+	case !t.b.targetSeen.Load():
+		return adapters.Limit{}, nil
 	case !config.Async:
 		room.Messages = min(room.Messages, int64(limit.Messages)-held.Messages)
 		room.Bytes = min(room.Bytes, int64(limit.Bytes)-held.Bytes)

@@ -1,6 +1,7 @@
 package bridge_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -98,5 +99,21 @@ func TestAStopDoesNotWaitForABatchToFill(t *testing.T) {
 		time.Sleep(time.Second)
 		p.stop(25*time.Second, bridge.DrainInFlight)
 		w.wantArrived([]string{"a", "b"})
+	})
+}
+
+func TestARenamedBridgeWarnsThatItReadsALogAgain(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.source.isLog = true
+		var warnings []bridge.Warning
+		for _, w.config.Name = range []string{"old", "new", "new"} {
+			p := w.start()
+			settle()
+			warnings = p.Status().Warnings
+			p.kill()
+		}
+		if len(warnings) != 1 || !strings.Contains(warnings[0].Text, "bridge old read this source") {
+			t.Errorf("warnings: %v", warnings)
+		}
 	})
 }

@@ -156,12 +156,12 @@ func (p *process) wantDead(want ...string) {
 	}
 }
 
-// once makes the next send or ack fail, and takes the broker down with it.
-func (b *broker) once(f fault) {
+// loseAnswerAndGoDown lets the next send or ack take effect, and nothing more.
+func (b *broker) loseAnswerAndGoDown() {
 	b.set(func() {
 		b.fault = func() fault {
 			b.down, b.fault = true, func() fault { return noFault }
-			return f
+			return lostAnswer
 		}
 	})
 }

@@ -87,7 +87,9 @@ func (f deadFlags) printTable(cmd *cobra.Command, r remote) error {
 	if err != nil {
 		return err
 	}
-	if count == 0 {
+	if count == 0 && f.bridge != "" {
+		t.row(fmt.Sprintf("no dead letters from a bridge called %q", f.bridge))
+	} else if count == 0 {
 		t.row("no dead letters")
 	}
 	if err = t.Flush(); next != nil {

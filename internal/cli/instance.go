@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"log/slog"
@@ -64,10 +65,10 @@ func newLogger(c config.Config, w io.Writer) *slog.Logger {
 	return slog.New(slog.NewTextHandler(w, options))
 }
 
-func (in *instance) warnOfOrphans() {
+func (in *instance) warnOfOrphans(advice string) {
 	for _, s := range in.engine.Statuses() {
 		if s.State == bridge.Orphaned {
-			in.log.Warn(string(s.State), "bridge", s.Name, "source", s.Source, "target", s.Target, "pending", s.Pending, "detail", s.Detail)
+			in.log.Warn(string(s.State), "bridge", s.Name, "source", s.Source, "target", s.Target, "pending", s.Pending, "detail", cmp.Or(advice, s.Detail))
 		}
 	}
 }

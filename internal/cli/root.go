@@ -30,7 +30,7 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
 		Use: "ferry", Short: "Ferry moves messages between brokers, exactly once and in order",
-		SilenceErrors: true, SilenceUsage: true,
+		Version: release(), SilenceErrors: true, SilenceUsage: true,
 	}
 	root.SetArgs(args)
 	root.SetIn(stdin)

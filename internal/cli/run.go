@@ -82,7 +82,7 @@ func runInstance(cmd *cobra.Command, c config.Config) (err error) {
 			return err
 		}
 	}
-	in.warnOfOrphans()
+	in.warnOfOrphans("")
 	started := []any{"name", in.store.Name(), "data", c.Data, "bridges", len(c.Bridges)}
 	for _, p := range ports {
 		defer server.Serve(p.listener, p.handler, in.log)()

@@ -39,6 +39,9 @@ func (f *singleFlags) flags() *pflag.FlagSet {
 	return set
 }
 
+// keysAsFlags rewords advice that was written for a config file.
+var keysAsFlags = strings.NewReplacer("set unmatched", "set --unmatched", "set qos", "set --qos", "turn on allow_degradation", "add --allow-degradation")
+
 // bridge reports all mistakes at once.
 func (f singleFlags) bridge() (bridge.Config, error) {
 	c := bridge.Defaults()
@@ -47,7 +50,7 @@ func (f singleFlags) bridge() (bridge.Config, error) {
 	faulty := map[string]bool{}
 	note := func(flag string, err error) {
 		if err != nil && !faulty[flag] {
-			faulty[flag], faults = true, append(faults, fmt.Errorf("--%s: %w", flag, err))
+			faulty[flag], faults = true, append(faults, fmt.Errorf("--%s: %s", flag, keysAsFlags.Replace(err.Error())))
 		}
 	}
 	var err error
@@ -131,7 +134,7 @@ func runSingle(cmd *cobra.Command, f singleFlags) (err error) {
 	if err != nil {
 		return err
 	}
-	in.warnOfOrphans()
+	in.warnOfOrphans("an earlier run left messages in the data folder; run again with its source and target to forward them")
 	err = f.watch(in, b, meter)
 	meter.end()
 	if f.untilEmpty {
@@ -170,7 +173,7 @@ func (f singleFlags) watch(in *instance, b *bridge.Bridge, meter *progress) erro
 			err = fmt.Errorf("in doubt: %s\nrun the same command again with one of these:\n  --resolve resend  %s\n  --resolve skip    %s",
 				b.Status().Detail, resend, skip)
 		case status.State == bridge.Failed:
-			err = fmt.Errorf("the bridge cannot run: %s", status.Detail)
+			err = fmt.Errorf("the bridge cannot run: %s", keysAsFlags.Replace(status.Detail))
 		}
 		if err != nil {
 			in.stop()

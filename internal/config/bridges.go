@@ -22,6 +22,9 @@ func (l *loader) addBridge(n *node) {
 	}
 	ends := map[string]endpoint{"source": l.end(n, "source", b.source), "target": l.end(n, "target", b.target)}
 	b.Source, b.Target = ends["source"].Endpoint, ends["target"].Endpoint
+	if !ends["source"].failed {
+		l.claimSubscription(n, b.Config)
+	}
 	l.document.Bridges = append(l.document.Bridges, b.Config)
 
 	if n.find("unmatched").failed {

@@ -54,7 +54,7 @@ func Default() Config {
 // Load reports what it finds at the right line. The error is a Mistakes.
 func Load(path string, validate func(bridge.Config) []bridge.Mistake) (Config, error) {
 	l := &loader{validate: validate, mistakes: map[Mistake]bool{}, secrets: map[string]bool{}, files: map[string]bool{}}
-	d := document{Config: Default(), providers: map[string]endpoint{}, endpoints: map[string]endpoint{}}
+	d := document{Config: Default(), providers: map[string]endpoint{}, endpoints: map[string]endpoint{}, readers: map[claim]string{}}
 	d.Data = filepath.Join(filepath.Dir(path), d.Data)
 	l.document = &d
 
@@ -80,6 +80,8 @@ type document struct {
 	Config
 	providers, endpoints map[string]endpoint
 	bridgeDefaults       *node
+	// readers has the bridge that has each claim.
+	readers map[claim]string
 }
 
 // loader is the state of one Load.

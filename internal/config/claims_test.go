@@ -1,0 +1,23 @@
+package config
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/ferry/ferry/bridge"
+)
+
+func TestTwoBridgesCannotShareASubscription(t *testing.T) {
+	for bridges, clash := range map[string]bool{
+		`a: {source: "amqp://h?exchange=x", subscription: s}, b: {source: "amqp://h?exchange=y", subscription: s}`: true,
+		`p.q: {source: "nats://h?stream=S"}, p_q: {source: "nats://h?stream=S"}`:                                   true,
+		`a: {source: "nats://h?stream=S"}, b: {source: "nats://h?stream=S"}`:                                       false,
+		`a: {source: "nats://h?stream=S", subscription: s}, b: {source: "nats://h?stream=T", subscription: s}`:     false,
+	} {
+		files{"ferry.yaml": "defaults: {bridges: {target: amqp://t}}\nbridges: {" + bridges + "}"}.write(t)
+		_, err := Load("ferry.yaml", func(bridge.Config) []bridge.Mistake { return nil })
+		if clash != (err != nil) || clash && !strings.Contains(err.Error(), "has the same subscription") {
+			t.Errorf("%s: %v", bridges, err)
+		}
+	}
+}
