@@ -31,8 +31,7 @@ const (
 // mayHaveLostBody is true of a map, stream or object message that came without
 // its own body, and of an empty text that cannot be told from those.
 func mayHaveLostBody(f *stomp.Frame, maps bool) bool {
-	// In a map, ActiveMQ 5.17 turns a character such as an emoji into RuneErrors.
-	if kind := f.Get(transformation); maps && (kind == objectAsXML || kind == mapAsXML && bytes.Contains(f.Body, []byte(string(utf8.RuneError)))) {
+	if maps && f.Get(transformation) == objectAsXML {
 		return true
 	}
 	if len(f.Body) > 0 || f.Get(stomp.ContentLength) != "" {

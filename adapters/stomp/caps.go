@@ -43,7 +43,7 @@ func sourceCaps(p place) adapters.SourceCaps {
 func bodyLimit(p place) string {
 	cause := "STOMP does not carry the body of a map, stream or object message, and an empty text from a JMS client looks the same; "
 	if p.maps {
-		cause = "STOMP does not carry the body of a stream or object message, or of a map with a character such as an emoji, and an empty text from a JMS client looks the same; "
+		cause = "STOMP does not carry the body of a stream or object message, and an empty text from a JMS client looks the same; "
 	}
 	switch {
 	case p.forwardEmpty:
@@ -62,6 +62,7 @@ func targetCaps(p place) adapters.TargetCaps {
 		Limits: []string{
 			anyNameLimit, persistentLimit,
 			"ActiveMQ takes no header over 10 KiB and no message over 100 MiB; such a message is a dead letter",
+			"an ActiveMQ 5.17 Java client cannot read a text message with a character such as an emoji, unless a Java client sent it",
 		},
 	}
 	if p.topic != "" {

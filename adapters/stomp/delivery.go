@@ -111,30 +111,31 @@ func (s *source) acknowledge(ctx context.Context, b *batch) error {
 	return c.await(ctx, func() bool { return c.answered >= receipt || c.inbox.crowded() })
 }
 
-// sendAcks gives the receipt that makes the acks durable. Each covers all before it.
+// sendAcks gives the receipt that makes the acks durable. An ack covers all before
+// it, and one that is synced takes them to disk with it.
+//
+// Only the last persistent message's ack is synced. For a whole batch, a receipt
+// would sync once for each message. A transaction would take quadratic time, and
+// widen the prefetch on which a queue's order rests.
 func (s *source) sendAcks(b *batch) (receipt uint64, err error) {
 	ack := func(i int) *stomp.Frame { return stomp.New("ACK", "id", b.acks[i]) }
 	last := len(b.acks) - 1
-	if s.place.durable {
-		// ActiveMQ syncs a topic's acks only in a transaction.
-		frames := []*stomp.Frame{stomp.New("BEGIN"), ack(last), stomp.New("COMMIT")}
-		for _, f := range frames {
-			f.Add("transaction", "acks")
-		}
-		return s.conn.send(true, frames...)
-	}
-	// On a queue a transaction widens the prefetch until its commit, and order rests
-	// on that bound. Outside one, an ack that asks for a receipt syncs once for each
-	// persistent message that it covers. So that ack covers just the last of them.
 	synced := last
 	for synced > 0 && b.taken[synced].transient == 1 {
 		synced--
 	}
-	var frames []*stomp.Frame
-	if synced > 0 {
-		frames = append(frames, ack(synced-1))
+	frames := []*stomp.Frame{ack(synced)}
+	if s.place.durable {
+		// ActiveMQ syncs a topic's ack only in a transaction.
+		frames = []*stomp.Frame{stomp.New("BEGIN"), ack(synced), stomp.New("COMMIT")}
+		for _, f := range frames {
+			f.Add("transaction", "ack")
+		}
 	}
-	if receipt, err = s.conn.send(true, append(frames, ack(synced))...); err != nil || synced == last {
+	if synced > 0 {
+		frames = slices.Insert(frames, 0, ack(synced-1))
+	}
+	if receipt, err = s.conn.send(true, frames...); err != nil || synced == last {
 		return receipt, err
 	}
 	return s.conn.send(true, ack(last))

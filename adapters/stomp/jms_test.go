@@ -61,31 +61,32 @@ func TestBodiesThatSTOMPCannotCarryGoWholeToTheDeadLetterQueue(t *testing.T) {
 	plain, converting, topic, forwarding := activemqpeer.Name("q"), activemqpeer.Name("q"), activemqpeer.Name("t"), activemqpeer.Name("q")
 	letters := []activemqpeer.JMS{
 		{Kind: "stream", Text: "s"}, {Kind: "text", Text: "before"}, {Kind: "object", Text: "o"},
-		{Kind: "map", Map: map[string]string{"a": "String:😀"}}, {Kind: "text", Text: "after"}, {Kind: "stream", Text: "last"},
+		{Kind: "map", Map: map[string]string{"a": "Integer:1"}}, {Kind: "text", Text: "after"}, {Kind: "stream", Text: "last"},
 	}
 	for i := range letters {
 		letters[i].CorrelationID = tag
 	}
-	for _, c := range []struct{ query, destination string }{
-		{"queue=" + plain, plain + "," + forwarding}, {"maps=true&queue=" + converting, converting}, {"topic=" + topic, "topic://" + topic},
-	} {
+	for _, c := range []struct {
+		query, destination string
+		forwarded          int
+	}{{"queue=" + plain, plain + "," + forwarding, 2}, {"maps=true&queue=" + converting, converting, 3}, {"topic=" + topic, "topic://" + topic, 2}} {
 		s := r.source(r.link(c.query))
 		r.SendJMS(t, c.destination, letters...)
-		taken := r.take(s, ample, 2)
+		taken := r.take(s, ample, c.forwarded)
 		for rest := r.drain(s); ; rest = r.drain(s) {
 			if r.ack(rest); r.backlog(s) == 0 {
 				break
 			}
 			r.ack(r.receive(s, ample))
 		}
-		r.wantBodies(bodiesOf(taken), []string{"before", "after"})
+		r.wantBodies(slices.Delete(bodiesOf(taken), 1, c.forwarded-1), []string{"before", "after"})
 	}
 	var got []string
-	for _, l := range r.ReceiveJMS(t, deadLetterQueue, "JMSCorrelationID = '"+tag+"'", 12) {
+	for _, l := range r.ReceiveJMS(t, deadLetterQueue, "JMSCorrelationID = '"+tag+"'", 11) {
 		got = append(got, l.Kind+" "+l.Text+l.Map["a"])
 	}
-	all := []string{"stream s", "object o", "map String:😀", "stream last"}
-	r.wantBodies(got, slices.Repeat(all, 3))
+	all := []string{"stream s", "object o", "map Integer:1", "stream last"}
+	r.wantBodies(got, slices.Concat(all, all[:2], all[3:], all))
 	if !strings.Contains(r.warned(), "dead-letter queue") || !strings.Contains(r.warned(), topic) {
 		t.Errorf("the warnings are: %s", r.warned())
 	}

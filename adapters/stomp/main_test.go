@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 // rig is one test's use of a broker, as the engine would make it.
 type rig struct {
 	*activemqpeer.Broker
-	t   *testing.T
+	t   testing.TB
 	ctx context.Context
 	// state is the latest that a source gave, and mark the latest sent.
 	state []byte
@@ -41,7 +41,7 @@ func newRig(t *testing.T) *rig {
 	return rigOn(t, activemqpeer.Shared(t))
 }
 
-func rigOn(t *testing.T, b *activemqpeer.Broker) *rig {
+func rigOn(t testing.TB, b *activemqpeer.Broker) *rig {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
 	return &rig{Broker: b, t: t, ctx: ctx, mark: adapters.Mark{Run: 1}}
@@ -188,8 +188,8 @@ func (r *rig) send(target adapters.Target, messages ...message.Message) {
 	r.must(target.Send(r.ctx, r.items(messages...))().Err)
 }
 
-func numbers(from, to int) (bodies []string) {
-	for i := from; i < to; i++ {
+func numbers(n int) (bodies []string) {
+	for i := range n {
 		bodies = append(bodies, strconv.Itoa(i))
 	}
 	return bodies

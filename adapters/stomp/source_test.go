@@ -42,7 +42,7 @@ func (r *rig) backlog(s adapters.Source) int64 {
 
 func TestDrainsAndNewLimitsRedeliverNothing(t *testing.T) {
 	r, queue := newRig(t), activemqpeer.Name("q")
-	r.Publish(t, "/queue/"+queue, numbers(0, 300)...)
+	r.Publish(t, "/queue/"+queue, numbers(300)...)
 	s := r.source(r.link("queue=" + queue))
 	var taken []message.Message
 	for _, size := range []int{3, 3, 40, 7, 1, 20, 20, 9} {
@@ -55,7 +55,7 @@ func TestDrainsAndNewLimitsRedeliverNothing(t *testing.T) {
 	}
 	r.must(s.Close())
 	left := r.ReadAll(t, queue)
-	r.wantBodies(bodiesOf(taken), numbers(0, 300-len(left)))
+	r.wantBodies(bodiesOf(taken), numbers(300-len(left)))
 	if slices.ContainsFunc(taken, func(m message.Message) bool { return m.DeliveryCount != 1 }) ||
 		slices.ContainsFunc(left, func(m activemqpeer.Message) bool { return m.Headers["redelivered"] != "" }) {
 		t.Error("a message counts as redelivered")
@@ -83,7 +83,7 @@ func TestCutsInARowKeepOrderAndDeadLetterNothing(t *testing.T) {
 	r, queue := newRig(t), activemqpeer.Name("q")
 	link := r.link("queue=" + queue)
 	proxy := r.through(&link)
-	r.Publish(t, "/queue/"+queue, numbers(0, 200)...)
+	r.Publish(t, "/queue/"+queue, numbers(200)...)
 	var taken []message.Message
 	// Each connection asks for less than the last held, and dies before an ack.
 	for _, size := range []int{40, 20, 10, 5, 3, 2, 1, 1, 1, 1, 1, 1} {
@@ -93,7 +93,7 @@ func TestCutsInARowKeepOrderAndDeadLetterNothing(t *testing.T) {
 		r.must(s.Close())
 	}
 	taken = append(taken, r.take(r.source(link), adapters.Limit{Messages: 10, Bytes: 1 << 20}, 200-len(taken))...)
-	r.wantBodies(bodiesOf(taken), numbers(0, 200))
+	r.wantBodies(bodiesOf(taken), numbers(200))
 }
 
 func TestLargeMessagesAfterSmallOnesStayWithinTheByteLimit(t *testing.T) {
@@ -104,7 +104,7 @@ func TestLargeMessagesAfterSmallOnesStayWithinTheByteLimit(t *testing.T) {
 			limit := adapters.Limit{Messages: 1000, Bytes: 256 << 10, Ahead: 1}
 			r.Publish(t, "/"+kind+"/"+name, "small")
 			r.take(s, limit, 1)
-			bodies := numbers(0, 200)
+			bodies := numbers(200)
 			for i := range bodies {
 				bodies[i] += strings.Repeat(".", 64<<10)
 			}
@@ -133,11 +133,11 @@ func TestLargeMessagesAfterSmallOnesStayWithinTheByteLimit(t *testing.T) {
 func TestStateForgetsTheIDsOfAnEarlierConnection(t *testing.T) {
 	r, queue := newRig(t), activemqpeer.Name("q")
 	link := r.link("queue=" + queue)
-	r.Publish(t, "/queue/"+queue, numbers(0, 100)...)
+	r.Publish(t, "/queue/"+queue, numbers(100)...)
 	s := r.source(link)
 	r.take(s, ample, 100)
 	r.must(s.Close())
-	r.Publish(t, "/queue/"+queue, numbers(0, overtakers)...)
+	r.Publish(t, "/queue/"+queue, numbers(overtakers)...)
 	s = r.source(link)
 	r.take(s, ample, overtakers)
 	r.Publish(t, "/queue/"+queue, "last")
@@ -158,7 +158,7 @@ func TestRepeatBehindUrgentMessagesIsDropped(t *testing.T) {
 	})
 	r.Publish(t, "/queue/"+queue, "last")
 	got := r.take(r.source(link), adapters.Limit{Messages: 100, Bytes: 1 << 20}, 2*overtakers+1)
-	r.wantBodies(bodiesOf(got), append(numbers(0, 2*overtakers), "last"))
+	r.wantBodies(bodiesOf(got), append(numbers(2*overtakers), "last"))
 }
 
 func TestBrokerCrashRepeatsAndLosesNothing(t *testing.T) {
@@ -169,7 +169,7 @@ func TestBrokerCrashRepeatsAndLosesNothing(t *testing.T) {
 	taken, states, places := map[string][]message.Message{}, map[string][]byte{}, map[string]adapters.Place{}
 	for name, link := range links {
 		s := r.source(link)
-		r.Publish(t, name, numbers(0, 1000)...)
+		r.Publish(t, name, numbers(1000)...)
 		taken[name] = append(r.take(s, limit, 500), r.receive(s, limit).Messages...)
 		states[name], places[name] = r.state, s.Caps().Place
 	}
@@ -180,7 +180,7 @@ func TestBrokerCrashRepeatsAndLosesNothing(t *testing.T) {
 	for name, link := range links {
 		r.state = states[name]
 		s := r.source(link)
-		r.wantBodies(bodiesOf(append(taken[name], r.take(s, limit, 1000-len(taken[name]))...)), numbers(0, 1000))
+		r.wantBodies(bodiesOf(append(taken[name], r.take(s, limit, 1000-len(taken[name]))...)), numbers(1000))
 		if got, other := s.Caps().Place, rigOn(t, activemqpeer.Shared(t)); got != places[name] || got == other.source(other.link("queue=in")).Caps().Place {
 			t.Errorf("the place was %v and is %v; it must last, and differ from that on a broker of the same name", places[name], got)
 		}
@@ -224,7 +224,7 @@ func TestDurableSubscriptionKeepsItsMessagesThroughANewSelectorOrTopic(t *testin
 	r.must(r.source(moved).Close())
 	link.Selector = "region = 'us'"
 	s := r.source(link)
-	if r.wantBodies(bodiesOf(r.take(s, ample, 4)), numbers(0, 4)); s.Caps().Selects {
+	if r.wantBodies(bodiesOf(r.take(s, ample, 4)), numbers(4)); s.Caps().Selects {
 		t.Error("the source claims to select")
 	}
 }
@@ -232,9 +232,9 @@ func TestDurableSubscriptionKeepsItsMessagesThroughANewSelectorOrTopic(t *testin
 func TestDurableSubscriptionKeepsOrderWhenItsLimitGrows(t *testing.T) {
 	r, topic := newRig(t), activemqpeer.Name("t")
 	s := r.source(r.link("topic=" + topic))
-	r.Publish(t, "/topic/"+topic, numbers(0, 500)...)
+	r.Publish(t, "/topic/"+topic, numbers(500)...)
 	got := r.take(s, adapters.Limit{Messages: 2, Bytes: 1 << 20}, 10)
-	r.wantBodies(bodiesOf(append(got, r.take(s, ample, 500-len(got))...)), numbers(0, 500))
+	r.wantBodies(bodiesOf(append(got, r.take(s, ample, 500-len(got))...)), numbers(500))
 }
 
 func TestPassingSubscriptionSelectsAndLeavesNothingBehind(t *testing.T) {

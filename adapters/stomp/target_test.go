@@ -11,6 +11,7 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/stomp"
 	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
 	"github.com/ferry/ferry/qos"
 )
@@ -52,14 +53,17 @@ func TestCommitWhoseAnswerIsLostIsProved(t *testing.T) {
 func TestMarkersDoNotPileUpWhileSending(t *testing.T) {
 	r := newRig(t)
 	link := r.link("queue=" + activemqpeer.Name("q"))
-	target := r.target(link, qos.ExactlyOnce)
+	sender := r.target(link, qos.ExactlyOnce)
 	for range 20 {
-		r.send(target, message.Message{})
+		r.send(sender, message.Message{})
 	}
-	r.eventually("one marker is left", func() bool {
-		r.send(target, message.Message{})
-		return r.Count(t, r.Kept(t, link.Name)[0]) == 1
-	})
+	conn := sender.(*target).conn
+	r.must(conn.await(r.ctx, func() bool {
+		return slices.ContainsFunc(conn.inbox.frames, func(f *stomp.Frame) bool { return f.Get(markHeader) == r.mark.String() })
+	}))
+	if r.send(sender, message.Message{}); r.Count(t, r.Kept(t, link.Name)[0]) != 1 {
+		t.Error("markers that had arrived were not removed")
+	}
 }
 
 func TestFullQueueMakesMessagesWait(t *testing.T) {
