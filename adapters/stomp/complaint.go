@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/ferry/ferry/internal/stomp"
 )
@@ -14,6 +15,7 @@ const (
 	clientIDInUse  = "already connected from"
 	notAuthorized  = "is not authorized to"
 	noSubscription = "No durable subscription exists"
+	rolledBack     = "Transaction marked rollback only"
 	frameTooLarge  = "The maximum frame size was exceeded"
 	bodyTooLarge   = "The maximum data length was exceeded"
 )
@@ -38,4 +40,22 @@ func (c complaint) Error() string {
 func says(err error, words string) bool {
 	c, ok := errors.AsType[complaint](err)
 	return ok && strings.Contains(string(c), words)
+}
+
+// causeOf waits for the reason why a commit failed. ActiveMQ's answer to the
+// commit can overtake its complaint about the message that spoilt it.
+func (c *connection) causeOf(first complaint) complaint {
+	if !says(first, rolledBack) {
+		return first
+	}
+	defer time.AfterFunc(closeWait, func() { c.fail(first) }).Stop()
+	for {
+		f, err := c.in.Read()
+		if err != nil {
+			return first
+		}
+		if f.Command == "ERROR" {
+			return complaintIn(f)
+		}
+	}
 }

@@ -83,7 +83,7 @@ func (c *connection) readFrames() error {
 		case err != nil:
 			return err
 		case f.Command == "ERROR":
-			return complaintIn(f)
+			return c.causeOf(complaintIn(f))
 		}
 		c.update(func() { err = c.accept(f) })
 		if err == nil {
