@@ -21,16 +21,20 @@ type kind struct {
 }
 
 var (
-	classic      = kind{"classic", rabbitQueue(rabbitpeer.V3, rabbitpeer.Classic, nil)}
-	quorum       = kind{"quorum", rabbitQueue(rabbitpeer.V3, rabbitpeer.Quorum, nil)}
-	classic4     = kind{"classic-4.2", rabbitQueue(rabbitpeer.V4, rabbitpeer.Classic, nil)}
-	quorum4      = kind{"quorum-4.2", rabbitQueue(rabbitpeer.V4, rabbitpeer.Quorum, nil)}
-	exchange     = kind{"exchange", rabbitExchange}
-	subscription = kind{"subscription", rabbitSubscription}
-	limits       = kind{"limits", stream(jetstream.StreamConfig{})}
-	workQueue    = kind{"work-queue", stream(jetstream.StreamConfig{Retention: jetstream.WorkQueuePolicy})}
-	interest     = kind{"interest", stream(jetstream.StreamConfig{Retention: jetstream.InterestPolicy})}
-	replicated   = kind{"three-replicas", stream(jetstream.StreamConfig{Replicas: 3})}
+	classic       = kind{"classic", rabbitQueue(rabbitpeer.V3, rabbitpeer.Classic, nil)}
+	quorum        = kind{"quorum", rabbitQueue(rabbitpeer.V3, rabbitpeer.Quorum, nil)}
+	classic4      = kind{"classic-4.2", rabbitQueue(rabbitpeer.V4, rabbitpeer.Classic, nil)}
+	quorum4       = kind{"quorum-4.2", rabbitQueue(rabbitpeer.V4, rabbitpeer.Quorum, nil)}
+	exchange      = kind{"exchange", rabbitExchange}
+	subscription  = kind{"subscription", rabbitSubscription}
+	limits        = kind{"limits", stream(jetstream.StreamConfig{})}
+	workQueue     = kind{"work-queue", stream(jetstream.StreamConfig{Retention: jetstream.WorkQueuePolicy})}
+	interest      = kind{"interest", stream(jetstream.StreamConfig{Retention: jetstream.InterestPolicy})}
+	replicated    = kind{"three-replicas", stream(jetstream.StreamConfig{Replicas: 3})}
+	kafka         = kind{"kafka", kafkaTopic}
+	partitioned   = kind{"kafka-partitioned", partitionedTopic}
+	activeMQ      = kind{"activemq", activeMQQueue}
+	activeMQTopic = kind{"activemq-topic", jmsTopic}
 )
 
 // pair is the two ends of a bridge.
@@ -68,12 +72,13 @@ func rabbitQueue(version rabbitpeer.Version, queueType string, args amqp.Table) 
 	}
 }
 
-// rabbitExchange is a target, which is read through a queue bound to it.
+// rabbitExchange is read through a queue bound to it.
 func rabbitExchange(t *testing.T) *end {
 	b := rabbitpeer.Shared(t, rabbitpeer.V3)
 	e, name := classic.open(t), b.Exchange(t, "topic")
 	b.Bind(t, e.name, name, "#")
 	e.query = "exchange=" + name + "&routing_key=orders&rejects_when_full=false"
+	e.send = rabbitSender(t, b, name, "orders")
 	return e
 }
 

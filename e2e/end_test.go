@@ -11,7 +11,7 @@ import (
 	"github.com/ferry/ferry/internal/testnet"
 )
 
-// end is an endpoint on a real broker. Ferry reaches it through proxy and then
+// end is an endpoint on a broker. Ferry reaches it through proxy and then
 // wire; the functions use a plain client, which goes direct.
 type end struct {
 	name string
@@ -19,26 +19,45 @@ type end struct {
 	prefix, query string
 	// destructive sources remove what they have given.
 	destructive bool
+	// brief ends keep their storms small under FERRY_TEST_FULL=1.
+	brief bool
+	// named ends are spelt with their host's name, not its number.
+	named bool
 
 	send func(bodies []string, headers map[string]string)
 	// take gives the messages that no earlier take gave, and count their number.
 	take           func() []string
 	count          func() int
 	remove, create func()
+	// holdAnswers makes a target's next messages arrive with no word of it to Ferry.
+	holdAnswers func()
 
 	t         *testing.T
-	proxy     *testnet.Proxy
+	proxy     proxies
 	wire      *wire
 	published []string
 }
 
 func newEnd(t *testing.T, address string, e end) *end {
-	e.t, e.wire = t, newWire(t, address)
-	e.proxy = testnet.NewProxy(t, e.wire.address)
+	e.t, e.wire = t, new(wire)
+	e.proxy = proxies{testnet.NewProxy(t, e.wire.front(t, address))}
+	e.holdAnswers = e.proxy.HoldAnswers
 	return &e
 }
 
-func (e *end) url() string { return e.prefix + e.proxy.Address + "?" + e.query }
+func (e *end) url() string {
+	hosts := e.proxy.Addresses()
+	if e.named {
+		hosts = strings.ReplaceAll(hosts, "127.0.0.1", "localhost")
+	}
+	return e.prefix + hosts + "?" + e.query
+}
+
+// byName is the same endpoint in another spelling.
+func (e end) byName() *end {
+	e.named = true
+	return &e
+}
 
 // publish sends the next n small messages. They have no ids.
 func (e *end) publish(n int) { e.publishBodies(e.next(n, small)) }

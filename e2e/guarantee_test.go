@@ -2,7 +2,10 @@
 
 package e2e
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
 
 func everyPair() []pair {
 	pairs := []pair{
@@ -10,10 +13,16 @@ func everyPair() []pair {
 		{classic4, quorum4}, {quorum4, quorum4}, {limits, quorum4}, {workQueue, quorum4},
 		{replicated, classic}, {classic, replicated},
 		{interest, classic}, {limits, exchange}, {subscription, limits},
+		{kafka, kafka}, {kafka, activeMQ}, {activeMQ, kafka}, {activeMQ, activeMQ}, {activeMQTopic, limits},
 	}
 	for _, source := range []kind{classic, quorum, limits, workQueue} {
 		for _, target := range []kind{classic, quorum, limits} {
 			pairs = append(pairs, pair{source, target})
+		}
+	}
+	for _, one := range []kind{classic, limits} {
+		for _, other := range []kind{kafka, activeMQ} {
+			pairs = append(pairs, pair{one, other}, pair{other, one})
 		}
 	}
 	return pairs
@@ -38,6 +47,23 @@ func exactlyOnce(t *testing.T, pairs []pair, f faults, alike int) {
 	})
 }
 
+func TestFaultsKeepTheOrderOfEachPartition(t *testing.T) {
+	byPartition := func(bodies []string) []string {
+		slices.SortStableFunc(bodies, func(a, b string) int { return partitionOf(a) - partitionOf(b) })
+		return bodies
+	}
+	eachFault(t, func(t *testing.T, f faults) {
+		eachPair(t, []pair{{partitioned, limits}, {partitioned, partitioned}}, func(t *testing.T, source, target *end) {
+			s := newStorm(t, source, target, "exactly-once")
+			s.interleaved = true
+			s.run(f)
+			take := target.take
+			source.published, target.take = byPartition(source.published), func() []string { return byPartition(take()) }
+			s.ferry.expectDelivered(source, target)
+		})
+	})
+}
+
 func TestDuplicateOkayRepeatsAndLosesNothing(t *testing.T) {
 	weakerLevel(t, "duplicate-okay", func(got tally) bool { return got.repeated > 0 && got.lost == 0 })
 }
@@ -48,7 +74,8 @@ func TestAtMostOnceRepeatsNothing(t *testing.T) {
 
 func weakerLevel(t *testing.T, level string, promised func(tally) bool) {
 	eachFault(t, func(t *testing.T, f faults) {
-		eachPair(t, []pair{{classic, limits}, {limits, quorum}, {workQueue, classic}}, func(t *testing.T, source, target *end) {
+		pairs := []pair{{classic, limits}, {limits, quorum}, {workQueue, classic}, {kafka, activeMQ}, {activeMQ, kafka}}
+		eachPair(t, pairs, func(t *testing.T, source, target *end) {
 			s := newStorm(t, source, target, level)
 			s.run(f)
 			if letters := s.ferry.deadLetters(); len(letters) > 0 {

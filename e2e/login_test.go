@@ -82,7 +82,7 @@ func TestAwkwardPasswordWorksAndShowsNowhere(t *testing.T) {
 func TestMalformedURLShowsNoPassword(t *testing.T) {
 	t.Parallel()
 	good := limits.open(t)
-	address := good.proxy.Address
+	address := good.proxy.Addresses()
 	for _, url := range []string{
 		"amqp://user:" + password + "@" + address + "x?queue=orders",
 		"amqp//user:" + password + "@" + address + "?queue=orders",

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	_ "github.com/ferry/ferry/internal/cli" // so that a change to Ferry ends a cached result
+	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
 	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
 )
 
@@ -40,6 +41,7 @@ func buildAndRun(m *testing.M) int {
 	// These tests mostly wait. The command line is parsed later, and wins.
 	_ = flag.Set("test.parallel", "4")
 	defer rabbitpeer.Stop()
+	defer activemqpeer.Stop()
 	return m.Run()
 }
 

@@ -27,6 +27,8 @@ type storm struct {
 	random         *rand.Rand
 	// alike is how many messages in a row have the same body.
 	alike int
+	// interleaved sources can give a round's last message before others.
+	interleaved bool
 }
 
 // fault is one outage.
@@ -91,7 +93,7 @@ func newStorm(t *testing.T, source, target *end, level string) *storm {
 
 func (s *storm) run(next faults) {
 	s.t.Helper()
-	rounds, perRound := sized(4, 20), sized(800, 1500)
+	rounds, perRound := s.size()
 	var longest time.Duration
 	for round := range rounds {
 		burst, rest := s.bodies(0, perRound-duringOutage), s.bodies(perRound-duringOutage, duringOutage)
@@ -112,11 +114,21 @@ func (s *storm) run(next faults) {
 		healed := time.Now()
 		f.heal()
 		awaitClosed(s.t, fmt.Sprint("messages to move after fault ", round+1), last.sprung)
-		s.ferry.awaitSettled(0)
+		if s.ferry.awaitSettled(0); s.interleaved {
+			s.ferry.awaitSettled(len(s.source.published))
+		}
 		longest = max(longest, time.Since(healed))
 	}
 	s.t.Logf("%d messages, %d faults; the longest time from the end of an outage until all had arrived was %s",
 		len(s.source.published), rounds, longest.Round(time.Millisecond))
+}
+
+func (s *storm) size() (rounds, perRound int) {
+	full := os.Getenv("FERRY_TEST_FULL")
+	if full == "" || full != "all" && (s.source.brief || s.target.brief) {
+		return 4, 800
+	}
+	return 20, 1500
 }
 
 // strikeInMidMessage strikes as a random message of the burst is passing.
@@ -136,7 +148,7 @@ func (s *storm) strikeInMidMessage(f fault, burst []string) {
 func (s *storm) strikeBeforeAnswer(f fault, burst []string) {
 	s.t.Helper()
 	before := s.target.count()
-	s.target.proxy.HoldAnswers()
+	s.target.holdAnswers()
 	s.letLoose(burst)
 	await(s.t, "messages to arrive unanswered", func() bool { return s.target.count() > before })
 	f.strike()

@@ -16,8 +16,7 @@ import (
 // wire is a link that can stop in the middle of a chosen message. Polling a
 // broker's counts would be too late for a burst that passes in milliseconds.
 type wire struct {
-	address string
-	armed   atomic.Pointer[trap]
+	armed atomic.Pointer[trap]
 }
 
 // trap holds up the connection on which its message passes, from when sprung
@@ -30,9 +29,10 @@ type trap struct {
 	release context.CancelFunc
 }
 
-func newWire(t *testing.T, upstream string) *wire {
-	w := &wire{address: testnet.Address(testnet.Ports(t))}
-	listener, err := net.Listen("tcp", w.address)
+// front gives an address that leads to upstream. A wire has one for each broker.
+func (w *wire) front(t *testing.T, upstream string) string {
+	address := testnet.Address(testnet.Ports(t))
+	listener, err := net.Listen("tcp", address)
 	must(t, err)
 	var wg sync.WaitGroup
 	wg.Go(func() {
@@ -54,7 +54,7 @@ func newWire(t *testing.T, upstream string) *wire {
 		_ = listener.Close()
 		wg.Wait()
 	})
-	return w
+	return address
 }
 
 // stopAt calls strike when the start of this body has passed, and the rest has not.

@@ -1,0 +1,39 @@
+//go:build linux
+
+package e2e
+
+import (
+	"net/url"
+	"testing"
+
+	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
+)
+
+func activeMQQueue(t *testing.T) *end {
+	b, e := activemqpeer.Shared(t), activeMQEnd(t, "queue")
+	e.destructive = true
+	e.count = func() int { return b.Count(t, e.name) }
+	e.take = func() []string { return b.Bodies(t, e.name) }
+	return e
+}
+
+// jmsTopic keeps messages for Ferry once it has connected. Its take publishes a
+// message to find the end, so Ferry must have stopped.
+func jmsTopic(t *testing.T) *end {
+	e := activeMQEnd(t, "topic")
+	e.take = activemqpeer.Shared(t).Subscribe(t, e.name)
+	return e
+}
+
+func activeMQEnd(t *testing.T, queueOrTopic string) *end {
+	b, name := activemqpeer.Shared(t), activemqpeer.Name("orders")
+	return newEnd(t, b.Address, end{
+		name: name, query: queueOrTopic + "=" + name, brief: true,
+		prefix: "stomp://" + url.UserPassword(activemqpeer.User, activemqpeer.Password).String() + "@",
+		send: func(bodies []string, headers map[string]string) {
+			b.PublishMany(t, "/"+queueOrTopic+"/"+name, len(bodies), func(i int) activemqpeer.Message {
+				return activemqpeer.Message{Body: bodies[i], Headers: headers}
+			})
+		},
+	})
+}
