@@ -14,4 +14,4 @@ lint:
 	golangci-lint run ./...
 
 bench:
-	go run ./bench
+	go test ./bench -bench . -timeout 30m

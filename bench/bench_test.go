@@ -11,13 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"testing"
-
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-	amqp "github.com/rabbitmq/amqp091-go"
-
-	"github.com/ferry/ferry/internal/testpeer/natspeer"
-	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
 )
 
 var (
@@ -30,30 +23,28 @@ var (
 // numberSize is the start of a body, which holds its number.
 const numberSize = 8
 
-func TestMain(m *testing.M) {
-	defer rabbitpeer.Stop()
-	m.Run()
+// route is a full source and an empty target.
+type route struct {
+	from, to string
+	// finish reads the target with a plain client, removes both, and says how many
+	// messages the source had left.
+	finish func(arrived func(body []byte)) (left int)
 }
 
-func BenchmarkRabbitMQToJetStream(b *testing.B) {
+// compare runs the bare relay and Ferry turn about, each on a new route.
+func compare(b *testing.B, prepare func(body func(int) []byte) route) {
 	if *messages < 1 || *rounds < 1 || *size < numberSize {
 		b.Fatalf("-messages and -rounds must be at least 1, and -size at least %d", numberSize)
 	}
-	rabbit, server := rabbitpeer.Shared(b, rabbitpeer.V3), natspeer.Start(b, natspeer.Options{})
 	relay, ferry := build(b, "./relay"), build(b, "../cmd/ferry")
 	var relayRuns, ferryRuns []run
 	for b.Loop() {
 		for range *rounds {
-			relayRuns = append(relayRuns, move(b, rabbit, server, func(queue string, stream *natspeer.Stream) run {
-				return measure(b, relay, "-rabbitmq", "amqp://"+rabbit.Address, "-queue", queue, "-nats", server.Addresses[0],
-					"-subject", stream.Subject, "-count", strconv.Itoa(*messages), "-window", strconv.Itoa(*window))
-			}))
-			ferryRuns = append(ferryRuns, move(b, rabbit, server, func(queue string, stream *natspeer.Stream) run {
-				return measure(b, ferry, "run", "--from", rabbit.URL("queue="+queue), "--to", stream.URL(), "--until-empty")
-			}))
+			relayRuns = append(relayRuns, move(b, prepare, relay, "--count", strconv.Itoa(*messages), "--window", strconv.Itoa(*window)))
+			ferryRuns = append(ferryRuns, move(b, prepare, ferry, "run", "--until-empty"))
 		}
 	}
-	fmt.Printf("\n%d messages of %d bytes, from a classic queue of RabbitMQ %s to a stream\n", *messages, *size, rabbit.Version)
+	fmt.Printf("\n%s: %d messages of %d bytes\n", b.Name(), *messages, *size)
 	fmt.Printf("%-12s%12s%14s%10s  %s\n", "", "MEDIAN MSG/S", "CPU µs/MSG", "PEAK MiB", "EACH ROUND'S MSG/S")
 	relayRate, ferryRate := report("bare relay", relayRuns), report("ferry", ferryRuns)
 	b.ReportMetric(0, "ns/op")
@@ -61,30 +52,25 @@ func BenchmarkRabbitMQToJetStream(b *testing.B) {
 	b.ReportMetric(ferryRate/relayRate, "ferry/relay")
 }
 
-// move gives a program a full queue and an empty stream, and checks its work.
-func move(b *testing.B, rabbit *rabbitpeer.Broker, server *natspeer.Peer, program func(string, *natspeer.Stream) run) run {
-	queue, stream := rabbit.Queue(b, rabbitpeer.Classic, nil), server.NewStream(b, jetstream.StreamConfig{})
+// move runs a program on a new route, and checks its work.
+func move(b *testing.B, prepare func(func(int) []byte) route, program string, args ...string) run {
 	filler := make([]byte, *size-numberSize)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(filler) // it never fails
 	body := func(i int) []byte { return append(binary.BigEndian.AppendUint64(nil, uint64(i)), filler...) }
-	rabbit.PublishMany(b, "", queue, *messages, func(i int) amqp.Publishing {
-		return amqp.Publishing{Body: body(i), DeliveryMode: amqp.Persistent}
-	})
+	r := prepare(body)
 
-	result := program(queue, stream)
+	result := measure(b, program, append(args, "--from", r.from, "--to", r.to)...)
 
 	arrived := 0
-	stream.Each(b, func(m *nats.Msg) {
-		if !bytes.Equal(m.Data, body(arrived)) {
+	left := r.finish(func(got []byte) {
+		if !bytes.Equal(got, body(arrived)) {
 			b.Fatalf("message %d is out of place or altered", arrived)
 		}
 		arrived++
 	})
-	if left := rabbit.Count(b, queue); arrived != *messages || left > 0 {
-		b.Fatalf("%d of %d messages arrived, and %d are left in the queue", arrived, *messages, left)
+	if arrived != *messages || left > 0 {
+		b.Fatalf("%d of %d messages arrived, and %d are left at the source", arrived, *messages, left)
 	}
-	rabbit.DeleteQueue(b, queue)
-	stream.Delete(b)
 	return result
 }
 
