@@ -16,6 +16,8 @@ import (
 // source reads every partition of a topic. Its goroutines only talk to brokers;
 // the caller's goroutine owns every field.
 type source struct {
+	// lastCount is the size of the latest delivery, and the guess for the next.
+	lastCount int
 	*cluster
 	position position
 	// followed is the layout that position was last fitted to.
@@ -95,6 +97,9 @@ func (s *source) Receive(ctx context.Context, limit adapters.Limit) (adapters.De
 			continue
 		}
 		if rec, found := s.step(); found {
+			if messages == nil {
+				messages = make([]message.Message, 0, min(limit.Messages, s.lastCount+s.lastCount/8+1))
+			}
 			messages = append(messages, decode(&rec))
 			size += messages[len(messages)-1].Size()
 		}
@@ -105,7 +110,7 @@ func (s *source) Receive(ctx context.Context, limit adapters.Limit) (adapters.De
 	if len(messages) == 0 && (!s.moved || s.failed != nil || ctx.Err() != nil) {
 		return adapters.Delivery{}, s.explain(s.failed)
 	}
-	s.moved = false
+	s.moved, s.lastCount = false, len(messages)
 	next := slices.Clone(s.position.Next)
 	return adapters.Delivery{Messages: messages, State: s.position.encode(), Ack: func(context.Context, adapters.Mark) error {
 		if s.lag != nil {

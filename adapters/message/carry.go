@@ -18,9 +18,27 @@ const CarryHeader = "ferry-carry"
 // checksums of the body and of each plain field, and Restore leaves alone
 // whatever has changed since.
 func Carry(original, plain *Message) string {
+	if survives(original, plain) {
+		return ""
+	}
+	// Copies, so that the callers' messages can stay on the stack.
+	return carry(*original, *plain)
+}
+
+// survives spares most messages the comparison by fields, which allocates.
+func survives(a, b *Message) bool {
+	return a.ID == b.ID && (a.Subject == b.Subject || b.Subject != "") && a.Type == b.Type && a.ContentType == b.ContentType &&
+		a.CorrelationID == b.CorrelationID && a.ReplyTo == b.ReplyTo && a.UnitOfOrder == b.UnitOfOrder && a.Hops == b.Hops &&
+		a.Timestamp.Equal(b.Timestamp) && a.Expires.Equal(b.Expires) && a.DeliverAt.Equal(b.DeliverAt) &&
+		a.Transient == b.Transient && a.Priority == nil && b.Priority == nil &&
+		(a.Key == nil) == (b.Key == nil) && bytes.Equal(a.Key, b.Key) && len(a.Body) > 0 && a.BodyKind == b.BodyKind &&
+		len(a.Native)+len(b.Native) == 0 && slices.EqualFunc(a.Properties, b.Properties, sameProperty)
+}
+
+func carry(original, plain Message) string {
 	var changes List
 	for tag := range fields {
-		want, got := fields[tag].get(original), fields[tag].get(plain)
+		want, got := fields[tag].get(&original), fields[tag].get(&plain)
 		switch {
 		case tag == tagDeliveryCount, tag == tagSubject && got != nil:
 			// These describe the latest delivery.
@@ -37,12 +55,18 @@ func Carry(original, plain *Message) string {
 	if changes == nil {
 		return ""
 	}
-	return base64.RawURLEncoding.EncodeToString(appendValue(nil, List{bodySum(plain), changes}))
+	return base64.RawURLEncoding.EncodeToString(appendValue(nil, List{bodySum(&plain), changes}))
 }
 
 // Restore puts back into m, as read from a broker without its CarryHeader, what
 // Carry put in that header. A header that is not Carry's changes nothing.
 func Restore(m *Message, header string) {
+	restored := *m // so that the caller's message can stay on the stack
+	restore(&restored, header)
+	*m = restored
+}
+
+func restore(m *Message, header string) {
 	data, err := base64.RawURLEncoding.DecodeString(header)
 	r := reader{rest: data}
 	carried := as[List](r.value(0))

@@ -3,6 +3,7 @@ package message_test
 import (
 	"encoding/base64"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -165,5 +166,17 @@ func TestAHeaderCannotReplaceTheBody(t *testing.T) {
 	message.Restore(&m, header)
 	if string(m.Body) != "real" {
 		t.Errorf("the body became %q", m.Body)
+	}
+}
+
+func TestNoFieldThatAloneDiffersIsLeftBehind(t *testing.T) {
+	set := reflect.ValueOf(full())
+	for i := range set.NumField() {
+		name := set.Type().Field(i).Name
+		plain, original := message.Message{Body: []byte("b")}, message.Message{Body: []byte("b")}
+		reflect.ValueOf(&original).Elem().Field(i).Set(set.Field(i))
+		if carried := message.Carry(&original, &plain) != ""; carried != (name != "Body" && name != "DeliveryCount") {
+			t.Errorf("%s: carried is %v", name, carried)
+		}
 	}
 }
