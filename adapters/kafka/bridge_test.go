@@ -6,8 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/internal/testpeer/kafkapeer"
@@ -79,36 +77,4 @@ func TestTwinsNeverTakeTurns(t *testing.T) {
 	eventually(t, "the other to hold", func() bool { return b.Status().State == bridge.InDoubt })
 	equal(t, "forwarded", []int64{100, 0}, []int64{a.Status().Forwarded, b.Status().Forwarded})
 	equal(t, "arrived", numbered(0, 100), to.Bodies(t))
-}
-
-// BenchmarkTopicToTopic copies 1 KiB records with keys between topics of six
-// partitions. Run it with -benchtime 200000x.
-func BenchmarkTopicToTopic(b *testing.B) {
-	measure := func(name string, move func(b *testing.B, peer *kafkapeer.Peer, from, to *kafkapeer.Topic)) {
-		b.Run(name, func(b *testing.B) {
-			peer := kafkapeer.Start(b, kafkapeer.Options{})
-			from, to, body := peer.NewTopic(b, 6), peer.NewTopic(b, 6), make([]byte, 1<<10)
-			from.PublishRecords(b, b.N, func(i int) *kgo.Record {
-				return &kgo.Record{Partition: int32(i % 6), Key: []byte{byte(i)}, Value: body}
-			})
-			b.ResetTimer()
-			move(b, peer, from, to)
-			b.StopTimer()
-			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "msgs/s")
-			equal(b, "records", b.N, to.Count(b))
-		})
-	}
-	measure("plain", func(b *testing.B, peer *kafkapeer.Peer, from, to *kafkapeer.Topic) {
-		client := peer.NewClient(b, kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)))
-		from.Each(b, func(r *kgo.Record) {
-			client.Produce(b.Context(), &kgo.Record{Topic: to.Name, Key: r.Key, Value: r.Value}, nil)
-		})
-		must(b, client.Flush(b.Context()))
-	})
-	for _, level := range []qos.Level{qos.ExactlyOnce, qos.DuplicateOkay} {
-		measure(level.String(), func(b *testing.B, _ *kafkapeer.Peer, from, to *kafkapeer.Topic) {
-			moving := run(b, from, to, func(c *bridge.Config) { c.QoS = level })
-			eventually(b, "all to be forwarded", func() bool { return moving.Status().Forwarded == int64(b.N) })
-		})
-	}
 }
