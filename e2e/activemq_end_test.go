@@ -12,6 +12,8 @@ import (
 func activeMQQueue(t *testing.T) *end {
 	b, e := activemqpeer.Shared(t), activeMQEnd(t, "queue")
 	e.destructive = true
+	// Ferry waits for an answer before it commits, so that one has to pass.
+	e.holdAnswers = func() { e.wire.stopAt(t, "COMMIT\ntransaction", e.proxy.HoldAnswers).release() }
 	e.count = func() int { return b.Count(t, e.name) }
 	e.take = func() []string { return b.Bodies(t, e.name) }
 	return e

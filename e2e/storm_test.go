@@ -147,10 +147,13 @@ func (s *storm) strikeInMidMessage(f fault, burst []string) {
 // strikeBeforeAnswer strikes when the target has messages, and Ferry cannot know.
 func (s *storm) strikeBeforeAnswer(f fault, burst []string) {
 	s.t.Helper()
-	before := s.target.count()
+	before, known := s.target.count(), s.ferry.status().Forwarded
 	s.target.holdAnswers()
 	s.letLoose(burst)
 	await(s.t, "messages to arrive unanswered", func() bool { return s.target.count() > before })
+	if now := s.ferry.status(); now.QoS == "exactly-once" && now.Forwarded > known {
+		s.t.Fatal("the fault came late: Ferry has had an answer")
+	}
 	f.strike()
 	s.target.proxy.Release()
 }
