@@ -37,7 +37,7 @@ func (*adapter) DescribeSource(link adapters.Link) (adapters.SourceCaps, error) 
 	if err != nil {
 		return adapters.SourceCaps{}, err
 	}
-	return sourceCaps(p, link.Durable), nil
+	return sourceCaps(p, link.Durable, ""), nil
 }
 
 func (*adapter) DescribeTarget(link adapters.Link) (adapters.TargetCaps, error) {
@@ -45,7 +45,7 @@ func (*adapter) DescribeTarget(link adapters.Link) (adapters.TargetCaps, error) 
 	if err != nil {
 		return adapters.TargetCaps{}, err
 	}
-	return targetCaps(p), nil
+	return targetCaps(p, true, p.statedType), nil
 }
 
 func (a *adapter) OpenSource(ctx context.Context, link adapters.Link) (adapters.Source, error) {
@@ -53,7 +53,12 @@ func (a *adapter) OpenSource(ctx context.Context, link adapters.Link) (adapters.
 	if err != nil {
 		return nil, err
 	}
-	return &source{conn: conn, place: p}, nil
+	defer conn.watch(ctx)()
+	s := &source{conn: conn, place: p}
+	if !p.isExchange() {
+		s.queueType = conn.learnType(p)
+	}
+	return s, nil
 }
 
 func (a *adapter) OpenTarget(ctx context.Context, link adapters.Link) (adapters.Target, error) {
@@ -61,7 +66,10 @@ func (a *adapter) OpenTarget(ctx context.Context, link adapters.Link) (adapters.
 	if err != nil {
 		return nil, err
 	}
-	return &target{conn: conn, place: p}, nil
+	defer conn.watch(ctx)()
+	t := &target{conn: conn, place: p}
+	t.learnType()
+	return t, nil
 }
 
 // open gives each end its own connection, because in an alarm RabbitMQ stops
@@ -94,7 +102,7 @@ func (a *adapter) Forget(ctx context.Context, link adapters.Link) error {
 	}
 	defer conn.close()
 	defer conn.watch(ctx)()
-	queues := []string{proofQueue(link, asSource, p), proofQueue(link, asTarget, p)}
+	queues := []string{proofQueue(link, asSource, p), proofQueue(link, asTarget, p), fenceQueue(link, p)}
 	if owned, err := conn.ownsSubscription(p); err != nil {
 		return err
 	} else if owned {

@@ -14,7 +14,8 @@ func (p place) title() string {
 	return "RabbitMQ queue " + p.queue
 }
 
-func sourceCaps(p place, durable bool) adapters.SourceCaps {
+// sourceCaps takes a queue of unknown type for a quorum queue.
+func sourceCaps(p place, durable bool, queueType string) adapters.SourceCaps {
 	caps := adapters.SourceCaps{TwoPhase: true, Destructive: !p.isExchange(), Caps: qos.Caps{
 		Name:  p.title(),
 		Means: "acks and a marker in one transaction",
@@ -24,7 +25,7 @@ func sourceCaps(p place, durable bool) adapters.SourceCaps {
 			"while RabbitMQ has a memory or disk alarm, Ferry cannot write its marker and takes nothing",
 		},
 	}}
-	if !p.isExchange() || p.queueType == "quorum" {
+	if !p.isExchange() && queueType != classicQueue || p.isExchange() && p.queueType == quorumQueue {
 		caps.Limits = []string{
 			"a quorum queue counts each lost connection as a delivery of the messages in flight, and drops or dead-letters them past its delivery limit (20 by default in RabbitMQ 4)",
 			"a quorum queue can reorder messages if the link breaks twice in a row and the second connection took fewer of them, as after a time-out",
@@ -37,7 +38,8 @@ func sourceCaps(p place, durable bool) adapters.SourceCaps {
 	return caps
 }
 
-func targetCaps(p place) adapters.TargetCaps {
+// targetCaps leaves out what the broker's version or the queue's type rules out.
+func targetCaps(p place, beforeV4 bool, queueType string) adapters.TargetCaps {
 	caps := qos.Caps{Name: p.title(), OnceLimits: []string{crashLimit}}
 	switch {
 	case p.isExchange() && !p.neverRejects:
@@ -48,6 +50,10 @@ func targetCaps(p place) adapters.TargetCaps {
 		caps.OnceLimits = append(caps.OnceLimits,
 			"no queue bound to the exchange may refuse publishes when full, as rejects_when_full=false says; one that does can lose messages unnoticed",
 			"a message that the exchange cannot route is dropped, and is no dead letter, if a crash or a broken link loses RabbitMQ's answer")
+		if beforeV4 {
+			caps.OnceLimits = append(caps.OnceLimits,
+				"before RabbitMQ 4, a crash or a broken link can lose messages unnoticed in a quorum queue that is bound to the exchange; send to the queue itself, or use RabbitMQ 4")
+		}
 	case p.rejects:
 		caps.Means = "confirms one message at a time, with a copy in a witness queue"
 		caps.OnceLimits = append(caps.OnceLimits, "the queue can refuse publishes, so a crash or a broken link can leave one message in doubt")
@@ -55,6 +61,11 @@ func targetCaps(p place) adapters.TargetCaps {
 		caps.Means = "confirms, with a copy of each message in a witness queue"
 		caps.OnceLimits = append(caps.OnceLimits,
 			"the queue is taken not to refuse publishes when full (overflow reject-publish); if it does, add rejects_when_full=true, or a crash at its first refusal can lose messages")
+		if beforeV4 && queueType != classicQueue {
+			caps.OnceLimits = append(caps.OnceLimits,
+				"before RabbitMQ 4, a quorum queue can drop a broken channel's last messages, so Ferry sends each on a channel of its own, which is slow, "+
+					"and a change of the queue's leader can swap two of them; RabbitMQ 4 lifts this")
+		}
 	}
 	if !p.isExchange() {
 		caps.OnceLimits = append(caps.OnceLimits, "a message that expires before RabbitMQ's answer is known can leave itself and those before it in doubt")

@@ -21,7 +21,7 @@ func (ch *channel) beginConfirms() error {
 // and not when the caller waits: once the channel has closed, the library makes
 // a nack look like no answer.
 func (s *sending) pipeline() (wait func() adapters.Report) {
-	confirms := s.offer(0, len(s.items), true)
+	confirms := s.offer(s.ch, 0, len(s.items), true)
 	var report adapters.Report
 	previous, judged := s.judged, make(chan struct{})
 	s.judged = judged
@@ -31,9 +31,9 @@ func (s *sending) pipeline() (wait func() adapters.Report) {
 			<-previous
 		}
 		for i, confirm := range confirms {
-			s.judge(i, confirm)
+			s.judge(s.ch, i, confirm)
 		}
-		s.conclude()
+		s.conclude(s.ch)
 		report = s.report()
 	})
 	return func() adapters.Report {
@@ -45,32 +45,39 @@ func (s *sending) pipeline() (wait func() adapters.Report) {
 // pace publishes an item only once the last is accepted. So a refusal breaks no
 // order, and only the item that the witness names can be in doubt.
 func (s *sending) pace(ctx context.Context) {
-	deadline, limited := ctx.Deadline()
-	// Stop in good time, since an interrupted publish would be in doubt.
-	deadline = deadline.Add(-time.Until(deadline) / 4)
+	late := lateness(ctx)
 	for i := 0; i < len(s.items) && s.err == nil && !s.ch.IsClosed(); i++ {
-		if limited && i > 0 && time.Now().After(deadline) {
-			s.fail(again{errors.New("the batch is too large to send one message at a time within transaction_timeout")})
+		if i > 0 && late() {
+			s.fail(errTooSlow)
 			break
 		}
-		for _, confirm := range s.offer(i, i+1, i == 0) {
-			s.judge(i, confirm)
+		for _, confirm := range s.offer(s.ch, i, i+1, i == 0) {
+			s.judge(s.ch, i, confirm)
 		}
 	}
-	s.conclude()
+	s.conclude(s.ch)
+}
+
+var errTooSlow = again{errors.New("the batch is too large to send one message at a time within transaction_timeout")}
+
+// lateness tells when to stop: in good time, since an interrupted publish has no answer.
+func lateness(ctx context.Context) (late func() bool) {
+	deadline, limited := ctx.Deadline()
+	deadline = deadline.Add(-time.Until(deadline) / 4)
+	return func() bool { return limited && time.Now().After(deadline) }
 }
 
 // offer publishes items[from:to] as far as it may, and gives their confirms.
-func (s *sending) offer(from, to int, look bool) []*amqp.DeferredConfirmation {
-	s.ch.mu.Lock()
-	defer s.ch.mu.Unlock()
+func (s *sending) offer(ch *channel, from, to int, look bool) []*amqp.DeferredConfirmation {
+	ch.mu.Lock()
+	defer ch.mu.Unlock()
 	s.conn.socket.cork()
 	defer s.conn.socket.uncork()
 	if look && !s.place.isExchange() {
 		// The witness counts as a route, so "mandatory" would never show that the
 		// queue is gone. This closes the channel before anything is routed.
-		if _, err := s.ch.QueueDeclarePassive(s.place.queue, false, false, false, true, nil); err != nil {
-			s.lose(err)
+		if _, err := ch.QueueDeclarePassive(s.place.queue, false, false, false, true, nil); err != nil {
+			s.lose(ch, err)
 			return nil
 		}
 	}
@@ -81,41 +88,41 @@ func (s *sending) offer(from, to int, look bool) []*amqp.DeferredConfirmation {
 			break
 		}
 		s.results[i].Outcome = adapters.Unknown
-		confirm, err := s.publish(s.items[i], now)
+		confirm, err := s.publish(ch, s.items[i], now)
 		if err != nil {
-			s.lose(err)
+			s.lose(ch, err)
 			return confirms
 		}
 		confirms = append(confirms, confirm)
 	}
 	if len(confirms) > 0 {
-		s.seal(s.items[from+len(confirms)-1])
+		s.seal(ch, s.items[from+len(confirms)-1])
 	}
 	return confirms
 }
 
 // lose takes an error in writing. conclude tells why a channel has closed.
-func (s *sending) lose(err error) {
-	if !s.ch.IsClosed() {
-		s.fail(s.ch.explain(err))
+func (s *sending) lose(ch *channel, err error) {
+	if !ch.IsClosed() {
+		s.fail(ch.explain(err))
 	}
 }
 
 // seal replaces a witness that would expire, or go when the broker restarts, by
 // a lasting one. It needs ch.mu.
-func (s *sending) seal(last adapters.Item) {
+func (s *sending) seal(ch *channel, last adapters.Item) {
 	if s.lock != nil && (last.Message.Transient || !last.Message.Expires.IsZero()) {
-		_ = s.lock.record(formatStamp(last.Mark, s.turn)) // a failure shows in the confirms
+		_ = s.lock.record(ch, formatStamp(last.Mark, s.turn)) // a failure shows in the confirms
 	}
 }
 
 // judge waits for the answer to one item.
-func (s *sending) judge(i int, confirm *amqp.DeferredConfirmation) {
+func (s *sending) judge(ch *channel, i int, confirm *amqp.DeferredConfirmation) {
 	switch {
 	case confirm.Wait():
 		s.results[i].Outcome = adapters.Accepted
 		s.noteAccepted()
-	case !s.ch.IsClosed():
+	case !ch.IsClosed():
 		// An exchange may have reached other queues with it, so it stays Unknown.
 		if !s.place.isExchange() {
 			s.results[i].Outcome = adapters.TryLater
@@ -135,9 +142,9 @@ func (t *target) noteAccepted() {
 }
 
 // conclude accounts for what got no confirm.
-func (s *sending) conclude() {
+func (s *sending) conclude(ch *channel) {
 	settled := countWhile(s.results, func(r adapters.Result) bool { return r.Outcome == adapters.Accepted })
-	if closed := s.ch.broken(); closed != nil && settled < len(s.items) {
+	if closed := ch.broken(); closed != nil && settled < len(s.items) {
 		s.blame(closed)
 	}
 	s.refuseReturned()

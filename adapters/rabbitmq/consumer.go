@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -117,7 +116,7 @@ func (c *consumer) cancel() error {
 // they return to the head of the queue.
 func (c *consumer) cancelAtEmptyQueue() error {
 	conn := c.ch.conn
-	if version, _ := conn.Properties["version"].(string); c.classic || !strings.HasPrefix(version, "3.") {
+	if c.classic || !conn.beforeV4() {
 		return c.ch.explain(c.ch.Cancel(c.tag(), false))
 	}
 	decoy, err := conn.channel()

@@ -52,8 +52,12 @@ func (c *connection) workChannel(queue string, locked bool) (*channel, *lock, er
 		ch, err := c.channel()
 		return ch, nil, err
 	}
+	return c.awaitLock(queue, c.tryLock)
+}
+
+func (c *connection) awaitLock(queue string, try func(queue string) (*lock, error)) (*channel, *lock, error) {
 	for deadline := time.Now().Add(lockWait); ; c.pause() {
-		l, err := c.tryLock(queue)
+		l, err := try(queue)
 		if err == nil {
 			return l.ch, l, nil
 		}
@@ -142,9 +146,9 @@ func (l *lock) check() error {
 	return cmp.Or(l.ch.broken(), fmt.Errorf("bookkeeping queue %q was deleted while Ferry used it", l.queue))
 }
 
-// record publishes a new proof. It needs ch.mu.
-func (l *lock) record(stamp string) error {
-	return l.ch.Publish("", l.queue, false, false, amqp.Publishing{
+// record publishes a new proof, behind what ch has published. It needs ch.mu.
+func (l *lock) record(ch *channel, stamp string) error {
+	return ch.Publish("", l.queue, false, false, amqp.Publishing{
 		DeliveryMode: amqp.Persistent, Headers: amqp.Table{markHeader: stamp},
 	})
 }

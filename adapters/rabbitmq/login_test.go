@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -86,7 +87,8 @@ func TestDocumentedRightsSufficeAndThePasswordFileIsReadAtEachConnect(t *testing
 		r.checkpoint = adapters.Checkpoint{}
 		r.mustSend(r.target(), r.items(1)...)
 
-		r.want(fmt.Sprint(r.warnings), "[]")
+		// Without the optional right, only the queue's type stays unknown.
+		r.want(fmt.Sprint(slices.DeleteFunc(r.warnings, func(w string) bool { return strings.Contains(w, "queue_type=classic") })), "[]")
 
 		r.link.Name = "forbidden"
 		target, err := r.adapter.OpenTarget(r.ctx, r.link)

@@ -32,6 +32,8 @@ type place struct {
 
 	create                  bool
 	queueType, exchangeType string
+	// statedType is queue_type if it is given, and otherwise "".
+	statedType string
 
 	// rejects and neverRejects are what rejects_when_full says, if it is given.
 	rejects, neverRejects bool
@@ -58,7 +60,10 @@ func parsePlace(link adapters.Link, r role) (place, error) {
 	p.create, createErr = e.Flag("create")
 	p.rejects, rejectsErr = e.Flag("rejects_when_full")
 	p.neverRejects = given("rejects_when_full") && !p.rejects
-	p.queueType, queueTypeErr = choice(e, "queue_type", "classic", "quorum")
+	p.queueType, queueTypeErr = choice(e, "queue_type", classicQueue, quorumQueue)
+	if given("queue_type") {
+		p.statedType = p.queueType
+	}
 	p.exchangeType, exchangeTypeErr = choice(e, "exchange_type", "topic", "direct", "fanout", "headers")
 
 	faults := []error{
@@ -76,13 +81,13 @@ func parsePlace(link adapters.Link, r role) (place, error) {
 	refuse(p.queue != "" && p.exchange != "", "the endpoint names both a queue and an exchange; keep one")
 	refuse(p.hasRoutingKey && !p.isExchange(), "routing_key goes with exchange=NAME; a queue needs none")
 	refuse(given("exchange_type") && (!p.isExchange() || !p.create), "exchange_type goes with exchange=NAME and create=true")
-	refuse(given("queue_type") && !p.create && !p.isExchange(), "queue_type is for a queue that Ferry creates; add create=true, or remove it")
+	refuse(given("queue_type") && !p.create && !p.isExchange() && r == asSource, "queue_type is for a queue that Ferry creates; add create=true, or remove it")
 	refuse(given("queue_type") && p.isExchange() && r == asTarget, "queue_type means nothing for an exchange target; remove it")
 	if p.isExchange() && r == asSource {
 		faults = append(faults, checkName("the subscription", link.Subscription))
 		refuse(link.Subscription == "", "an exchange source needs a subscription name")
 		refuse(strings.HasPrefix(link.Subscription, "amq."), `the subscription begins with "amq.", which RabbitMQ reserves; choose another name`)
-		refuse(p.queueType == "quorum" && !link.Durable, "queue_type=quorum needs a durable subscription; set durable: true")
+		refuse(p.queueType == quorumQueue && !link.Durable, "queue_type=quorum needs a durable subscription; set durable: true")
 	}
 	return p, errors.Join(faults...)
 }

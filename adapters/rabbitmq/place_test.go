@@ -11,7 +11,7 @@ import (
 	"github.com/ferry/ferry/qos"
 )
 
-func describeLink(t *testing.T, url string) adapters.Link {
+func describeLink(t testing.TB, url string) adapters.Link {
 	return adapters.Link{Endpoint: parse(t, url), Name: "ferry.a.b", Subscription: "ferry.a.b", Durable: true}
 }
 
@@ -22,7 +22,6 @@ func TestMistakesInAnEndpointNameTheFix(t *testing.T) {
 		"amqp://h?queue=q&routing_key=k":                    "routing_key goes with exchange",
 		"amqp://h?exchange=x&routingkey=k":                  `did you mean "routing_key"`,
 		"amqp://h?queue=q&create=yes":                       "true or false",
-		"amqp://h?queue=q&queue_type=quorum":                "add create=true",
 		"amqp://h?queue=q&create=true&queue_type=qourum":    `did you mean "quorum"`,
 		"amqp://h?exchange=x&exchange_type=fanout":          "create=true",
 		"amqp://h?exchange=x&queue_type=quorum":             "remove it",
@@ -34,9 +33,11 @@ func TestMistakesInAnEndpointNameTheFix(t *testing.T) {
 		_, err := New(Options{}).DescribeTarget(describeLink(t, url))
 		wantError(t, err, words)
 	}
+	_, err := New(Options{}).DescribeSource(describeLink(t, "amqp://h?queue=q&queue_type=quorum"))
+	wantError(t, err, "add create=true")
 	link := describeLink(t, "amqp://h?queue=q")
 	link.Endpoint.TLS.CA = "ca.pem"
-	_, err := New(Options{}).DescribeSource(link)
+	_, err = New(Options{}).DescribeSource(link)
 	wantError(t, err, "write amqps://")
 	link.Endpoint.Login.Token = adapters.SecretText("t")
 	_, err = New(Options{}).DescribeSource(link)

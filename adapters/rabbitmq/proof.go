@@ -23,12 +23,14 @@ func parseStamp(stamp string) (mark adapters.Mark, turn string) {
 
 // history is a target's State.
 type history struct {
-	// About is the place that Refused and Unroutable are known of.
+	// About is the place that Refused, Unroutable and Warned are known of.
 	About string `json:"about"`
 	// Refused is set once a full queue has refused a message.
 	Refused bool `json:"refused,omitempty"`
 	// Unroutable is set once the exchange has returned a message.
 	Unroutable bool `json:"unroutable,omitempty"`
+	// Warned is set once the user was told that the queue's type is not known.
+	Warned bool `json:"warned,omitempty"`
 
 	// The rest is about the latest connection that could send.
 	Turn string `json:"turn,omitempty"`
@@ -42,7 +44,7 @@ type history struct {
 // full queues changed.
 func (h history) about(p place) history {
 	if about := fmt.Sprint(p, " ", p.neverRejects); h.About != about {
-		h.About, h.Refused, h.Unroutable = about, false, false
+		h.About, h.Refused, h.Unroutable, h.Warned = about, false, false, false
 	}
 	return h
 }

@@ -14,6 +14,8 @@ import (
 type source struct {
 	conn  *connection
 	place place
+	// queueType is that of the place's queue, or "".
+	queueType string
 
 	// Recover sets these. lock stays nil below ExactlyOnce.
 	ch    *channel
@@ -32,7 +34,7 @@ type sourceState struct {
 }
 
 func (s *source) Caps() adapters.SourceCaps {
-	caps := sourceCaps(s.place, s.conn.link.Durable)
+	caps := sourceCaps(s.place, s.conn.link.Durable, s.queueType)
 	caps.Place = s.where
 	return caps
 }
@@ -147,7 +149,7 @@ func (s *source) commit(tag uint64, mark adapters.Mark) error {
 	// because the same commit publishes the next.
 	err := s.ch.Ack(tag, true)
 	if err == nil && s.lock != nil {
-		err = s.lock.record(mark.String())
+		err = s.lock.record(s.ch, mark.String())
 	}
 	if err == nil {
 		err = s.ch.TxCommit()

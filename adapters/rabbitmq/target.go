@@ -24,6 +24,8 @@ const headerReserve = 1024
 type target struct {
 	conn  *connection
 	place place
+	// queueType is that of the place's queue, or "". It matters only before RabbitMQ 4.
+	queueType string
 
 	// Recover sets these. lock stays nil below ExactlyOnce, and returns for a queue.
 	ch      *channel
@@ -32,6 +34,8 @@ type target struct {
 	turn    string
 	paced   bool
 	where   adapters.Place
+	// singleUse is nil unless each message needs a channel of its own.
+	singleUse <-chan singleUse
 
 	// serial counts what was published. Only Send uses it.
 	serial int64
@@ -52,7 +56,7 @@ type target struct {
 }
 
 func (t *target) Caps() adapters.TargetCaps {
-	caps := targetCaps(t.place)
+	caps := targetCaps(t.place, t.conn.beforeV4(), t.queueType)
 	caps.Place = t.where
 	return caps
 }
@@ -63,10 +67,20 @@ func (t *target) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 		return adapters.Proof{}, t.place.explain(err)
 	}
 	exact := checkpoint.Level == qos.ExactlyOnce
-	if t.ch, t.lock, err = t.conn.workChannel(proofQueue(t.conn.link, asTarget, t.place), exact); err != nil {
+	if err := t.conn.ensure(t.place); err != nil {
 		return adapters.Proof{}, err
 	}
-	if err := t.conn.ensure(t.place); err != nil {
+	if t.place.create && t.queueType == t.place.statedType {
+		t.learnType() // the queue may be new
+	}
+	witness, f := proofQueue(t.conn.link, asTarget, t.place), fence{t.conn, fenceQueue(t.conn.link, t.place)}
+	fenced := exact && t.mayDropPublishes()
+	if fenced {
+		t.ch, t.lock, err = t.conn.awaitLock(witness, f.tryLock)
+	} else {
+		t.ch, t.lock, err = t.conn.workChannel(witness, exact)
+	}
+	if err != nil {
 		return adapters.Proof{}, err
 	}
 	if t.where, err = t.conn.identify(t.place); err != nil {
@@ -91,10 +105,34 @@ func (t *target) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 	if err != nil || !exact {
 		return adapters.Proof{}, err
 	}
+	// Pacing is safe as it is: it never trusts the witness for the last message.
+	if fenced && !t.paced {
+		t.singleUse = t.conn.supplyChannels(f)
+		t.warnOfUnknownType()
+	}
 	t.turn = rand.Text()[:8]
 	t.history.Turn, t.history.Found, t.history.Paced = t.turn, t.lock.found, t.paced
 	proof.State = encodeState(t.history)
 	return proof, nil
+}
+
+func (t *target) learnType() {
+	if !t.place.isExchange() && t.conn.beforeV4() {
+		t.queueType = t.conn.learnType(t.place)
+	}
+}
+
+// mayDropPublishes says whether the queue may have the fault that spread avoids.
+func (t *target) mayDropPublishes() bool {
+	return !t.place.isExchange() && t.conn.beforeV4() && t.queueType != classicQueue
+}
+
+func (t *target) warnOfUnknownType() {
+	if t.queueType == "" && !t.history.Warned {
+		t.history.Warned = true
+		t.conn.link.Warn(fmt.Sprintf("Ferry cannot learn the type of RabbitMQ %s, so it sends slowly, as a quorum queue needs before RabbitMQ 4; "+
+			"give the user the configure right on the queue, or add queue_type=classic or queue_type=quorum", t.place))
+	}
 }
 
 // seed puts a stamp with no mark in an empty proof queue, so that an empty one
@@ -107,7 +145,7 @@ func (t *target) seed() error {
 	t.ch.mu.Lock()
 	defer t.ch.mu.Unlock()
 	t.lock.found = formatStamp(adapters.Mark{}, rand.Text()[:8])
-	return t.ch.explain(t.lock.record(t.lock.found))
+	return t.ch.explain(t.lock.record(t.ch, t.lock.found))
 }
 
 // transacts says whether the proof is a marker, and not a witness. A witness
@@ -165,6 +203,8 @@ func (t *target) Send(ctx context.Context, items []adapters.Item) func() adapter
 		s.transact()
 	case t.paced:
 		s.pace(ctx)
+	case t.singleUse != nil:
+		s.spread(ctx)
 	default:
 		return s.pipeline()
 	}
@@ -173,7 +213,7 @@ func (t *target) Send(ctx context.Context, items []adapters.Item) func() adapter
 }
 
 // publish sends one item. It needs ch.mu.
-func (t *target) publish(item adapters.Item, now time.Time) (*amqp.DeferredConfirmation, error) {
+func (t *target) publish(ch *channel, item adapters.Item, now time.Time) (*amqp.DeferredConfirmation, error) {
 	key := t.routingKey(item.Message)
 	p := toPublishing(item.Message, key, now)
 	t.serial++
@@ -183,7 +223,7 @@ func (t *target) publish(item adapters.Item, now time.Time) (*amqp.DeferredConfi
 		// On every message, since the link can break anywhere.
 		p.Headers[markHeader], p.Headers["BCC"] = formatStamp(item.Mark, t.turn), []any{t.lock.queue}
 	}
-	return t.ch.PublishWithDeferredConfirm(t.place.exchange, key, t.place.isExchange(), false, p)
+	return ch.PublishWithDeferredConfirm(t.place.exchange, key, t.place.isExchange(), false, p)
 }
 
 func (t *target) Check(ctx context.Context) error {

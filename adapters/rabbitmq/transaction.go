@@ -40,11 +40,11 @@ func (s *sending) stage() error {
 	defer s.conn.socket.uncork()
 	now := time.Now()
 	for _, item := range s.items {
-		if _, err := s.publish(item, now); err != nil {
+		if _, err := s.publish(s.ch, item, now); err != nil {
 			return err
 		}
 	}
-	return s.lock.record(formatStamp(s.items[len(s.items)-1].Mark, s.turn))
+	return s.lock.record(s.ch, formatStamp(s.items[len(s.items)-1].Mark, s.turn))
 }
 
 func (s *sending) setAll(outcome adapters.Outcome) {

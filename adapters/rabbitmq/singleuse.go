@@ -1,0 +1,113 @@
+package rabbitmq
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+)
+
+// Before RabbitMQ 4, a quorum queue can hear of a channel's end before it has
+// taken that channel's last publishes. It then drops them as out of sequence,
+// while the witness keeps their copies (rabbitmq/ra issue 393). A channel's first
+// publish is never out of sequence, so there each message gets its own channel.
+
+// channelsAhead is how many single-use channels are open at a time.
+const channelsAhead = 8
+
+// singleUse is a channel for one message, or why there is none.
+type singleUse struct {
+	*channel
+	err error
+	// spent is closed by whoever took the channel, once its message is answered.
+	spent chan struct{}
+}
+
+// supplyChannels keeps single-use channels ready until the connection ends.
+func (c *connection) supplyChannels(f fence) <-chan singleUse {
+	ready := make(chan singleUse)
+	for range channelsAhead {
+		c.workers.Go(func() {
+			for c.supplyChannel(f, ready) {
+			}
+		})
+	}
+	return ready
+}
+
+func (c *connection) supplyChannel(f fence, ready chan<- singleUse) (again bool) {
+	next := singleUse{spent: make(chan struct{})}
+	if next.channel, next.err = f.join(); next.err == nil {
+		defer next.Close()
+		next.err = next.beginConfirms()
+	}
+	select {
+	case ready <- next:
+	case <-c.ended:
+		return false
+	}
+	select {
+	case <-next.spent:
+		return true
+	case <-c.ended:
+		return false
+	}
+}
+
+// spread publishes each item on a channel of its own.
+func (s *sending) spread(ctx context.Context) {
+	late, settlePrevious := lateness(ctx), func() {}
+	for i := 0; i < len(s.items) && s.err == nil; i++ {
+		if i > 0 && late() {
+			s.fail(errTooSlow)
+			break
+		}
+		ch, err := s.takeChannel()
+		if err != nil {
+			s.fail(err)
+			break
+		}
+		confirms := s.offer(ch.channel, i, i+1, i == 0)
+		// The answer to any call shows that the message is on its way to the queue,
+		// ahead of the next. A quorum queue's nack comes before that answer.
+		if err := ch.Qos(0, 0, false); err != nil {
+			s.lose(ch.channel, err)
+		}
+		settlePrevious()
+		settlePrevious = sync.OnceFunc(func() {
+			defer close(ch.spent)
+			for _, confirm := range confirms {
+				s.judge(ch.channel, i, confirm)
+			}
+			s.conclude(ch.channel)
+		})
+		// Nothing may follow a failure, and a queue that may be classic can nack later.
+		if s.queueType != quorumQueue || ch.IsClosed() || len(confirms) == 0 || isAnswered(confirms[0]) {
+			settlePrevious()
+		}
+	}
+	settlePrevious()
+}
+
+func (s *sending) takeChannel() (singleUse, error) {
+	select {
+	case ch := <-s.singleUse:
+		err := cmp.Or(ch.err, s.lock.check())
+		if err != nil {
+			close(ch.spent)
+		}
+		return ch, err
+	case <-s.conn.ended:
+		return singleUse{}, s.conn.explain(amqp.ErrClosed)
+	}
+}
+
+func isAnswered(confirm *amqp.DeferredConfirmation) bool {
+	select {
+	case <-confirm.Done():
+		return true
+	default:
+		return false
+	}
+}
