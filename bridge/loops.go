@@ -12,8 +12,9 @@ import (
 	"github.com/ferry/ferry/adapters/message"
 )
 
-// A message's Hops are a digest of its id and body, and then a hash of each place
-// that it has passed, with dots between. Other Ferries read this form.
+// A message's Hops are a digest of its id and body, the number of bridges that it
+// crossed before its present trail, and then the trail: a hash of each place that
+// it has passed. Dots stand between them. Other Ferries read this form.
 const (
 	hopSeparator = "."
 	// passable begins the Hops, in the journal only, of a message from a topic or
@@ -21,29 +22,45 @@ const (
 	passable = "~"
 	// nowhere stands for an unknown place, and matches none.
 	nowhere = "0"
+	// maxCrossings ends a loop that a broker's own routing closes, such as an
+	// exchange that is bound to the source queue. No trail shows that.
+	maxCrossings = 100
 )
 
-// arrive makes m's Hops end at its source. They start afresh unless a Ferry put
+// arrive makes m's trail end at its source. It starts afresh unless a Ferry put
 // this very message there, because applications copy headers into replies.
 func arrive(m *message.Message, source adapters.SourceCaps) {
-	const longest = 16 * (maxHops + 2)
+	const longest = 16 * (maxHops + 3)
 	digest := strconv.FormatUint(uint64(uint32(xxhash.Sum64(m.Body)+xxhash.Sum64String(m.ID))), 36) + hopSeparator
-	here := hashPlace(source.Place, m.Subject)
-	if !strings.HasPrefix(m.Hops, digest) || !strings.HasSuffix(m.Hops, hopSeparator+here) || len(m.Hops) > longest {
-		m.Hops = digest + here
+	here := hopSeparator + hashPlace(source.Place, m.Subject)
+	switch {
+	case !strings.HasPrefix(m.Hops, digest) || len(m.Hops) > longest:
+		m.Hops = digest + "0" + here
+	case !strings.HasSuffix(m.Hops, here):
+		_, ever := crossings(m.Hops)
+		m.Hops = digest + strconv.Itoa(ever) + here
 	}
 	if !source.Destructive {
 		m.Hops = passable + m.Hops
 	}
 }
 
-// depart adds the target to m's Hops. It says how many bridges m had crossed
-// before, and whether it is to be passed over for having been at the target.
-func depart(m *message.Message, target adapters.Place) (crossed int, looped bool) {
+// crossings counts the bridges on the present trail, and those ever crossed.
+func crossings(hops string) (onTrail, ever int) {
+	_, rest, _ := strings.Cut(hops, hopSeparator)
+	count, trail, _ := strings.Cut(rest, hopSeparator)
+	before, _ := strconv.ParseUint(count, 10, 8) // too large gives the largest
+	onTrail = strings.Count(trail, hopSeparator)
+	return onTrail, int(before) + onTrail
+}
+
+// depart adds the target to m's trail, and says whether m is to be passed over for
+// having been there.
+func depart(m *message.Message, target adapters.Place) (looped bool) {
 	hops, mayPass := strings.CutPrefix(m.Hops, passable)
 	there := hopSeparator + hashPlace(target, cmp.Or(target.Subject, m.Subject))
 	m.Hops = hops + there
-	return strings.Count(hops, hopSeparator) - 1, mayPass && target.ID != "" && strings.Contains(m.Hops, there+hopSeparator)
+	return mayPass && target.ID != "" && strings.Contains(m.Hops, there+hopSeparator)
 }
 
 func hashPlace(place adapters.Place, subject string) string {

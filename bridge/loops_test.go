@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
@@ -89,5 +90,23 @@ func TestReplyToIsReplacedWhereThereIsOne(t *testing.T) {
 		if got := w.target.messages; got[0].ReplyTo != "/queue/replies" || got[1].ReplyTo != "" {
 			t.Errorf("reply to %q and %q", got[0].ReplyTo, got[1].ReplyTo)
 		}
+	})
+}
+
+func TestALoopThatABrokerClosesEndsInADeadLetter(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		w.source.place.ID, w.target.place.ID = "queue", "exchange"
+		w.publish("a")
+		p := w.start()
+		for routed := 0; ; routed++ {
+			time.Sleep(time.Second)
+			var arrived []message.Message
+			w.target.set(func() { arrived = w.target.messages[routed:] })
+			if len(arrived) == 0 || routed > 200 {
+				break
+			}
+			w.source.publish(arrived...)
+		}
+		p.wantBooks(bridge.Books{Received: 101, Forwarded: 100, DeadLettered: 1})
 	})
 }

@@ -38,7 +38,8 @@ func (h *handOver) filter(entries []*journal.Entry) (wanted []*journal.Entry, ou
 // copy, for the target.
 func (h *handOver) screen(e *journal.Entry, m *message.Message, now time.Time) (verdict journal.Verdict, ends bool) {
 	config := &h.b.config
-	crossed, looped := depart(m, h.place)
+	crossed, everCrossed := crossings(m.Hops)
+	looped := depart(m, h.place)
 	switch {
 	case e.Damaged:
 		return dead(e, deadletter.Damaged, "its bytes have changed in the store"), true
@@ -50,6 +51,8 @@ func (h *handOver) screen(e *journal.Entry, m *message.Message, now time.Time) (
 		return journal.Verdict{Entry: e, Fate: journal.Expired}, true
 	case crossed >= config.MaxHops:
 		return dead(e, deadletter.MaxHops, fmt.Sprintf("it has crossed %d bridges; break the loop, or raise max_hops", crossed)), true
+	case everCrossed >= maxCrossings:
+		return dead(e, deadletter.MaxHops, fmt.Sprintf("it has crossed %d bridges unchanged; a broker or an application routes it back to a source", everCrossed)), true
 	}
 	if m.ReplyTo != "" && config.ReplyTo != "" {
 		m.ReplyTo = config.ReplyTo
