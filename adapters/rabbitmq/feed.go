@@ -79,6 +79,9 @@ func (f *feed) next(ctx context.Context, limit adapters.Limit) (batch, error) {
 			return batch{}, nil
 		}
 	}
+	if f.window.ceiling <= firstCeiling && limit.Ahead > 0 {
+		limit.Messages = 1 // or this delivery would leave no room for one ahead
+	}
 	return f.take(limit)
 }
 

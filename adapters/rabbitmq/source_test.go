@@ -120,8 +120,29 @@ func TestPrefetchGrowsForSmallMessagesAndStaysLowForLargeOnes(t *testing.T) {
 		if held := heldOf(2000, 10, 1000, 150); held > 300 {
 			r.Errorf("the source held %d small messages", held)
 		}
-		if held := heldOf(60, 256<<10, 20, 1); held > firstCeiling {
+		if held := heldOf(60, 256<<10, 20, 1); held > 6 {
 			r.Errorf("the source held %d large messages", held)
+		}
+	})
+}
+
+func TestMessagesThatEachFillTheLimitAreFetchedOneAtATime(t *testing.T) {
+	onEachQueueType(t, func(r *rig, kind string) {
+		const count = 10
+		queue := r.useQueue(kind, nil)
+		r.PublishMany(r.T, "", queue, count, func(int) amqp.Publishing { return amqp.Publishing{Body: make([]byte, 64<<10)} })
+		limit := adapters.Limit{Messages: 100, Bytes: 16 << 10, Ahead: 2}
+		for range 2 { // the second connection begins with the stored prefetch
+			s := r.source()
+			for _, most := range []int{firstCeiling, 1, 1} {
+				first, rest := r.receive(s, limit), r.drain(s)
+				if held := len(first.Messages) + len(rest.Messages); held > most {
+					r.Fatalf("the source held %d messages", held)
+				}
+				r.ack(first)
+				r.ack(rest)
+			}
+			r.must(s.Close())
 		}
 	})
 }

@@ -8,8 +8,9 @@ import (
 )
 
 const (
-	// firstCeiling is the prefetch while nothing is known of the messages' size.
-	firstCeiling = 16
+	// firstCeiling is the prefetch while nothing is known of the messages' size:
+	// the least that lets one delivery overlap another.
+	firstCeiling = 2
 	// floodMargin is how many bytes may wait, beyond twice the limit, before
 	// Ferry gives deliveries back.
 	floodMargin = 64 << 20
@@ -46,9 +47,11 @@ func (w *window) observe(size int) {
 	w.meanSize += (float64(size) - w.meanSize) / float64(min(w.received, memory))
 }
 
-// within is how many messages the limit allows, at so many to a batch.
+// within is how many messages the limit allows, at so many to a batch. Only the
+// whole window is rounded up, so messages that each fill it come one at a time.
 func (w *window) within(each float64) int {
-	return int(min(max(1, min(each, float64(w.limit.Messages)))*(1+float64(w.limit.Ahead)), math.MaxUint16))
+	whole := min(each, float64(w.limit.Messages)) * (1 + float64(w.limit.Ahead))
+	return int(min(max(1, math.Ceil(whole)), math.MaxUint16))
 }
 
 func (w *window) byCount() int { return w.within(math.Inf(1)) }
@@ -57,7 +60,7 @@ func (w *window) bySize() int {
 	if w.received == 0 {
 		return w.byCount()
 	}
-	return w.within(math.Ceil(float64(w.limit.Bytes) / w.meanSize))
+	return w.within(float64(w.limit.Bytes) / w.meanSize)
 }
 
 // allowed is how many messages may be unacknowledged.
@@ -83,7 +86,7 @@ func (w *window) saturated() bool { return w.held() >= w.prefetch }
 func (w *window) misfits() bool {
 	tooSmall := 2*w.prefetch < w.allowed() && 4*w.held() >= 3*w.prefetch
 	tooMany := w.prefetch > w.byCount()*min(2, 1+w.limit.Ahead)
-	tooHeavy := w.prefetch > 2*w.bySize() && w.readyBytes/(1+w.limit.Ahead) > w.limit.Bytes
+	tooHeavy := w.prefetch >= 2*w.bySize() && w.readyBytes/(1+w.limit.Ahead) > w.limit.Bytes
 	return tooSmall || tooMany || tooHeavy
 }
 
@@ -100,5 +103,5 @@ func (w *window) room(replacing bool) int {
 // flooded says that messages have grown far beyond what the prefetch was for.
 func (w *window) flooded() bool {
 	batches := 2 * (1 + w.limit.Ahead)
-	return w.prefetch > max(batches, firstCeiling) && (w.readyBytes-floodMargin)/batches > w.limit.Bytes
+	return w.prefetch > batches && (w.readyBytes-floodMargin)/batches > w.limit.Bytes
 }
