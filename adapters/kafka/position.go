@@ -31,6 +31,10 @@ func (c *cluster) resume(ctx context.Context, state []byte) (p position, err err
 	if p.Topic == c.topic {
 		return p, nil
 	}
+	if p.Topic != "" {
+		c.link.Warn(fmt.Sprintf("the source has changed from topic %q to %q, which begins where start says. The old position is dropped, "+
+			"so a change back reads records again or, with start=new, passes over some", p.Topic, c.topic))
+	}
 	l, from := c.layout.Load(), logStart
 	if c.startNew {
 		from = stableEnd

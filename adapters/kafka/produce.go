@@ -94,6 +94,11 @@ func (all lanes) override(outcome adapters.Outcome) {
 	}
 }
 
+// doubtful says whether any batch may yet reach the log.
+func (all lanes) doubtful() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(all)), func(l *lane) bool { return l.doubtful })
+}
+
 // produce sends each lane's records in order, one batch at a time.
 func (t *target) produce(ctx context.Context, all lanes) error {
 	finished := func(p int32) bool { return all[p].done == len(all[p].records) }

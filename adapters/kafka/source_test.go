@@ -186,6 +186,7 @@ func TestAPositionInAnotherTopicIsNotUsed(t *testing.T) {
 	k.link.Endpoint = endpoint(t, after.URL())
 	k.connect()
 	k.expect("b", "c")
+	mentions(t, k.warned(), before.Name, after.Name, "again")
 }
 
 func TestSourceFollowsLeadersOnOneConnection(t *testing.T) {

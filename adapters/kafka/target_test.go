@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -373,4 +374,34 @@ func TestAProofThatIsLostWithTheFirstBatchUnansweredIsDoubt(t *testing.T) {
 	s.send(message.Message{})
 	s.checkpoint.Unanswered = nil
 	equal(t, "marks", []adapters.Mark{s.mark}, s.connect().Marks)
+}
+
+// An abort keeps the epoch. Where brokers do not verify transactions (before Kafka
+// 3.6), a straggler would then join the next transaction.
+func TestATransactionWithAnUnansweredWriteIsLeftToTheFence(t *testing.T) {
+	for _, key := range keys(kmsg.Produce, kmsg.TxnOffsetCommit) {
+		t.Run(key.Name(), func(t *testing.T) {
+			peer := start(t, kafkapeer.Options{})
+			fake, topic := peer.Fake(t), peer.NewTopic(t, 1)
+			s := newSender(t, topic.URL())
+			s.connect()
+			var asked, ended atomic.Bool
+			fake.ControlKey(int16(key), func(kmsg.Request) (kmsg.Response, error, bool) {
+				if asked.Swap(true) {
+					return nil, nil, false
+				}
+				return nil, errors.New("gone"), true
+			})
+			fake.Fault(kfake.Fault{Keys: keys(kmsg.Produce), Err: kerr.TopicAuthorizationFailed})
+			fake.ControlKey(int16(kmsg.EndTxn), func(kmsg.Request) (kmsg.Response, error, bool) {
+				ended.Store(true)
+				return nil, nil, false
+			})
+			equal(t, "outcomes", []adapters.Outcome{tryLater}, outcomes(s.offer(message.Message{})))
+			equal(t, "aborted in the same epoch", false, ended.Load())
+			s.connect()
+			s.send(messagesOf([]string{"again"})...)
+			equal(t, "arrived", []string{"again"}, topic.Bodies(t))
+		})
+	}
 }

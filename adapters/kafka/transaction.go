@@ -46,19 +46,24 @@ func (t *target) startProducer(ctx context.Context) error {
 // transact commits the lanes' records together with the proof, or none of them.
 func (t *target) transact(ctx context.Context, lanes lanes, mark adapters.Mark) error {
 	next := proof{mark: mark, at: time.Now()}
+	var proofErr error
 	err := t.enlist(ctx, lanes)
 	if err == nil {
 		proved := make(chan error, 1)
 		go func() { proved <- t.stageProof(ctx, next) }()
 		err = t.produce(ctx, lanes)
-		if proofErr := <-proved; err == nil {
+		if proofErr = <-proved; err == nil {
 			err = proofErr
 		}
 	}
 	if err != nil {
-		ctx, cancel := context.WithTimeout(ctx, abortWait)
-		defer cancel()
-		_ = t.endTransaction(ctx, false) // what is never committed has not landed, either way
+		// An abort keeps the epoch, so a write that is still on its way could land
+		// behind it and join the next transaction. The fence aborts with a new one.
+		if !lanes.doubtful() && !errors.As(proofErr, new(finalError)) {
+			ctx, cancel := context.WithTimeout(ctx, abortWait)
+			defer cancel()
+			_ = t.endTransaction(ctx, false) // what is never committed has not landed, either way
+		}
 		lanes.override(adapters.TryLater)
 		return err
 	}
