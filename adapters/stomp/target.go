@@ -52,7 +52,23 @@ func (t *target) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (a
 		return adapters.Proof{}, t.explain(fmt.Errorf("reading the proof in queue %q: %w", t.markerQueue(), err))
 	}
 	t.serial, t.acks = newest.serial, acks
-	return checkpoint.Through(newest.mark), nil
+	proof := checkpoint.Through(newest.mark)
+	if newest.serial == 0 {
+		proof.Marks = []adapters.Mark{adapters.Origin()}
+	}
+	if proof.Doubt != "" {
+		return proof, nil // the origin waits for the first Send, so that a restart meets the same doubt
+	}
+	return proof, t.explain(t.markOrigin(ctx))
+}
+
+// markOrigin stores a marker if the link has none.
+func (t *target) markOrigin(ctx context.Context) error {
+	if !t.exact || t.serial > 0 {
+		return nil
+	}
+	t.serial++
+	return t.conn.call(ctx, t.markerFrame(marker{adapters.Origin(), t.serial}))
 }
 
 func (t *target) Screen(m *message.Message) error {
@@ -80,9 +96,13 @@ func (t *target) Send(ctx context.Context, items []adapters.Item) func() adapter
 	if len(items) == 0 {
 		return func() adapters.Report { return adapters.Report{} }
 	}
+	err := t.markOrigin(ctx)
 	t.serial++
 	transaction := strconv.FormatUint(t.serial, 10)
-	if err := t.conn.call(ctx, t.fill(transaction, items)...); err != nil {
+	if err == nil {
+		err = t.conn.call(ctx, t.fill(transaction, items)...)
+	}
+	if err != nil {
 		t.conn.fail(err)
 		report := t.uncommitted(len(items), err)
 		t.broken = true

@@ -50,6 +50,41 @@ func TestCommitWhoseAnswerIsLostIsProved(t *testing.T) {
 	}
 }
 
+func TestAMarkerThatIsLostWithTheFirstBatchUnansweredIsDoubt(t *testing.T) {
+	r := newRig(t)
+	link := r.link("queue=" + activemqpeer.Name("q"))
+	target, proof := r.prove(link, adapters.Checkpoint{})
+	checkpoint := adapters.Checkpoint{Unanswered: r.items(message.Message{})}
+	if len(proof.Marks) > 0 {
+		checkpoint.Last = proof.Marks[0]
+	}
+	r.must(target.Close())
+	if target, proof = r.prove(link, checkpoint); !slices.Equal(proof.Outcomes, []adapters.Outcome{adapters.TryLater}) {
+		t.Fatalf("before the batch is sent, the proof is %+v", proof)
+	}
+	r.must(target.Send(r.ctx, checkpoint.Unanswered)().Err)
+	r.must(target.Close())
+	r.ReadAll(t, r.Kept(t, link.Name)[0])
+	for range 2 { // a restart meets the same doubt
+		r.must(target.Close())
+		if target, proof = r.prove(link, checkpoint); proof.Doubt == "" || len(proof.Outcomes) > 0 {
+			t.Fatalf("with the marker gone, the proof is %+v", proof)
+		}
+	}
+
+	// in_doubt lets this connection go on, and its first batch never lands.
+	checkpoint = adapters.Checkpoint{Last: proof.Marks[0], Unanswered: r.items(message.Message{Properties: message.Map{
+		{Name: "p", Value: message.String(strings.Repeat("x", 2*maxLine))},
+	}})}
+	if report := target.Send(r.ctx, checkpoint.Unanswered)(); report.Err == nil {
+		t.Fatalf("the broker took a header past its limit: %+v", report)
+	}
+	r.must(target.Close())
+	if _, proof = r.prove(link, checkpoint); !slices.Equal(proof.Outcomes, []adapters.Outcome{adapters.TryLater}) {
+		t.Errorf("after the decision, the proof is %+v", proof)
+	}
+}
+
 func TestMarkersDoNotPileUpWhileSending(t *testing.T) {
 	r := newRig(t)
 	link := r.link("queue=" + activemqpeer.Name("q"))

@@ -1,0 +1,71 @@
+package stomp
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
+	"github.com/ferry/ferry/qos"
+	"github.com/ferry/ferry/storage"
+)
+
+// bridge starts one on a new store.
+func (r *rig) bridge(from, to string, change func(*bridge.Config)) *bridge.Bridge {
+	r.t.Helper()
+	store, err := storage.Open(r.t.TempDir(), storage.Options{Name: "test"})
+	r.must(err)
+	engine, err := bridge.NewEngine(store, bridge.Options{
+		Adapters: map[string]adapters.Adapter{"stomp": New(Options{})}, Logger: slog.New(slog.DiscardHandler),
+	})
+	r.must(err)
+	r.t.Cleanup(func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.ctx), time.Minute)
+		defer cancel()
+		engine.Stop(ctx, bridge.DrainInFlight)
+		r.must(store.Close())
+	})
+	config := bridge.Defaults()
+	config.Name, config.Source, config.Target = "b", parse(r.t, r.URL(from)), parse(r.t, r.URL(to))
+	change(&config)
+	b, err := engine.Add(config)
+	r.must(err)
+	return b
+}
+
+func TestUntilEmptyEndsWhenAllHasMoved(t *testing.T) {
+	for name, change := range map[string]func(*bridge.Config){
+		"by default":        func(*bridge.Config) {},
+		"at most once":      func(c *bridge.Config) { c.QoS = qos.AtMostOnce },
+		"a batch at a time": func(c *bridge.Config) { c.Async, c.Batch.Size = false, 7 },
+		"with few bytes":    func(c *bridge.Config) { c.Batch.Bytes = 16 << 10 },
+		"with a selector":   func(c *bridge.Config) { c.Selector, c.Batch.Size = "JMSPriority = 4", 7 },
+	} {
+		for _, kind := range []string{"queue", "topic"} {
+			t.Run(kind+" "+name, func(t *testing.T) {
+				r, from, to := newRig(t), activemqpeer.Name("from"), activemqpeer.Name("to")
+				link := r.link(kind + "=" + from)
+				r.must(r.source(link).Close())
+				bodies := numbers(100)
+				for i := range bodies {
+					bodies[i] += strings.Repeat(".", 2<<10)
+				}
+				r.Publish(t, "/"+kind+"/"+from, bodies...)
+				b := r.bridge(kind+"="+from, "queue="+to, func(c *bridge.Config) {
+					c.UntilEmpty, c.Subscription = true, link.Subscription
+					change(c)
+				})
+				select {
+				case <-b.Done():
+				case <-r.ctx.Done():
+					t.Fatalf("the bridge has not ended: %+v", b.Status())
+				}
+				r.wantBodies(r.Bodies(t, to), bodies)
+			})
+		}
+	}
+}
