@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -35,14 +36,20 @@ func measure(b *testing.B, name string, full bool, work func(*testing.B, *kafkap
 
 func BenchmarkSend(b *testing.B) {
 	measure(b, "plain", false, fill)
-	measure(b, "ferry", false, func(b *testing.B, topic *kafkapeer.Topic) {
+	measure(b, "ferry", false, sendWith(time.Now().Truncate(time.Millisecond)))
+	// Kafka adds a timestamp, so each of these needs a carry header to say that it had none.
+	measure(b, "ferry-carry", false, sendWith(time.Time{}))
+}
+
+func sendWith(timestamp time.Time) func(*testing.B, *kafkapeer.Topic) {
+	return func(b *testing.B, topic *kafkapeer.Topic) {
 		s := newSender(b, topic.URL())
 		s.connect()
 		wait := func() adapters.Report { return adapters.Report{} }
 		for n := b.N; n > 0; n -= 1000 {
 			batch := make([]message.Message, min(n, 1000))
 			for i := range batch {
-				batch[i] = message.Message{Hops: "1x2y3z.4a5b6c7d8e9f0", Body: kibibyte}
+				batch[i] = message.Message{Timestamp: timestamp, Hops: "1x2y3z.4a5b6c7d8e9f0", Body: kibibyte}
 				if err := s.target.Screen(&batch[i]); err != nil {
 					b.Fatal(err)
 				}
@@ -52,7 +59,7 @@ func BenchmarkSend(b *testing.B) {
 			wait = next
 		}
 		must(b, wait().Err)
-	})
+	}
 }
 
 func BenchmarkTake(b *testing.B) {

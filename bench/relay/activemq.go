@@ -6,9 +6,14 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/ferry/ferry/internal/stomp"
 )
+
+// lull ends a batch early. ActiveMQ may wait for an ack before it loads a queue's
+// next page, whatever the prefetch.
+const lull = 5 * time.Millisecond
 
 // activeMQToActiveMQ sends in transactions, since ActiveMQ otherwise syncs each
 // persistent message, and acknowledges each once it is committed.
@@ -18,18 +23,32 @@ func activeMQToActiveMQ(j job) {
 		"activemq.prefetchSize", strconv.Itoa(j.window))
 	destination, batch := "/queue/"+j.to.Query().Get("queue"), max(1, j.window/4)
 
+	arrivals := make(chan *stomp.Frame, j.window)
+	go func() {
+		defer close(arrivals)
+		for range j.count {
+			arrivals <- source.read("MESSAGE")
+		}
+	}()
 	lastOfBatch := make(chan string, 4)
 	go func() {
 		defer close(lastOfBatch)
-		for left := j.count; left > 0; left -= batch {
-			tx, ack := strconv.Itoa(left), ""
+		for in := range arrivals {
+			tx, ack := in.Get("ack"), ""
 			target.send("BEGIN", "transaction", tx)
-			for range min(left, batch) {
-				in := source.read("MESSAGE")
+			for n := 1; in != nil; n++ {
 				out := stomp.New("SEND", "destination", destination, "persistent", "true", "transaction", tx,
 					stomp.ContentLength, strconv.Itoa(len(in.Body)))
 				out.Body, ack = in.Body, in.Get("ack")
 				check(target.out.Write(out))
+				if n == batch {
+					break
+				}
+				select {
+				case in = <-arrivals:
+				case <-time.After(lull):
+					in = nil
+				}
 			}
 			target.send("COMMIT", "transaction", tx, "receipt", tx)
 			lastOfBatch <- ack
@@ -37,9 +56,7 @@ func activeMQToActiveMQ(j job) {
 	}()
 	for ack := range lastOfBatch {
 		target.read("RECEIPT")
-		source.send("BEGIN", "transaction", ack)
-		source.send("ACK", "id", ack, "transaction", ack)
-		source.send("COMMIT", "transaction", ack)
+		source.send("ACK", "id", ack)
 	}
 	source.send("DISCONNECT", "receipt", "bye")
 	source.read("RECEIPT")
