@@ -30,7 +30,7 @@ func jmsTopic(t *testing.T) *end {
 func activeMQEnd(t *testing.T, queueOrTopic string) *end {
 	b, name := activemqpeer.Shared(t), activemqpeer.Name("orders")
 	return newEnd(t, b.Address, end{
-		name: name, query: queueOrTopic + "=" + name, brief: true,
+		name: name, query: queueOrTopic + "=" + name,
 		prefix: "stomp://" + url.UserPassword(activemqpeer.User, activemqpeer.Password).String() + "@",
 		send: func(bodies []string, headers map[string]string) {
 			b.PublishMany(t, "/"+queueOrTopic+"/"+name, len(bodies), func(i int) activemqpeer.Message {

@@ -19,8 +19,6 @@ type end struct {
 	prefix, query string
 	// destructive sources remove what they have given.
 	destructive bool
-	// brief ends keep their storms small under FERRY_TEST_FULL=1.
-	brief bool
 	// named ends are spelt with their host's name, not its number.
 	named bool
 

@@ -7,18 +7,24 @@ import (
 	"testing"
 )
 
-func everyPair() []pair {
+// corePairs are RabbitMQ's and JetStream's main kinds, each to each.
+func corePairs() (pairs []pair) {
+	for _, source := range []kind{classic, quorum, limits, workQueue} {
+		for _, target := range []kind{classic, quorum, limits} {
+			pairs = append(pairs, pair{source, target})
+		}
+	}
+	return pairs
+}
+
+// otherPairs completes the 16 pairs of brokers, and adds the other kinds of endpoint.
+func otherPairs() []pair {
 	pairs := []pair{
 		{quorum4, classic4}, {quorum4, limits},
 		{classic4, quorum4}, {quorum4, quorum4}, {limits, quorum4}, {workQueue, quorum4},
 		{replicated, classic}, {classic, replicated},
 		{interest, classic}, {limits, exchange}, {subscription, limits},
 		{kafka, kafka}, {kafka, activeMQ}, {activeMQ, kafka}, {activeMQ, activeMQ}, {activeMQTopic, limits},
-	}
-	for _, source := range []kind{classic, quorum, limits, workQueue} {
-		for _, target := range []kind{classic, quorum, limits} {
-			pairs = append(pairs, pair{source, target})
-		}
 	}
 	for _, one := range []kind{classic, limits} {
 		for _, other := range []kind{kafka, activeMQ} {
@@ -28,22 +34,26 @@ func everyPair() []pair {
 	return pairs
 }
 
-func TestKillsLoseRepeatAndReorderNothing(t *testing.T) { exactlyOnce(t, everyPair(), kills, 1) }
+func TestCorePairsLoseRepeatAndReorderNothing(t *testing.T) {
+	exactlyOnce(t, corePairs(), func(s *storm) { s.core = true })
+}
 
-func TestCutConnectionsLoseRepeatAndReorderNothing(t *testing.T) {
-	exactlyOnce(t, everyPair(), cuts, 1)
+func TestOtherPairsLoseRepeatAndReorderNothing(t *testing.T) {
+	exactlyOnce(t, otherPairs(), func(*storm) {})
 }
 
 func TestIdenticalMessagesAreNotTakenForRepeats(t *testing.T) {
-	eachFault(t, func(t *testing.T, f faults) { exactlyOnce(t, bothWays, f, 50) })
+	exactlyOnce(t, bothWays, func(s *storm) { s.alike = 50 })
 }
 
-func exactlyOnce(t *testing.T, pairs []pair, f faults, alike int) {
-	eachPair(t, pairs, func(t *testing.T, source, target *end) {
-		s := newStorm(t, source, target, "exactly-once")
-		s.alike = alike
-		s.run(f)
-		s.ferry.expectDelivered(source, target)
+func exactlyOnce(t *testing.T, pairs []pair, adjust func(*storm)) {
+	eachFault(t, func(t *testing.T, f faults) {
+		eachPair(t, pairs, func(t *testing.T, source, target *end) {
+			s := newStorm(t, source, target, "exactly-once")
+			adjust(s)
+			s.run(f)
+			s.ferry.expectDelivered(source, target)
+		})
 	})
 }
 

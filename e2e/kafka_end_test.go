@@ -63,7 +63,7 @@ func (c *cluster) open(partitions int, config ...string) (*end, *kafkapeer.Topic
 	committed := c.counter(topic)
 	return &end{
 		t: t, wire: c.wire, proxy: c.Proxies, holdAnswers: c.holdAnswers,
-		name: topic.Name, prefix: "kafka://", query: topic.Query(), brief: true,
+		name: topic.Name, prefix: "kafka://", query: topic.Query(),
 		send: func(bodies []string, headers map[string]string) {
 			topic.PublishRecords(t, len(bodies), func(i int) *kgo.Record { return kafkaRecord(bodies[i], headers) })
 		},

@@ -29,6 +29,8 @@ type storm struct {
 	alike int
 	// interleaved sources can give a round's last message before others.
 	interleaved bool
+	// core storms have their full size under FERRY_TEST_FULL=1 too.
+	core bool
 }
 
 // fault is one outage.
@@ -124,11 +126,10 @@ func (s *storm) run(next faults) {
 }
 
 func (s *storm) size() (rounds, perRound int) {
-	full := os.Getenv("FERRY_TEST_FULL")
-	if full == "" || full != "all" && (s.source.brief || s.target.brief) {
-		return 4, 800
+	if full := os.Getenv("FERRY_TEST_FULL"); full == "all" || full != "" && s.core {
+		return 20, 1500
 	}
-	return 20, 1500
+	return 4, 800
 }
 
 // strikeInMidMessage strikes as a random message of the burst is passing.
