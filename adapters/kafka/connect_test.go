@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -120,6 +121,22 @@ func TestAnotherProtocolOnThePortIsNamed(t *testing.T) {
 		}
 	})
 	mentions(t, openError(t, "kafka://"+address+"?topic=t", adapters.Login{}, adapters.TLS{}), address, "not in Kafka's protocol")
+}
+
+func TestAPortThatSaysNothingNamesTheFix(t *testing.T) {
+	address := testnet.Address(testnet.Ports(t))
+	listener, err := net.Listen("tcp", address)
+	must(t, err)
+	defer listener.Close()
+	s := newSender(t, "kafka://"+address+"?topic=t")
+	s.link.Timeout = 100 * time.Millisecond
+	_, err = s.tryConnect()
+	mentions(t, fmt.Sprint(err), address, "the port", "tls=true")
+}
+
+func TestMoreReplicasThanBrokersNamesTheFix(t *testing.T) {
+	topic := start(t, kafkapeer.Options{Brokers: 1}).Topic(t, "orders")
+	mentions(t, openError(t, topic.URL()+"&create=true&replicas=3", adapters.Login{}, adapters.TLS{}), "set replicas")
 }
 
 func TestOneLiveAddressIsEnough(t *testing.T) {

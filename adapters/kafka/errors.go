@@ -1,9 +1,12 @@
 package kafka
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"syscall"
 
 	"github.com/segmentio/kafka-go"
 )
@@ -96,7 +99,7 @@ func (c *cluster) explain(err error) error {
 	case kafka.TopicAuthorizationFailed:
 		fix = "; allow the login to read the topic and, for a target, to write it"
 	case kafka.GroupAuthorizationFailed:
-		fix = "; allow the login to read the group and, to remove a bridge, to delete it"
+		fix = "; allow the login to read the group"
 	case kafka.TransactionalIDAuthorizationFailed:
 		fix = fmt.Sprintf("; allow the login to write the transactional id %q", c.producerName())
 	case kafka.ProducerFenced, kafka.InvalidProducerEpoch, kafka.InvalidTransactionState:
@@ -107,10 +110,25 @@ func (c *cluster) explain(err error) error {
 		fix = "; other consumers are in the group, so give the bridge a subscription of its own"
 	case kafka.GroupCoordinatorNotAvailable:
 		fix = "; a cluster of under three brokers needs lower offsets.topic.replication.factor, transaction.state.log.replication.factor and transaction.state.log.min.isr"
+	case kafka.InvalidReplicationFactor:
+		fix = "; set replicas to no more than the number of live brokers"
+	case kafka.NotEnoughReplicas, kafka.NotEnoughReplicasAfterAppend:
+		fix = "; start the missing brokers, or give the topic at least min.insync.replicas replicas"
 	case 0:
-		if !c.reached.Load() && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)) {
-			fix = "; the broker hung up, so check whether it wants tls=true or sasl, and the user and the password"
+		if !c.reached.Load() {
+			fix = firstContactFix(err)
 		}
 	}
 	return fmt.Errorf("topic %q: %w%s", c.topic, err, fix)
+}
+
+// firstContactFix is for an address that has not yet answered a request.
+func firstContactFix(err error) string {
+	switch {
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
+		return "; the broker hung up, so check the port, whether it wants tls=true or sasl, and the user and the password"
+	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, context.DeadlineExceeded):
+		return "; check that the host and the port are a Kafka broker's, and whether it wants tls=true"
+	}
+	return ""
 }

@@ -61,7 +61,7 @@ func (s *source) give(limit adapters.Limit) (adapters.Delivery, error) {
 		s.unconfirmed = append(s.unconfirmed, b)
 	})
 	delivery := adapters.Delivery{Messages: messages, Ack: func(ctx context.Context, _ adapters.Mark) error {
-		return s.explain(s.acknowledge(ctx, b))
+		return s.explainLoss(s.acknowledge(ctx, b))
 	}}
 	if s.place.keeps() {
 		delivery.State = s.ledger.state(s.prefetch, s.unconfirmed)

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"net"
+	"strings"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/qos"
@@ -41,9 +43,18 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (a
 	}
 	err := s.settle(ctx, clientID)
 	if err == nil {
-		err = s.conn.call(ctx, s.subscribe(prefetch))
+		err = s.explainSelector(s.conn.call(ctx, s.subscribe(prefetch)))
 	}
 	return adapters.Proof{}, s.explain(err)
+}
+
+// explainSelector knows a refused selector by ActiveMQ's complaint, which only repeats it.
+func (s *source) explainSelector(err error) error {
+	c, ok := errors.AsType[complaint](err)
+	if !ok || s.place.selector == "" || !strings.Contains(s.place.selector, string(c)) {
+		return err
+	}
+	return fmt.Errorf("ActiveMQ refuses the selector %.400q; change it, or set unmatched so that Ferry does the selecting", s.place.selector)
 }
 
 func (s *source) Receive(ctx context.Context, limit adapters.Limit) (adapters.Delivery, error) {
@@ -67,8 +78,8 @@ func (s *source) Receive(ctx context.Context, limit adapters.Limit) (adapters.De
 
 // explainLoss adds what ActiveMQ does not say when it cannot convert a message.
 func (s *source) explainLoss(err error) error {
-	if s.place.maps && errors.Is(err, io.EOF) {
-		err = fmt.Errorf("%w; if that repeats, it lacks XStream or cannot deserialise an object message: see its log, or remove maps=true", err)
+	if s.place.maps && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.As(err, new(*net.OpError))) {
+		err = fmt.Errorf("%w; if that repeats, the broker lacks XStream or cannot deserialise an object message: see its log, or remove maps=true", err)
 	}
 	return s.explain(err)
 }

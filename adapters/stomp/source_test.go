@@ -213,6 +213,28 @@ func TestSelectorLeavesTheRestForOtherConsumers(t *testing.T) {
 	}
 }
 
+func TestASelectorThatTheBrokerRefusesIsNamed(t *testing.T) {
+	r := newRig(t)
+	link := r.link("queue=" + activemqpeer.Name("q"))
+	link.Selector = "region = 'eu'\n AND AND"
+	s, err := New(Options{}).OpenSource(r.ctx, link)
+	r.must(err)
+	defer s.Close()
+	_, err = s.Recover(r.ctx, adapters.Checkpoint{})
+	if err == nil || !strings.Contains(err.Error(), strconv.Quote(link.Selector)) || !strings.Contains(err.Error(), "set unmatched") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAVirtualTopicAddsNoProperty(t *testing.T) {
+	r, topic := newRig(t), activemqpeer.Name("VirtualTopic")
+	s := r.source(r.link("queue=Consumer.ferry." + topic))
+	r.Publish(t, "/topic/"+topic, "hello")
+	if m := r.take(s, ample, 1)[0]; len(m.Properties) > 0 {
+		t.Errorf("got the properties %v", m.Properties)
+	}
+}
+
 func TestDurableSubscriptionKeepsItsMessagesThroughANewSelectorOrTopic(t *testing.T) {
 	r, topic := newRig(t), activemqpeer.Name("t")
 	link := r.link("topic=" + topic)

@@ -26,7 +26,7 @@ var reserved = func() map[string]bool {
 	names := map[string]bool{}
 	for name := range strings.FieldsSeq(`
 		correlation-id content-type expires persistent priority reply-to timestamp type
-		ack browser destination message-id receipt redelivered subscription transaction transformation-error
+		ack browser destination message-id original-destination receipt redelivered subscription transaction transformation-error
 		JMSCorrelationID JMSDeliveryMode JMSExpiration JMSPriority JMSRedelivered JMSReplyTo JMSTimestamp JMSType
 		JMSXDeliveryCount JMSXGroupID JMSXGroupSeq JMSXUserID scheduledJobId`) {
 		names[name] = true
@@ -94,7 +94,7 @@ func readField(m *message.Message, h stomp.Header) bool {
 		return err == nil
 	case transformation:
 		return strings.HasPrefix(h.Value, "jms-")
-	case "ack", "destination", "message-id", "redelivered", "subscription", "JMSXGroupID",
+	case "ack", "destination", "message-id", "original-destination", "redelivered", "subscription", "JMSXGroupID",
 		stomp.ContentLength, typeHeader, idHeader, message.CarryHeader:
 	default:
 		return false
