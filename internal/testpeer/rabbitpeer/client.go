@@ -84,12 +84,13 @@ func (b *Broker) HasQueue(t testing.TB, name string) (found bool) {
 	return found
 }
 
-// Exchange declares a new durable exchange, such as a "topic", until the test ends.
+// Exchange declares a new durable exchange, such as a "topic". It is not deleted when
+// the test ends, since the test may have done that: RabbitMQ 4.2 can answer a second
+// delete by closing the connection, which all tests share.
 func (b *Broker) Exchange(t testing.TB, kind string) string {
 	t.Helper()
 	name := Name(kind)
 	b.Do(t, func(ch *amqp.Channel) error { return ch.ExchangeDeclare(name, kind, true, false, false, false, nil) })
-	t.Cleanup(func() { b.Do(t, func(ch *amqp.Channel) error { return ch.ExchangeDelete(name, false, false) }) })
 	return name
 }
 
