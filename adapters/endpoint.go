@@ -21,7 +21,8 @@ type Endpoint struct {
 	Scheme string
 	// Hosts are the broker's addresses, each "host" or "host:port".
 	Hosts []string
-	// Path is what follows the hosts, without the slash: a RabbitMQ vhost.
+	// Path is what follows the hosts, without the slash: a RabbitMQ vhost. In
+	// queue:NAME and topic:NAME it is the name.
 	Path string
 	// Params has names in lower case.
 	Params map[string]string
@@ -33,10 +34,17 @@ var schemePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*$`)
 
 // ParseEndpoint reads scheme://user:password@hosts/path?name=value. The hosts
 // are a list in WebLogic's syntax, such as a,b:7001-7002+7005,c:7001. A "+"
-// after the "?" stands for itself. Errors quote nothing that could be a secret.
+// after the "?" stands for itself. It also reads queue:NAME and topic:NAME.
+// Errors quote nothing that could be a secret.
 func ParseEndpoint(text string) (Endpoint, error) {
 	if len(text) > maxURL {
 		return Endpoint{}, fmt.Errorf("the URL is longer than %d bytes", maxURL)
+	}
+	if scheme, name, _ := strings.Cut(strings.TrimSpace(text), ":"); isLocal(strings.ToLower(scheme)) {
+		if name == "" || strings.HasPrefix(name, "//") {
+			return Endpoint{}, fmt.Errorf("a %[1]s of this instance is written %[1]s:NAME", strings.ToLower(scheme))
+		}
+		return Endpoint{Scheme: strings.ToLower(scheme), Path: name, Params: map[string]string{}}, nil
 	}
 	scheme, rest, found := strings.Cut(strings.TrimSpace(text), "://")
 	if !found || !schemePattern.MatchString(scheme) {
@@ -80,8 +88,13 @@ func ParseEndpoint(text string) (Endpoint, error) {
 	return e, nil
 }
 
+func isLocal(scheme string) bool { return scheme == "queue" || scheme == "topic" }
+
 // String gives the endpoint as a URL, without its login.
 func (e Endpoint) String() string {
+	if isLocal(e.Scheme) {
+		return e.Scheme + ":" + e.Path
+	}
 	s := e.Scheme + "://" + strings.Join(e.Hosts, ",")
 	if e.Path != "" {
 		s += "/" + strings.ReplaceAll(url.PathEscape(e.Path), "@", "%40")

@@ -50,6 +50,9 @@ type SourceCaps struct {
 	// and the engine forwards a delivery only once that is certain. Other
 	// sources take once by State.
 	TwoPhase bool
+	// Atomic is set for a TwoPhase source where no crash can part an ack from its
+	// mark. What its proof shows as unacknowledged is then certainly still its own.
+	Atomic bool
 	// Destructive is set where taking a message removes it for every other
 	// reader. A selector then needs to be told what to do with the rest.
 	Destructive bool
@@ -84,4 +87,8 @@ type Delivery struct {
 	// repeat, Ack returns only when the broker has confirmed it. After an error
 	// it may or may not have taken effect.
 	Ack func(context.Context, Mark) error
+	// BeginAck, if set, is an Ack that need not be answered before the next one
+	// begins. Acks begin in order, and each wait is called once, in order, by
+	// another goroutine. Once one has failed, no later one may take effect.
+	BeginAck func(context.Context, Mark) (wait func() error)
 }

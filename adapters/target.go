@@ -94,3 +94,7 @@ type Report struct {
 // half as many, down to a single one, which the target can then refuse. It also
 // serves for any failure that the next connection will get round.
 var ErrSplit = errors.New("the broker refused one message of a batch")
+
+// ErrFull is wrapped by a Report's Err when the target has no room for now, and it
+// costs little to ask again. The engine does so every second, with one message.
+var ErrFull = errors.New("no room")

@@ -27,6 +27,8 @@ type Bridge struct {
 	// targetSeen keeps a bridge without a buffer from taking anything for a target
 	// that may be mistyped.
 	targetSeen atomic.Bool
+	// draining is set by a stop that waits for the instance's own queue to empty.
+	draining atomic.Bool
 	// Dead letters and expiry are logged now and then, not one by one.
 	logDead, logExpired rate.Sometimes
 

@@ -3,8 +3,12 @@ package bridge
 import (
 	"time"
 
+	"github.com/cenkalti/backoff/v4"
+
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/imported"
 	"github.com/ferry/ferry/qos"
+	"github.com/ferry/ferry/retry"
 )
 
 // Config defines a bridge. Start from Defaults. Its fields are the keys of a
@@ -42,6 +46,8 @@ type Config struct {
 	// UntilEmpty stops the bridge once the source has nothing more and all is
 	// handed over.
 	UntilEmpty bool
+	// Imported is for package saf alone.
+	Imported *imported.Rules
 }
 
 // Batch bounds what is sent at once.
@@ -55,6 +61,23 @@ type Batch struct {
 // Reconnect gives the delays that follow the first, immediate retry.
 type Reconnect struct {
 	Min, Increment, Max time.Duration
+	// Multiplier, unless it is zero, takes the place of Increment.
+	Multiplier float64
+}
+
+func (r Reconnect) delays() backoff.BackOff {
+	if r.Multiplier != 0 {
+		return &retry.Multiplying{Base: r.Min, Max: r.Max, Multiplier: r.Multiplier}
+	}
+	return &retry.Additive{Min: r.Min, Increment: r.Increment, Max: r.Max}
+}
+
+// transientQoS is the level for Transient messages, where that is the weaker.
+func (c Config) transientQoS() qos.Level {
+	if c.Imported == nil {
+		return qos.ExactlyOnce
+	}
+	return c.Imported.TransientQoS
 }
 
 // RateLimit is the most that is sent in a second. Zero is no limit.

@@ -9,17 +9,20 @@ package bridge
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/imported"
 	"github.com/ferry/ferry/internal/journal"
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/storage"
@@ -50,7 +53,8 @@ type Engine struct {
 	// idle are the store's journals that no bridge has claimed.
 	idle map[string]bool
 	// takers has, by URL, the latest bridge that takes from each queue.
-	takers map[string]string
+	takers  map[string]string
+	stopped bool
 }
 
 // NewEngine makes an engine with no bridges. A store has one engine at a time.
@@ -80,6 +84,9 @@ func (e *Engine) Add(config Config) (*Bridge, error) {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if e.stopped {
+		return nil, errors.New("the engine has been stopped")
+	}
 	if e.bridges[config.Name] != nil {
 		return nil, fmt.Errorf("there is already a bridge called %s", config.Name)
 	}
@@ -103,16 +110,21 @@ func (e *Engine) Bridge(name string) *Bridge {
 }
 
 // Statuses describes every bridge, by name. A journal that holds messages and has
-// no bridge shows as Orphaned.
+// no bridge shows as Orphaned. Imported destinations are left to package saf.
 func (e *Engine) Statuses() []Status {
 	e.mu.Lock()
 	bridges, idle := slices.Collect(maps.Values(e.bridges)), slices.Collect(maps.Keys(e.idle))
 	e.mu.Unlock()
 	statuses := []Status{}
 	for _, b := range bridges {
-		statuses = append(statuses, b.Status())
+		if b.config.Imported == nil {
+			statuses = append(statuses, b.Status())
+		}
 	}
 	for _, name := range idle {
+		if strings.HasPrefix(name, imported.Prefix) {
+			continue
+		}
 		if status, holds := e.orphan(name); holds {
 			statuses = append(statuses, status)
 		}
@@ -152,8 +164,11 @@ type Drain int
 const (
 	// DrainInFlight settles the batches at hand. The journal keeps the rest.
 	DrainInFlight Drain = iota
-	// DrainAll also waits until the journal is empty.
+	// DrainAll also waits until the journal is empty, and a source that is a
+	// queue or topic of the same store.
 	DrainAll
+	// drainNothing sends no further batch.
+	drainNothing
 )
 
 // Stop stops every bridge: they take no more, and settle what they have. When
@@ -161,6 +176,7 @@ const (
 // about a second.
 func (e *Engine) Stop(ctx context.Context, drain Drain) {
 	e.mu.Lock()
+	e.stopped = true
 	var wg sync.WaitGroup
 	for _, b := range e.bridges {
 		wg.Go(func() { b.stop(ctx, drain) })

@@ -83,7 +83,7 @@ func (h *handOver) next(ctx, running context.Context, size int) (*flight, error)
 	if len(entries) == 0 || !h.b.rate.wait(running, entries) || !h.b.engine.takeWorker(running) {
 		return nil, nil
 	}
-	if err := h.journal.Reserve(entries, h.level); err != nil {
+	if err := h.journal.Reserve(entries, h.level, h.b.config.transientQoS()); err != nil {
 		h.b.engine.workers.Release(1)
 		return nil, err
 	}
@@ -131,11 +131,8 @@ func (h *handOver) send(ctx context.Context, entries []*journal.Entry, outgoing 
 func (h *handOver) settle(verdicts []journal.Verdict, state []byte) error {
 	b := h.b
 	for _, v := range verdicts {
-		switch v.Fate {
-		case journal.DeadLettered:
+		if v.Reason != "" {
 			b.logDead.Do(func() { b.log.Warn("messages become dead letters", "reason", v.Reason, "detail", v.Detail) })
-		case journal.Expired:
-			b.logExpired.Do(func() { b.log.Warn("messages have expired before the target took them, and are discarded") })
 		}
 	}
 	return h.journal.Settle(verdicts, state)

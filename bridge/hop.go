@@ -7,7 +7,6 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/internal/journal"
-	"github.com/ferry/ferry/retry"
 )
 
 // side is how one hop stands with its broker. Bridge.mu guards it.
@@ -29,13 +28,14 @@ type side struct {
 // opener connects to a hop's broker and recovers.
 type opener func(context.Context, *journal.Journal) (session, error)
 
-// standbyRetry keeps a takeover quick, whatever the reconnect delays are.
+// standbyRetry keeps a takeover, or the use of new room, quick, whatever the
+// reconnect delays are.
 const standbyRetry = time.Second
 
 // runHop is the one recovery path: whatever goes wrong, close, wait, open again.
 // It returns when it is stopped, the journal fails, or the source is exhausted.
 func (b *Bridge) runHop(alive, running context.Context, j *journal.Journal, s *side, open opener) {
-	delays := retry.Additive{Min: b.config.Reconnect.Min, Increment: b.config.Reconnect.Increment, Max: b.config.Reconnect.Max}
+	delays := b.config.Reconnect.delays()
 	p := pump{config: b.config, size: b.config.Batch.Size, report: func(err error) {
 		if j.Err() == nil { // a failed store is not this side's trouble
 			b.noteResult(s, err)
@@ -71,10 +71,10 @@ func (b *Bridge) runHop(alive, running context.Context, j *journal.Journal, s *s
 			b.update(func() { b.holdFor(doubt) })
 			delays.Reset()
 		case interrupted, errors.Is(err, errSmaller):
-		case errors.Is(err, adapters.ErrLocked):
-			b.waitToRetry(running, s, err, min(standbyRetry, b.config.Reconnect.Min))
+		case errors.Is(err, adapters.ErrLocked), errors.Is(err, adapters.ErrFull):
+			b.waitToRetry(running, j, s, err, min(standbyRetry, b.config.Reconnect.Min))
 		default:
-			b.waitToRetry(running, s, err, delays.NextBackOff())
+			b.waitToRetry(running, j, s, err, delays.NextBackOff())
 		}
 	}
 }
@@ -114,7 +114,7 @@ func (b *Bridge) noteResult(s *side, err error) {
 	}
 }
 
-func (b *Bridge) waitToRetry(ctx context.Context, s *side, err error, delay time.Duration) {
+func (b *Bridge) waitToRetry(ctx context.Context, j *journal.Journal, s *side, err error, delay time.Duration) {
 	locked := errors.Is(err, adapters.ErrLocked)
 	b.update(func() {
 		s.trouble, s.nextRetry, s.metTwin = err, time.Now().Add(delay), s.metTwin || locked
@@ -129,7 +129,11 @@ func (b *Bridge) waitToRetry(ctx context.Context, s *side, err error, delay time
 			b.maySubscribe = true
 		}
 	})
-	sleep(ctx, delay)
+	if s == &b.target && b.config.Imported != nil {
+		b.expireWhileAway(ctx, j, delay)
+	} else {
+		sleep(ctx, delay)
+	}
 }
 
 // mayRun needs b.mu.

@@ -49,6 +49,9 @@ func (b *Bridge) serve(alive, sending, taking context.Context) error {
 	if err != nil {
 		return err
 	}
+	if b.config.Imported != nil {
+		j.Watch(b.config.Imported.Held)
+	}
 	b.update(func() {
 		b.journal, b.storeFault = j, nil
 		b.source.up, b.target.up, b.source.finished = false, false, false
@@ -76,9 +79,23 @@ func (b *Bridge) serve(alive, sending, taking context.Context) error {
 
 func (b *Bridge) stop(ctx context.Context, drain Drain) {
 	defer context.AfterFunc(ctx, b.breakOff)()
+	// The last quarter is left for the answers to what has been sent by then.
+	waiting := ctx
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		waiting, cancel = context.WithTimeout(ctx, time.Until(deadline)*3/4)
+		defer cancel()
+	}
+	if drain == DrainAll && b.config.takesFromOwnBroker() {
+		b.draining.Store(true)
+		b.update(b.source.stopSession) // it may be in a long wait
+		b.await(waiting, func() bool { return b.source.finished || b.stopped || b.hold != nil })
+	}
 	b.stopTaking()
 	b.await(ctx, func() bool { return b.source.finished || b.journal == nil })
-	b.linger(ctx, drain)
+	if drain != drainNothing {
+		b.linger(waiting, drain)
+	}
 	b.stopSending()
 	<-b.done
 }
@@ -90,12 +107,6 @@ func (b *Bridge) linger(ctx context.Context, drain Drain) {
 		moment = 2 * time.Second
 		poll   = 10 * time.Millisecond
 	)
-	// The last quarter is left for the answers to what has been sent by then.
-	if deadline, ok := ctx.Deadline(); ok {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)*3/4)
-		defer cancel()
-	}
 	for began := time.Now(); ; {
 		b.mu.Lock()
 		j, working, held := b.journal, b.target.up && b.target.trouble == nil, b.hold != nil

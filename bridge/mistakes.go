@@ -6,9 +6,11 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/imported"
 	"github.com/ferry/ferry/internal/selector"
 	"github.com/ferry/ferry/internal/spelling"
 	"github.com/ferry/ferry/qos"
@@ -60,6 +62,7 @@ func (c Config) Mistakes(byScheme map[string]adapters.Adapter) []Mistake {
 	}
 	require(namePattern.MatchString(c.Name) && len(c.Name) <= maxName, "name",
 		fmt.Sprintf(`a bridge's name is up to %d letters, digits, ".", "_" and "-", and begins with a letter or digit`, maxName))
+	require(c.Imported != nil || !strings.HasPrefix(c.Name, imported.Prefix), "name", `names that begin "`+imported.Prefix+`" are for imported destinations; choose another`)
 	require(c.QoS >= qos.ExactlyOnce && c.QoS <= qos.AtMostOnce, "qos", "must be exactly-once, duplicate-okay or at-most-once")
 	require(slices.Contains([]Unmatched{"", Drop, DeadLetter}, c.Unmatched), "unmatched", "must be drop or dead-letter")
 	require(slices.Contains([]Decision{Hold, Resend, Skip}, c.InDoubt), "in_doubt", "must be hold, resend or skip")
@@ -72,6 +75,7 @@ func (c Config) Mistakes(byScheme map[string]adapters.Adapter) []Mistake {
 	require(c.Reconnect.Min > 0, "reconnect.min", "must be above zero; the first retry is immediate anyway")
 	require(c.Reconnect.Increment >= 0, "reconnect.increment", "must not be negative")
 	require(c.Reconnect.Max >= c.Reconnect.Min, "reconnect.max", fmt.Sprintf("must be at least reconnect.min, which is %s", c.Reconnect.Min))
+	require(c.Reconnect.Multiplier == 0 || c.Reconnect.Multiplier >= 1 && c.Reconnect.Multiplier <= 100, "reconnect.multiplier", "must be from 1 to 100")
 	require(c.BufferBytes >= 0, "buffer.bytes", "must not be negative")
 	require(c.RateLimit.Messages >= 0, "rate_limit.messages", "must not be negative")
 	require(c.RateLimit.Bytes >= 0, "rate_limit.bytes", "must not be negative")
@@ -87,7 +91,7 @@ func (c Config) Mistakes(byScheme map[string]adapters.Adapter) []Mistake {
 	}
 	_, err = c.describeTarget(byScheme)
 	note("target", err)
-	require(len(c.Source.Hosts) == 0 || c.Source.String() != c.Target.String(), "target",
+	require(len(c.Source.Hosts) == 0 && !c.takesFromOwnBroker() || c.Source.String() != c.Target.String(), "target",
 		"is the same as the source, so messages would go round for ever")
 	return mistakes
 }

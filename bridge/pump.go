@@ -131,6 +131,9 @@ func (p *pump) shrink(err error, size int) error {
 	if split || errors.Is(err, errTimeout) {
 		p.size = max(1, min(p.size, size)/2)
 	}
+	if errors.Is(err, adapters.ErrFull) {
+		p.size = 1
+	}
 	if p.splits++; split && p.splits <= maxSplits {
 		return fmt.Errorf("%w; %w", err, errSmaller)
 	}

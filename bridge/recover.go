@@ -29,9 +29,10 @@ func (t *take) recover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for i := range prepared {
+	firm := 0
+	for ; firm < len(prepared); firm++ {
 		// After a change of level there is no proof, and a repeat is the lesser harm.
-		proven := i < len(proof.Outcomes) && proof.Outcomes[i] == adapters.Accepted
+		proven := firm < len(proof.Outcomes) && proof.Outcomes[firm] == adapters.Accepted
 		if !proven && t.level != qos.DuplicateOkay {
 			break
 		}
@@ -43,7 +44,7 @@ func (t *take) recover(ctx context.Context) error {
 				"which reads a log from its start and does not get what waits for %[1]s", former))
 		}
 	}
-	return t.journal.ResumeSource(end)
+	return t.journal.ResumeSource(end, t.caps.Atomic && firm < len(proof.Outcomes) && proof.Outcomes[firm] == adapters.TryLater)
 }
 
 // recover settles every entry that was sent and not answered, or fails with a hold.
@@ -51,8 +52,11 @@ func (h *handOver) recover(ctx context.Context) error {
 	end, entries, sentAt := h.journal.Target()
 	// After a change of level, the weaker of the two decides.
 	if level := max(sentAt, h.level); level != qos.ExactlyOnce && len(entries) > 0 {
-		fate := map[qos.Level]journal.Fate{qos.DuplicateOkay: journal.Resend, qos.AtMostOnce: journal.Unconfirmed}[level]
-		if err := h.journal.Settle(allAlike(entries, journal.Verdict{Fate: fate}), nil); err != nil {
+		verdicts := make([]journal.Verdict, len(entries))
+		for i, e := range entries {
+			verdicts[i], _ = h.withoutProof(e, level)
+		}
+		if err := h.journal.Settle(verdicts, nil); err != nil {
 			return err
 		}
 		entries = nil
@@ -72,11 +76,13 @@ func (h *handOver) recover(ctx context.Context) error {
 	var verdicts []journal.Verdict
 	var doubtful []*journal.Entry
 	for i, e := range entries {
-		switch {
+		switch verdict, decided := h.withoutProof(e, qos.ExactlyOnce); {
 		case i < len(proof.Outcomes) && proof.Outcomes[i] == adapters.Accepted:
 			verdicts = append(verdicts, journal.Verdict{Entry: e, Fate: journal.Forwarded})
 		case i < len(proof.Outcomes) && proof.Outcomes[i] == adapters.TryLater:
 			verdicts = append(verdicts, journal.Verdict{Entry: e, Fate: journal.Resend})
+		case decided:
+			verdicts = append(verdicts, verdict)
 		default:
 			doubtful = append(doubtful, e)
 		}
@@ -99,6 +105,18 @@ func (h *handOver) recover(ctx context.Context) error {
 		}
 	}
 	return h.journal.ResumeTarget(end)
+}
+
+// withoutProof is what a level makes of an entry that may or may not have arrived.
+// Exactly-once cannot decide.
+func (h *handOver) withoutProof(e *journal.Entry, level qos.Level) (verdict journal.Verdict, decided bool) {
+	if e.Message.Transient {
+		level = max(level, h.b.config.transientQoS())
+	}
+	if level == qos.AtMostOnce {
+		return journal.Verdict{Entry: e, Fate: journal.Unconfirmed}, true
+	}
+	return journal.Verdict{Entry: e, Fate: journal.Resend}, level == qos.DuplicateOkay
 }
 
 func allAlike(entries []*journal.Entry, verdict journal.Verdict) []journal.Verdict {

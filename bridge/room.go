@@ -7,11 +7,17 @@ import "github.com/ferry/ferry/adapters"
 func (t *take) room(size int) (adapters.Limit, error) {
 	config, held := t.b.config, t.journal.Summary().Held
 	room, err := t.b.engine.db.Room()
+	if config.takesFromOwnBroker() {
+		// Its messages are in the store already, and only forwarding them makes room.
+		room, err = t.b.batches(journalBatches+window+1).Plus(room), nil
+	}
 	if err != nil {
 		return adapters.Limit{}, err
 	}
 	limit := t.b.batchLimit(size)
 	switch few := t.b.batches(journalBatches); {
+	case config.Imported != nil && (config.Imported.TakeNothing || !t.b.targetWorks()):
+		return adapters.Limit{}, nil
 	case config.BufferBytes > 0:
 		room.Bytes = min(room.Bytes, config.BufferBytes-held.Bytes)
 	case !t.b.targetSeen.Load():
@@ -29,6 +35,16 @@ func (t *take) room(size int) (adapters.Limit, error) {
 	limit.Messages = int(min(int64(limit.Messages), room.Messages))
 	limit.Bytes = int(min(int64(limit.Bytes), room.Bytes))
 	return limit, nil
+}
+
+func (c Config) takesFromOwnBroker() bool {
+	return c.Source.Scheme == "queue" || c.Source.Scheme == "topic"
+}
+
+func (b *Bridge) targetWorks() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.target.up && b.target.trouble == nil
 }
 
 func (b *Bridge) noteRoom(noRoom error) {

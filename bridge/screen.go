@@ -40,6 +40,7 @@ func (h *handOver) screen(e *journal.Entry, m *message.Message, now time.Time) (
 	config := &h.b.config
 	crossed, everCrossed := crossings(m.Hops)
 	looped := depart(m, h.place)
+	expiry, expired := h.b.expire(h.journal, e, now)
 	switch {
 	case e.Damaged:
 		return dead(e, deadletter.Damaged, "its bytes have changed in the store"), true
@@ -47,12 +48,15 @@ func (h *handOver) screen(e *journal.Entry, m *message.Message, now time.Time) (
 		return journal.Verdict{Entry: e, Fate: journal.Looped}, true
 	case config.Unmatched == DeadLetter && !h.b.selector.Matches(m):
 		return dead(e, deadletter.Unmatched, "the selector does not match it"), true
-	case !m.Expires.IsZero() && !m.Expires.After(now):
-		return journal.Verdict{Entry: e, Fate: journal.Expired}, true
+	case expired:
+		return expiry, true
 	case crossed >= config.MaxHops:
 		return dead(e, deadletter.MaxHops, fmt.Sprintf("it has crossed %d bridges; break the loop, or raise max_hops", crossed)), true
 	case everCrossed >= maxCrossings:
 		return dead(e, deadletter.MaxHops, fmt.Sprintf("it has crossed %d bridges unchanged; a broker or an application routes it back to a source", everCrossed)), true
+	}
+	if !m.Expires.After(now) && (config.Imported == nil || !config.Imported.TakeNothing) {
+		m.Expires = time.Time{} // it is forwarded all the same, so the target must not drop it
 	}
 	if m.ReplyTo != "" && config.ReplyTo != "" {
 		m.ReplyTo = config.ReplyTo

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -29,6 +30,8 @@ type take struct {
 	// failed stops the acks behind a failed one, since they would cover it too.
 	// Only settle uses it.
 	failed error
+	// begun closes once the latest overlapping ack has begun, or is nil.
+	begun chan struct{}
 }
 
 const (
@@ -55,6 +58,9 @@ func (b *Bridge) openTake(ctx context.Context, j *journal.Journal) (session, err
 	}
 	agreement, err := b.agree(learn)
 	if err == nil {
+		if b.config.Imported != nil {
+			agreement.Take.Level = qos.ExactlyOnce
+		}
 		t.level, t.keeping = agreement.Take.Level, b.config.keeping(agreement, t.caps)
 		err = t.recover(ctx)
 	}
@@ -92,6 +98,11 @@ func (t *take) next(ctx, running context.Context, size int) (*flight, error) {
 	changed := t.journal.Changed()
 	if err := t.watchSource(ctx); err != nil {
 		return nil, err
+	}
+	if t.b.draining.Load() && t.journal.Summary().Held.Messages == 0 {
+		if backlog, err := t.check(ctx); err != nil || backlog == 0 {
+			return nil, cmp.Or(err, errExhausted)
+		}
 	}
 	limit, noRoom := t.room(size)
 	if limit.Messages <= 0 || limit.Bytes <= 0 {
@@ -165,7 +176,7 @@ func (t *take) send(ctx context.Context, deliveries ...adapters.Delivery) (*flig
 		return nil, nil
 	}
 	f := &flight{}
-	var receipts []journal.Receipt
+	var acks []func() error
 	for _, d := range deliveries {
 		f.size += len(d.Messages)
 		if t.level == qos.AtMostOnce {
@@ -177,12 +188,16 @@ func (t *take) send(ctx context.Context, deliveries ...adapters.Delivery) (*flig
 				return nil, err
 			}
 		}
-		receipts = append(receipts, t.journal.Append(t.filter(d)))
+		acks = append(acks, t.ackOnceSafe(ctx, d, t.journal.Append(t.filter(d))))
 	}
 	t.watch.took(f.size)
 	f.settle = func() (bool, error) {
-		for i := 0; i < len(deliveries) && t.failed == nil; i++ {
-			t.failed = t.settle(ctx, deliveries[i], receipts[i])
+		for _, ack := range acks {
+			if err := ack(); t.failed == nil {
+				if t.failed = err; err == nil && t.keeping == journal.Prepared {
+					t.journal.Confirm()
+				}
+			}
 		}
 		return t.failed == nil, t.failed
 	}
@@ -208,17 +223,41 @@ func (t *take) filter(d adapters.Delivery) journal.Batch {
 	return batch
 }
 
-func (t *take) settle(ctx context.Context, d adapters.Delivery, receipt journal.Receipt) error {
-	if err := t.journal.Safe(ctx, receipt, patience); err != nil || t.level == qos.AtMostOnce {
-		return err
+// ackOnceSafe gives a function that returns when the source has been told that it
+// may let go of a delivery. Only settle calls it.
+func (t *take) ackOnceSafe(ctx context.Context, d adapters.Delivery, receipt journal.Receipt) func() error {
+	if d.BeginAck == nil || t.level == qos.AtMostOnce {
+		return func() error {
+			if t.failed != nil {
+				return t.failed
+			}
+			if err := t.journal.Safe(ctx, receipt, patience); err != nil || t.level == qos.AtMostOnce {
+				return err
+			}
+			return t.ack(ctx, d, receipt.Mark())
+		}
 	}
-	if err := t.ack(ctx, d, receipt.Mark()); err != nil {
-		return err
+	before, begun := t.begun, make(chan struct{})
+	t.begun = begun
+	var wait func() error
+	go func() {
+		defer close(begun)
+		if before != nil {
+			<-before
+		}
+		// A journal that has failed stays so, which stops the acks behind this one.
+		if err := t.journal.Safe(ctx, receipt, patience); err != nil {
+			wait = func() error { return err }
+			return
+		}
+		ctx, finish := t.b.config.deadline(ctx)
+		answer := d.BeginAck(ctx, receipt.Mark())
+		wait = func() error { return finish(answer()) }
+	}()
+	return func() error {
+		<-begun
+		return wait()
 	}
-	if t.keeping == journal.Prepared {
-		t.journal.Confirm()
-	}
-	return nil
 }
 
 func (t *take) ack(ctx context.Context, d adapters.Delivery, mark adapters.Mark) error {

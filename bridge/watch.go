@@ -36,7 +36,7 @@ func (w *watch) took(messages int) { w.busy, w.due = true, w.due-int64(messages)
 
 // quietLimit is how long the next Receive may wait.
 func (t *take) quietLimit() time.Duration {
-	if t.watch.busy || t.b.config.UntilEmpty || t.journal.Summary().Suspects > 0 {
+	if t.watch.busy || t.b.config.UntilEmpty || t.b.draining.Load() || t.journal.Summary().Suspects > 0 {
 		return min(briefQuiet, t.b.config.MaxIdle)
 	}
 	return t.b.config.MaxIdle

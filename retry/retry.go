@@ -2,6 +2,7 @@
 package retry
 
 import (
+	"math"
 	"math/rand/v2"
 	"time"
 
@@ -35,6 +36,31 @@ func (a *Additive) NextBackOff() time.Duration {
 
 // Reset makes the next retry immediate again.
 func (a *Additive) Reset() { a.retried, a.waited = false, false }
+
+// Multiplying is the policy of WebLogic's store-and-forward agent: one retry at
+// once, then Base, and Multiplier times the last up to Max. It never gives up.
+type Multiplying struct {
+	Base, Max  time.Duration
+	Multiplier float64
+
+	retries int
+}
+
+var _ backoff.BackOff = (*Multiplying)(nil)
+
+// NextBackOff gives the delay before the next try.
+func (m *Multiplying) NextBackOff() time.Duration {
+	if m.retries++; m.retries == 1 {
+		return 0
+	}
+	if delay := float64(m.Base) * math.Pow(m.Multiplier, float64(m.retries-2)); delay < float64(m.Max) {
+		return jitter(time.Duration(delay))
+	}
+	return jitter(m.Max)
+}
+
+// Reset makes the next retry immediate again.
+func (m *Multiplying) Reset() { m.retries = 0 }
 
 // jitter takes up to a tenth off, so that bridges that failed together do not
 // return together, and a delay never exceeds what was configured.

@@ -9,7 +9,7 @@ import (
 	"github.com/ferry/ferry/internal/store/sqlite"
 )
 
-// Store is an open data folder. Hand it to bridge.NewEngine.
+// Store is an open data folder. Hand it to broker.Open and bridge.NewEngine.
 type Store store.DB
 
 // Options are an instance's name and limits.

@@ -3,6 +3,7 @@ package deadletter
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -24,6 +25,10 @@ const (
 	InDoubt Reason = "in-doubt"
 	// MaxHops: it has crossed as many bridges as it may.
 	MaxHops Reason = "max-hops"
+	// Expired: its time to live ran out.
+	Expired Reason = "expired"
+	// RedeliveryLimit: it was delivered as often as it may be, and never acknowledged.
+	RedeliveryLimit Reason = "redelivery-limit"
 	// Damaged: its bytes changed in the store. The body is what is left of them.
 	Damaged Reason = "damaged"
 )
@@ -35,7 +40,7 @@ type Letter struct {
 	Reason Reason `json:"reason"`
 	// Detail is the reason in full.
 	Detail string `json:"detail"`
-	// Origin is the bridge that set it aside.
+	// Origin is the bridge that set it aside, or queue:NAME or topic:NAME.
 	Origin  string           `json:"origin"`
 	At      time.Time        `json:"at"`
 	Message *message.Message `json:"-"`
@@ -66,4 +71,13 @@ func Scan(db *store.DB, after string, visit func(Letter) bool) error {
 		}
 		return visit(l)
 	})
+}
+
+// Redirected gives m as an error destination gets it in place of a dead letter.
+func Redirected(m message.Message, reason Reason, origin string) message.Message {
+	const reasonName, originName = "ferry_reason", "ferry_origin"
+	m.Expires, m.DeliverAt = time.Time{}, time.Time{}
+	m.Properties = slices.DeleteFunc(slices.Clone(m.Properties), func(p message.Property) bool { return p.Name == reasonName || p.Name == originName })
+	m.Properties = append(m.Properties, message.Map{{Name: reasonName, Value: message.String(reason)}, {Name: originName, Value: message.String(origin)}}...)
+	return m
 }

@@ -94,8 +94,9 @@ func (j *Journal) load(loaded, firm uint64, limit adapters.Limit) error {
 }
 
 // Reserve records that entries are about to be sent. Where a repeat is not
-// allowed, it returns once a restart would know that.
-func (j *Journal) Reserve(entries []*Entry, level qos.Level) error {
+// allowed, it returns once a restart would know that. Transient messages may have
+// a level of their own.
+func (j *Journal) Reserve(entries []*Entry, level, transient qos.Level) error {
 	var needs uint64
 	j.update(func() {
 		if level == qos.ExactlyOnce {
@@ -106,7 +107,7 @@ func (j *Journal) Reserve(entries []*Entry, level qos.Level) error {
 		for _, e := range entries {
 			e.progress = unanswered
 			j.head.Sent = max(j.head.Sent, e.Mark.Number)
-			if level != qos.DuplicateOkay && !e.row.volatile {
+			if (level != qos.DuplicateOkay || e.Message.Transient && transient == qos.AtMostOnce) && !e.row.volatile {
 				needs = j.version
 			}
 		}
@@ -129,7 +130,8 @@ const (
 	DeadLettered
 )
 
-// Verdict is one entry's fate with, for a dead letter, the reason.
+// Verdict is one entry's fate with, for a dead letter, the reason. An Expired one
+// that has a reason becomes a dead letter too.
 type Verdict struct {
 	Entry  *Entry
 	Fate   Fate
@@ -173,6 +175,9 @@ func (j *Journal) apply(v Verdict) {
 	case Unconfirmed:
 		books.Unconfirmed++
 	case DeadLettered:
+		books.DeadLettered++
+	}
+	if v.Reason != "" {
 		j.bury(deadletter.Letter{Reason: v.Reason, Detail: v.Detail, Message: e.Message})
 		e.row.needs = j.version
 	}
@@ -184,6 +189,5 @@ func (j *Journal) apply(v Verdict) {
 func (j *Journal) bury(letter deadletter.Letter) {
 	letter.Origin = j.name
 	j.unsaved.puts = append(j.unsaved.puts, deadletter.Put(letter))
-	j.head.Books.DeadLettered++
-	j.head.DeadBytes += int64(letter.Message.Size())
+	j.head.Letters = j.head.Letters.Plus(store.Usage{Messages: 1, Bytes: int64(letter.Message.Size())})
 }

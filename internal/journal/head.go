@@ -31,10 +31,11 @@ type head struct {
 	Source End `json:"source"`
 	Target End `json:"target"`
 
-	Books        Books     `json:"books"`
-	PendingBytes int64     `json:"pending_bytes"`
-	DeadBytes    int64     `json:"dead_bytes"`
-	Warnings     []Warning `json:"warnings"`
+	Books        Books `json:"books"`
+	PendingBytes int64 `json:"pending_bytes"`
+	// Letters are all the dead letters that it has ever made.
+	Letters  store.Usage `json:"letters"`
+	Warnings []Warning   `json:"warnings"`
 }
 
 // End is what the journal knows of its source or its target.
@@ -92,7 +93,7 @@ func readHead(db *store.DB, name string) (head, error) {
 
 // usage is what counts against the instance's quota.
 func (h *head) usage() store.Usage {
-	return store.Usage{Messages: h.Books.Pending + h.Books.DeadLettered, Bytes: h.PendingBytes + h.DeadBytes}
+	return h.Letters.Plus(store.Usage{Messages: h.Books.Pending, Bytes: h.PendingBytes})
 }
 
 // spans is a set of numbers, as rising pairs of first and last.

@@ -37,6 +37,7 @@ type Journal struct {
 	// numbering is set once this run has given out a number.
 	numbering bool
 	changed   chan struct{}
+	watcher   func(store.Usage)
 
 	unsaved        unsaved
 	version, saved uint64
@@ -107,6 +108,15 @@ func (j *Journal) Changed() <-chan struct{} {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return j.changed
+}
+
+// Watch tells watcher how much the journal holds, now and at each change. It must
+// not use the journal.
+func (j *Journal) Watch(watcher func(store.Usage)) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.watcher = watcher
+	watcher(j.held())
 }
 
 // announce needs j.mu.

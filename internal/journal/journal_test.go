@@ -60,7 +60,7 @@ func TestAnAnswerThatNoProofCanRepeatIsOnDiskAtOnce(t *testing.T) {
 			j := open(t, disk.Open())
 			j.Append(journal.Batch{Messages: make([]message.Message, 1)})
 			entries := next(t, j)
-			check(t, j.Reserve(entries, qos.ExactlyOnce))
+			check(t, j.Reserve(entries, qos.ExactlyOnce, qos.ExactlyOnce))
 			check(t, j.Settle([]journal.Verdict{{Entry: entries[0], Fate: fate}}, []byte("it refuses")))
 
 			end, unanswered, _ := open(t, disk.Copy().Open()).Target()

@@ -31,16 +31,16 @@ func (j *Journal) Source() (end End, prepared []adapters.Item, err error) {
 }
 
 // ResumeSource ends a source's recovery. The batches that are still prepared
-// become suspects.
-func (j *Journal) ResumeSource(end End) error {
+// become suspects, unless the source certainly still has them.
+func (j *Journal) ResumeSource(end End, stillAtSource bool) error {
 	return j.write(func() {
 		j.head.Source = end
 		if len(j.prepared) == 0 {
 			return
 		}
 		for _, r := range j.prepared {
-			for _, e := range r.entries {
-				j.suspects.add(e.Message)
+			for i := 0; i < len(r.entries) && !stillAtSource; i++ {
+				j.suspects.add(r.entries[i].Message)
 			}
 		}
 		j.prepared, j.unsaved.suspects = nil, true

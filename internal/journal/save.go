@@ -34,6 +34,9 @@ func (j *Journal) update(change func()) uint64 {
 	change()
 	j.trim()
 	j.db.SetUsage(j.name, j.head.usage().Plus(sum(j.prepared)))
+	if j.watcher != nil {
+		j.watcher(j.held())
+	}
 	j.announce()
 	if j.timer == nil {
 		version := j.version

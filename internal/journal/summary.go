@@ -2,6 +2,7 @@ package journal
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ferry/ferry/internal/store"
@@ -46,12 +47,20 @@ func Peek(db *store.DB, name string) (Summary, error) {
 	return j.Summary(), err
 }
 
-// Survey names the store's journals, and counts each against the quota.
-func Survey(db *store.DB) (names []string, err error) {
+// Names gives those of the store's journals that begin with prefix.
+func Names(db *store.DB, prefix string) (names []string, err error) {
 	err = db.Scan(store.Prefix(headPrefix), func(key string, _ []byte) bool {
-		names = append(names, key[len(headPrefix):])
+		if name := key[len(headPrefix):]; strings.HasPrefix(name, prefix) {
+			names = append(names, name)
+		}
 		return true
 	})
+	return names, err
+}
+
+// Survey names the store's journals, and counts each against the quota.
+func Survey(db *store.DB) (names []string, err error) {
+	names, err = Names(db, "")
 	for _, name := range names {
 		// A damaged head is its own bridge's failure, and stops no other.
 		if h, damage := readHead(db, name); damage == nil {

@@ -58,6 +58,7 @@ func (j *Journal) BurySuspects() (n int, err error) {
 		n = len(j.suspects)
 		for _, s := range j.suspects {
 			j.head.Books.Received++
+			j.head.Books.DeadLettered++
 			j.bury(deadletter.Letter{Reason: deadletter.InDoubt, Message: s.message,
 				Detail: "the source did not prove that it gave this message up, and has not delivered it again; Ferry has not forwarded it"})
 		}

@@ -37,8 +37,12 @@ var public = map[string]string{
 	"adapters/nats":        anAdapter,
 	"adapters/kafka":       anAdapter,
 	"adapters/stomp":       anAdapter + " internal/stomp",
+	"adapters/local":       anAdapter + " broker",
+	"broker":               "adapters/message storage internal/store internal/deadletter internal/selector",
 	"storage":              "internal/store internal/store/sqlite",
-	"bridge":               anAdapter + " retry storage internal/store internal/journal internal/deadletter internal/selector",
+	"bridge":               anAdapter + " retry storage internal/store internal/journal internal/deadletter internal/selector internal/imported",
+	"saf":                  anAdapter + " bridge broker storage internal/store internal/journal internal/deadletter internal/imported",
+	"adapters/ferry":       anAdapter + " internal/link",
 }
 
 const anAdapter = "adapters adapters/message qos internal/spelling"

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"cmp"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"sync"
@@ -9,9 +11,9 @@ import (
 
 // DB is a backend that an instance's parts share, with the limits on it.
 type DB struct {
-	backend Backend
-	name    string
-	limits  Limits
+	backend  Backend
+	name, id string
+	limits   Limits
 
 	mu     sync.Mutex // guards the fields below
 	owners map[string]Usage
@@ -22,7 +24,10 @@ type DB struct {
 	probed    time.Time
 }
 
-const nameKey = "instance/name"
+const (
+	nameKey = "instance/name"
+	idKey   = "instance/id"
+)
 
 // New takes over backend. An empty name is the one that the store remembers, or
 // at first the host's.
@@ -40,18 +45,25 @@ func New(backend Backend, name string, limits Limits) (*DB, error) {
 			return nil, fmt.Errorf("this host has no name, so give the instance one: %w", err)
 		}
 	}
-	if db.name == string(stored) {
+	id, err := db.Get(idKey)
+	if err != nil {
+		return nil, err
+	}
+	if db.id = cmp.Or(string(id), rand.Text()); db.name == string(stored) && id != nil {
 		return db, nil
 	}
 	lease, err := db.Acquire("instance")
 	if err != nil {
 		return nil, err
 	}
-	return db, db.Commit(Change{Lease: lease, Puts: []Put{{Key: nameKey, Value: []byte(db.name)}}})
+	return db, db.Commit(Change{Lease: lease, Puts: []Put{{Key: nameKey, Value: []byte(db.name)}, {Key: idKey, Value: []byte(db.id)}}})
 }
 
 // Name is the instance's name.
 func (db *DB) Name() string { return db.name }
+
+// ID is drawn at random when the store is made.
+func (db *DB) ID() string { return db.id }
 
 // Acquire is Backend.Acquire.
 func (db *DB) Acquire(name string) (Lease, error) { return db.backend.Acquire(name) }

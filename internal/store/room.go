@@ -13,6 +13,14 @@ type Usage struct {
 	Messages, Bytes int64
 }
 
+// Minus gives what is left of u without other.
+func (u Usage) Minus(other Usage) Usage {
+	return Usage{Messages: u.Messages - other.Messages, Bytes: u.Bytes - other.Bytes}
+}
+
+// Within says whether u fits in room.
+func (u Usage) Within(room Usage) bool { return u.Messages <= room.Messages && u.Bytes <= room.Bytes }
+
 // Plus gives the sum of two amounts.
 func (u Usage) Plus(other Usage) Usage {
 	return Usage{Messages: u.Messages + other.Messages, Bytes: u.Bytes + other.Bytes}
@@ -24,6 +32,9 @@ type Limits struct {
 	// MinFree is the disk space that Ferry leaves alone.
 	MinFree int64
 }
+
+// Quota is the instance's.
+func (db *DB) Quota() Usage { return db.limits.Quota }
 
 // SetUsage records what one owner holds, in place of what it held before.
 func (db *DB) SetUsage(owner string, usage Usage) {

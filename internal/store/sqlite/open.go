@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -19,6 +20,8 @@ const (
 	applicationID = 0x46455259 // "FERY"
 	formatVersion = 1
 	pageSize      = 16 << 10
+	// manyRows are put by one statement.
+	manyRows = 16
 )
 
 // Store is a store.Backend.
@@ -26,6 +29,8 @@ type Store struct {
 	dir            string
 	lock           *flock.Flock
 	writer, reader *sql.DB
+	// Parsing a statement takes longer than running it.
+	scanRange, checkLease, deleteRange, putOne, putMany, freePages *sql.Stmt
 	// reusable is the bytes of the file that hold nothing.
 	reusable atomic.Int64
 
@@ -78,8 +83,22 @@ func (s *Store) open(path string) error {
 		return err
 	}
 	s.reader.SetMaxOpenConns(2)
-	s.shrink()
-	return nil
+	prepare := func(db *sql.DB, query string) *sql.Stmt {
+		statement, failure := db.Prepare(query)
+		err = errors.Join(err, failure)
+		return statement
+	}
+	put := func(rows int) *sql.Stmt {
+		return prepare(s.writer, `INSERT INTO entries VALUES (?, ?)`+strings.Repeat(`, (?, ?)`, rows-1)+` ON CONFLICT DO UPDATE SET value = excluded.value`)
+	}
+	s.scanRange = prepare(s.reader, `SELECT key, value FROM entries WHERE key >= ? AND key < ? ORDER BY key`)
+	s.checkLease = prepare(s.writer, `SELECT count(*) FROM leases WHERE name = ? AND epoch = ?`)
+	s.deleteRange = prepare(s.writer, `DELETE FROM entries WHERE key >= ? AND key < ?`)
+	s.putOne, s.putMany, s.freePages = put(1), put(manyRows), prepare(s.writer, `PRAGMA freelist_count`)
+	if err == nil {
+		s.shrink()
+	}
+	return err
 }
 
 func (s *Store) prepare() error {

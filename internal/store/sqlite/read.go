@@ -15,7 +15,7 @@ func (s *Store) Scan(r store.Range, visit func(key string, value []byte) bool) e
 }
 
 func (s *Store) scan(r store.Range, visit func(key string, value []byte) bool) error {
-	rows, err := s.reader.Query(`SELECT key, value FROM entries WHERE key >= ? AND key < ? ORDER BY key`, r.From, r.To)
+	rows, err := s.scanRange.Query(r.From, r.To)
 	if err != nil {
 		return err
 	}

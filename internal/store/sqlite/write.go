@@ -46,7 +46,7 @@ func (s *Store) Commit(change store.Change) error {
 func (s *Store) commitGroup(group []*request) {
 	err := s.transact(func(tx *sql.Tx) error {
 		for _, r := range group {
-			if r.err = apply(tx, r.change); r.err != nil && !errors.Is(r.err, store.ErrFenced) {
+			if r.err = s.apply(tx, r.change); r.err != nil && !errors.Is(r.err, store.ErrFenced) {
 				return r.err
 			}
 		}
@@ -66,24 +66,34 @@ func (s *Store) commitGroup(group []*request) {
 	}
 }
 
-func apply(tx *sql.Tx, change store.Change) error {
+func (s *Store) apply(tx *sql.Tx, change store.Change) error {
 	var held bool
-	err := tx.QueryRow(`SELECT count(*) FROM leases WHERE name = ? AND epoch = ?`, change.Lease.Name, change.Lease.Epoch).Scan(&held)
+	err := tx.Stmt(s.checkLease).QueryRow(change.Lease.Name, change.Lease.Epoch).Scan(&held)
 	if err != nil {
 		return err
 	}
 	if !held {
 		return store.ErrFenced
 	}
+	deleteRange, putOne, putMany := tx.Stmt(s.deleteRange), tx.Stmt(s.putOne), tx.Stmt(s.putMany)
 	for _, r := range change.Deletes {
-		if _, err := tx.Exec(`DELETE FROM entries WHERE key >= ? AND key < ?`, r.From, r.To); err != nil {
+		if _, err := deleteRange.Exec(r.From, r.To); err != nil {
 			return err
 		}
 	}
-	for _, put := range change.Puts {
-		if _, err := tx.Exec(`INSERT INTO entries VALUES (?, ?) ON CONFLICT DO UPDATE SET value = excluded.value`, put.Key, put.Value); err != nil {
+	arguments := make([]any, 0, 2*manyRows)
+	for puts := change.Puts; len(puts) > 0; {
+		statement, rows := putOne, 1
+		if len(puts) >= manyRows {
+			statement, rows = putMany, manyRows
+		}
+		for _, put := range puts[:rows] {
+			arguments = append(arguments, put.Key, put.Value)
+		}
+		if _, err := statement.Exec(arguments...); err != nil {
 			return err
 		}
+		puts, arguments = puts[rows:], arguments[:0]
 	}
 	return nil
 }
@@ -108,7 +118,7 @@ func (s *Store) transact(work func(*sql.Tx) error) error {
 func (s *Store) shrink() {
 	const keep = 32 << 20 / pageSize
 	var pages int64
-	if s.writer.QueryRow(`PRAGMA freelist_count`).Scan(&pages) != nil {
+	if s.freePages.QueryRow().Scan(&pages) != nil {
 		return
 	}
 	if pages > 2*keep {

@@ -1,0 +1,103 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/qos"
+)
+
+// end is what a source and a target share: a session, and a proof that it keeps as
+// the note of a link.
+type end struct {
+	broker      *broker.Broker
+	link        adapters.Link
+	destination broker.Destination
+	// name is the link's at the broker.
+	name string
+
+	// Recover sets these.
+	session *broker.Session
+	exact   bool
+}
+
+func (a adapter) newEnd(link adapters.Link, role string) *end {
+	d, _ := destinationOf(link.Endpoint) // the caller reports it
+	return &end{broker: a.broker, link: link, destination: d, name: link.Name + " " + role + " " + d.String()}
+}
+
+func (e *end) begin() (err error) {
+	if e.broker == nil {
+		return fmt.Errorf("%s is in a running instance; reach it with a ferry:// URL", e.destination)
+	}
+	e.session, err = e.broker.NewSession(broker.SessionOptions{Relay: true})
+	return err
+}
+
+func (e *end) recover(checkpoint adapters.Checkpoint) (adapters.Proof, error) {
+	if err := e.begin(); err != nil || checkpoint.Level != qos.ExactlyOnce {
+		return adapters.Proof{}, err
+	}
+	note, err := e.session.Claim(e.name)
+	if err != nil {
+		return adapters.Proof{}, locked(err)
+	}
+	e.exact = true
+	held, _ := adapters.ParseMark(string(note)) // none, if there is no note
+	proof := checkpoint.Through(held)
+
+	// The state says which store the checkpoint's marks were given to.
+	proof.State = []byte(e.broker.ID() + " " + e.name)
+	store, name, _ := strings.Cut(string(checkpoint.State), " ")
+	switch {
+	case name != e.name:
+	case store != e.broker.ID() && held == adapters.Mark{}:
+		e.link.Warn(fmt.Sprintf("%s is in another store than before; whatever the earlier one held is not in it", e.destination))
+		proof.Outcomes, proof.Doubt = nil, "they went to another store, which has been replaced"
+	case held.Number < checkpoint.Last.Number && !checkpoint.TakeOver:
+		proof.Stranger = fmt.Sprintf("the proof for %s has gone back from message %d to %d, as it does when the store that has it is restored; "+
+			"a target then lacks the messages in between, and a source gives them again", e.destination, checkpoint.Last.Number, held.Number)
+	}
+	return proof, nil
+}
+
+func locked(err error) error {
+	if errors.Is(err, broker.ErrInUse) {
+		return fmt.Errorf("%w: %w", adapters.ErrLocked, err)
+	}
+	return err
+}
+
+// note is the proof to store with a transaction, if any.
+func (e *end) note(mark adapters.Mark) []byte {
+	if !e.exact {
+		return nil
+	}
+	return []byte(mark.String())
+}
+
+func (e *end) forget(ctx context.Context) error {
+	if err := e.begin(); err != nil {
+		return err
+	}
+	defer e.Close()
+	if note, err := e.session.Claim(e.name); err != nil || note == nil {
+		return locked(err)
+	}
+	wait, err := e.session.Submit(ctx, broker.Transaction{Note: []byte{}})
+	if err != nil {
+		return err
+	}
+	return wait()
+}
+
+func (e *end) Close() error {
+	if e.session != nil {
+		e.session.Close()
+	}
+	return nil
+}

@@ -1,0 +1,160 @@
+// Package broker has queues and topics that behave as those of JMS do, kept in
+// Ferry's store.
+//
+// Open a Broker, and give each client a Session. A send that returns no error is
+// on disk, unless the message is Transient. Memory does not grow with a backlog.
+package broker
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/ferry/ferry/internal/store"
+	"github.com/ferry/ferry/storage"
+)
+
+// Options say which destinations a broker has.
+type Options struct {
+	// Destinations are declared. One that holds messages and is not listed here is
+	// orphaned: it can be drained, and takes no more.
+	Destinations map[Destination]Settings
+	// AutoCreate has a client's first use make a destination, which then lasts.
+	AutoCreate bool
+	// QueueDefaults and TopicDefaults are for destinations that are not listed.
+	// Nil is Defaults.
+	QueueDefaults, TopicDefaults *Settings
+	// Logger is told of congestion, and of messages that are dropped. Nil is
+	// slog's default.
+	Logger *slog.Logger
+}
+
+// Broker is the queues and topics of one store. It is safe for concurrent use.
+type Broker struct {
+	db      *store.DB
+	options Options
+	log     *slog.Logger
+	writer  writer
+	janitor janitor
+
+	mu           sync.Mutex // guards the fields below
+	destinations map[Destination]*destination
+	// queues has them by id, the dropped ones too.
+	queues   map[string]*queue
+	dropped  []*queue
+	sessions map[*Session]bool
+	// links has the session that has claimed each name.
+	links map[string]*Session
+	// waiting are the sends that have found no room, first come first.
+	waiting []*request
+	// used is what counts against the instance's quota.
+	used   store.Usage
+	closed bool
+}
+
+// Open starts the broker. A store has one at a time.
+func Open(s *storage.Store, options Options) (*Broker, error) {
+	options.QueueDefaults = new(*cmp.Or(options.QueueDefaults, new(Defaults())))
+	options.TopicDefaults = new(*cmp.Or(options.TopicDefaults, new(Defaults())))
+	if err := options.check(); err != nil {
+		return nil, err
+	}
+	b := &Broker{
+		db: (*store.DB)(s), options: options, log: cmp.Or(options.Logger, slog.Default()),
+		destinations: map[Destination]*destination{}, queues: map[string]*queue{},
+		sessions: map[*Session]bool{}, links: map[string]*Session{},
+	}
+	b.writer.worker, b.janitor.worker = newWorker(), newWorker()
+	b.declare()
+	if err := b.load(); err != nil {
+		return nil, err
+	}
+	b.writer.start(b.write)
+	b.janitor.start(b.tidy)
+	return b, nil
+}
+
+func (o Options) check() error {
+	var faults []error
+	report := func(of string, mistakes []Mistake) {
+		for _, m := range mistakes {
+			faults = append(faults, failure(ErrInvalid, "%s: %s", strings.TrimSpace(of+" "+m.Key), m.Problem))
+		}
+	}
+	report("QueueDefaults", o.QueueDefaults.Mistakes(Queue("any")))
+	report("TopicDefaults", o.TopicDefaults.Mistakes(Topic("any")))
+	for d, settings := range o.Destinations {
+		report(d.inWords(), settings.Mistakes(d))
+	}
+	return errors.Join(faults...)
+}
+
+func (b *Broker) declare() {
+	errorQueues := []string{b.options.QueueDefaults.ErrorQueue, b.options.TopicDefaults.ErrorQueue}
+	for name, settings := range b.options.Destinations {
+		d := b.destination(name)
+		d.declared, d.settings = true, settings
+		errorQueues = append(errorQueues, settings.ErrorQueue)
+	}
+	for _, name := range errorQueues {
+		if name != "" {
+			b.destination(Queue(name)).declared = true
+		}
+	}
+}
+
+// ID tells this broker's store from any other that is not a copy of it.
+func (b *Broker) ID() string { return b.db.ID() }
+
+// Close closes every session, and returns once all that was sent is stored. Close
+// the store after it.
+func (b *Broker) Close() error {
+	b.mu.Lock()
+	sessions := slices.Collect(maps.Keys(b.sessions))
+	b.closed = true
+	b.mu.Unlock()
+	var closing sync.WaitGroup // so that their writes share a sync
+	for _, s := range sessions {
+		closing.Go(s.Close)
+	}
+	closing.Wait()
+	b.janitor.stop()
+	b.writer.stop()
+	if err := b.writer.unheard; err != nil {
+		return fmt.Errorf("non-persistent messages were lost: %w", err)
+	}
+	return nil
+}
+
+// use counts more, or less, against the instance's quota. It needs b.mu.
+func (b *Broker) use(more store.Usage) {
+	b.used = b.used.Plus(more)
+	b.db.SetUsage("/broker", b.used) // no bridge has this name
+}
+
+// worker is a goroutine that sleeps until it is woken.
+type worker struct {
+	wake, stopping, stopped chan struct{}
+	stop                    func()
+}
+
+func newWorker() worker {
+	w := worker{wake: make(chan struct{}, 1), stopping: make(chan struct{}), stopped: make(chan struct{})}
+	w.stop = sync.OnceFunc(func() {
+		close(w.stopping)
+		<-w.stopped
+	})
+	return w
+}
+
+func (w worker) start(run func()) {
+	go func() {
+		defer close(w.stopped)
+		run()
+	}()
+}

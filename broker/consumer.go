@@ -1,0 +1,205 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/ferry/ferry/adapters/message"
+)
+
+// Consumer receives from a queue or a subscription. One goroutine receives at a
+// time; any may close it.
+type Consumer struct {
+	session      *Session
+	queue        *queue
+	view         *view
+	wake, closed chan struct{}
+	close        func()
+	// own has the messages whose turn has come in the units that it holds.
+	// queue.mu guards it.
+	own spans
+	// lazy is what DupsOK has yet to acknowledge. session.mu guards it.
+	lazy []*hold
+}
+
+// Delivery is a received message. Its DeliveryCount is above 1 if it has been
+// delivered before.
+type Delivery struct {
+	message.Message
+	Destination Destination
+	hold        *hold
+}
+
+// Limit bounds one ReceiveBatch, and so is its prefetch.
+type Limit struct {
+	// Messages is at least 1.
+	Messages int
+	// Bytes is crossed by the last message at most. Zero is 4 MiB.
+	Bytes int
+	// Wait is how long to wait for a first message, once none is found.
+	Wait time.Duration
+}
+
+// maxHeld bounds a session's deliveries that are not settled.
+const maxHeld = 100_000
+
+// Receive waits for the next message: the oldest of the highest priority, as far as
+// its unit of order allows.
+func (c *Consumer) Receive(ctx context.Context) (Delivery, error) {
+	batch, err := c.ReceiveBatch(ctx, Limit{Messages: 1, Wait: math.MaxInt64})
+	if err != nil {
+		return Delivery{}, err
+	}
+	return batch[0], nil
+}
+
+// ReceiveBatch gives the messages that are ready, within the limit. If none comes
+// in time it gives none and no error.
+func (c *Consumer) ReceiveBatch(ctx context.Context, limit Limit) ([]Delivery, error) {
+	c.acknowledgeLazily()
+	c.session.mu.Lock()
+	room := maxHeld - len(c.session.holds)
+	c.session.mu.Unlock()
+	if room <= 0 {
+		return nil, failure(ErrTooLarge, "the session holds %d messages, which is the limit; acknowledge some", maxHeld)
+	}
+	limit.Messages, limit.Bytes = min(max(limit.Messages, 1), room), cmp.Or(max(limit.Bytes, 0), 4<<20)
+	defer c.queue.endSearch(c)
+	var timeout <-chan time.Time
+	for {
+		taken, err := c.gather(ctx, limit)
+		if len(taken) > 0 {
+			c.queue.endSearch(c) // the next consumer need not wait for this one's write
+			if deliveries, err := c.deliver(taken); len(deliveries) > 0 || err != nil {
+				return deliveries, err
+			}
+			continue
+		}
+		if err != nil || limit.Wait <= 0 {
+			return nil, err
+		}
+		if timeout == nil {
+			timeout = time.After(limit.Wait)
+		}
+		select {
+		case <-c.wake:
+		case <-c.closed:
+		case <-ctx.Done():
+		case <-timeout:
+			return nil, nil
+		}
+	}
+}
+
+// gather searches until the limit is reached or nothing is left to look at. An
+// error matters only if nothing was taken; the next search meets it again.
+func (c *Consumer) gather(ctx context.Context, limit Limit) ([]claimed, error) {
+	cl := &claim{consumer: c, left: limit}
+	for more := true; more && !cl.full(); {
+		select {
+		case <-c.closed:
+			return cl.taken, errConsumerClosed
+		case <-ctx.Done():
+			return cl.taken, ctx.Err()
+		default:
+		}
+		var err error
+		more, err = c.queue.search(cl)
+		if err = cmp.Or(c.queue.dispose(cl.doomed), err); err != nil {
+			return cl.taken, err
+		}
+		cl.doomed = nil
+	}
+	return cl.taken, nil
+}
+
+// counted is true where a delivery is on disk before the client has it. Only then
+// can a message that comes back after a crash say that it has been delivered.
+func (c *Consumer) counted() bool {
+	options := c.session.options
+	return !options.Relay && (options.Mode == ClientAck || options.Mode == Transacted)
+}
+
+func (c *Consumer) deliver(taken []claimed) ([]Delivery, error) {
+	q, s := c.queue, c.session
+	var damaged []claimed
+	for _, m := range taken {
+		if err := q.loadBody(m.row); err != nil {
+			letGo(nil, holdsOf(taken))
+			return nil, err
+		}
+		if m.damaged {
+			damaged = append(damaged, m)
+		}
+	}
+	_ = q.dispose(damaged) // after a failure the next search meets them again
+	taken = slices.DeleteFunc(taken, func(m claimed) bool { return m.damaged })
+
+	deliveries, counts := make([]Delivery, len(taken)), &change{}
+	for i, m := range taken {
+		deliveries[i] = Delivery{Message: m.message, Destination: q.destination.Destination, hold: m.hold}
+		if c.counted() {
+			m.hold.deliveries++
+			counts.puts = append(counts.puts, q.put(&m.hold.entry, m.envelope))
+		}
+	}
+	if s.options.Mode == AutoAck {
+		if err := q.broker.commit(&change{removals: removals(taken, acknowledged)}); err != nil {
+			return nil, err
+		}
+		return deliveries, nil
+	}
+	if c.counted() {
+		_ = q.broker.commit(counts) // a full disk must not stop the consumers that would empty it
+	}
+	holds := holdsOf(taken)
+	if !s.list(holds...) {
+		return nil, errSessionClosed
+	}
+	if s.options.Mode == DupsOK {
+		s.mu.Lock()
+		c.lazy = holds
+		s.mu.Unlock()
+	}
+	return deliveries, nil
+}
+
+func (c *Consumer) acknowledgeLazily() {
+	c.session.mu.Lock()
+	holds := c.lazy
+	c.lazy = nil
+	c.session.mu.Unlock()
+	acks := &change{}
+	for _, h := range holds {
+		if h.unlist() {
+			acks.removals = append(acks.removals, removal{h, acknowledged})
+		}
+	}
+	if len(acks.removals) == 0 {
+		return
+	}
+	b := c.queue.broker
+	acks.bytes = 256 * int64(len(acks.removals)) // so that they, too, cannot run far ahead of the disk
+	b.mu.Lock()
+	b.enqueue(acks)
+	behind := b.writer.bytes > groupBytes
+	b.mu.Unlock()
+	if behind {
+		<-acks.done
+	}
+}
+
+// Backlog is how many messages wait that are not in hand. With a selector it is
+// zero if none of them matches, and otherwise counts them all.
+func (c *Consumer) Backlog() int64 {
+	q := c.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if _, unseen := c.nextSpan(); c.view.selector != nil && !unseen {
+		return 0
+	}
+	return max(0, q.length.Load()-int64(len(q.held)))
+}

@@ -1,0 +1,117 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/deadletter"
+	"github.com/ferry/ferry/internal/store"
+)
+
+// doom says why a message may never be delivered, or gives "".
+func (q *queue) doom(r *row, now int64) deadletter.Reason {
+	switch limit := q.settings().Redelivery.Limit; {
+	case r.damaged:
+		return deadletter.Damaged
+	case r.expires != 0 && r.expires <= now && q.settings().OnExpiry != Forward:
+		return deadletter.Expired
+	case limit != nil && r.deliveries > int64(*limit):
+		return deadletter.RedeliveryLimit
+	}
+	return ""
+}
+
+// dispose takes doomed messages out of the queue, to where its settings say. It
+// lets go of them whatever happens.
+func (q *queue) dispose(doomed []claimed) error {
+	if len(doomed) == 0 {
+		return nil
+	}
+	b, settings, now := q.broker, q.settings(), time.Now()
+	for _, m := range doomed {
+		if err := q.loadBody(m.row); err != nil {
+			letGo(nil, holdsOf(doomed))
+			return err
+		}
+	}
+	b.mu.Lock()
+	var changes []*change
+	for _, m := range doomed {
+		m.message.DeliveryCount = int(m.deliveries)
+		reason := q.doom(m.row, now.UnixMilli())
+		c := &change{removals: []removal{{m.hold, failed}}}
+		changes = append(changes, c)
+		action := Redirect
+		switch reason {
+		case "": // the clock has gone back
+			c.removals, c.returns, action = nil, []*hold{m.hold}, Discard
+		case deadletter.Expired:
+			c.removals[0].fate, action = expired, settings.OnExpiry
+		case deadletter.Damaged:
+			action = DeadLetter
+			b.log.Error("a message has changed in the store, and is now a dead letter", q.attributes()...)
+		}
+		switch action {
+		case Log:
+			b.log.Warn("expired", q.attributes("id", m.message.ID, "correlation_id", m.message.CorrelationID, "type", m.message.Type)...)
+			fallthrough
+		case Discard:
+			b.enqueue(c)
+		case Redirect:
+			if err := q.redirect(c, m.message, reason, now); err != nil {
+				b.enqueue(q.bury(c, m.row, reason, err))
+			}
+		default:
+			b.enqueue(q.bury(c, m.row, reason, nil))
+		}
+	}
+	b.mu.Unlock()
+	var err error
+	for _, c := range changes {
+		if failed := c.wait(); failed != nil {
+			err = failed
+		}
+	}
+	return err
+}
+
+func holdsOf(all []claimed) []*hold {
+	holds := make([]*hold, len(all))
+	for i, m := range all {
+		holds[i] = m.hold
+	}
+	return holds
+}
+
+var errNoErrorQueue = errors.New("there is no error_destination")
+
+// redirect sends a message to the error queue in c. It needs broker.mu.
+func (q *queue) redirect(c *change, m message.Message, reason deadletter.Reason, now time.Time) error {
+	to := q.broker.destinations[Queue(q.settings().ErrorQueue)]
+	if to == nil || to == q.destination {
+		return errNoErrorQueue
+	}
+	r := &request{change: c}
+	r.add(to, deadletter.Redirected(m, reason, q.destination.String()), now)
+	q.broker.decide(r, func(*destination) bool { return false }, false)
+	return r.verdict
+}
+
+// bury makes a dead letter in c. It needs broker.mu.
+func (q *queue) bury(c *change, r *row, reason deadletter.Reason, notRedirected error) *change {
+	detail := "its bytes have changed in " + q.inWords()
+	switch reason {
+	case deadletter.Expired:
+		detail = fmt.Sprintf("it expired in %s at %s", q.inWords(), time.UnixMilli(r.expires).UTC().Format(time.RFC3339))
+	case deadletter.RedeliveryLimit:
+		detail = fmt.Sprintf("it was delivered %d times from %s and never acknowledged", r.deliveries, q.inWords())
+	}
+	if notRedirected != nil {
+		detail += "; " + notRedirected.Error()
+	}
+	c.puts = []store.Put{deadletter.Put(deadletter.Letter{Reason: reason, Detail: detail, Origin: q.destination.String(), Message: &r.message})}
+	c.deadLetters = store.Usage{Messages: 1, Bytes: int64(r.message.Size())}
+	return c
+}

@@ -1,0 +1,48 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+)
+
+// The kinds of failure, for errors.Is. A send that fails with one of these has
+// stored nothing. Any other error is the store's, and the send may have been stored.
+var (
+	// ErrInvalid is a mistake in a name, a selector or a call.
+	ErrInvalid = errors.New("invalid")
+	// ErrNotFound is a destination or subscription that does not exist.
+	ErrNotFound = errors.New("not found")
+	// ErrTooLarge is a message or transaction past its limit.
+	ErrTooLarge = errors.New("too large")
+	// ErrFull is a quota or the disk, with no room within the send timeout.
+	ErrFull = errors.New("full")
+	// ErrPaused is a destination whose incoming side is paused.
+	ErrPaused = errors.New("paused")
+	// ErrInUse is a subscription, temporary queue or link that another has.
+	ErrInUse = errors.New("in use")
+	// ErrSettled is a delivery that has been acknowledged or released already.
+	ErrSettled = errors.New("already settled")
+	// ErrRepeated is a transaction whose Key has been committed before.
+	ErrRepeated = errors.New("repeated")
+	// ErrClosed is a broker, session or consumer that has been closed.
+	ErrClosed = errors.New("closed")
+)
+
+// kindError has a kind without repeating it in its text.
+type kindError struct {
+	kind error
+	text string
+}
+
+func (e kindError) Error() string { return e.text }
+func (e kindError) Unwrap() error { return e.kind }
+
+func failure(kind error, format string, args ...any) error {
+	return kindError{kind, fmt.Sprintf(format, args...)}
+}
+
+var (
+	errBrokerClosed   = failure(ErrClosed, "the broker is stopping")
+	errSessionClosed  = failure(ErrClosed, "the session is closed")
+	errConsumerClosed = failure(ErrClosed, "the consumer is closed")
+)

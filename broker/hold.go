@@ -1,0 +1,111 @@
+package broker
+
+import "github.com/ferry/ferry/internal/store"
+
+// hold is a message in hand. Only its holder may change or remove its row.
+type hold struct {
+	entry
+	queue *queue
+	// consumer is nil where the broker itself has it.
+	consumer *Consumer
+}
+
+// unit is a unit of order some of whose messages a consumer holds.
+type unit struct {
+	holder *Consumer
+	held   int
+	// floor is a number below which all of the unit's messages are in hand.
+	floor uint64
+}
+
+// hold needs q.mu.
+func (q *queue) hold(r *row, c *Consumer) *hold {
+	h := &hold{entry: r.entry, queue: q, consumer: c}
+	q.held[r.at] = h
+	if c != nil && r.unit != "" {
+		if q.units[r.unit] == nil {
+			q.units[r.unit] = &unit{holder: c}
+		}
+		q.units[r.unit].held++
+		q.units[r.unit].floor = r.at.number() + 1
+	}
+	return h
+}
+
+// turn gives the unit's oldest message that is not in hand, or zero. No other of
+// the unit may be delivered. It needs q.mu.
+func (q *queue) turn(name string) (next position, err error) {
+	prefix := q.unitKeys(name)
+	keys := store.Prefix(prefix)
+	if u := q.units[name]; u != nil {
+		keys.From += sortable(u.floor)
+	}
+	err = q.broker.db.Scan(keys, func(key string, _ []byte) bool {
+		at := position(numberAt(key, len(prefix)+digits))
+		if q.held[at] == nil {
+			next = at
+		}
+		return next == 0
+	})
+	return next, err
+}
+
+// letGo ends holds: of messages whose removal is committed, and of those that
+// can be delivered again. A queue's all end at once, which keeps their order.
+func letGo(removed, returned []*hold) {
+	type ending struct{ removed, returned []*hold }
+	byQueue := map[*queue]*ending{}
+	of := func(q *queue) *ending {
+		if byQueue[q] == nil {
+			byQueue[q] = &ending{}
+		}
+		return byQueue[q]
+	}
+	for _, h := range removed {
+		e := of(h.queue)
+		e.removed = append(e.removed, h)
+	}
+	for _, h := range returned {
+		e := of(h.queue)
+		e.returned = append(e.returned, h)
+	}
+	for q, e := range byQueue {
+		q.letGo(e.removed, e.returned)
+	}
+}
+
+func (q *queue) letGo(removed, returned []*hold) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	touched := map[string]bool{}
+	end := func(h *hold) {
+		delete(q.held, h.at)
+		if h.unit == "" {
+			return
+		}
+		touched[h.unit] = true
+		if u := q.units[h.unit]; h.consumer != nil {
+			if u.held--; u.held == 0 {
+				delete(q.units, h.unit)
+			}
+		}
+	}
+	for _, h := range removed {
+		end(h)
+	}
+	for _, h := range returned {
+		end(h)
+		q.show(only(h.at))
+		if u := q.units[h.unit]; u != nil {
+			u.floor = min(u.floor, h.at.number())
+		}
+	}
+	for name := range touched {
+		if next, err := q.turn(name); err != nil {
+			q.show(everywhere) // a consumer will meet the error, or find the message
+		} else if next != 0 {
+			q.show(only(next))
+		}
+	}
+	q.nudge()
+}

@@ -1,0 +1,85 @@
+package broker
+
+import (
+	"time"
+
+	"github.com/ferry/ferry/internal/store"
+)
+
+// load reads the records of destinations and queues, and none of their messages.
+func (b *Broker) load() error {
+	var err error
+	if b.writer.lease, err = b.db.Acquire("/broker"); err != nil {
+		return err
+	}
+	if b.writer.state, err = b.readState(); err != nil {
+		return err
+	}
+	b.use(b.writer.state.DeadLetters)
+	records := map[string]map[string][]byte{destinationPrefix: {}, queuePrefix: {}, countPrefix: {}}
+	for prefix, found := range records {
+		err := b.db.Scan(store.Prefix(prefix), func(key string, value []byte) bool {
+			found[key[len(prefix):]] = value
+			return true
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for text, value := range records[destinationPrefix] {
+		if name, err := ParseDestination(text); err == nil {
+			m, intact := readRecord[marks](value)
+			d := b.destination(name)
+			d.marks = marks{Created: m.Created || !intact, Paused: m.Paused}
+			d.halted.Store(m.Paused.Outgoing)
+		}
+	}
+	for id, value := range records[queuePrefix] {
+		if err := b.loadQueue(id, value, records[countPrefix][id]); err != nil {
+			return err
+		}
+	}
+	for _, d := range b.destinations {
+		b.furnish(d)
+	}
+	return nil
+}
+
+func (b *Broker) loadQueue(id string, definitionValue, countsValue []byte) error {
+	def, intact := readRecord[definition](definitionValue)
+	if !intact {
+		def = definition{Destination: Queue(ownPrefix + "damaged." + id)}
+		b.log.Error("the record of a queue or subscription has changed in the store; its messages are now in another queue", "queue", def.Destination.Name)
+	}
+	c, intact := readRecord[counts](countsValue)
+	if !intact {
+		var err error
+		if c, err = (&queue{broker: b, id: id}).recount(); err != nil {
+			return err
+		}
+		b.log.Warn("counts that had changed in the store were counted again", "destination", def.Destination.String())
+	}
+	if def.Passing {
+		// Apart, since its name may have been used again.
+		apart := &destination{Destination: def.Destination, settings: Defaults(), queues: map[string]*queue{}}
+		q := b.newQueue(apart, id, def, c)
+		q.gone, b.dropped = true, append(b.dropped, q)
+		return nil
+	}
+	q := b.newQueue(b.destination(def.Destination), id, def, c)
+	q.watchThresholds(time.Now())
+	var err error
+	q.filter, err = parseSelector(def.Selector)
+	return err
+}
+
+func (q *queue) recount() (c counts, err error) {
+	err = q.broker.db.Scan(q.messageKeys(everywhere), func(key string, value []byte) bool {
+		r := q.decode(key, value)
+		c.Last, c.Stored = max(c.Last, r.at.number()), c.Stored.Plus(r.usage())
+		c.Lanes |= 1 << r.at.lane()
+		return true
+	})
+	c.Books.Received = c.Stored.Messages
+	return c, err
+}

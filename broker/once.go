@@ -1,0 +1,49 @@
+package broker
+
+import (
+	"time"
+
+	"github.com/ferry/ferry/internal/store"
+)
+
+// keyLife is how long a transaction's Key is remembered.
+const keyLife = 24 * time.Hour
+
+// once is a transaction's Key and Fingerprint, as they are stored.
+type once struct{ key, fingerprint string }
+
+func newOnce(t Transaction) *once {
+	if t.Key == "" {
+		return nil
+	}
+	return &once{oncePrefix + digest(t.Key), digest(t.Fingerprint)}
+}
+
+func (o *once) check(db *store.DB) error {
+	stored, err := db.Get(o.key)
+	if err != nil || stored == nil {
+		return err
+	}
+	return o.repeats(string(stored))
+}
+
+func (o *once) repeats(fingerprint string) error {
+	if fingerprint != o.fingerprint {
+		return failure(ErrInUse, "the idempotency key has been used for a different request; give each request its own")
+	}
+	return failure(ErrRepeated, "a request with this idempotency key has been stored already")
+}
+
+// remember stores the key with this commit, unless an earlier transaction has it.
+func (p *plan) remember(o *once) error {
+	if fingerprint, found := p.onces[o.key]; found {
+		return o.repeats(fingerprint)
+	}
+	if err := o.check(p.broker.db); err != nil {
+		return err
+	}
+	until := millis(p.now.Add(keyLife))
+	p.onces[o.key], p.timer = o.fingerprint, earlier(p.timer, until)
+	p.Puts = append(p.Puts, store.Put{Key: o.key, Value: []byte(o.fingerprint)}, store.Put{Key: timerKey(until, o.key)})
+	return nil
+}

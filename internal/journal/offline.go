@@ -1,0 +1,46 @@
+package journal
+
+import (
+	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/store"
+)
+
+// Browse visits the stored messages above a number that are not yet handed over,
+// until visit returns false. visit must not use the store.
+func Browse(db *store.DB, name string, after uint64, visit func(number uint64, m *message.Message) bool) error {
+	j := &Journal{db: db, name: name}
+	h, err := readHead(db, name)
+	if err != nil {
+		return err
+	}
+	keys := j.rowsAfter(after)
+	keys.To = j.rowsThrough(h.Firm).To
+	return j.scanRows(keys, func(r *row) bool {
+		for i := range r.entries {
+			if e := &r.entries[i]; e.Mark.Number > after && !e.Damaged && !h.Done.has(e.Mark.Number) && !visit(e.Mark.Number, e.Message) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+// Discard deletes a journal that is not open, with its messages. Only the count of
+// its dead letters stays, since they do.
+func Discard(db *store.DB, name string) error {
+	lease, err := db.Acquire("journal/" + name)
+	if err != nil {
+		return err
+	}
+	j := &Journal{db: db, name: name}
+	before, _ := readHead(db, name) // a damaged one can be discarded too
+	h := head{Letters: before.Letters}
+	err = db.Commit(store.Change{
+		Lease: lease, Puts: []store.Put{h.put(name)},
+		Deletes: []store.Range{j.rowsAfter(0), store.Prefix(j.runPrefix()), store.Only(j.suspectsKey())},
+	})
+	if err == nil {
+		db.SetUsage(name, h.usage())
+	}
+	return err
+}
