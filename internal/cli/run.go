@@ -61,7 +61,7 @@ func runInstance(cmd *cobra.Command, c config.Config) (err error) {
 	}
 	defer func() { err = errors.Join(err, in.close()) }()
 
-	routes := server.New(in.engine, in.store)
+	routes := server.New(server.Parts{Store: in.store, Engine: in.engine, Log: in.log})
 	type port struct {
 		key, address string
 		handler      http.Handler

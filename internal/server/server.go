@@ -4,6 +4,7 @@ package server
 import (
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -11,22 +12,42 @@ import (
 	"sync/atomic"
 
 	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/access"
 	"github.com/ferry/ferry/internal/api"
 	"github.com/ferry/ferry/internal/store"
+	"github.com/ferry/ferry/saf"
 	"github.com/ferry/ferry/storage"
 )
 
+// Parts are what the routes reach.
+type Parts struct {
+	Store  *storage.Store
+	Engine *bridge.Engine
+	Broker *broker.Broker
+	Agent  *saf.Agent
+	// Users may be nil for none.
+	Users *access.Users
+	// Link answers other Ferries under /link/, with a login of its own. It may be nil.
+	Link http.Handler
+	Log  *slog.Logger
+}
+
 // Server has the routes of one instance.
 type Server struct {
+	parts    Parts
 	engine   *bridge.Engine
 	db       *store.DB
 	stopping atomic.Bool
 }
 
-// New gives the routes for an engine and its store.
-func New(engine *bridge.Engine, s *storage.Store) *Server {
-	return &Server{engine: engine, db: (*store.DB)(s)}
+// New gives the routes of an instance. Close it before the broker.
+func New(parts Parts) *Server {
+	return &Server{parts: parts, engine: parts.Engine, db: (*store.DB)(parts.Store)}
 }
+
+// Close ends the waits of requests, and releases every receipt.
+func (s *Server) Close() { s.SetStopping() }
 
 // SetStopping makes /readyz fail from now on.
 func (s *Server) SetStopping() { s.stopping.Store(true) }
@@ -44,6 +65,9 @@ func (s *Server) API() http.Handler {
 	route(v1, http.MethodGet, "/v1/dead-letters", s.listDeadLetters)
 	mux := s.healthRoutes()
 	mux.Handle("/v1/", localOnly(v1))
+	if s.parts.Link != nil {
+		mux.Handle("/link/", s.parts.Link)
+	}
 	return mux
 }
 

@@ -49,7 +49,7 @@ func start(t *testing.T) *rig {
 	s := must(storage.Open(t.TempDir(), storage.Options{Name: "test"}))
 	engine := must(bridge.NewEngine(s, bridge.Options{Adapters: map[string]adapters.Adapter{"nats": nats.New(nats.Options{})}, Logger: log}))
 	address := testnet.Address(testnet.Ports(t))
-	r := &rig{t: t, url: "http://" + address, db: (*store.DB)(s), engine: engine, routes: server.New(engine, s)}
+	r := &rig{t: t, url: "http://" + address, db: (*store.DB)(s), engine: engine, routes: server.New(server.Parts{Store: s, Engine: engine, Log: log})}
 	r.client = must(api.NewClient(r.url))
 	stop := server.Serve(must(net.Listen("tcp", address)), r.routes.API(), log)
 	t.Cleanup(func() {
