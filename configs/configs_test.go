@@ -6,11 +6,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/adapters/nats"
-	"github.com/ferry/ferry/adapters/rabbitmq"
-	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/instance"
 )
 
 func TestEveryExampleLoads(t *testing.T) {
@@ -29,10 +26,8 @@ func TestEveryExampleLoads(t *testing.T) {
 		t.Fatalf("found %v and %v: %v", single, folders, err)
 	}
 
-	rabbit := rabbitmq.New(rabbitmq.Options{})
-	byScheme := map[string]adapters.Adapter{"amqp": rabbit, "amqps": rabbit, "nats": nats.New(nats.Options{})}
 	for _, example := range append(single, folders...) {
-		c, err := config.Load(filepath.Join(dir, example), func(b bridge.Config) []bridge.Mistake { return b.Mistakes(byScheme) })
+		c, err := config.Load(filepath.Join(dir, example), config.Checks{Adapters: instance.Adapters(nil), Levels: true})
 		if err != nil || len(c.Bridges) == 0 {
 			t.Errorf("%s has %d bridges:\n%v", example, len(c.Bridges), err)
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,7 @@ import (
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/internal/config"
 	"github.com/ferry/ferry/qos"
+	"github.com/ferry/ferry/saf"
 )
 
 // parallelProbes bounds the connections that a check has open.
@@ -24,6 +26,7 @@ type checkReport struct {
 	File     string        `json:"file"`
 	Mistakes []mistake     `json:"mistakes"`
 	Bridges  []bridgeCheck `json:"bridges"`
+	Imported []bridgeCheck `json:"saf"`
 }
 
 type mistake struct {
@@ -47,7 +50,7 @@ func checkCommand() *cobra.Command {
 	var path string
 	var connect, asJSON bool
 	cmd := &cobra.Command{
-		Use: "check", Short: "Validate a config file, and say which guarantee each bridge keeps", Args: takes,
+		Use: "check", Short: "Validate a config file, and say which guarantee each bridge and imported destination keeps", Args: takes,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			report, err := check(cmd.Context(), path, connect)
 			report.OK = err == nil
@@ -61,11 +64,11 @@ func checkCommand() *cobra.Command {
 }
 
 func check(ctx context.Context, path string, connect bool) (checkReport, error) {
-	report := checkReport{File: path, Mistakes: []mistake{}, Bridges: []bridgeCheck{}}
+	report := checkReport{File: path, Mistakes: []mistake{}, Bridges: []bridgeCheck{}, Imported: []bridgeCheck{}}
 	c, err := loadConfig(path)
 	if errors.As(err, new(config.Mistakes)) {
 		// No guarantee will be shown, so a level out of reach joins the mistakes.
-		_, withLevels := config.Load(path, mistakesAndLevel)
+		_, withLevels := config.Load(path, config.Checks{Adapters: byScheme(), Levels: true})
 		mistakes, _ := errors.AsType[config.Mistakes](cmp.Or(withLevels, err))
 		for _, m := range mistakes {
 			report.Mistakes = append(report.Mistakes, mistake(m))
@@ -75,7 +78,7 @@ func check(ctx context.Context, path string, connect bool) (checkReport, error) 
 	if err != nil {
 		return report, err
 	}
-	report.Bridges = make([]bridgeCheck, len(c.Bridges))
+	report.Bridges, report.Imported = make([]bridgeCheck, len(c.Bridges)), make([]bridgeCheck, len(c.Imported))
 	var probes errgroup.Group
 	probes.SetLimit(parallelProbes)
 	for i, b := range c.Bridges {
@@ -84,15 +87,13 @@ func check(ctx context.Context, path string, connect bool) (checkReport, error) 
 			return nil
 		})
 	}
-	return report, cmp.Or(probes.Wait(), report.verdict())
-}
-
-func mistakesAndLevel(b bridge.Config) []bridge.Mistake {
-	mistakes := b.Mistakes(byScheme())
-	if _, err := b.Plan(byScheme()); err != nil && len(mistakes) == 0 {
-		return []bridge.Mistake{{Key: "qos", Err: err}}
+	for i, d := range c.Imported {
+		probes.Go(func() error {
+			report.Imported[i] = checkImported(ctx, d, cmp.Or(c.Name, "check"), connect)
+			return nil
+		})
 	}
-	return mistakes
+	return report, cmp.Or(probes.Wait(), errors.Join(verdict(report.Bridges, "bridge"), verdict(report.Imported, "imported destination")))
 }
 
 func checkBridge(ctx context.Context, b bridge.Config, instance string, connect bool) bridgeCheck {
@@ -110,9 +111,18 @@ func checkBridge(ctx context.Context, b bridge.Config, instance string, connect 
 	return result
 }
 
-func (r checkReport) verdict() error {
+func checkImported(ctx context.Context, d saf.Config, instance string, connect bool) bridgeCheck {
+	result := checkBridge(ctx, d.Bridge(), instance, connect)
+	result.Name = d.Name
+	if g := result.Guarantee; g != nil && d.NonPersistentQoS > g.Level {
+		g.Limits = append(g.Limits, fmt.Sprintf("non-persistent messages are %s, as non_persistent_qos says", d.NonPersistentQoS))
+	}
+	return result
+}
+
+func verdict(checks []bridgeCheck, kind string) error {
 	var unfit, unreachable []string
-	for _, b := range r.Bridges {
+	for _, b := range checks {
 		switch {
 		case b.Guarantee == nil:
 			unreachable = append(unreachable, b.Name)
@@ -122,16 +132,16 @@ func (r checkReport) verdict() error {
 	}
 	var err error
 	if unfit != nil {
-		err = usagef("%s would not start: %s", counted(len(unfit), "bridge"), strings.Join(unfit, ", "))
+		err = usagef("%s would not start: %s", counted(len(unfit), kind), strings.Join(unfit, ", "))
 	}
 	if unreachable != nil {
-		err = errors.Join(err, fmt.Errorf("%s cannot connect: %s", counted(len(unreachable), "bridge"), strings.Join(unreachable, ", ")))
+		err = errors.Join(err, fmt.Errorf("%s cannot connect: %s", counted(len(unreachable), kind), strings.Join(unreachable, ", ")))
 	}
 	return err
 }
 
 func renderCheck(w io.Writer, r checkReport) {
-	for _, b := range r.Bridges {
+	for _, b := range slices.Concat(r.Bridges, r.Imported) {
 		switch {
 		case b.Guarantee == nil:
 			fmt.Fprintf(w, "%s: cannot connect\n", b.Name)
@@ -149,7 +159,11 @@ func renderCheck(w io.Writer, r checkReport) {
 		}
 	}
 	if r.OK {
-		fmt.Fprintf(w, "%s has %s and no mistakes\n", safe(r.File), counted(len(r.Bridges), "bridge"))
+		has := counted(len(r.Bridges), "bridge")
+		if len(r.Imported) > 0 {
+			has += ", " + counted(len(r.Imported), "imported destination")
+		}
+		fmt.Fprintf(w, "%s has %s and no mistakes\n", safe(r.File), has)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/internal/config"
 )
 
@@ -21,7 +20,7 @@ func loadConfig(path string) (config.Config, error) {
 	if path == "" {
 		return config.Config{}, usagef("--config is empty; give it a file's name")
 	}
-	return config.Load(path, func(c bridge.Config) []bridge.Mistake { return c.Mistakes(byScheme()) })
+	return config.Load(path, config.Checks{Adapters: byScheme()})
 }
 
 // lacksConfig is true if no file was named and the default one is not there.

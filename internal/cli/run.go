@@ -1,16 +1,11 @@
 package cli
 
 import (
-	"errors"
-	"fmt"
-	"net"
-	"net/http"
-
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/ferry/ferry/internal/config"
-	"github.com/ferry/ferry/internal/server"
+	"github.com/ferry/ferry/internal/instance"
 )
 
 func runCommand() *cobra.Command {
@@ -18,7 +13,7 @@ func runCommand() *cobra.Command {
 	var one singleFlags
 	cmd := &cobra.Command{
 		Use:   "run",
-		Short: "Run the bridges of a config file, or one bridge given by --from and --to",
+		Short: "Run an instance from a config file, or one bridge given by --from and --to",
 		Example: `  ferry run -c ferry.yaml
   ferry run --from 'amqp://localhost?queue=orders' --to 'nats://localhost?subject=orders.new' --until-empty`,
 		Args: takes,
@@ -52,50 +47,14 @@ func runCommand() *cobra.Command {
 	return cmd
 }
 
-func runInstance(cmd *cobra.Command, c config.Config) (err error) {
-	// The store comes first: a second start with the same file should hear of
-	// the first, and not of a busy port.
-	in, err := openInstance(c, cmd.ErrOrStderr())
+func runInstance(cmd *cobra.Command, c config.Config) error {
+	p := newProcess(c, cmd.ErrOrStderr())
+	defer p.end()
+	in, err := instance.Start(c, p.log)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, in.close()) }()
-
-	routes := server.New(server.Parts{Store: in.store, Engine: in.engine, Log: in.log})
-	type port struct {
-		key, address string
-		handler      http.Handler
-		listener     net.Listener
-	}
-	ports := []*port{{key: "http", address: c.Listen.HTTP, handler: routes.API()}}
-	if c.Listen.Health != "" {
-		ports = append(ports, &port{key: "health", address: c.Listen.Health, handler: routes.Health()})
-	}
-	for _, p := range ports {
-		if p.listener, err = net.Listen("tcp", p.address); err != nil {
-			return fmt.Errorf("%w; stop what uses that port, or set listen.%s to another address", err, p.key)
-		}
-		defer p.listener.Close()
-	}
-	for _, b := range c.Bridges {
-		if _, err := in.engine.Add(b); err != nil {
-			return err
-		}
-	}
-	in.warnOfOrphans("")
-	started := []any{"name", in.store.Name(), "data", c.Data, "bridges", len(c.Bridges)}
-	for _, p := range ports {
-		defer server.Serve(p.listener, p.handler, in.log)()
-		started = append(started, p.key, p.listener.Addr().String())
-	}
-	in.log.Info("started", started...)
-
-	for s := range in.signals {
-		if in.endsRun(s) {
-			break
-		}
-	}
-	routes.SetStopping()
-	in.stop()
-	return nil
+	<-p.running.Done()
+	in.Stop(p.patient)
+	return in.Close()
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/instance"
 	"github.com/ferry/ferry/internal/journal"
 	"github.com/ferry/ferry/internal/spelling"
 	"github.com/ferry/ferry/internal/store"
@@ -67,6 +69,8 @@ func (f singleFlags) bridge() (bridge.Config, error) {
 	if f.data == "" {
 		note("data", errors.New("is empty; give it a folder's name"))
 	}
+	note("from", config.CheckLocal(c.Source))
+	note("to", config.CheckLocal(c.Target))
 	c.Name = bridgeName(c.Source, c.Target)
 	for _, mistake := range c.Mistakes(byScheme()) {
 		note(strings.NewReplacer("source", "from", "target", "to").Replace(mistake.Key), mistake.Err)
@@ -94,8 +98,8 @@ func choose[T ~string](text string, a, b T) (T, error) {
 func bridgeName(source, target adapters.Endpoint) string {
 	hash := sha256.New()
 	for _, e := range []adapters.Endpoint{source, target} {
-		// TLS (amqps, stomps) is an option too, and a path of "/" is RabbitMQ's default.
-		fmt.Fprintf(hash, "%q %q", strings.Replace(e.Scheme, "ps", "p", 1), strings.TrimPrefix(e.Path, "/"))
+		// TLS (amqps, stomps, ferrys) is an option too, and a path of "/" is RabbitMQ's default.
+		fmt.Fprintf(hash, "%q %q", strings.NewReplacer("ps", "p", "ferrys", "ferry").Replace(e.Scheme), strings.TrimPrefix(e.Path, "/"))
 		for _, name := range []string{"queue", "exchange", "routing_key", "topic", "stream", "subject"} {
 			if value, given := e.Params[name]; given {
 				fmt.Fprintf(hash, " %s=%q", name, value)
@@ -121,21 +125,24 @@ func runSingle(cmd *cobra.Command, f singleFlags) (err error) {
 	c := config.Default()
 	c.Name, c.Data, c.Memory = f.name, f.data, singleMemory
 	meter := newProgress(cmd.ErrOrStderr(), f.untilEmpty)
-	in, err := openInstance(c, meter)
+	p := newProcess(c, meter)
+	defer p.end()
+	in, err := instance.OpenFor(definition, c, p.log)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, in.close()) }()
+	defer func() { err = errors.Join(err, in.Close()) }()
 
 	// A journal that cannot be read fails the bridge, which says so.
-	before, _ := journal.Peek((*store.DB)(in.store), definition.Name)
+	before, _ := journal.Peek((*store.DB)(in.Store), definition.Name)
 	meter.before = bridge.Books(before.Books)
-	b, err := in.engine.Add(definition)
+	b, err := in.Engine.Add(definition)
 	if err != nil {
 		return err
 	}
-	in.warnOfOrphans("an earlier run left messages in the data folder; run again with its source and target to forward them")
-	err = f.watch(in, b, meter)
+	in.WarnOfOrphans("an earlier run left messages in the data folder; run again with its source and target to forward them")
+	err = f.watch(p.running, b, meter)
+	in.Stop(p.patient)
 	meter.end()
 	if f.untilEmpty {
 		fmt.Fprintln(cmd.OutOrStdout(), meter.summary(b.Status()))
@@ -143,8 +150,8 @@ func runSingle(cmd *cobra.Command, f singleFlags) (err error) {
 	return err
 }
 
-// watch returns once the bridge has been stopped.
-func (f singleFlags) watch(in *instance, b *bridge.Bridge, meter *progress) error {
+// watch returns once the bridge is done, or should be stopped.
+func (f singleFlags) watch(running context.Context, b *bridge.Bridge, meter *progress) error {
 	decision, _ := choose(f.resolve, bridge.Resend, bridge.Skip) // checked by f.bridge
 	ticker := time.NewTicker(statusPoll)
 	defer ticker.Stop()
@@ -152,11 +159,8 @@ func (f singleFlags) watch(in *instance, b *bridge.Bridge, meter *progress) erro
 		select {
 		case <-b.Done():
 			return nil
-		case s := <-in.signals:
-			if !in.endsRun(s) {
-				continue
-			}
-			if in.stop(); f.untilEmpty {
+		case <-running.Done():
+			if f.untilEmpty {
 				return errors.New("interrupted before the source was empty; run the same command again to go on")
 			}
 			return nil
@@ -176,7 +180,6 @@ func (f singleFlags) watch(in *instance, b *bridge.Bridge, meter *progress) erro
 			err = fmt.Errorf("the bridge cannot run: %s", keysAsFlags.Replace(status.Detail))
 		}
 		if err != nil {
-			in.stop()
 			return err
 		}
 	}

@@ -30,14 +30,22 @@ func (l *loader) addBridge(n *node) {
 	if n.find("unmatched").failed {
 		b.Unmatched = bridge.Drop // or it would be reported as missing too
 	}
-	for _, mistake := range l.validate(b.Config) {
-		if n.find(mistake.Key).failed || followsFromAnother(mistake.Key, n, ends) {
-			continue
-		}
-		for text := range strings.SplitSeq(mistake.Err.Error(), "\n") {
-			l.add(place(n, mistake.Key, ends[mistake.Key], l.withoutSecrets(text)))
+	if d, isLocal := Local(b.Source); isLocal && l.document.Broker.Destinations[d].SendOnly {
+		l.refuse(n, "source", ends, "is an imported destination, which only takes sends; take from a queue, or give the imported destination this target")
+	}
+	for _, mistake := range l.withLevel(b.Config, b.Mistakes(l.checks.Adapters)) {
+		l.refuse(n, mistake.Key, ends, mistake.Err.Error())
+	}
+}
+
+// withLevel adds a level that is out of reach to b's mistakes, if that is asked for.
+func (l *loader) withLevel(b bridge.Config, mistakes []bridge.Mistake) []bridge.Mistake {
+	if l.checks.Levels && len(mistakes) == 0 {
+		if _, err := b.Plan(l.checks.Adapters); err != nil {
+			return []bridge.Mistake{{Key: "qos", Err: err}}
 		}
 	}
+	return mistakes
 }
 
 func (l *loader) end(of *node, key string, n *node) endpoint {
@@ -45,13 +53,26 @@ func (l *loader) end(of *node, key string, n *node) endpoint {
 		l.add(Mistake{of.file, of.line, of.path, "has no " + key + "; add one: " + endpointForm.about})
 		return endpoint{failed: true}
 	}
-	return l.endpoint(n)
+	e := l.endpoint(n)
+	l.mention(n, e.Endpoint)
+	return e
 }
 
-// followsFromAnother says whether a mistake about key may be only the result of
-// a value that could not be read.
-func followsFromAnother(key string, n *node, ends map[string]endpoint) bool {
-	return ends[key].failed || (key == "reconnect.max" && n.find("reconnect.min").failed)
+// dependsOn has, for a key, the other key that its range depends on.
+var dependsOn = map[string]string{
+	"reconnect.max": "reconnect.min", "retry.max": "retry.base", "thresholds.low": "thresholds.high",
+	"flow_control.min": "flow_control.max", "on_expiry": "error_destination",
+}
+
+// refuse reports a problem that another package has with a key of n, unless that
+// may be only the result of a value that could not be read.
+func (l *loader) refuse(n *node, key string, ends map[string]endpoint, problem string) {
+	if n.find(key).failed || ends[key].failed || n.find(dependsOn[key]).failed {
+		return
+	}
+	for text := range strings.SplitSeq(problem, "\n") {
+		l.add(place(n, key, ends[key], l.withoutSecrets(text)))
+	}
 }
 
 // place puts a mistake at its key, or as near as the file has one. If it begins

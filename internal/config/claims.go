@@ -16,7 +16,7 @@ type claim struct {
 // messages between them. It sees only brokers that are spelt alike.
 func (l *loader) claimSubscription(n *node, b bridge.Config) {
 	e := b.Source
-	if !b.Started || e.Params["queue"] != "" || e.Params["core"] != "" {
+	if !b.Started || e.Scheme == "queue" || e.Params["queue"] != "" || e.Params["core"] != "" {
 		return
 	}
 	// All of a RabbitMQ vhost's exchanges share their subscriptions' names, and

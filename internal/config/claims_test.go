@@ -4,7 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/nats"
+	"github.com/ferry/ferry/adapters/rabbitmq"
 )
 
 func TestTwoBridgesCannotShareASubscription(t *testing.T) {
@@ -14,8 +16,8 @@ func TestTwoBridgesCannotShareASubscription(t *testing.T) {
 		`a: {source: "nats://h?stream=S"}, b: {source: "nats://h?stream=S"}`:                                       false,
 		`a: {source: "nats://h?stream=S", subscription: s}, b: {source: "nats://h?stream=T", subscription: s}`:     false,
 	} {
-		files{"ferry.yaml": "defaults: {bridges: {target: amqp://t}}\nbridges: {" + bridges + "}"}.write(t)
-		_, err := Load("ferry.yaml", func(bridge.Config) []bridge.Mistake { return nil })
+		files{"ferry.yaml": "defaults: {bridges: {target: 'amqp://t?queue=q'}}\nbridges: {" + bridges + "}"}.write(t)
+		_, err := Load("ferry.yaml", Checks{Adapters: map[string]adapters.Adapter{"amqp": rabbitmq.New(rabbitmq.Options{}), "nats": nats.New(nats.Options{})}})
 		if clash != (err != nil) || clash && !strings.Contains(err.Error(), "has the same subscription") {
 			t.Errorf("%s: %v", bridges, err)
 		}

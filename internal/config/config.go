@@ -12,6 +12,9 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/access"
+	"github.com/ferry/ferry/saf"
 )
 
 // Config is an instance's settings.
@@ -19,9 +22,9 @@ type Config struct {
 	// Name is empty if it is not set.
 	Name string
 	// Data is the store's folder.
-	Data string
-	// Listen.Health is empty for no such listener.
-	Listen struct{ HTTP, Health string }
+	Data   string
+	Listen Listen
+	Users  []access.User
 	Quota  struct{ Messages, Bytes int64 }
 
 	MinFree, Memory int64
@@ -37,8 +40,12 @@ type Config struct {
 	}
 	// Endpoints are the named ones.
 	Endpoints map[string]adapters.Endpoint
-	// Bridges are in the order written.
-	Bridges []bridge.Config
+	// Broker has every destination: the declared, the imported and those that
+	// something else names.
+	Broker broker.Options
+	// Bridges and Imported are in the order written.
+	Bridges  []bridge.Config
+	Imported []saf.Config
 }
 
 // Default is the config of an instance that has no file.
@@ -50,19 +57,29 @@ func Default() Config {
 	return c
 }
 
-// Load reads a file and those that it includes. validate checks each bridge, and
-// Load reports what it finds at the right line. The error is a Mistakes.
-func Load(path string, validate func(bridge.Config) []bridge.Mistake) (Config, error) {
-	l := &loader{validate: validate, mistakes: map[Mistake]bool{}, secrets: map[string]bool{}, files: map[string]bool{}}
-	d := document{Config: Default(), providers: map[string]endpoint{}, endpoints: map[string]endpoint{}, readers: map[claim]string{}}
+// Checks say what Load holds bridges and imported destinations against.
+type Checks struct {
+	// Adapters are by URL scheme.
+	Adapters map[string]adapters.Adapter
+	// Levels makes a mistake of a level that the two ends cannot keep. Otherwise
+	// that fails only its own bridge.
+	Levels bool
+}
+
+// Load reads a file and those that it includes. The error is a Mistakes.
+func Load(path string, checks Checks) (Config, error) {
+	l := &loader{checks: checks, mistakes: map[Mistake]bool{}, secrets: map[string]bool{}, files: map[string]bool{}}
+	d := document{
+		Config: Default(), providers: map[string]endpoint{}, endpoints: map[string]endpoint{},
+		readers: map[claim]string{}, tokens: map[string]string{},
+	}
 	d.Data = filepath.Join(filepath.Dir(path), d.Data)
 	l.document = &d
 
 	root := l.readAll(path)
 	top.read(l, root, &d)
-	if d.Listen.Health == d.Listen.HTTP {
-		l.report(root.find("listen.health"), "listen.http has the same address; choose another port")
-	}
+	l.declareMentioned()
+	l.checkListeners(root)
 	if len(l.mistakes) > 0 {
 		return Config{}, l.sortedMistakes()
 	}
@@ -79,7 +96,12 @@ func Load(path string, validate func(bridge.Config) []bridge.Mistake) (Config, e
 type document struct {
 	Config
 	providers, endpoints map[string]endpoint
-	bridgeDefaults       *node
+
+	bridgeDefaults, queueDefaults, topicDefaults, safDefaults *node
+	// mentioned are the queues and topics that endpoints name.
+	mentioned []broker.Destination
+	// tokens has the user who has each.
+	tokens map[string]string
 	// readers has the bridge that has each claim.
 	readers map[claim]string
 }
@@ -87,7 +109,7 @@ type document struct {
 // loader is the state of one Load.
 type loader struct {
 	document *document
-	validate func(bridge.Config) []bridge.Mistake
+	checks   Checks
 	mistakes map[Mistake]bool
 	// secrets are the passwords and tokens seen so far.
 	secrets map[string]bool

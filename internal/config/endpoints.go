@@ -9,6 +9,7 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/broker"
 )
 
 // endpoint is a provider or an endpoint, as far as it could be read.
@@ -52,6 +53,8 @@ func (l *loader) endpoint(n *node) endpoint {
 	e, defined := l.document.endpoints[name]
 	if _, isProvider := l.document.providers[name]; !defined && isProvider {
 		l.report(n, "%s is a provider, not an endpoint; write it like {provider: NAME, queue: orders}", n.shown())
+	} else if _, isQueue := l.document.Broker.Destinations[broker.Queue(name)]; !defined && isQueue {
+		l.report(n, "%s is a queue, not an endpoint's name; write it like queue:NAME", n.shown())
 	} else if !defined {
 		l.undefined(n, name, "endpoint", l.document.endpoints)
 	}
@@ -66,6 +69,11 @@ func (l *loader) endpointInFull(n *node) endpoint {
 		l.readURL(n, &e)
 		e.failed = n.failed
 		return e
+	}
+	if len(n.children) == 1 && (n.child("queue") != nil || n.child("topic") != nil) {
+		only := n.children[0]
+		name, ok := l.scalar(only, "a name", verbatim)
+		return endpoint{Endpoint: adapters.Endpoint{Scheme: only.name, Path: name, Params: map[string]string{}}, failed: !ok}
 	}
 	e := l.provider(n)
 	connection := *n
@@ -91,7 +99,7 @@ func (l *loader) provider(n *node) endpoint {
 	from, url := n.child("provider"), n.child("url")
 	switch {
 	case from == nil && url == nil:
-		l.report(n, "has neither provider nor url; add one of them")
+		l.report(n, "has neither provider nor url; add one of them, or for this instance's own give only queue or topic")
 	case from != nil && url != nil:
 		l.report(n, "has both provider and url; keep one")
 	case from != nil:
@@ -108,14 +116,18 @@ func (l *loader) provider(n *node) endpoint {
 
 func (l *loader) readConnection(n *node, e *endpoint) {
 	providerKeys.read(l, n, e)
-	for _, name := range []string{"password", "token"} {
-		if file := n.child(name + "_file"); file != nil && n.child(name) != nil {
-			l.report(file, "%s is set too; keep one", name)
-		}
-	}
+	l.outrightOrFile(n, "password")
+	l.outrightOrFile(n, "token")
 	// Half a login would only make the adapter complain of it again.
 	if n.anyFailed() {
 		e.Login = adapters.Login{}
+	}
+}
+
+// outrightOrFile refuses a secret that is given in both ways.
+func (l *loader) outrightOrFile(n *node, secret string) {
+	if file := n.child(secret + "_file"); file != nil && n.child(secret) != nil {
+		l.report(file, "%s is set too; keep one", secret)
 	}
 }
 

@@ -86,23 +86,13 @@ func (l *loader) readFile(path string, from *node) (keys []*node) {
 			keys = append(keys, n)
 		}
 	}
-	for _, pattern := range patterns(root.child(include.name)) {
+	for _, pattern := range root.child(include.name).items() {
 		for _, match := range l.glob(pattern) {
 			keys = append(keys, l.readFile(match, pattern)...)
 		}
 		l.incomplete = l.incomplete || pattern.failed
 	}
 	return keys
-}
-
-func patterns(n *node) []*node {
-	switch {
-	case n == nil || n.kind == emptyNode:
-		return nil
-	case n.kind == listNode:
-		return n.children
-	}
-	return []*node{n}
 }
 
 func isPattern(s string) bool { return strings.ContainsAny(s, "*?[") }

@@ -15,10 +15,8 @@ var top = section(
 	field("name", instanceName, func(d *document) *string { return &d.Name }),
 	field("data", localPath, func(d *document) *string { return &d.Data }),
 	include,
-	group("listen",
-		field("http", loopbackAddress, func(d *document) *string { return &d.Listen.HTTP }),
-		field("health", optionalAddress, func(d *document) *string { return &d.Listen.Health }),
-	),
+	field("listen", listenKeys, func(d *document) *Listen { return &d.Listen }),
+	named("users", userKeys.form, (*loader).addUser),
 	group("quota",
 		field("messages", count[int64](1), func(d *document) *int64 { return &d.Quota.Messages }),
 		field("bytes", size[int64](1), func(d *document) *int64 { return &d.Quota.Bytes }),
@@ -36,11 +34,18 @@ var top = section(
 		field("level", logLevel, func(d *document) *slog.Level { return &d.Log.Level }),
 		field("format", logJSON, func(d *document) *bool { return &d.Log.JSON }),
 	),
+	field("auto_create", boolean, func(d *document) *bool { return &d.Broker.AutoCreate }),
 	named("providers", providerKeys.form, (*loader).addProvider),
 	named("endpoints", endpointForm, (*loader).addEndpoint),
 	group("defaults",
 		field("bridges", defaultsFor(bridgeKeys), func(d *document) **node { return &d.bridgeDefaults }),
+		field("queues", defaultsFor(queueKeys), func(d *document) **node { return &d.queueDefaults }),
+		field("topics", defaultsFor(topicKeys), func(d *document) **node { return &d.topicDefaults }),
+		field("saf", defaultsFor(safKeys), func(d *document) **node { return &d.safDefaults }),
 	),
+	named("queues", queueKeys.form, (*loader).addQueue),
+	named("topics", topicKeys.form, (*loader).addTopic),
+	named("saf", safKeys.form, (*loader).addImported),
 	named("bridges", bridgeKeys.form, (*loader).addBridge),
 )
 
@@ -68,17 +73,19 @@ var bridgeKeys = section(
 		field("increment", duration(0), func(b *draft) *time.Duration { return &b.Reconnect.Increment }),
 		field("max", duration(0), func(b *draft) *time.Duration { return &b.Reconnect.Max }),
 	),
-	field("in_doubt", oneOf(bridge.Hold, bridge.Resend, bridge.Skip), func(b *draft) *bridge.Decision { return &b.InDoubt }),
+	field("in_doubt", decision, func(b *draft) *bridge.Decision { return &b.InDoubt }),
 	group("buffer",
 		field("bytes", size[int64](0), func(b *draft) *int64 { return &b.BufferBytes }),
 	),
-	group("rate_limit",
-		field("messages", count[int](0), func(b *draft) *int { return &b.RateLimit.Messages }),
-		field("bytes", size[int](0), func(b *draft) *int { return &b.RateLimit.Bytes }),
-	),
+	field("rate_limit", rateKeys, func(b *draft) *bridge.RateLimit { return &b.RateLimit }),
 	field("reply_to", text, func(b *draft) *string { return &b.ReplyTo }),
 	field("max_hops", count[int](0), func(b *draft) *int { return &b.MaxHops }),
 	field("notes", text, func(b *draft) *string { return &b.Notes }),
+)
+
+var rateKeys = section(
+	field("messages", count[int](0), func(r *bridge.RateLimit) *int { return &r.Messages }),
+	field("bytes", size[int](0), func(r *bridge.RateLimit) *int { return &r.Bytes }),
 )
 
 // providerKeys are also the keys of an endpoint's map. The URL comes first, so
@@ -101,6 +108,7 @@ var tlsKeys = section(
 )
 
 var (
+	decision = oneOf(bridge.Hold, bridge.Resend, bridge.Skip)
 	drainAll = choice([]string{"in-flight", "all"}, false, true)
 	logLevel = choice([]string{"debug", "info", "warn", "error"}, slog.LevelDebug, slog.LevelInfo, slog.LevelWarn, slog.LevelError)
 	logJSON  = choice([]string{"text", "json"}, false, true)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/local"
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/qos"
 )
@@ -31,9 +32,7 @@ func (s standIn) DescribeTarget(link adapters.Link) (adapters.TargetCaps, error)
 	return adapters.TargetCaps{}, s.check(link.Endpoint)
 }
 
-func validate(c bridge.Config) []bridge.Mistake {
-	return c.Mistakes(map[string]adapters.Adapter{"amqp": standIn{}})
-}
+var validate = Checks{Adapters: map[string]adapters.Adapter{"amqp": standIn{}, "queue": local.New(local.Options{}), "topic": local.New(local.Options{})}}
 
 type files map[string]string
 

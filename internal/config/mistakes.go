@@ -96,7 +96,7 @@ var (
 	wordLike     = regexp.MustCompile(`^[\pL\pN_.+-]{1,40}$`)
 	numberLike   = regexp.MustCompile(`^[\d.,: \[\]]{1,40}[A-Za-z]{0,4}$`)
 	variableLike = regexp.MustCompile(`^\$\{\w+\}$`)
-	nameLike     = regexp.MustCompile(`^[^:/@=\pC]{1,200}$`)
+	nameLike     = regexp.MustCompile(`^[^:@=\pC]{1,200}$`)
 	pathLike     = regexp.MustCompile(`^[\pL\pN_./\\*-]{1,200}\.[A-Za-z]{1,8}$|^\.{0,2}/[\pL\pN_./-]{1,200}$`)
 	loginLike    = regexp.MustCompile(`(?is):.*@|(password|token)[ :=]`)
 	quoted       = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)

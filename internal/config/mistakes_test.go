@@ -65,7 +65,7 @@ bridges:
     selector: a = 1
     size: 4
 `}.expect(t,
-		`ferry.yaml:1: listen.http: "0.0.0.0:7380" is not on loopback, and the API has no login, so anyone could use it; listen on 127.0.0.1, and set listen.health`,
+		`ferry.yaml:1: listen.http: "0.0.0.0:7380" is not on loopback, and there are no users, so anyone could use it; add one under users`,
 		`ferry.yaml:2: memory: "1,5 GB" is not a size`,
 		`ferry.yaml:6: providers.rabbit.password: ${FERRY_TEST_UNSET} is not set`,
 		`ferry.yaml:9: bridges.audit: unknown key "selecter"; did you mean "selector"?`,
@@ -131,7 +131,7 @@ func TestOneSlipIsOneMistake(t *testing.T) {
 		"providers: {p: {user: a}}" + user:                      "1: providers.p: has no url",
 		"providers: {p: {url: nonsense}}" + user:                "1: providers.p.url: not a URL",
 		"providers: {p: {url: 'amqp://a', queue: q}}" + user:    `1: providers.p: unknown key "queue"`,
-		"endpoints: {e: {queue: q}}":                            "1: endpoints.e: has neither provider nor url",
+		"endpoints: {e: {stream: s}}":                           "1: endpoints.e: has neither provider nor url",
 		"endpoints: {e: {url: 'amqp://a', pasword: x}}":         `1: endpoints.e: unknown key "pasword"; did you mean "password"?`,
 		"bridges: {a: {source: in, target: 'amqp://b'}}":        `1: bridges.a.source: "in" is not the name of any endpoint; define it under endpoints`,
 

@@ -46,6 +46,14 @@ func field[T, V any](name string, value reader[V], at func(*T) *V) key[T] {
 	return key[T]{name, reader[T]{value.form, func(l *loader, n *node, into *T) { value.read(l, n, at(into)) }}}
 }
 
+// fields are keys that together fill one field.
+func fields[T, V any](keys []key[V], at func(*T) *V) (lifted []key[T]) {
+	for _, k := range keys {
+		lifted = append(lifted, field(k.name, k.reader, at))
+	}
+	return lifted
+}
+
 // group is a key with keys of its own.
 func group[T any](name string, keys ...key[T]) key[T] {
 	return key[T]{name, section(keys...)}
@@ -85,7 +93,7 @@ func named(name string, each form, add func(*loader, *node)) key[document] {
 		for _, entry := range n.children {
 			switch {
 			case !entry.nameCanShow():
-				l.report(entry, `a name is missing here, or has such as ":", "/" or "@" in it; check the indentation, and that a space follows each colon`)
+				l.report(entry, `a name is missing here, or has such as ":", "=" or "@" in it; check the indentation, and that a space follows each colon`)
 			case entry.kind == scalarNode && slices.Contains(each.names(), entry.name):
 				l.report(entry, "this key belongs under a name; indent it further")
 			default:

@@ -48,6 +48,17 @@ func (n *node) child(name string) *node {
 	return nil
 }
 
+// items are those of a list, or n alone if it is a single value.
+func (n *node) items() []*node {
+	switch {
+	case n == nil || n.kind == emptyNode:
+		return nil
+	case n.kind == listNode:
+		return n.children
+	}
+	return []*node{n}
+}
+
 // find follows a path such as "batch.size" as far as it exists.
 func (n *node) find(path string) *node {
 	for name := range strings.SplitSeq(path, ".") {
@@ -144,7 +155,8 @@ func (l *loader) buildMap(n *node, y *yaml.Node, depth int) {
 		if k.Kind == yaml.ScalarNode {
 			entry.name = k.Value
 		}
-		entry.bare = y.Style&yaml.FlowStyle != 0 && v.Kind == yaml.ScalarNode && v.Tag == "!!null" && v.Value == ""
+		entry.bare = y.Style&yaml.FlowStyle != 0 && v.Kind == yaml.ScalarNode && v.Tag == "!!null" && v.Value == "" &&
+			n.path != "queues" && n.path != "topics" // there a name alone declares one
 		if k.Tag == "!!merge" {
 			merged = append(merged, l.mergedKeys(l.build(entry, v, depth+1))...)
 			continue

@@ -38,6 +38,14 @@ func count[V int | int64](least V) reader[V] {
 	})
 }
 
+func parseDecimal(s string) (float64, error) {
+	n, err := strconv.ParseFloat(s, 64)
+	if err != nil || !plainNumber.MatchString(s) {
+		return 0, errors.New("is not a number; write it like 2 or 1.5")
+	}
+	return n, nil
+}
+
 func size[V int | int64](least V) reader[V] {
 	return parsed("a size, such as 4MiB", func(s string) (V, error) {
 		n, err := parseSize(s)

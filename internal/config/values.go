@@ -2,12 +2,9 @@ package config
 
 import (
 	"errors"
-	"net"
-	"net/netip"
 	"os"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/ferry/ferry/adapters"
@@ -155,26 +152,21 @@ func (l *loader) keepSecret(s string) {
 	}
 }
 
-var optionalAddress = parsed("an address, such as 0.0.0.0:7381", func(s string) (string, error) {
-	if s == "" {
-		return "", nil
-	}
-	_, err := hostOf(s)
-	return s, err
-})
+// optional reads a value whose absence differs from its zero.
+func optional[V any](value reader[V]) reader[*V] {
+	return reader[*V]{value.form, func(l *loader, n *node, into **V) {
+		*into = new(V)
+		value.read(l, n, *into)
+	}}
+}
 
-var loopbackAddress = parsed("an address, such as 127.0.0.1:7380", func(s string) (string, error) {
-	host, err := hostOf(s)
-	if ip, _ := netip.ParseAddr(host); err == nil && !ip.IsLoopback() && !strings.EqualFold(host, "localhost") {
-		err = errors.New("is not on loopback, and the API has no login, so anyone could use it; listen on 127.0.0.1, and set listen.health for probes from other machines")
-	}
-	return s, err
-})
-
-func hostOf(address string) (string, error) {
-	host, port, err := net.SplitHostPort(address)
-	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil || strings.ContainsAny(host, "/@ ") {
-		return "", errors.New("is not an address; write a host and a port, such as 127.0.0.1:7380")
-	}
-	return host, nil
+// listOf takes a single value for a list of one.
+func listOf[V any](item reader[V]) reader[[]V] {
+	return reader[[]V]{form{about: "a list"}, func(l *loader, n *node, into *[]V) {
+		for _, entry := range n.items() {
+			var v V
+			item.read(l, entry, &v)
+			*into = append(*into, v)
+		}
+	}}
 }

@@ -1,0 +1,170 @@
+package config
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/broker"
+)
+
+// settingsKeys are those that queues, topics and imported destinations share. They
+// check only the form of each value. The ranges are package broker's.
+func settingsKeys(onExpiry ...broker.Expiry) []key[broker.Settings] {
+	type settings = broker.Settings
+	onExpiry = append([]broker.Expiry{broker.DeadLetter, broker.Discard, broker.Log, broker.Redirect}, onExpiry...)
+	return []key[settings]{
+		group("quota",
+			field("messages", count[int64](1), func(s *settings) *int64 { return &s.Quota.Messages }),
+			field("bytes", size[int64](1), func(s *settings) *int64 { return &s.Quota.Bytes }),
+		),
+		field("send_timeout", duration(0), func(s *settings) *time.Duration { return &s.SendTimeout }),
+		group("thresholds",
+			field("high", percentage, func(s *settings) *float64 { return &s.Thresholds.High }),
+			field("low", percentage, func(s *settings) *float64 { return &s.Thresholds.Low }),
+		),
+		{"flow_control", reader[settings]{flowKeys.form, readFlowControl}},
+		field("max_message_size", size[int](0), func(s *settings) *int { return &s.MaxMessageSize }),
+		field("ttl", duration(0), func(s *settings) *time.Duration { return &s.TTL }),
+		group("override",
+			field("priority", optional(priority), func(s *settings) **uint8 { return &s.Override.Priority }),
+			field("ttl", optional(duration(0)), func(s *settings) **time.Duration { return &s.Override.TTL }),
+			field("delay", optional(duration(0)), func(s *settings) **time.Duration { return &s.Override.Delay }),
+			field("persistent", optional(boolean), func(s *settings) **bool { return &s.Override.Persistent }),
+		),
+		field("on_expiry", oneOf(onExpiry...), func(s *settings) *broker.Expiry { return &s.OnExpiry }),
+		group("redelivery",
+			field("delay", duration(0), func(s *settings) *time.Duration { return &s.Redelivery.Delay }),
+			field("limit", optional(count[int](0)), func(s *settings) **int { return &s.Redelivery.Limit }),
+		),
+		field("error_destination", reader[string]{form{about: "a queue, such as queue:errors"}, (*loader).readErrorQueue},
+			func(s *settings) *string { return &s.ErrorQueue }),
+	}
+}
+
+var (
+	queueKeys = section(settingsKeys()...)
+	topicKeys = section(append(settingsKeys(),
+		field("on_full", choice([]string{"block", "drop-oldest"}, false, true), func(s *broker.Settings) *bool { return &s.DropOldest }),
+		field("subscription_expiry", duration(0), func(s *broker.Settings) *time.Duration { return &s.SubscriptionExpiry }),
+	)...)
+	flowKeys = section(
+		field("min", count[int](1), func(s *broker.Settings) *int { return &s.FlowControl.Min }),
+		field("max", count[int](0), func(s *broker.Settings) *int { return &s.FlowControl.Max }),
+		field("interval", duration(0), func(s *broker.Settings) *time.Duration { return &s.FlowControl.Interval }),
+		field("steps", count[int](0), func(s *broker.Settings) *int { return &s.FlowControl.Steps }),
+	)
+)
+
+// readFlowControl turns flow control on, whichever of its keys are given.
+func readFlowControl(l *loader, n *node, s *broker.Settings) {
+	if n.kind == mapNode {
+		s.FlowControl.Max = 500
+	}
+	flowKeys.read(l, n, s)
+}
+
+var percentage = parsed("a percentage, such as 80%", func(s string) (float64, error) {
+	digits, marked := strings.CutSuffix(s, "%")
+	percent, err := parseDecimal(strings.TrimSpace(digits))
+	if err != nil || !marked {
+		return 0, errors.New("is not a percentage; write it like 80%")
+	}
+	return percent / 100, nil
+})
+
+var priority = parsed("a priority from 0 to 9", func(s string) (uint8, error) {
+	n, err := strconv.ParseUint(s, 10, 8)
+	if err != nil {
+		return 0, errors.New("is not a priority; write one from 0 to 9")
+	}
+	return uint8(n), nil
+})
+
+func (l *loader) readErrorQueue(n *node, name *string) {
+	e := l.endpoint(n)
+	switch {
+	case e.failed:
+		n.failed = true
+	case e.Scheme != "queue":
+		l.report(n, "must be a queue of this instance; write it like queue:errors, and let a bridge take from that")
+	default:
+		*name = e.Path
+		l.mention(n, e.Endpoint)
+	}
+}
+
+func (l *loader) addQueue(n *node) {
+	l.declare(broker.Queue(n.name), l.settings(n.over(l.document.queueDefaults), queueKeys, broker.Queue(n.name)))
+}
+
+func (l *loader) addTopic(n *node) {
+	l.declare(broker.Topic(n.name), l.settings(n.over(l.document.topicDefaults), topicKeys, broker.Topic(n.name)))
+}
+
+func (l *loader) settings(n *node, keys reader[broker.Settings], of broker.Destination) broker.Settings {
+	s := broker.Defaults()
+	keys.read(l, n, &s)
+	for _, mistake := range s.Mistakes(of) {
+		l.refuse(n, mistake.Key, nil, mistake.Problem)
+	}
+	return s
+}
+
+func (l *loader) declare(d broker.Destination, s broker.Settings) {
+	options := &l.document.Broker
+	if options.Destinations == nil {
+		options.Destinations = map[broker.Destination]broker.Settings{}
+	}
+	options.Destinations[d] = s
+}
+
+// Local gives the queue or topic of this instance that e is, if it is one.
+func Local(e adapters.Endpoint) (broker.Destination, bool) {
+	d, err := broker.ParseDestination(e.Scheme + ":" + e.Path)
+	return d, err == nil
+}
+
+// CheckLocal refuses a queue or topic that can be named but not declared.
+func CheckLocal(e adapters.Endpoint) error {
+	if d, isLocal := Local(e); isLocal {
+		if mistakes := broker.Defaults().Mistakes(d); mistakes != nil {
+			return errors.New(mistakes[0].Problem)
+		}
+	}
+	return nil
+}
+
+// mention has a queue or topic exist without being declared.
+func (l *loader) mention(n *node, e adapters.Endpoint) {
+	if err := CheckLocal(e); err != nil {
+		l.report(n, "%v", err)
+	} else if d, isLocal := Local(e); isLocal {
+		l.document.mentioned = append(l.document.mentioned, d)
+	}
+}
+
+// declareMentioned comes last, when all that is declared is known.
+func (l *loader) declareMentioned() {
+	d := l.document
+	queues, topics := broker.Defaults(), broker.Defaults()
+	if d.queueDefaults != nil {
+		queues = l.settings(d.queueDefaults, queueKeys, broker.Queue("any"))
+		d.Broker.QueueDefaults = &queues
+	}
+	if d.topicDefaults != nil {
+		topics = l.settings(d.topicDefaults, topicKeys, broker.Topic("any"))
+		d.Broker.TopicDefaults = &topics
+	}
+	for _, name := range d.mentioned {
+		switch _, declared := d.Broker.Destinations[name]; {
+		case declared:
+		case name.Topic:
+			l.declare(name, topics)
+		default:
+			l.declare(name, queues)
+		}
+	}
+}

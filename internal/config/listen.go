@@ -1,0 +1,64 @@
+package config
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+)
+
+// Listen has an instance's addresses. Health and STOMP are empty for no such listener.
+type Listen struct {
+	HTTP, Health, STOMP string
+}
+
+var listenKeys = section(
+	field("http", address, func(l *Listen) *string { return &l.HTTP }),
+	field("health", optionalAddress, func(l *Listen) *string { return &l.Health }),
+	field("stomp", optionalAddress, func(l *Listen) *string { return &l.STOMP }),
+)
+
+var address = parsed("an address, such as 127.0.0.1:7380", parseAddress)
+
+var optionalAddress = parsed("an address, such as 127.0.0.1:7381", func(s string) (string, error) {
+	if s == "" {
+		return "", nil
+	}
+	return parseAddress(s)
+})
+
+func parseAddress(s string) (string, error) {
+	host, port, err := net.SplitHostPort(s)
+	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil || strings.ContainsAny(host, "/@ ") {
+		return "", errors.New("is not an address; write a host and a port, such as 127.0.0.1:7380")
+	}
+	return s, nil
+}
+
+func onLoopback(address string) bool {
+	host, _, _ := net.SplitHostPort(address) // parseAddress has checked it
+	ip, _ := netip.ParseAddr(host)
+	return ip.IsLoopback() || strings.EqualFold(host, "localhost")
+}
+
+// checkListeners needs the users to have been read.
+func (l *loader) checkListeners(root *node) {
+	d := l.document
+	// Users that could not be read have been reported.
+	users := root.child("users")
+	open := len(d.Users) == 0 && !l.incomplete && (users == nil || !users.anyFailed())
+	taken := map[string]string{}
+	for _, listener := range [][2]string{{"http", d.Listen.HTTP}, {"health", d.Listen.Health}, {"stomp", d.Listen.STOMP}} {
+		name, address := listener[0], listener[1]
+		n := root.find("listen." + name)
+		switch {
+		case address == "":
+		case taken[address] != "" && !strings.HasSuffix(address, ":0"):
+			l.report(n, "listen.%s has the same address; choose another port", taken[address])
+		case open && name != "health" && !onLoopback(address):
+			l.report(n, "%s is not on loopback, and there are no users, so anyone could use it; add one under users, or listen on 127.0.0.1 and set listen.health for probes", n.shown())
+		}
+		taken[address] = name
+	}
+}
