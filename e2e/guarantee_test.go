@@ -3,14 +3,16 @@
 package e2e
 
 import (
+	"os"
 	"slices"
 	"testing"
 )
 
-// corePairs are RabbitMQ's and JetStream's main kinds, each to each.
+// corePairs are RabbitMQ's and JetStream's main kinds, each to each. The quorum
+// target is on 4.2, since on 3.10 it takes a channel for each message.
 func corePairs() (pairs []pair) {
 	for _, source := range []kind{classic, quorum, limits, workQueue} {
-		for _, target := range []kind{classic, quorum, limits} {
+		for _, target := range []kind{classic, quorum4, limits} {
 			pairs = append(pairs, pair{source, target})
 		}
 	}
@@ -21,10 +23,13 @@ func corePairs() (pairs []pair) {
 func otherPairs() []pair {
 	pairs := []pair{
 		{quorum4, classic4}, {quorum4, limits},
-		{classic4, quorum4}, {quorum4, quorum4}, {limits, quorum4}, {workQueue, quorum4},
+		{classic4, quorum4}, {quorum4, quorum4}, {quorum, quorum}, {limits, quorum},
 		{replicated, classic}, {classic, replicated},
 		{interest, classic}, {limits, exchange}, {subscription, limits},
 		{kafka, kafka}, {kafka, activeMQ}, {activeMQ, kafka}, {activeMQ, activeMQ}, {activeMQTopic, limits},
+	}
+	if os.Getenv("FERRY_TEST_FULL") == "all" {
+		pairs = append(pairs, pair{classic, quorum}, pair{workQueue, quorum})
 	}
 	for _, one := range []kind{classic, limits} {
 		for _, other := range []kind{kafka, activeMQ} {
