@@ -2,12 +2,9 @@ package stomp
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -15,9 +12,6 @@ const (
 	// maxCommand is the most letters in a command. UNSUBSCRIBE has 11.
 	maxCommand = 32
 	bufferSize = 64 << 10
-	// trustedLength is how much of a content-length is allocated before the bytes
-	// have come.
-	trustedLength = 256 << 10
 )
 
 // Limits bound one frame. A frame past them is an error.
@@ -51,42 +45,67 @@ type Reader struct {
 	frames, start, offset int64
 	// head is reused, for the header lines of the frame at hand.
 	head []byte
+	// skip reads the rest of a body that was refused.
+	skip func() error
 }
 
 // NewReader reads STOMP 1.2 from in, with a buffer.
-func NewReader(in io.Reader, limits Limits) *Reader {
-	return &Reader{Limits: limits, in: bufio.NewReaderSize(in, bufferSize)}
+func NewReader(in io.Reader, limits Limits) *Reader { return NewReaderSize(in, limits, bufferSize) }
+
+// NewReaderSize is NewReader with a buffer of this many bytes.
+func NewReaderSize(in io.Reader, limits Limits, size int) *Reader {
+	return &Reader{Limits: limits, in: bufio.NewReaderSize(in, size)}
 }
+
+// Admit is asked before a head or a body grows to this many bytes, and may refuse.
+type Admit func(size int) error
+
+func admitAll(int) error { return nil }
 
 // Read gives the next frame, which the caller owns, and passes over heart-beats.
 // The error is io.EOF only if the stream ends between frames.
 func (r *Reader) Read() (*Frame, error) {
-	if err := r.skipHeartBeats(); err != nil {
+	f, err := r.ReadHead(admitAll)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := r.ReadBody(f, admitAll); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// ReadHead is Read up to the body. Only a head that outgrows the buffer is put to
+// admit, and nothing can be read after a refusal.
+func (r *Reader) ReadHead(admit Admit) (*Frame, error) {
+	if err := r.Await(); err != nil {
 		return nil, err
 	}
 	r.frames, r.start = r.frames+1, r.offset
 	f := &Frame{}
 	var err error
 	if f.Command, err = r.readCommand(); err == nil {
-		f.Headers, err = r.readHeaders(r.Version.escaped(f.Command))
-	}
-	if err == nil {
-		f.Body, err = r.readBody(f)
-	}
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		err = fmt.Errorf("%w in STOMP frame %d, at byte %d", io.ErrUnexpectedEOF, r.frames, r.start)
+		f.Headers, err = r.readHeaders(r.Version.escaped(f.Command), admit)
 	}
 	if err != nil {
-		return nil, err
+		return nil, r.cutShort(err)
 	}
 	return f, nil
+}
+
+func (r *Reader) cutShort(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("%w in STOMP frame %d, at byte %d", io.ErrUnexpectedEOF, r.frames, r.start)
+	}
+	return err
 }
 
 func (r *Reader) broken(format string, args ...any) error {
 	return &FrameError{Frame: r.frames, Offset: r.start, Problem: fmt.Sprintf(format, args...)}
 }
 
-func (r *Reader) skipHeartBeats() error {
+// Await passes over heart-beats, and returns once a frame has begun.
+func (r *Reader) Await() error {
 	for ; ; r.offset++ {
 		b, err := r.in.ReadByte()
 		if err != nil {
@@ -119,25 +138,29 @@ func (r *Reader) readCommand() (string, error) {
 	}
 }
 
-// appendThrough appends the stream to b, up to and including end. It gives up
-// once b is longer than most.
-func (r *Reader) appendThrough(b []byte, end byte, most int) ([]byte, error) {
-	for len(b) <= most {
-		part, err := r.in.ReadSlice(end)
+// appendLine gives up once head is past its limit.
+func (r *Reader) appendLine(head []byte, admit Admit) ([]byte, error) {
+	for len(head) <= r.Limits.HeaderBytes {
+		part, err := r.in.ReadSlice('\n')
 		r.offset += int64(len(part))
-		if b = append(b, part...); !errors.Is(err, bufio.ErrBufferFull) {
-			return b, err
+		if size := len(head) + len(part); size > r.in.Size() {
+			if err := admit(size); err != nil {
+				return nil, err
+			}
+		}
+		if head = append(head, part...); !errors.Is(err, bufio.ErrBufferFull) {
+			return head, err
 		}
 	}
-	return b, nil
+	return head, nil
 }
 
-func (r *Reader) readHeaders(escaped string) ([]Header, error) {
+func (r *Reader) readHeaders(escaped string, admit Admit) ([]Header, error) {
 	head, count := r.head[:0], 0
 	for ; ; count++ {
 		start := len(head)
 		var err error
-		if head, err = r.appendThrough(head, '\n', r.Limits.HeaderBytes); err != nil {
+		if head, err = r.appendLine(head, admit); err != nil {
 			return nil, err
 		}
 		if line := string(head[start:]); line == "\n" || line == "\r\n" {
@@ -151,7 +174,7 @@ func (r *Reader) readHeaders(escaped string) ([]Header, error) {
 			return nil, r.broken("it has more than %d headers", r.Limits.Headers)
 		}
 	}
-	if cap(head) <= bufferSize {
+	if cap(head) <= r.in.Size() {
 		r.head = head
 	}
 	// One string holds all the names and values that have no escape.
@@ -202,43 +225,4 @@ func unescape(text, escaped string) (plain string, ok bool) {
 			text = after[1:]
 		}
 	}
-}
-
-func (r *Reader) readBody(f *Frame) ([]byte, error) {
-	text, sized := f.Lookup(ContentLength)
-	if !sized {
-		body, err := r.appendThrough(nil, 0, r.Limits.Body)
-		if err != nil {
-			return nil, err
-		}
-		if body = bytes.TrimSuffix(body, []byte{0}); len(body) > r.Limits.Body {
-			return nil, r.broken("its body is longer than %d bytes", r.Limits.Body)
-		}
-		return body, nil
-	}
-	length, err := strconv.ParseUint(strings.TrimSpace(text), 10, 63)
-	if err != nil {
-		return nil, r.broken("its content-length is not a number of bytes")
-	}
-	if length > uint64(r.Limits.Body) {
-		return nil, r.broken("its body has %d bytes, and the limit is %d", length, r.Limits.Body)
-	}
-	return r.readSized(int(length))
-}
-
-func (r *Reader) readSized(length int) ([]byte, error) {
-	body := []byte{}
-	for have := 0; have < length; have = len(body) {
-		step := min(length-have, max(trustedLength, 3*have))
-		body = slices.Grow(body, step)[:have+step]
-		if _, err := io.ReadFull(r.in, body[have:]); err != nil {
-			return nil, err
-		}
-	}
-	r.offset += int64(length) + 1
-	end, err := r.in.ReadByte()
-	if err == nil && end != 0 {
-		err = r.broken("no NUL follows the %d bytes that its content-length gives", length)
-	}
-	return body, err
 }

@@ -18,7 +18,12 @@ type Writer struct {
 }
 
 // NewWriter writes STOMP 1.2 to out.
-func NewWriter(out io.Writer) *Writer { return &Writer{out: bufio.NewWriterSize(out, bufferSize)} }
+func NewWriter(out io.Writer) *Writer { return NewWriterSize(out, bufferSize) }
+
+// NewWriterSize is NewWriter with a buffer of this many bytes.
+func NewWriterSize(out io.Writer, size int) *Writer {
+	return &Writer{out: bufio.NewWriterSize(out, size)}
+}
 
 // Write writes nothing of a frame that would be read as a different one.
 func (w *Writer) Write(f *Frame) error {

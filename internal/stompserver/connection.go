@@ -1,0 +1,231 @@
+package stompserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/access"
+	"github.com/ferry/ferry/internal/stomp"
+)
+
+type connection struct {
+	*server
+	wire    *wire
+	replies chan reply
+
+	// These are set by CONNECT.
+	version stomp.Version
+	user    *access.User
+	// clientID is empty if the client gave none.
+	clientID string
+	// session is for all but the subscriptions with ack:auto, which use lazy.
+	session, lazy *broker.Session
+
+	// Only the reader uses these.
+	in      *stomp.Reader
+	account account
+	// frameBytes is what the frame at hand has taken of the account.
+	frameBytes    int
+	subscriptions map[string]*subscription
+	transactions  map[string]*transaction
+
+	temporary temporaries
+	unacked   unacked
+
+	writing sync.Mutex // guards out
+	out     *stomp.Writer
+}
+
+func (s *server) newConnection(conn net.Conn) *connection {
+	// For TLS, whose handshake both reads and writes.
+	_ = conn.SetDeadline(time.Now().Add(s.limits.connectTime))
+	w := &wire{conn: conn, writeTime: s.limits.writeTime}
+	c := &connection{
+		server: s, wire: w, account: account{limits: &s.limits, shared: s.memory},
+		in: stomp.NewReaderSize(w, greetingLimits, bufferSize), out: stomp.NewWriterSize(w, bufferSize),
+		subscriptions: map[string]*subscription{}, transactions: map[string]*transaction{},
+	}
+	c.in.Lenient = true // as ActiveMQ is
+	return c
+}
+
+func (c *connection) run(ctx context.Context) {
+	hello, beats, err := c.greet()
+	if err != nil {
+		c.logOut()
+		c.turnAway(hello, err)
+		return
+	}
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	life, end := context.WithCancel(context.Background())
+	defer end()
+	if beats > 0 {
+		helpers.Go(func() { c.beat(life, beats) })
+	}
+	c.replies = make(chan reply, maxReplies)
+	defer close(c.replies)
+	helpers.Go(c.answer)
+
+	last := c.readFrames(ctx)
+	if last.err != nil {
+		c.wire.hurry()
+		c.report(last.err)
+	}
+	c.leave()
+	// The client id is free only once all the work done under it has landed, and by
+	// the time that the client hears of the end.
+	last.wait = func() error {
+		defer c.logOut()
+		landed, err := c.session.Submit(context.Background(), broker.Transaction{})
+		if err != nil {
+			return err
+		}
+		return landed()
+	}
+	if hasLeft(last.err) {
+		last.err = nil
+	}
+	c.replies <- last
+}
+
+// readFrames gives the answer to the frame that ends the connection.
+func (c *connection) readFrames(ctx context.Context) reply {
+	slow := fmt.Errorf("the frame was not complete within %s; end it with a NUL, and check its content-length", c.limits.frameTime)
+	for {
+		c.wire.allow(0, nil)
+		if err := c.in.Await(); err != nil {
+			return reply{err: err}
+		}
+		c.wire.allow(c.limits.frameTime, slow)
+		r, last := c.readFrame(ctx)
+		c.account.give(c.frameBytes)
+		if c.frameBytes = 0; last {
+			return r
+		}
+		if r.receipt != nil || r.err != nil || r.wait != nil || r.done != nil {
+			c.replies <- r
+		}
+		if err := c.in.SkipBody(); err != nil {
+			return reply{err: err}
+		}
+	}
+}
+
+func (c *connection) readFrame(ctx context.Context) (r reply, last bool) {
+	f, err := c.in.ReadHead(func(size int) error { return c.reserve(ctx, size) })
+	if err != nil {
+		return reply{err: err}, true
+	}
+	if c.version == stomp.V10 {
+		trimHeaders(f)
+	}
+	receipt, err := receiptOf(f)
+	if err != nil {
+		return reply{err: err}, true
+	}
+	headBytes := c.frameBytes
+	refusal, err := c.in.ReadBody(f, func(size int) error {
+		if err := c.screenBody(f, size); err != nil {
+			return err
+		}
+		return c.reserve(ctx, headBytes+size)
+	})
+	switch {
+	case err != nil, f.Command == "DISCONNECT":
+		return reply{receipt: receipt, err: err}, true
+	case refusal != nil:
+		r.err = refusal
+	default:
+		r = c.act(ctx, f)
+	}
+	if r.receipt = receipt; r.err != nil {
+		c.spoil(f, r.err)
+	}
+	return r, false
+}
+
+// reserve raises the memory of the frame at hand to this size.
+func (c *connection) reserve(ctx context.Context, size int) error {
+	if size <= c.frameBytes {
+		return nil
+	}
+	err := c.account.take(ctx, size-c.frameBytes)
+	if err == nil {
+		c.frameBytes = size
+	}
+	return err
+}
+
+func (c *connection) act(ctx context.Context, f *stomp.Frame) (r reply) {
+	switch f.Command {
+	case "SEND":
+		r.wait, r.err = c.send(ctx, f)
+	case "ACK", "NACK":
+		r.wait, r.err = c.acknowledge(ctx, f)
+	case "SUBSCRIBE":
+		r.done, r.err = c.subscribe(ctx, f)
+	case "UNSUBSCRIBE":
+		r.err = c.unsubscribe(f)
+	case "BEGIN":
+		r.err = c.begin(f)
+	case "COMMIT":
+		r.wait, r.err = c.commit(ctx, f)
+	case "ABORT":
+		r.err = c.abort(f)
+	case "CONNECT", "STOMP":
+		r.err = errors.New("this connection has logged in already; open another")
+	default:
+		r.err = fmt.Errorf("%s is not a command of a STOMP client", f.Command)
+	}
+	return r
+}
+
+// leave gives back all that is not acknowledged in one step, once nothing more can
+// be delivered, so that it keeps its order.
+func (c *connection) leave() {
+	for _, s := range c.subscriptions {
+		s.cancel()
+	}
+	for _, s := range c.subscriptions {
+		<-s.ended
+	}
+	_ = c.session.Rollback() // they come back either way
+	for _, s := range c.subscriptions {
+		s.close()
+	}
+	c.account.give(c.account.held)
+}
+
+// trimHeaders allows "name: value", as 1.0 clients write it.
+func trimHeaders(f *stomp.Frame) {
+	for i, h := range f.Headers {
+		f.Headers[i] = stomp.Header{Name: strings.TrimSpace(h.Name), Value: strings.TrimSpace(h.Value)}
+	}
+}
+
+// keep copies a name, which would otherwise hold its whole frame in memory.
+func keep(what, name string) (string, error) {
+	if len(name) > maxName {
+		return "", fmt.Errorf("the %s has %d bytes, and the limit is %d; shorten it", what, len(name), maxName)
+	}
+	return strings.Clone(name), nil
+}
+
+// hasLeft is true of a client that there is no use in telling.
+func hasLeft(err error) bool {
+	return errors.Is(err, io.EOF) || errors.As(err, new(*net.OpError))
+}
+
+func (c *connection) report(err error) {
+	if !hasLeft(err) && !errors.Is(err, errStopping) {
+		c.warn("closed a STOMP connection", "client", c.wire.conn.RemoteAddr().String(), "reason", err)
+	}
+}

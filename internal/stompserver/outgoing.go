@@ -1,0 +1,123 @@
+package stompserver
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/stomp"
+)
+
+// fits is true of text that this client can read as a header's value.
+func (c *connection) fits(text string) bool {
+	return utf8.ValidString(text) && strings.IndexByte(text, 0) < 0 && (c.version != stomp.V10 || !strings.ContainsAny(text, "\r\n"))
+}
+
+// messageFrame lacks only the ack header.
+func (c *connection) messageFrame(s *subscription, m *message.Message) *stomp.Frame {
+	f := &stomp.Frame{Command: "MESSAGE", Headers: make([]stomp.Header, 0, 12+len(m.Properties)), Body: m.Body}
+	id, priority := m.ID, uint8(defaultPriority)
+	if id == "" || len(id) > maxName || !c.fits(id) {
+		id = fmt.Sprintf("ID:%x", sha256.Sum256([]byte(id)))
+	}
+	if m.Priority != nil {
+		priority = *m.Priority
+	}
+	f.Add("subscription", s.id)
+	f.Add("destination", s.path)
+	f.Add("message-id", id)
+	f.Add("timestamp", milliseconds(m.Timestamp))
+	f.Add("expires", milliseconds(m.Expires))
+	f.Add("priority", strconv.Itoa(int(min(priority, maxPriority))))
+	f.Add("persistent", strconv.FormatBool(!m.Transient))
+	f.Add(countHeader, strconv.Itoa(max(m.DeliveryCount, 1)))
+	if m.DeliveryCount > 1 {
+		f.Add("redelivered", "true")
+	}
+	addBodyHeaders(f, m)
+	whole := c.addFields(f, m)
+	whole = c.addProperties(f, m.Properties) && whole
+	if !whole || id != m.ID || priority > maxPriority || m.Key != nil || m.Subject != "" || m.UnitOfOrder != "" ||
+		len(m.Native) > 0 || m.BodyKind > message.TextBody {
+		addCarry(f, m)
+	}
+	return f
+}
+
+func milliseconds(t time.Time) string {
+	if t.IsZero() {
+		return "0"
+	}
+	return strconv.FormatInt(t.UnixMilli(), 10)
+}
+
+// addBodyHeaders gives an empty text a length. Without one, it is what ActiveMQ
+// sends for a body that it has lost.
+func addBodyHeaders(f *stomp.Frame, m *message.Message) {
+	isText := m.BodyKind == message.TextBody || m.BodyKind == message.MapBody
+	if isText && len(m.Body) > 0 && bytes.IndexByte(m.Body, 0) < 0 {
+		return
+	}
+	if f.Add(stomp.ContentLength, strconv.Itoa(len(m.Body))); isText {
+		f.Add(typeHeader, "text")
+	}
+}
+
+// addFields and addProperties say whether the headers tell all.
+func (c *connection) addFields(f *stomp.Frame, m *message.Message) (whole bool) {
+	whole = true
+	for _, h := range [...]stomp.Header{
+		{Name: "correlation-id", Value: m.CorrelationID}, {Name: "content-type", Value: m.ContentType},
+		{Name: "type", Value: m.Type}, {Name: "reply-to", Value: c.shownReplyTo(m.ReplyTo)},
+		{Name: groupHeader, Value: m.UnitOfOrder}, {Name: message.HopsHeader, Value: m.Hops},
+	} {
+		if !c.fits(h.Value) {
+			whole = false
+		} else if h.Value != "" {
+			f.Headers = append(f.Headers, h)
+		}
+	}
+	return whole
+}
+
+func (c *connection) addProperties(f *stomp.Frame, properties message.Map) (whole bool) {
+	whole = true
+	written := map[string]bool{}
+	for _, p := range properties {
+		text := message.Text(p.Value)
+		nameFits := p.Name != "" && c.fits(p.Name) && (c.version != stomp.V10 || !strings.Contains(p.Name, ":"))
+		if !nameFits || !c.fits(text) || written[p.Name] || isReserved(p.Name) {
+			whole = false
+			continue
+		}
+		f.Add(p.Name, text)
+		written[p.Name] = true
+		whole = whole && (p.Value == message.Untyped(text) || p.Value == message.String(text))
+	}
+	return whole
+}
+
+// addCarry adds what the headers leave out, for Ferry's own STOMP client. Its
+// checksums are of the message as that client reads the frame.
+func addCarry(f *stomp.Frame, m *message.Message) {
+	plain, err := plainMessage(f)
+	if err != nil {
+		return // a property with a name that only a SEND is refused for
+	}
+	plain.ID, plain.UnitOfOrder = f.Get("message-id"), ""
+	plain.Properties = append(plain.Properties, message.Property{Name: countHeader, Value: message.Untyped(f.Get(countHeader))})
+	sortProperties(plain.Properties)
+	// A client may copy the header into a message of its own, which these must not
+	// hold back or misdirect.
+	original := *m
+	original.DeliverAt, original.ReplyTo = time.Time{}, cmp.Or(plain.ReplyTo, m.ReplyTo)
+	if carried := message.Carry(&original, &plain); carried != "" {
+		f.Add(message.CarryHeader, carried)
+	}
+}

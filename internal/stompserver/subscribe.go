@@ -1,0 +1,195 @@
+package stompserver
+
+import (
+	"cmp"
+	"container/list"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/stomp"
+)
+
+const (
+	ackAuto       = "auto"
+	ackCumulative = "client"
+	ackIndividual = "client-individual"
+
+	nameHeader     = "activemq.subscriptionName"
+	prefetchHeader = "activemq.prefetchSize"
+
+	defaultPrefetch = 1000
+	// maxPrefetch is what a larger one counts as.
+	maxPrefetch = 1<<16 - 1
+)
+
+type subscription struct {
+	id, ack string
+	from    broker.Destination
+	// path is from as the client knows it.
+	path    string
+	options broker.ConsumerOptions
+	// consumer is nil for a browser.
+	consumer *broker.Consumer
+	// turn is nil unless it is exclusive.
+	turn *turn
+
+	// room is what is left of the prefetch window, and widened says that it has grown.
+	room    atomic.Int64
+	widened chan struct{}
+	// sent has its pending messages, oldest first.
+	sent list.List
+
+	cancel context.CancelFunc
+	ended  chan struct{}
+}
+
+func isTrue(f *stomp.Frame, header string) bool { return strings.EqualFold(f.Get(header), "true") }
+
+// idOf lets the destination stand for the id, which 1.0 does not require.
+func idOf(f *stomp.Frame) string { return cmp.Or(f.Get("id"), f.Get("destination")) }
+
+// subscribe delivers nothing until answered is closed. So the receipt comes first,
+// and a browser sees what the connection has sent before.
+func (c *connection) subscribe(ctx context.Context, f *stomp.Frame) (answered chan struct{}, err error) {
+	s, err := c.readSubscription(f)
+	if err != nil {
+		return nil, err
+	}
+	session := c.session
+	if s.ack == ackAuto {
+		session = c.lazy
+	}
+	if s.consumer, err = session.Consume(s.from, s.options); err != nil {
+		return nil, err
+	}
+	deliver := c.deliver
+	if isTrue(f, "browser") {
+		s.consumer.Close() // it has shown that the queue and the selector are good
+		s.consumer, deliver = nil, c.browse
+	} else if isTrue(f, "activemq.exclusive") && !s.from.Topic {
+		s.turn = c.exclusive.join(s.from)
+	}
+	c.subscriptions[s.id], answered = s, make(chan struct{})
+	ctx, s.cancel = context.WithCancel(ctx)
+	go func() {
+		defer close(s.ended)
+		if !await(ctx, answered) || s.turn != nil && !await(ctx, s.turn.come) {
+			return
+		}
+		if err := deliver(ctx, s); err != nil && ctx.Err() == nil {
+			c.abandon(s, err)
+		}
+	}()
+	return answered, nil
+}
+
+func (c *connection) readSubscription(f *stomp.Frame) (s *subscription, err error) {
+	s = &subscription{ack: strings.Clone(cmp.Or(f.Get("ack"), ackAuto)), widened: make(chan struct{}, 1), ended: make(chan struct{})}
+	if s.id, err = keep("subscription's id", idOf(f)); err != nil {
+		return nil, err
+	}
+	prefetch, err := strconv.ParseUint(cmp.Or(f.Get(prefetchHeader), strconv.Itoa(defaultPrefetch)), 10, 63)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s is %.40q; it must be a number of messages", prefetchHeader, f.Get(prefetchHeader))
+	case s.ack != ackAuto && s.ack != ackCumulative && s.ack != ackIndividual:
+		return nil, fmt.Errorf("ack is %.40q; it must be auto, client or client-individual", s.ack)
+	case !c.fits(s.id):
+		return nil, errors.New("the subscription's id has a NUL, a line break or invalid UTF-8; remove it")
+	case c.subscriptions[s.id] != nil:
+		return nil, fmt.Errorf("the connection has a subscription with the id %.80q; use another", s.id)
+	case len(c.subscriptions) >= c.limits.subscriptions:
+		return nil, fmt.Errorf("the connection has %d subscriptions, which is the limit; end some", len(c.subscriptions))
+	}
+	s.room.Store(int64(min(prefetch, maxPrefetch)))
+	if s.from, err = c.resolve(f.Get("destination")); err != nil {
+		return nil, err
+	}
+	if err := c.user.MayReceive(s.from); err != nil {
+		return nil, err
+	}
+	if s.from.Topic && isTrue(f, "browser") {
+		return nil, errors.New("a topic cannot be browsed; subscribe to it without browser:true")
+	}
+	s.path = c.pathOf(s.from)
+	s.options = broker.ConsumerOptions{Selector: strings.Clone(f.Get("selector")), NoLocal: s.from.Topic && isTrue(f, "activemq.noLocal")}
+	if s.options.Subscription, err = c.subscriptionName(f); s.options.Subscription != "" {
+		s.options.Shared, s.options.Durable, s.options.Replace = isTrue(f, "shared"), !strings.EqualFold(f.Get("durable"), "false"), true
+	}
+	return s, err
+}
+
+// subscriptionName is the broker's name for the subscription that f names, if any.
+func (c *connection) subscriptionName(f *stomp.Frame) (string, error) {
+	switch name, shared := f.Get(nameHeader), isTrue(f, "shared"); {
+	case name == "" && shared:
+		return "", fmt.Errorf("a shared subscription needs a name; add %s", nameHeader)
+	case name == "":
+		return "", nil
+	case shared:
+		return strings.Clone(c.scoped(name)), nil
+	case c.clientID == "":
+		return "", errors.New("a durable subscription belongs to a client; add client-id to CONNECT, or shared:true here")
+	default:
+		return c.clientID + ":" + name, nil
+	}
+}
+
+func (c *connection) unsubscribe(f *stomp.Frame) error {
+	name, err := c.subscriptionName(f)
+	if err != nil {
+		return err
+	}
+	id, found := idOf(f), false
+	for _, s := range c.subscriptions {
+		byPath := f.Get("id") == "" && s.path == id
+		if s.id == id || byPath || name != "" && s.options.Subscription == name {
+			s.cancel()
+			<-s.ended
+			c.release(c.unacked.takeAll(s))
+			s.close()
+			delete(c.subscriptions, s.id)
+			if found = true; !s.options.Durable && s.options.Subscription == name {
+				name = "" // it has ended with its last consumer
+			}
+		}
+	}
+	if name != "" {
+		return c.deleteDurable(name)
+	}
+	if !found {
+		return fmt.Errorf("the connection has no subscription with the id %.80q; give the id of its SUBSCRIBE", id)
+	}
+	return nil
+}
+
+// deleteDurable looks in every topic, since ActiveMQ's clients need not name it.
+func (c *connection) deleteDurable(name string) error {
+	// Clients of ActiveMQ know this case by its first words.
+	err := fmt.Errorf("%s named %.300q; check client-id and %s", "No durable subscription exists", name, nameHeader)
+	for _, status := range c.broker.Statuses() {
+		has := slices.ContainsFunc(status.Backlogs, func(b broker.Backlog) bool { return b.Subscription == name })
+		if has && c.user.MayReceive(status.Destination) == nil {
+			if err = c.broker.Unsubscribe(status.Destination.Name, name); err != nil {
+				break
+			}
+		}
+	}
+	return err
+}
+
+// close follows the end of its goroutine, and the release of its messages.
+func (s *subscription) close() {
+	if s.consumer != nil {
+		s.consumer.Close()
+	}
+	if s.turn != nil {
+		s.turn.leave()
+	}
+}
