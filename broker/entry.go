@@ -10,7 +10,7 @@ import (
 // entry is what a queue knows of a message, short of its content.
 type entry struct {
 	// at and unit are in the row's key, so that even a damaged row can be taken
-	// out of its unit of order. unit is a digest, or empty.
+	// out of its unit of order. unit is empty for none.
 	at   position
 	unit string
 

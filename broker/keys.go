@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
+	"net/url"
 	"strconv"
 	"time"
 
@@ -68,6 +69,15 @@ func numberAt(key string, offset int) uint64 {
 func digest(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return base64.RawURLEncoding.EncodeToString(sum[:16])
+}
+
+// unitName stands for a unit of order in a key. Short names stay readable, so that
+// units that are numbered in sequence are also stored in sequence.
+func unitName(unit string) string {
+	if name := url.PathEscape(unit); len(name) <= 64 {
+		return name
+	}
+	return "#" + digest(unit)
 }
 
 // millis is a time as it is stored: rounded up, so that nothing happens early,

@@ -90,12 +90,9 @@ func (p *plan) arrive(a arrival) {
 		return
 	}
 	m := *a.message
-	e := entry{size: a.size, arrived: p.now.UnixMilli(), expires: millis(m.Expires)}
+	e := entry{unit: unitName(m.UnitOfOrder), size: a.size, arrived: p.now.UnixMilli(), expires: millis(m.Expires)}
 	if m.DeliverAt.After(p.now) {
 		e.due = millis(m.DeliverAt)
-	}
-	if m.UnitOfOrder != "" {
-		e.unit = digest(m.UnitOfOrder)
 	}
 	if len(m.Body)*len(a.queues) > inlineBytes {
 		e.body = a.queues[0].id + "/" + sortable(p.of(a.queues[0]).Last+1)

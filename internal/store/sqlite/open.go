@@ -5,12 +5,14 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/gofrs/flock"
 	_ "modernc.org/sqlite" // the driver
@@ -33,6 +35,8 @@ type Store struct {
 	scanRange, checkLease, deleteRange, putOne, putMany, freePages *sql.Stmt
 	// reusable is the bytes of the file that hold nothing.
 	reusable atomic.Int64
+	// quiet fires once there has been no commit for a while.
+	quiet *time.Timer
 
 	writing sync.Mutex // held by whoever commits the queue
 	queueMu sync.Mutex
@@ -96,6 +100,7 @@ func (s *Store) open(path string) error {
 	s.deleteRange = prepare(s.writer, `DELETE FROM entries WHERE key >= ? AND key < ?`)
 	s.putOne, s.putMany, s.freePages = put(1), put(manyRows), prepare(s.writer, `PRAGMA freelist_count`)
 	if err == nil {
+		s.quiet = time.AfterFunc(math.MaxInt64, s.shrinkWhileQuiet)
 		s.shrink()
 	}
 	return err
@@ -131,6 +136,11 @@ func (s *Store) prepare() error {
 
 // Close implements store.Backend.
 func (s *Store) Close() error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.quiet != nil {
+		s.quiet.Stop()
+	}
 	var err error
 	for _, db := range []*sql.DB{s.reader, s.writer} {
 		if db != nil {

@@ -112,19 +112,3 @@ func (s *Store) transact(work func(*sql.Tx) error) error {
 	}
 	return nil
 }
-
-// shrink gives the disk back what a drained backlog has left, and keeps enough
-// that a steady flow reuses its pages. A failure only leaves the file larger.
-func (s *Store) shrink() {
-	const keep = 32 << 20 / pageSize
-	var pages int64
-	if s.freePages.QueryRow().Scan(&pages) != nil {
-		return
-	}
-	if pages > 2*keep {
-		if _, err := s.writer.Exec(fmt.Sprintf(`PRAGMA incremental_vacuum(%d)`, keep)); err == nil {
-			pages -= keep
-		}
-	}
-	s.reusable.Store(pages * pageSize)
-}

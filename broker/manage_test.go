@@ -1,0 +1,102 @@
+package broker
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/ferry/ferry/adapters/message"
+)
+
+func TestWhatLeavesTheConfigCanBeDrainedAndNotFilled(t *testing.T) {
+	run(t, nil, func(r *rig) {
+		r.send(orders, "a")
+		r.fails(r.Delete(orders), ErrInUse, "config")
+		delete(r.options.Destinations, orders)
+		r.crash()
+		status, err := r.Status(orders)
+		r.equal("orphaned", true, err == nil && status.Orphaned)
+		r.fails(r.trySend(orders, message.Message{}), ErrNotFound, "left the config")
+		r.expect(r.consumer(AutoAck, orders, ConsumerOptions{}), "a")
+		r.fails(r.trySend(orders, message.Message{}), ErrNotFound, "auto_create")
+	})
+}
+
+func TestAutoCreateMakesWhatLastsUntilItIsDeleted(t *testing.T) {
+	run(t, nil, func(r *rig) {
+		r.options.AutoCreate = true
+		r.crash()
+		r.fails(r.trySend(Queue("refused"), message.Message{Body: make([]byte, 17<<20)}), ErrTooLarge)
+		for _, name := range []string{"", "a,b", "a.>", "a\n", " a", strings.Repeat("a", maxName+1)} {
+			r.fails(r.trySend(Queue(name), message.Message{}), ErrInvalid)
+		}
+		fresh := Queue("fresh/é")
+		r.send(fresh, "a")
+		r.options.AutoCreate = false
+		r.crash()
+		r.send(fresh, "b")
+		r.holds(fresh, "a", "b")
+		r.must(r.Delete(fresh))
+		r.crash()
+		r.equal("destinations", 3, len(r.Statuses()))
+		r.leavesNoRows()
+	})
+}
+
+func TestAPauseOutlivesARestartAndResumeWakesConsumers(t *testing.T) {
+	run(t, nil, func(r *rig) {
+		r.send(orders, "a")
+		r.must(r.Pause(orders, Pause{Incoming: true, Outgoing: true}))
+		r.crash()
+		r.fails(r.trySend(orders, message.Message{}), ErrPaused)
+		r.must(r.Resume(orders, Pause{Incoming: true}))
+		r.send(orders, "b")
+		c := r.consumer(AutoAck, orders, ConsumerOptions{})
+		go func() { _, _ = c.Receive(r.ctx) }()
+		r.holds(orders, "a", "b")
+		r.must(r.Resume(orders, Pause{Outgoing: true}))
+		synctest.Wait()
+		r.holds(orders, "b")
+	})
+}
+
+func TestPurgeTakesWhatIsSelectedAndNotInFlight(t *testing.T) {
+	run(t, nil, func(r *rig) {
+		r.send(orders, numbers(pageRows+2)...)
+		r.must(r.trySend(orders, message.Message{Type: "keep", Body: []byte("kept")}))
+		r.take(r.consumer(ClientAck, orders, ConsumerOptions{}), 1)
+		purged, err := r.Purge(r.ctx, Selection{From: orders, Selector: "JMSType IS NULL"})
+		r.must(err)
+		r.equal("purged", int64(pageRows+1), purged)
+		r.holds(orders, "0", "kept")
+	})
+}
+
+func TestMoveKeepsTheOrderOfArrivalAndStopsAtTheQuota(t *testing.T) {
+	run(t, func(s *Settings) { s.Quota.Messages = 3 }, func(r *rig) {
+		for i, priority := range []uint8{1, 9, 4, 9} {
+			r.must(r.trySend(errs, message.Message{UnitOfOrder: "u", Priority: &priority, Body: []byte{'a' + byte(i)}}))
+		}
+		moved, err := r.Move(r.ctx, Selection{From: errs}, orders)
+		r.fails(err, ErrFull)
+		r.equal("moved", int64(3), moved)
+		r.expect(r.consumer(AutoAck, orders, ConsumerOptions{}), "a", "b", "c")
+		r.expect(r.consumer(AutoAck, errs, ConsumerOptions{}), "d")
+	})
+}
+
+func TestBrowseGoesOnFromAPosition(t *testing.T) {
+	run(t, nil, func(r *rig) {
+		r.send(orders, numbers(3)...)
+		r.take(r.consumer(ClientAck, orders, ConsumerOptions{}), 1)
+		var after uint64
+		for _, want := range numbers(3) {
+			for m, err := range r.Browse(r.ctx, Selection{From: orders}, after) {
+				r.must(err)
+				r.equal("next", []any{want, want == "0"}, []any{string(m.Body), m.InFlight})
+				after = m.Position
+				break
+			}
+		}
+	})
+}
