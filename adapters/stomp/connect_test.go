@@ -59,6 +59,32 @@ func TestSecondBridgeAndForgetAreLockedOut(t *testing.T) {
 	r.backlog(running)
 }
 
+func TestAHangUpInPlaceOfTheLocksRefusalIsTriedAgain(t *testing.T) {
+	r := newRig(t)
+	link := r.link("topic=" + activemqpeer.Name("t"))
+	dials := 0
+	twin, err := New(Options{Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+		// The first only logs in. Of the stand-ins after it, just one says why it hangs up.
+		if dials++; dials == 1 {
+			return new(net.Dialer).DialContext(ctx, network, address)
+		}
+		refuses := dials == 3
+		client, server := net.Pipe()
+		go func() {
+			defer server.Close()
+			if _, _ = bufio.NewReader(server).ReadString(0); refuses {
+				_, _ = io.WriteString(server, "ERROR\nmessage:"+clientIDInUse+"\n\n\x00")
+			}
+		}()
+		return client, nil
+	}}).OpenSource(r.ctx, link)
+	r.must(err)
+	defer twin.Close()
+	if _, err := twin.Recover(r.ctx, adapters.Checkpoint{}); !isLocked(err) {
+		t.Errorf("Recover: %v", err)
+	}
+}
+
 // The broker here is a stand-in, which answers the CONNECT with set bytes.
 func TestJunkFromABrokerIsAnErrorThatSaysWhere(t *testing.T) {
 	const greeting = "CONNECTED\nversion:1.2\n\n\x00"

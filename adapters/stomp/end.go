@@ -1,11 +1,13 @@
 package stomp
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"time"
 
@@ -119,12 +121,22 @@ func (e *end) identify(ctx context.Context) error {
 // once the connection that had it can do no more, and its messages are back.
 func (e *end) reconnect(ctx context.Context, clientID string) error {
 	e.conn.close()
+	var locked error
 	for deadline := time.Now().Add(lockWait); ; {
 		conn, err := e.adapter.connect(ctx, e.link, e.conn.address, clientID)
-		if err == nil {
+		switch {
+		case err == nil:
 			e.conn = conn
+			return nil
+		case errors.Is(err, adapters.ErrLocked):
+			locked = err
+		case clientID != "" && errors.Is(err, io.EOF):
+			// ActiveMQ can hang up before it has said that the id is in use.
+			err = cmp.Or(locked, err)
+		default:
+			return err
 		}
-		if !errors.Is(err, adapters.ErrLocked) || time.Now().After(deadline) {
+		if time.Now().After(deadline) {
 			return err
 		}
 		select {
