@@ -3,16 +3,20 @@ package api
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
+	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/bridge"
 )
 
@@ -24,8 +28,8 @@ const (
 
 // Client talks to one instance.
 type Client struct {
-	base string
-	http http.Client
+	base, host, token string
+	http              http.Client
 }
 
 // NewClient checks an instance's URL, and does not connect.
@@ -34,10 +38,35 @@ func NewClient(server string) (*Client, error) {
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.RawQuery != "" || strings.ContainsAny(server, "@#") {
 		return nil, errors.New("not an instance's URL; write it like http://127.0.0.1:7380, with no login")
 	}
-	return &Client{base: strings.TrimRight(u.String(), "/"), http: http.Client{
-		Timeout:       requestTimeout,
+	return &Client{base: strings.TrimRight(u.String(), "/"), host: u.Hostname(), http: http.Client{
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
+}
+
+// SetToken has the client log in. An empty token is none.
+func (c *Client) SetToken(token string) error {
+	if c.token = strings.TrimSpace(token); strings.ContainsFunc(c.token, unicode.IsControl) {
+		return errors.New("the token has a line end or another control character; remove it")
+	}
+	return nil
+}
+
+// SetTLS reads the authority to trust and the certificate to show over https.
+func (c *Client) SetTLS(files adapters.TLS) error {
+	if files == (adapters.TLS{}) {
+		return nil
+	}
+	if !strings.HasPrefix(c.base, "https:") {
+		return fmt.Errorf("certificates need https, and the instance's URL is %s", c.base)
+	}
+	config, err := files.Config(c.host)
+	c.http.Transport = &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config}
+	return err
+}
+
+// Status describes all that the instance has.
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	return call[Status](ctx, c, http.MethodGet, "/v1/status", nil)
 }
 
 // Bridges describes every bridge.
@@ -47,32 +76,34 @@ func (c *Client) Bridges(ctx context.Context) (Bridges, error) {
 
 // Bridge describes one bridge.
 func (c *Client) Bridge(ctx context.Context, name string) (bridge.Status, error) {
-	return call[bridge.Status](ctx, c, http.MethodGet, bridgePath(name), nil)
+	return call[bridge.Status](ctx, c, http.MethodGet, string(BridgeAt(name)), nil)
 }
 
-// Doubt says what a bridge has in doubt.
-func (c *Client) Doubt(ctx context.Context, name string) (Doubt, error) {
-	return call[Doubt](ctx, c, http.MethodGet, bridgePath(name)+"/doubt", nil)
+// Doubt says what a bridge or an imported destination has in doubt.
+func (c *Client) Doubt(ctx context.Context, at Path) (Doubt, error) {
+	return call[Doubt](ctx, c, http.MethodGet, string(at)+"/doubt", nil)
 }
 
-// Resolve settles what a bridge has in doubt.
-func (c *Client) Resolve(ctx context.Context, name string, decision bridge.Decision) (bridge.Status, error) {
+// Resolve settles what a bridge or an imported destination has in doubt.
+func (c *Client) Resolve(ctx context.Context, at Path, decision bridge.Decision) (bridge.Status, error) {
 	body, _ := json.Marshal(Resolution{Decision: decision}) // text always encodes
-	return call[bridge.Status](ctx, c, http.MethodPost, bridgePath(name)+"/resolve", body)
+	return call[bridge.Status](ctx, c, http.MethodPost, string(at)+"/resolve", body)
 }
 
-// DeadLetters gives one page. An empty origin means every bridge.
-func (c *Client) DeadLetters(ctx context.Context, origin, after string, limit int) (DeadLetters, error) {
-	query := url.Values{"bridge": {origin}, "after": {after}, "limit": {strconv.Itoa(min(limit, MaxPage))}}
+// DeadLetters gives one page. An empty filter passes all.
+func (c *Client) DeadLetters(ctx context.Context, only Origin, after string, limit int) (DeadLetters, error) {
+	query := url.Values{"bridge": {only.Bridge}, "origin": {only.Name}, "after": {after}, "limit": {strconv.Itoa(min(limit, MaxPage))}}
 	return call[DeadLetters](ctx, c, http.MethodGet, "/v1/dead-letters?"+query.Encode(), nil)
 }
 
-// bridgePath escapes dots too, or a name of ".." would lead elsewhere.
-func bridgePath(name string) string {
-	return "/v1/bridges/" + strings.ReplaceAll(url.PathEscape(name), ".", "%2E")
+func call[T any](ctx context.Context, c *Client, method, path string, body []byte) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return callPatiently[T](ctx, c, method, path, body)
 }
 
-func call[T any](ctx context.Context, c *Client, method, path string, body []byte) (answer T, err error) {
+// callPatiently is for work whose time grows with a backlog.
+func callPatiently[T any](ctx context.Context, c *Client, method, path string, body []byte) (answer T, err error) {
 	request, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(body))
 	if err != nil {
 		return answer, err
@@ -80,7 +111,16 @@ func call[T any](ctx context.Context, c *Client, method, path string, body []byt
 	if body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
+	if c.token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.token)
+	}
 	response, err := c.http.Do(request)
+	if errors.As(err, new(*tls.CertificateVerificationError)) {
+		return answer, fmt.Errorf("cannot trust %s (%w); name its authority's file with --ca or FERRY_CA", c.base, errors.Unwrap(err))
+	}
+	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
+		return answer, fmt.Errorf("%s refused the connection (%w); if it asks for a certificate, give one with --cert and --key", c.base, alert.Err)
+	}
 	if err != nil {
 		return answer, fmt.Errorf(`no Ferry answers at %s (%w); start one with "ferry run", or give its address with --server or FERRY_SERVER`,
 			c.base, errors.Unwrap(err))
@@ -97,5 +137,16 @@ func call[T any](ctx context.Context, c *Client, method, path string, body []byt
 	if decoder.Decode(&failure) != nil || failure.Error == "" {
 		return answer, fmt.Errorf("%s answered %s; is that Ferry's listen.http?", c.base, response.Status)
 	}
-	return answer, errors.New(failure.Error)
+	if response.StatusCode == http.StatusUnauthorized {
+		failure.Error += " (commands take the token from FERRY_TOKEN)"
+	}
+	return answer, &Refusal{Status: response.StatusCode, Text: failure.Error}
 }
+
+// Refusal is an instance's own answer that a request failed.
+type Refusal struct {
+	Status int
+	Text   string
+}
+
+func (r *Refusal) Error() string { return r.Text }

@@ -6,14 +6,28 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/saf"
 )
+
+// Status answers GET /v1/status.
+type Status struct {
+	Bridges
+	Imported
+	Queues
+	Topics
+}
+
+// Imported answers GET /v1/saf.
+type Imported struct {
+	Imported []saf.Status `json:"saf"`
+}
 
 // Bridges answers GET /v1/bridges.
 type Bridges struct {
 	Bridges []bridge.Status `json:"bridges"`
 }
 
-// Doubt answers GET /v1/bridges/NAME/doubt.
+// Doubt answers GET /v1/bridges/NAME/doubt, and the same under /v1/saf.
 type Doubt struct {
 	InDoubt bool   `json:"in_doubt"`
 	Why     string `json:"why"`
@@ -46,7 +60,15 @@ type DeadLetter struct {
 	Message json.RawMessage `json:"message"`
 }
 
-// MaxPage is the most dead letters that one request may ask for.
+// Origin chooses dead letters by where they come from.
+type Origin struct {
+	// Bridge is an origin exactly.
+	Bridge string
+	// Name is an origin, or the name of a queue, topic or imported destination.
+	Name string
+}
+
+// MaxPage is the most dead letters or browsed messages that one request may ask for.
 const MaxPage = 1000
 
 // Failure is the body of every answer that is not a success.

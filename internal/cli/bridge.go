@@ -71,13 +71,13 @@ func resolveCommand() *cobra.Command {
 			case skip:
 				decision = bridge.Skip
 			case !resend:
-				doubt, err := r.Doubt(cmd.Context(), name)
+				doubt, err := r.Doubt(cmd.Context(), api.BridgeAt(name))
 				if err != nil {
 					return err
 				}
 				return show(cmd, r.asJSON, doubt, func(w io.Writer, d api.Doubt) { r.renderDoubt(w, safe(name), d) })
 			}
-			status, err := r.Resolve(cmd.Context(), name, decision)
+			status, err := r.Resolve(cmd.Context(), api.BridgeAt(name), decision)
 			if err != nil {
 				return err
 			}

@@ -41,7 +41,7 @@ func deadCommand() *cobra.Command {
 func (f deadFlags) each(ctx context.Context, r remote, visit func(api.DeadLetter) error) (next *string, err error) {
 	next = &f.after
 	for left := f.limit; left > 0 && next != nil; {
-		page, err := r.DeadLetters(ctx, f.bridge, *next, left)
+		page, err := r.DeadLetters(ctx, api.Origin{Bridge: f.bridge}, *next, left)
 		if err != nil {
 			return nil, err
 		}

@@ -21,7 +21,7 @@ import (
 const maxPriority = 255
 
 // Decode reads one message. A ttl or delay counts from now. What describes a
-// delivery (destination, redelivered, delivery_count) is accepted and left out,
+// delivery (destination, redelivered, delivery_count, in_flight) is accepted and left out,
 // so that a received message can be sent on.
 func Decode(data []byte, now time.Time) (message.Message, error) {
 	f, err := readForm(data)
@@ -65,7 +65,8 @@ func readForm(data []byte) (f form, err error) {
 	if !utf8.Valid(data) {
 		return f, errors.New("the text is not UTF-8; save it as UTF-8, and give binary data as body_base64")
 	}
-	if err := json.Unmarshal(data, new(json.RawMessage)); err != nil {
+	if !json.Valid(data) {
+		err := json.Unmarshal(data, new(json.RawMessage))
 		return f, fmt.Errorf(`not JSON (%w); write each message on one line, like {"body": "text"}`, err)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
@@ -155,7 +156,7 @@ func readProperties(data json.RawMessage) (message.Map, error) {
 	if data == nil {
 		return nil, nil
 	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder := &values{Decoder: json.NewDecoder(bytes.NewReader(data))}
 	decoder.UseNumber()
 	v, err := readValue(decoder, 0)
 	if err != nil {
@@ -168,8 +169,17 @@ func readProperties(data json.RawMessage) (message.Map, error) {
 	return properties, nil
 }
 
+// values counts those that have been read.
+type values struct {
+	*json.Decoder
+	count int
+}
+
 // readValue reads by tokens, which keeps the order of names and their repeats.
-func readValue(decoder *json.Decoder, depth int) (message.Value, error) {
+func readValue(decoder *values, depth int) (message.Value, error) {
+	if decoder.count++; decoder.count > maxValues {
+		return nil, fmt.Errorf("there are more than %d values; move them into the body", maxValues)
+	}
 	token, err := decoder.Token()
 	switch token := token.(type) {
 	case string:
@@ -187,7 +197,7 @@ func readValue(decoder *json.Decoder, depth int) (message.Value, error) {
 	return nil, err
 }
 
-func readNested(decoder *json.Decoder, named bool, depth int) (message.Value, error) {
+func readNested(decoder *values, named bool, depth int) (message.Value, error) {
 	var list message.List
 	var properties message.Map
 	for decoder.More() {

@@ -15,6 +15,17 @@ import (
 // Encode gives m as one line of JSON, without a line end. destination is where
 // it was received, or empty. A delay counts from now.
 func Encode(m *message.Message, destination string, now time.Time) []byte {
+	return appendJSON(nil, formOf(m, destination, now))
+}
+
+// EncodeBrowsed is Encode for a message that stays where it is.
+func EncodeBrowsed(m *message.Message, inFlight bool, destination string, now time.Time) []byte {
+	f := formOf(m, destination, now)
+	f.InFlight = inFlight
+	return appendJSON(nil, f)
+}
+
+func formOf(m *message.Message, destination string, now time.Time) form {
 	f := form{
 		ID: m.ID, Subject: m.Subject, Type: m.Type, ContentType: m.ContentType, CorrelationID: m.CorrelationID,
 		ReplyTo: m.ReplyTo, Priority: m.Priority, Persistent: new(!m.Transient), UnitOfOrder: m.UnitOfOrder,
@@ -32,7 +43,7 @@ func Encode(m *message.Message, destination string, now time.Time) []byte {
 	if len(m.Properties) > 0 {
 		f.Properties = appendValue(nil, m.Properties, 0)
 	}
-	return appendJSON(nil, f)
+	return f
 }
 
 func textOrBase64(b []byte) (text, encoded *string) {

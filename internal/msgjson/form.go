@@ -33,6 +33,8 @@ type form struct {
 	Expires       string `json:"expires,omitempty"`
 	Redelivered   bool   `json:"redelivered"`
 	DeliveryCount int    `json:"delivery_count,omitempty"`
+	// A browsed one adds this.
+	InFlight bool `json:"in_flight,omitempty"`
 }
 
 var bodyTypes = []string{
@@ -43,3 +45,7 @@ var bodyTypes = []string{
 // maxNesting keeps a property within what JSON readers take. Deeper input is
 // refused, and deeper output is written as text.
 const maxNesting = 30
+
+// maxValues bounds the values in one message's properties, which take many times
+// more memory than their text. More are refused.
+const maxValues = 100_000

@@ -2,8 +2,7 @@ package server
 
 import (
 	"encoding/json"
-	"errors"
-	"io"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -13,24 +12,25 @@ import (
 	"github.com/ferry/ferry/internal/spelling"
 )
 
-// maxRequest is far above any resolution. A larger body is refused.
-const maxRequest = 4 << 10
-
-func (s *Server) listBridges(w http.ResponseWriter, _ *http.Request) {
-	reply(w, http.StatusOK, api.Bridges{Bridges: s.engine.Statuses()})
+func (c *call) listBridges() (any, error) {
+	return api.Bridges{Bridges: c.parts.Engine.Statuses()}, nil
 }
 
-// find gives the status of the request's bridge, which may be an orphan. If there
-// is none, it answers the request.
-func (s *Server) find(w http.ResponseWriter, r *http.Request) (status bridge.Status, found bool) {
-	name := r.PathValue("name")
-	if b := s.engine.Bridge(name); b != nil {
-		return b.Status(), true
+// findBridge gives the path's bridge, or that of its imported destination. An
+// orphan has only a status.
+func (c *call) findBridge() (*bridge.Bridge, bridge.Status, error) {
+	if name := c.r.PathValue("imported"); name != "" {
+		status, err := c.parts.Agent.Status(name)
+		return c.parts.Agent.Bridge(name), status.Status, err
+	}
+	name := c.r.PathValue("bridge")
+	if b := c.parts.Engine.Bridge(name); b != nil {
+		return b, b.Status(), nil
 	}
 	var names []string
-	for _, status := range s.engine.Statuses() {
+	for _, status := range c.parts.Engine.Statuses() {
 		if status.Name == name {
-			return status, true
+			return nil, status, nil
 		}
 		names = append(names, status.Name)
 	}
@@ -38,67 +38,53 @@ func (s *Server) find(w http.ResponseWriter, r *http.Request) (status bridge.Sta
 	if len(names) > 0 {
 		hint = spelling.Suggest(name, names)
 	}
-	fail(w, http.StatusNotFound, "there is no bridge called %.200q; %s", name, hint)
-	return status, false
+	return nil, bridge.Status{}, refuse(http.StatusNotFound, "there is no bridge called %.200q; %s", name, hint)
 }
 
-func (s *Server) showBridge(w http.ResponseWriter, r *http.Request) {
-	if status, found := s.find(w, r); found {
-		reply(w, http.StatusOK, status)
-	}
+func (c *call) showBridge() (any, error) {
+	_, status, err := c.findBridge()
+	return status, err
 }
 
-func (s *Server) showDoubt(w http.ResponseWriter, r *http.Request) {
-	status, found := s.find(w, r)
-	if !found {
-		return
+func (c *call) showDoubt() (any, error) {
+	b, _, err := c.findBridge()
+	if err != nil {
+		return nil, err
 	}
 	var doubt *bridge.Doubt
-	if b := s.engine.Bridge(status.Name); b != nil {
+	if b != nil {
 		doubt = b.Doubt()
 	}
 	answer := api.Doubt{Messages: []json.RawMessage{}}
-	if doubt != nil {
-		answer.InDoubt, answer.Why, answer.Stranger, answer.Count = true, doubt.Why, doubt.Stranger, len(doubt.Messages)
-		room := page{items: defaultPage, bytes: pageBytes}
-		for _, m := range doubt.Messages {
-			if !room.take(m) {
-				break
-			}
-			answer.Messages = append(answer.Messages, msgjson.Encode(m, "", time.Now()))
-		}
+	if doubt == nil {
+		return answer, nil
 	}
-	reply(w, http.StatusOK, answer)
+	answer.InDoubt, answer.Why, answer.Stranger, answer.Count = true, doubt.Why, doubt.Stranger, len(doubt.Messages)
+	room, err := c.newPage()
+	for i := 0; i < len(doubt.Messages) && room.take(doubt.Messages[i]); i++ {
+		answer.Messages = append(answer.Messages, msgjson.Encode(doubt.Messages[i], "", time.Now()))
+	}
+	return answer, err
 }
 
-func (s *Server) resolve(w http.ResponseWriter, r *http.Request) {
-	status, found := s.find(w, r)
-	if !found {
-		return
+func (c *call) resolve() (any, error) {
+	b, status, err := c.findBridge()
+	if err != nil {
+		return nil, err
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest))
-	if errors.As(err, new(*http.MaxBytesError)) {
-		fail(w, http.StatusRequestEntityTooLarge, "the body is larger than %d bytes", maxRequest)
-		return
+	decision := bridge.Decision(c.params.text("decision"))
+	if decision != bridge.Resend && decision != bridge.Skip {
+		return nil, invalid(`the body must be {"decision": "resend"} or {"decision": "skip"}`)
 	}
-	// A map, so that an unknown field is seen.
-	var fields map[string]bridge.Decision
-	err = errors.Join(err, json.Unmarshal(body, &fields))
-	decision := fields["decision"]
-	if err != nil || len(fields) != 1 || decision != bridge.Resend && decision != bridge.Skip {
-		fail(w, http.StatusBadRequest, `the body must be {"decision": "resend"} or {"decision": "skip"}`)
-		return
-	}
-	b := s.engine.Bridge(status.Name)
 	if err = bridge.ErrNoDoubt; b != nil {
 		err = b.Resolve(decision)
 	}
-	switch {
-	case errors.Is(err, bridge.ErrNoDoubt):
-		fail(w, http.StatusConflict, "bridge %s is %s: %v", status.Name, status.State, err)
-	case err != nil:
-		fail(w, http.StatusInternalServerError, "bridge %s: %v", status.Name, err)
-	default:
-		reply(w, http.StatusOK, b.Status())
+	if err != nil {
+		return nil, fmt.Errorf("%s is %s: %w", status.Name, status.State, err)
 	}
+	c.record("decision", decision)
+	if c.r.PathValue("imported") != "" {
+		return c.showImported()
+	}
+	return b.Status(), nil
 }

@@ -2,58 +2,33 @@ package server
 
 import (
 	"cmp"
-	"net/http"
-	"strconv"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
 
-	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/internal/api"
 	"github.com/ferry/ferry/internal/deadletter"
+	"github.com/ferry/ferry/internal/imported"
 	"github.com/ferry/ferry/internal/msgjson"
-	"github.com/ferry/ferry/internal/spelling"
 )
 
-const (
-	defaultPage = 100
-	// pageBytes bounds an answer's memory. The message that crosses it is the last.
-	pageBytes = 4 << 20
-)
-
-// page is the room that an answer has left.
-type page struct{ items, bytes int }
-
-func (p *page) take(m *message.Message) bool {
-	if p.items <= 0 || p.bytes <= 0 {
-		return false
-	}
-	p.items, p.bytes = p.items-1, p.bytes-m.Size()
-	return true
-}
-
-func (s *Server) listDeadLetters(w http.ResponseWriter, r *http.Request) {
-	query := r.URL.Query()
-	for name := range query {
-		if name != "after" && name != "bridge" && name != "limit" {
-			fail(w, http.StatusBadRequest, "unknown parameter %.200q; %s", name, spelling.Suggest(name, []string{"after", "bridge", "limit"}))
-			return
-		}
-	}
-	limit, err := strconv.Atoi(cmp.Or(query.Get("limit"), strconv.Itoa(defaultPage)))
-	if err != nil || limit < 1 || limit > api.MaxPage {
-		fail(w, http.StatusBadRequest, "limit must be a number from 1 to %d", api.MaxPage)
-		return
-	}
-	after, origin := query.Get("after"), query.Get("bridge")
+func (c *call) listDeadLetters() (any, error) {
+	after, bridge, name := c.params.text("after"), c.params.text("bridge"), c.params.text("origin")
 	if after != "" && uuid.Validate(after) != nil {
-		fail(w, http.StatusBadRequest, `after must be a dead letter's id, such as the "next" of the page before`)
-		return
+		c.params.mistake(`after must be a dead letter's id, such as the "next" of the page before`)
 	}
-	answer, room := api.DeadLetters{DeadLetters: []api.DeadLetter{}}, page{items: limit, bytes: pageBytes}
-	err = deadletter.Scan(s.db, after, func(l deadletter.Letter) bool {
+	room, err := c.newPage()
+	if err != nil {
+		return nil, err
+	}
+	// An imported destination's letters come from its queue and from its bridge.
+	named := []string{name, "queue:" + name, "topic:" + name, imported.Prefix + name}
+	answer := api.DeadLetters{DeadLetters: []api.DeadLetter{}}
+	err = deadletter.Scan(c.db, after, func(l deadletter.Letter) bool {
 		switch {
-		case origin != "" && l.Origin != origin:
+		case bridge != "" && l.Origin != bridge, name != "" && !slices.Contains(named, l.Origin):
 		case room.take(l.Message):
 			answer.DeadLetters = append(answer.DeadLetters, api.DeadLetter{
 				ID: l.ID, Reason: string(l.Reason), Detail: l.Detail, Origin: l.Origin, At: l.At,
@@ -62,11 +37,10 @@ func (s *Server) listDeadLetters(w http.ResponseWriter, r *http.Request) {
 		default:
 			answer.Next = &answer.DeadLetters[len(answer.DeadLetters)-1].ID
 		}
-		return answer.Next == nil && r.Context().Err() == nil
+		return answer.Next == nil && c.ctx.Err() == nil
 	})
-	if err = cmp.Or(err, r.Context().Err()); err != nil {
-		fail(w, http.StatusInternalServerError, "cannot read the dead letters: %v", err)
-		return
+	if err = cmp.Or(err, c.ctx.Err()); err != nil {
+		return nil, fmt.Errorf("cannot read the dead letters: %w", err)
 	}
-	reply(w, http.StatusOK, answer)
+	return answer, nil
 }

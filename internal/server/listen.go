@@ -10,11 +10,14 @@ import (
 )
 
 const (
-	// A client that is slower than these loses its connection.
+	// A client that is slower than these loses its connection. A handler moves the
+	// deadlines on for as long as a body or an answer makes progress.
 	readTimeout  = 10 * time.Second
 	writeTimeout = time.Minute
-	idleTimeout  = 2 * time.Minute
-	maxHeader    = 64 << 10
+	// writePiece is how much of an answer must be read within each writeTimeout.
+	writePiece  = 64 << 10
+	idleTimeout = 2 * time.Minute
+	maxHeader   = 64 << 10
 	// closeGrace lets an answer that is on its way finish.
 	closeGrace = 100 * time.Millisecond
 )

@@ -1,0 +1,120 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/ferry/ferry/internal/access"
+	"github.com/ferry/ferry/internal/api"
+)
+
+// call is one request.
+type call struct {
+	*Server
+	w       http.ResponseWriter
+	r       *http.Request
+	control *http.ResponseController
+	// ctx ends when the client goes, or the server closes.
+	ctx    context.Context
+	user   *access.User
+	params params
+	// held is its share of the server's memory.
+	held int64
+	// unread is set while some of the body has yet to be read.
+	unread bool
+	// undelivered, if set, is called when the answer could not be written.
+	undelivered func()
+}
+
+func (s *Server) handler(route Route) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		defer context.AfterFunc(s.life, cancel)()
+		c := &call{Server: s, w: w, r: r, control: http.NewResponseController(w), ctx: ctx, unread: r.ContentLength != 0}
+		// The clock starts when there is an answer. Deadlines fail only on a
+		// connection that is gone, which the next read or write reports.
+		_ = c.control.SetWriteDeadline(time.Time{})
+		defer c.discardBody()
+		defer func() { s.memory.add(-c.held) }()
+
+		status := http.StatusOK
+		answer, err := c.run(route)
+		if err != nil {
+			failure := c.classify(err)
+			status, answer = failure.status, api.Failure{Error: failure.text}
+		}
+		if c.reply(status, answer) != nil && c.undelivered != nil {
+			c.undelivered()
+		}
+	})
+}
+
+func (c *call) run(route Route) (answer any, err error) {
+	if route.Public {
+		return route.answer(c)
+	}
+	if c.user, err = c.login(); err != nil {
+		return nil, err
+	}
+	if err := c.user.MayAct(route.Role); err != nil {
+		return nil, err
+	}
+	if c.life.Err() != nil {
+		return nil, errStopping
+	}
+	if err := c.readParams(route); err != nil {
+		return nil, err
+	}
+	return route.answer(c)
+}
+
+func (c *call) reply(status int, answer any) error {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(answer) // the API's types always encode
+	c.memory.add(int64(text.Len()))
+	c.held += int64(text.Len())
+
+	header := c.w.Header()
+	header.Set("Content-Type", "application/json")
+	header.Set("Content-Length", strconv.Itoa(text.Len()))
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Cache-Control", "no-store")
+	switch status {
+	case http.StatusUnauthorized:
+		header["Www-Authenticate"] = []string{`Bearer realm="Ferry"`, `Basic realm="Ferry"`}
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable, http.StatusInsufficientStorage:
+		header.Set("Retry-After", "1")
+	}
+	if c.unread {
+		// Or net/http would wait for more of the body before it answers.
+		_ = c.control.EnableFullDuplex()
+		header.Set("Connection", "close")
+	}
+	c.w.WriteHeader(status)
+	for piece := range slices.Chunk(text.Bytes(), writePiece) {
+		_ = c.control.SetWriteDeadline(time.Now().Add(writeTimeout))
+		if _, err := c.w.Write(piece); err != nil {
+			return err
+		}
+	}
+	return c.control.Flush()
+}
+
+// discardBody is for clients that read no answer until they have sent all. If the
+// connection closed at once, they would see a broken pipe and not the refusal.
+func (c *call) discardBody() {
+	const patience = 2 * time.Second
+	if c.unread {
+		_ = c.control.SetReadDeadline(time.Now().Add(patience))
+		_, _ = io.Copy(io.Discard, c.r.Body)
+	}
+}

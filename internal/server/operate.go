@@ -1,0 +1,101 @@
+package server
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/api"
+)
+
+func (c *call) selection() (broker.Selection, error) {
+	s, err := c.findDestination()
+	return broker.Selection{From: s.Destination, Subscription: c.params.text("subscription"), Selector: c.params.text("selector")}, err
+}
+
+func (c *call) purge() (any, error) {
+	s, err := c.selection()
+	if err != nil {
+		return nil, err
+	}
+	return c.counted(c.parts.Broker.Purge(c.ctx, s))
+}
+
+func (c *call) move() (any, error) {
+	to := c.params.to()
+	s, err := c.selection()
+	if err = cmp.Or(err, c.params.err); err != nil {
+		return nil, err
+	}
+	return c.counted(c.parts.Broker.Move(c.ctx, s, to))
+}
+
+// counted answers an operation that may have failed part of the way.
+func (c *call) counted(n int64, err error) (api.Count, error) {
+	if err == nil || n > 0 {
+		c.record("messages", n)
+	}
+	if err != nil && n > 0 {
+		err = fmt.Errorf("stopped after %d messages: %w", n, err)
+	}
+	return api.Count{Count: n}, err
+}
+
+// record logs what an operator has done.
+func (c *call) record(more ...any) {
+	c.parts.Log.Info("operated", append([]any{"request", c.r.Method + " " + c.r.URL.Path, "user", c.user.Name}, more...)...)
+}
+
+func (c *call) pause() (any, error)  { return c.setPaused(c.parts.Broker.Pause) }
+func (c *call) resume() (any, error) { return c.setPaused(c.parts.Broker.Resume) }
+
+func (c *call) setPaused(set func(broker.Destination, broker.Pause) error) (any, error) {
+	sides := c.params.sides("outgoing")
+	s, err := c.findDestination()
+	if err = cmp.Or(err, c.params.err); err != nil {
+		return nil, err
+	}
+	if err := set(s.Destination, sides); err != nil {
+		return nil, err
+	}
+	c.record("incoming", sides.Incoming, "outgoing", sides.Outgoing)
+	return c.showDestination()
+}
+
+func (c *call) deleteDestination() (any, error) {
+	s, err := c.findDestination()
+	if err != nil {
+		return nil, err
+	}
+	var held int64
+	for _, b := range s.Backlogs {
+		held += b.Messages
+	}
+	if err := c.mayDiscard(s.Destination.String(), held); err != nil {
+		return nil, err
+	}
+	return c.deleted(held, c.parts.Broker.Delete(s.Destination))
+}
+
+func (c *call) mayDiscard(name string, held int64) error {
+	if force := c.params.flag("force", false); c.params.err == nil && held > 0 && !force {
+		return refuse(http.StatusConflict, "%s still has messages (%d); move them, or discard them with --force (force=true)", name, held)
+	}
+	return c.params.err
+}
+
+func (c *call) deleted(held int64, err error) (api.Count, error) {
+	if err != nil {
+		return api.Count{}, err
+	}
+	return c.counted(held, nil)
+}
+
+func (c *call) unsubscribe() (any, error) {
+	s, err := c.findSubscription(c.r.PathValue("topic"), c.r.PathValue("subscription"))
+	if err != nil {
+		return nil, err
+	}
+	return c.deleted(s.Messages, c.parts.Broker.Unsubscribe(s.Topic, s.Name))
+}

@@ -1,0 +1,147 @@
+package server
+
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/api"
+)
+
+func (c *call) status() (any, error) {
+	status := api.Status{Bridges: api.Bridges{Bridges: c.parts.Engine.Statuses()}, Imported: api.Imported{Imported: c.parts.Agent.Statuses()}}
+	status.Queues, status.Topics = c.destinations()
+	return status, nil
+}
+
+func (c *call) listQueues() (any, error) {
+	queues, _ := c.destinations()
+	return queues, nil
+}
+
+func (c *call) listTopics() (any, error) {
+	_, topics := c.destinations()
+	return topics, nil
+}
+
+func (c *call) destinations() (api.Queues, api.Topics) {
+	queues, topics := []api.Queue{}, []api.Topic{}
+	for _, s := range c.parts.Broker.Statuses() {
+		if s.Destination.Topic {
+			topics = append(topics, topicOf(s))
+		} else if !c.isImported(s) {
+			queues = append(queues, queueOf(s))
+		}
+	}
+	return api.Queues{Queues: queues}, api.Topics{Topics: topics}
+}
+
+// isImported also knows one that has left the config.
+func (c *call) isImported(s broker.Status) bool {
+	if s.Destination.Topic || !s.Orphaned {
+		return s.SendOnly
+	}
+	_, err := c.parts.Agent.Status(s.Destination.Name)
+	return err == nil
+}
+
+// findDestination refuses an imported destination, whose queue has only some of
+// its messages.
+func (c *call) findDestination() (broker.Status, error) {
+	s, err := c.parts.Broker.Status(c.destination())
+	if err == nil && c.isImported(s) {
+		err = refuse(http.StatusConflict, `%q is an imported destination; use "ferry saf", or the routes under /v1/saf`, s.Destination.Name)
+	}
+	return s, err
+}
+
+func (c *call) showDestination() (any, error) {
+	s, err := c.findDestination()
+	if s.Destination.Topic {
+		return topicOf(s), err
+	}
+	return queueOf(s), err
+}
+
+func (c *call) listSubscriptions() (any, error) {
+	if name := c.destination(); name.Topic {
+		s, err := c.parts.Broker.Status(name)
+		return topicOf(s).Subscriptions, err
+	}
+	all := []api.Subscription{}
+	_, topics := c.destinations()
+	for _, topic := range topics.Topics {
+		all = append(all, topic.Subscriptions.Subscriptions...)
+	}
+	return api.Subscriptions{Subscriptions: all}, nil
+}
+
+func (c *call) showSubscription() (any, error) {
+	return c.findSubscription(c.r.PathValue("topic"), c.r.PathValue("subscription"))
+}
+
+func (c *call) findSubscription(topic, name string) (api.Subscription, error) {
+	s, err := c.parts.Broker.Status(broker.Topic(topic))
+	if err != nil {
+		return api.Subscription{}, err
+	}
+	i := slices.IndexFunc(s.Backlogs, func(b broker.Backlog) bool { return b.Subscription == name })
+	if i < 0 {
+		return api.Subscription{}, refuse(http.StatusNotFound, "topic %q has no subscription %.80q", topic, name)
+	}
+	return subscriptionOf(topic, s.Backlogs[i]), nil
+}
+
+func queueOf(s broker.Status) api.Queue {
+	q := api.Queue{Destination: destinationOf(s)}
+	if len(s.Backlogs) > 0 {
+		q.Backlog = backlogOf(s.Backlogs[0])
+	}
+	return q
+}
+
+func topicOf(s broker.Status) api.Topic {
+	all := make([]api.Subscription, len(s.Backlogs))
+	for i, b := range s.Backlogs {
+		all[i] = subscriptionOf(s.Destination.Name, b)
+	}
+	return api.Topic{Destination: destinationOf(s), Subscriptions: api.Subscriptions{Subscriptions: all}}
+}
+
+func subscriptionOf(topic string, b broker.Backlog) api.Subscription {
+	return api.Subscription{Topic: topic, Name: b.Subscription, Selector: b.Selector, Durable: b.Durable, Backlog: backlogOf(b)}
+}
+
+func destinationOf(s broker.Status) api.Destination {
+	return api.Destination{
+		Name: s.Destination.Name, State: stateOf(s), IncomingPaused: s.Paused.Incoming, OutgoingPaused: s.Paused.Outgoing,
+		WaitingSends: s.WaitingSends, FlowLimit: s.FlowLimit,
+	}
+}
+
+func stateOf(s broker.Status) api.State {
+	full := func(b broker.Backlog) bool { return b.Messages >= b.QuotaMessages || b.Bytes >= b.QuotaBytes }
+	switch {
+	case s.Orphaned:
+		return api.Orphaned
+	case s.WaitingSends > 0 || slices.ContainsFunc(s.Backlogs, full):
+		return api.Full
+	case slices.ContainsFunc(s.Backlogs, func(b broker.Backlog) bool { return b.Congested }):
+		return api.Congested
+	case s.Paused != broker.Pause{}:
+		return api.Paused
+	}
+	return api.Open
+}
+
+func backlogOf(b broker.Backlog) api.Backlog {
+	var age time.Duration
+	if !b.Oldest.IsZero() {
+		age = max(0, time.Since(b.Oldest)).Round(time.Millisecond)
+	}
+	return api.Backlog{
+		Messages: b.Messages, Bytes: b.Bytes, InFlight: b.InFlight, Consumers: b.Consumers, OldestAge: age.String(),
+		QuotaMessages: b.QuotaMessages, QuotaBytes: b.QuotaBytes, Books: b.Books,
+	}
+}
