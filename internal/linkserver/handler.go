@@ -1,21 +1,136 @@
-// Package linkserver lets the bridges of other Ferries use this one's broker.
+// Package linkserver lets the bridges of other Ferries use this one's broker. Each
+// session is an end of package local, so proofs and locks are those of a bridge here.
 package linkserver
 
 import (
+	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
 
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/local"
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/access"
+	"github.com/ferry/ferry/internal/link"
+)
+
+const (
+	maxSessions = 4096
+	// maxMemory bounds the batches of all sessions together. It fits the largest
+	// frame, compressed and not. Past it a session ends as if its target were full.
+	maxMemory = 320 << 20
 )
 
 // Handler serves the routes under /link/.
-type Handler struct{}
+type Handler struct {
+	broker *broker.Broker
+	local  adapters.Adapter
+	users  *access.Users
+	log    *slog.Logger
+	memory *semaphore.Weighted
+	// logRefusal keeps a client that retries from filling the log.
+	logRefusal rate.Sometimes
+
+	mu       sync.Mutex // guards the fields below
+	sessions map[string]*session
+	closed   bool
+}
 
 // New gives the handler. Close it before the HTTP server is shut down, and before the broker.
-func New(*broker.Broker, *access.Users, *slog.Logger) *Handler { return &Handler{} }
+func New(b *broker.Broker, users *access.Users, log *slog.Logger) *Handler {
+	return &Handler{
+		broker: b, local: local.New(local.Options{Broker: b, Remote: true}), users: users, log: log,
+		memory: semaphore.NewWeighted(maxMemory), logRefusal: rate.Sometimes{Interval: time.Minute},
+		sessions: map[string]*session{},
+	}
+}
 
-func (*Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { http.NotFound(w, r) }
+// Close ends every session, and lets no more begin.
+func (h *Handler) Close() {
+	h.mu.Lock()
+	h.closed = true
+	h.mu.Unlock()
+	for _, s := range h.find(func(*session) bool { return true }) {
+		_ = s.end(errStopping)
+	}
+}
 
-// Close ends every session.
-func (*Handler) Close() {}
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	c := &call{h: h, w: w, r: r, control: http.NewResponseController(w)}
+	defer c.release()
+	w.Header().Set(link.VersionHeader, link.Version)
+	w.Header().Set("Cache-Control", "no-store")
+	answer, items, err := h.serve(c)
+	if errors.Is(err, access.ErrLogin) || errors.Is(err, access.ErrForbidden) {
+		h.logRefusal.Do(func() { h.log.Warn("another Ferry was refused", "from", r.RemoteAddr, "error", err) })
+	}
+	if err == nil {
+		err = c.answer(answer, items)
+	}
+	if err != nil {
+		if c.session != nil {
+			err = c.session.end(err)
+		}
+		c.refuse(err)
+	}
+}
+
+func (h *Handler) serve(c *call) (answer link.Answer, items []adapters.Item, err error) {
+	path, err := checkCaller(c.r)
+	if err != nil {
+		return answer, nil, err
+	}
+	token, _ := strings.CutPrefix(c.r.Header.Get("Authorization"), "Bearer ")
+	user, err := h.users.Login("", token)
+	if err != nil {
+		return answer, nil, err
+	}
+	id, rest, inSession := strings.Cut(path, "/")
+	if !inSession {
+		answer, err = h.serveAlone(c, user, path)
+		return answer, nil, err
+	}
+	h.mu.Lock()
+	s := h.sessions[id]
+	h.mu.Unlock()
+	if s == nil || s.user != user.Name {
+		return answer, nil, errNoSession
+	}
+	c.session = s
+	name, numberText, _ := strings.Cut(rest, "/")
+	number, _ := strconv.ParseUint(numberText, 10, 64) // zero is never a call's turn
+	return s.serve(c, name, number)
+}
+
+// checkCaller gives the path below the link's root. A web page cannot pass: it
+// cannot set these headers for another site, nor leave out Origin for its own.
+func checkCaller(r *http.Request) (string, error) {
+	version := r.Header.Get(link.VersionHeader)
+	if r.Method != http.MethodPost || version == "" || r.Header.Get("Origin") != "" || r.Header.Get("Content-Type") != link.ContentType {
+		return "", errors.New("this route is for other Ferries; name it in a bridge as ferry://host:port?queue=NAME")
+	}
+	path, found := strings.CutPrefix(r.URL.Path, link.Root)
+	if !found || version != link.Version {
+		return "", fmt.Errorf("the Ferry that was called speaks version %s of the link, not %.10q; upgrade it", link.Version, version)
+	}
+	return path, nil
+}
+
+func (h *Handler) find(wanted func(*session) bool) (found []*session) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, s := range h.sessions {
+		if wanted(s) {
+			found = append(found, s)
+		}
+	}
+	return found
+}

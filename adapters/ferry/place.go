@@ -1,0 +1,58 @@
+package ferry
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/ferry/ferry/adapters"
+)
+
+const defaultPort = 7380
+
+// place is the queue or topic that an endpoint names. The far side judges the name.
+type place struct{ kind, name, hosts string }
+
+func (p place) String() string { return "Ferry " + p.kind + " " + p.name + " at " + p.hosts }
+
+func isSecure(e adapters.Endpoint) bool { return e.Scheme == "ferrys" }
+
+// parsePlace reports all of an endpoint's mistakes at once.
+func parsePlace(e adapters.Endpoint) (place, error) {
+	queue, topic := e.Params["queue"], e.Params["topic"]
+	p := place{kind: "queue", name: queue, hosts: strings.Join(e.Hosts, ",")}
+	if topic != "" {
+		p.kind, p.name = "topic", topic
+	}
+	faults := []error{e.Allow("queue", "topic")}
+	refuse := func(wrong bool, text string) {
+		if wrong {
+			faults = append(faults, errors.New(text))
+		}
+	}
+	refuse(p.name == "", "the endpoint names no queue; add queue=NAME or topic=NAME")
+	refuse(queue != "" && topic != "", "the endpoint names both a queue and a topic; keep one")
+	refuse(!isSecure(e) && e.TLS != adapters.TLS{}, "tls is set, but ferry:// is not encrypted; write ferrys://")
+	refuse(e.Login.Credentials.IsSet(), "a Ferry login has no credentials file; give a token or token_file")
+	refuse(e.Login.Token.IsSet() && e.Login.Password.IsSet(), "there is both a token and a password; keep the token")
+	return p, errors.Join(faults...)
+}
+
+// tokenOf also takes the token from where a URL has room for it.
+func tokenOf(login adapters.Login) (token string, err error) {
+	switch {
+	case login.Token.IsSet():
+		token, err = login.Token.Reveal()
+	case login.Password.IsSet():
+		token, err = login.Password.Reveal()
+	default:
+		token = login.User
+	}
+	if err != nil {
+		return "", fmt.Errorf("the token: %w", err)
+	}
+	if strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r == 0x7f }) {
+		return "", errors.New("the token has a line break or another control character; it must be one line")
+	}
+	return token, nil
+}
