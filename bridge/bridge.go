@@ -29,12 +29,14 @@ type Bridge struct {
 	targetSeen atomic.Bool
 	// draining is set by a stop that waits for the instance's own queue to empty.
 	draining atomic.Bool
+	// reviving counts the replays that wait for the source to be left alone.
+	reviving atomic.Int32
 	// Dead letters and expiry are logged now and then, not one by one.
 	logDead, logExpired rate.Sometimes
 
 	// A stop goes in steps: take no more, send no more, break off.
 	stopTaking, stopSending, breakOff context.CancelFunc
-	taking                            context.Context
+	alive, taking                     context.Context
 	done                              chan struct{}
 
 	mu sync.Mutex // guards the fields below; change them through update
@@ -53,10 +55,12 @@ type Bridge struct {
 	hold         *hold
 	backlog      int64
 	stopped      bool
-	lastError    string
-	shown        condition
-	since        time.Time
-	changed      chan struct{}
+	// emptying is set by Drain.
+	emptying  bool
+	lastError string
+	shown     condition
+	since     time.Time
+	changed   chan struct{}
 }
 
 func newBridge(e *Engine, config Config) (*Bridge, error) {

@@ -42,6 +42,8 @@ func (b *Bridge) condition() condition {
 	switch {
 	case b.stopped && !b.config.Started:
 		return condition{state: Stopped, detail: "the config says started: false"}
+	case b.stopped && b.emptying:
+		return condition{state: Stopped, detail: "it has been drained"}
 	case b.stopped:
 		return condition{state: Stopped, detail: "it has been stopped"}
 	case errors.Is(b.storeFault, journal.ErrDamaged):
@@ -68,6 +70,8 @@ func (b *Bridge) condition() condition {
 		return c
 	case b.noRoom != nil:
 		return trouble(Blocked, forStore, b.noRoom)
+	case b.emptying && b.target.up:
+		return condition{state: Forwarding, detail: "draining its journal to " + b.targetCaps.Name}
 	case b.source.trouble != nil:
 		return broker(Connecting, &b.source)
 	case !b.target.up:

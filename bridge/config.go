@@ -46,6 +46,8 @@ type Config struct {
 	// UntilEmpty stops the bridge once the source has nothing more and all is
 	// handed over.
 	UntilEmpty bool
+	// Draining starts the bridge as Drain leaves it.
+	Draining bool
 	// Imported is for package saf alone.
 	Imported *imported.Rules
 }

@@ -18,6 +18,8 @@ type side struct {
 	nextRetry time.Time
 	// interrupt ends the present session gently.
 	interrupt context.CancelFunc
+	// skipDelay ends the wait for the next try.
+	skipDelay context.CancelFunc
 	finished  bool
 	// metTwin is set while the last that was heard is another holder of the lock.
 	metTwin bool
@@ -116,7 +118,10 @@ func (b *Bridge) noteResult(s *side, err error) {
 
 func (b *Bridge) waitToRetry(ctx context.Context, j *journal.Journal, s *side, err error, delay time.Duration) {
 	locked := errors.Is(err, adapters.ErrLocked)
+	ctx, skip := context.WithCancel(ctx)
+	defer skip()
 	b.update(func() {
+		s.skipDelay = skip
 		s.trouble, s.nextRetry, s.metTwin = err, time.Now().Add(delay), s.metTwin || locked
 		switch {
 		case s == &b.source:

@@ -16,7 +16,7 @@ func (b *Bridge) start() {
 	alive, breakOff := context.WithCancel(context.Background())
 	sending, stopSending := context.WithCancel(alive)
 	taking, stopTaking := context.WithCancel(sending)
-	b.taking, b.stopTaking, b.stopSending, b.breakOff = taking, stopTaking, stopSending, breakOff
+	b.alive, b.taking, b.stopTaking, b.stopSending, b.breakOff = alive, taking, stopTaking, stopSending, breakOff
 	b.update(func() {
 		b.stopped = !b.config.Started
 		b.agreement, _ = b.config.negotiate(b.sourceCaps, b.targetCaps) // the hops report a refusal
@@ -25,6 +25,9 @@ func (b *Bridge) start() {
 		breakOff()
 		close(b.done)
 		return
+	}
+	if b.config.Draining {
+		b.Drain()
 	}
 	b.engine.running.Add(1)
 	go func() {

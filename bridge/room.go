@@ -16,7 +16,7 @@ func (t *take) room(size int) (adapters.Limit, error) {
 	}
 	limit := t.b.batchLimit(size)
 	switch few := t.b.batches(journalBatches); {
-	case config.Imported != nil && (config.Imported.TakeNothing || !t.b.targetWorks()):
+	case t.b.reviving.Load() > 0, config.Imported != nil && (config.Imported.TakeNothing || !t.b.targetWorks()):
 		return adapters.Limit{}, nil
 	case config.BufferBytes > 0:
 		room.Bytes = min(room.Bytes, config.BufferBytes-held.Bytes)

@@ -19,7 +19,9 @@ type request struct {
 	to []*destination
 	// session is nil for the broker's own moves, which the instance has room for.
 	session *Session
-	inside  bool
+	// only, if set, is the one subscription that the messages are for.
+	only   string
+	inside bool
 
 	// Broker.mu guards these. verdict is nil once the change is with the writer.
 	verdict error
@@ -35,7 +37,7 @@ type stamped struct {
 }
 
 func (r *request) add(to *destination, m message.Message, now time.Time) {
-	r.sends = append(r.sends, stamped{to, to.settings.stamp(m, now)})
+	r.sends = append(r.sends, stamped{to, to.settings().stamp(m, now)})
 	if !slices.Contains(r.to, to) {
 		r.to = append(r.to, to)
 	}
@@ -53,7 +55,7 @@ func (b *Broker) admit(ctx context.Context, r *request) error {
 		r.decided, b.waiting = make(chan struct{}), append(b.waiting, r)
 		for _, d := range r.to {
 			d.waiters++
-			patience = max(patience, d.settings.SendTimeout)
+			patience = max(patience, d.settings().SendTimeout)
 		}
 	}
 	b.mu.Unlock()
@@ -163,7 +165,7 @@ func (r *request) refusal() error {
 		return errSessionClosed
 	}
 	for _, d := range r.to {
-		if !d.Topic && len(d.queues) == 0 {
+		if (!d.Topic || r.only != "") && d.queues[r.only] == nil {
 			return failure(ErrNotFound, "%s has been deleted", d.inWords())
 		}
 		if d.marks.Paused.Incoming {
@@ -183,7 +185,7 @@ func (r *request) route() (arrivals []arrival, needs map[*queue]store.Usage, tot
 		m := &r.sends[i].message
 		a := arrival{message: m, size: int64(m.Size())}
 		for _, q := range r.sends[i].to.queues {
-			if one := (store.Usage{Messages: 1, Bytes: a.size}); q.wants(m, client) {
+			if one := (store.Usage{Messages: 1, Bytes: a.size}); r.only == "" && q.wants(m, client) || r.only != "" && r.only == q.definition.Subscription {
 				a.queues, needs[q], total = append(a.queues, q), needs[q].Plus(one), total.Plus(one)
 			}
 		}
@@ -236,11 +238,11 @@ func (b *Broker) Room(to Destination) (messages, bytes int64) {
 func (d *destination) room(instance store.Usage) store.Usage {
 	copies := int64(max(len(d.queues), 1))
 	room := store.Usage{Messages: instance.Messages / copies, Bytes: instance.Bytes / copies}
-	if rate := d.flow.rate(&d.settings, time.Now()); rate > 0 {
+	if rate := d.flow.rate(d.settings(), time.Now()); rate > 0 {
 		room.Messages = min(room.Messages, 1+int64(rate/10))
 	}
 	for _, q := range d.queues {
-		if own := q.room(); !d.settings.DropOldest {
+		if own := q.room(); !d.settings().DropOldest {
 			room = store.Usage{Messages: max(0, min(room.Messages, own.Messages)), Bytes: max(0, min(room.Bytes, own.Bytes))}
 		}
 	}

@@ -7,42 +7,25 @@ package broker
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/storage"
 )
 
-// Options say which destinations a broker has.
-type Options struct {
-	// Destinations are declared. One that holds messages and is not listed here is
-	// orphaned: it can be drained, and takes no more.
-	Destinations map[Destination]Settings
-	// AutoCreate has a client's first use make a destination, which then lasts.
-	AutoCreate bool
-	// QueueDefaults and TopicDefaults are for destinations that are not listed.
-	// Nil is Defaults.
-	QueueDefaults, TopicDefaults *Settings
-	// Logger is told of congestion, and of messages that are dropped. Nil is
-	// slog's default.
-	Logger *slog.Logger
-}
-
 // Broker is the queues and topics of one store. It is safe for concurrent use.
 type Broker struct {
 	db      *store.DB
-	options Options
 	log     *slog.Logger
 	writer  writer
 	janitor janitor
 
 	mu           sync.Mutex // guards the fields below
+	options      Options
 	destinations map[Destination]*destination
 	// queues has them by id, the dropped ones too.
 	queues   map[string]*queue
@@ -59,9 +42,8 @@ type Broker struct {
 
 // Open starts the broker. A store has one at a time.
 func Open(s *storage.Store, options Options) (*Broker, error) {
-	options.QueueDefaults = new(*cmp.Or(options.QueueDefaults, new(Defaults())))
-	options.TopicDefaults = new(*cmp.Or(options.TopicDefaults, new(Defaults())))
-	if err := options.check(); err != nil {
+	options, err := options.checked()
+	if err != nil {
 		return nil, err
 	}
 	b := &Broker{
@@ -70,42 +52,13 @@ func Open(s *storage.Store, options Options) (*Broker, error) {
 		sessions: map[*Session]bool{}, links: map[string]*Session{},
 	}
 	b.writer.worker, b.janitor.worker = newWorker(), newWorker()
-	b.declare()
 	if err := b.load(); err != nil {
 		return nil, err
 	}
+	b.applyOptions()
 	b.writer.start(b.write)
 	b.janitor.start(b.tidy)
 	return b, nil
-}
-
-func (o Options) check() error {
-	var faults []error
-	report := func(of string, mistakes []Mistake) {
-		for _, m := range mistakes {
-			faults = append(faults, failure(ErrInvalid, "%s: %s", strings.TrimSpace(of+" "+m.Key), m.Problem))
-		}
-	}
-	report("QueueDefaults", o.QueueDefaults.Mistakes(Queue("any")))
-	report("TopicDefaults", o.TopicDefaults.Mistakes(Topic("any")))
-	for d, settings := range o.Destinations {
-		report(d.inWords(), settings.Mistakes(d))
-	}
-	return errors.Join(faults...)
-}
-
-func (b *Broker) declare() {
-	errorQueues := []string{b.options.QueueDefaults.ErrorQueue, b.options.TopicDefaults.ErrorQueue}
-	for name, settings := range b.options.Destinations {
-		d := b.destination(name)
-		d.declared, d.settings = true, settings
-		errorQueues = append(errorQueues, settings.ErrorQueue)
-	}
-	for _, name := range errorQueues {
-		if name != "" {
-			b.destination(Queue(name)).declared = true
-		}
-	}
 }
 
 // ID tells this broker's store from any other that is not a copy of it.

@@ -111,7 +111,9 @@ func (q *queue) bury(c *change, r *row, reason deadletter.Reason, notRedirected 
 	if notRedirected != nil {
 		detail += "; " + notRedirected.Error()
 	}
-	c.puts = []store.Put{deadletter.Put(deadletter.Letter{Reason: reason, Detail: detail, Origin: q.destination.String(), Message: &r.message})}
+	c.puts = []store.Put{deadletter.Put(deadletter.Letter{
+		Reason: reason, Detail: detail, Origin: q.destination.String(), Subscription: q.definition.Subscription, Message: &r.message,
+	})}
 	c.deadLetters = store.Usage{Messages: 1, Bytes: int64(r.message.Size())}
 	return c
 }

@@ -69,7 +69,7 @@ func (d *destination) noteCongestion(now time.Time) {
 		congested = congested || q.congested
 	}
 	if congested != d.flow.congested {
-		d.flow = flow{congested: congested, step: d.flow.stepAt(&d.settings, now), since: now}
+		d.flow = flow{congested: congested, step: d.flow.stepAt(d.settings(), now), since: now}
 	}
 }
 
@@ -79,7 +79,7 @@ func (d *destination) noteCongestion(now time.Time) {
 func (b *Broker) pace(ctx context.Context, r *request) error {
 	const lookAgain = 100 * time.Millisecond
 	for _, d := range r.to {
-		if d.settings.FlowControl.Max == 0 {
+		if d.settings().FlowControl.Max == 0 {
 			continue
 		}
 		owed := 0.0
@@ -90,7 +90,7 @@ func (b *Broker) pace(ctx context.Context, r *request) error {
 		}
 		for owed > 0 {
 			b.mu.Lock()
-			rate := d.flow.rate(&d.settings, time.Now())
+			rate := d.flow.rate(d.settings(), time.Now())
 			b.mu.Unlock()
 			if rate == 0 {
 				break

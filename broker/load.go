@@ -1,8 +1,6 @@
 package broker
 
 import (
-	"time"
-
 	"github.com/ferry/ferry/internal/store"
 )
 
@@ -39,9 +37,6 @@ func (b *Broker) load() error {
 			return err
 		}
 	}
-	for _, d := range b.destinations {
-		b.furnish(d)
-	}
 	return nil
 }
 
@@ -61,13 +56,11 @@ func (b *Broker) loadQueue(id string, definitionValue, countsValue []byte) error
 	}
 	if def.Passing {
 		// Apart, since its name may have been used again.
-		apart := &destination{Destination: def.Destination, settings: Defaults(), queues: map[string]*queue{}}
-		q := b.newQueue(apart, id, def, c)
+		q := b.newQueue(newDestination(def.Destination), id, def, c)
 		q.gone, b.dropped = true, append(b.dropped, q)
 		return nil
 	}
 	q := b.newQueue(b.destination(def.Destination), id, def, c)
-	q.watchThresholds(time.Now())
 	var err error
 	q.filter, err = parseSelector(def.Selector)
 	return err

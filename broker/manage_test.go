@@ -4,8 +4,10 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/deadletter"
 )
 
 func TestWhatLeavesTheConfigCanBeDrainedAndNotFilled(t *testing.T) {
@@ -98,5 +100,47 @@ func TestBrowseGoesOnFromAPosition(t *testing.T) {
 				break
 			}
 		}
+	})
+}
+
+func TestConfigureChangesTheRulesUnderItsClientsAndDiscardsNothing(t *testing.T) {
+	run(t, func(s *Settings) { s.Quota.Messages, s.TTL, s.OnExpiry = 1, time.Minute, Discard }, func(r *rig) {
+		r.send(orders, "a")
+		waiting := make(chan error)
+		go func() { waiting <- r.trySend(orders, texts("b")...) }()
+		synctest.Wait()
+		larger := r.options.Destinations[orders]
+		larger.Quota.Messages = -1
+		r.fails(r.Configure(Options{Destinations: map[Destination]Settings{orders: larger}}), ErrInvalid, "quota.messages")
+		larger.Quota.Messages = 2
+		r.must(r.Configure(Options{Destinations: map[Destination]Settings{orders: larger}}))
+		r.must(<-waiting)
+		r.must(r.Configure(Options{QueueDefaults: &larger}))
+		time.Sleep(time.Minute)
+		r.equal("an orphan's expired messages", []string{"expired a", "expired b"}, r.letters())
+	})
+}
+
+func TestALetterIsRevivedInItsOwnSubscriptionAsFarAsThereIsRoom(t *testing.T) {
+	run(t, func(s *Settings) { s.Quota.Messages, s.Redelivery.Limit = 2, new(0) }, func(r *rig) {
+		failing, other := r.consumer(ClientAck, prices, audit), r.consumer(AutoAck, prices, ConsumerOptions{})
+		for _, body := range numbers(3) {
+			r.send(prices, body)
+			r.expect(other, body)
+			r.must(failing.session.Release(r.expect(failing, body)...))
+		}
+		office, err := deadletter.OpenOffice(r.db)
+		r.must(err)
+		replayed, err := office.Replay(r.ctx, deadletter.Choice{}, func(revival deadletter.Revival) error {
+			return r.Revive(r.ctx, prices, revival.Subscription, revival)
+		})
+		r.fails(err, ErrFull)
+		r.equal("replayed", int64(2), replayed)
+		r.expect(other)
+		r.must(failing.session.Acknowledge(r.expect(failing, "0", "1")...))
+		purged, err := office.Purge(r.ctx, deadletter.Choice{Origin: "topic:prices", Reason: deadletter.RedeliveryLimit})
+		r.must(err)
+		room, _ := r.db.Room()
+		r.equal("purged, and all room is back", []any{int64(1), r.limits.Quota}, []any{purged, room})
 	})
 }

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"errors"
 	"strings"
 	"sync"
 	"testing"
@@ -128,7 +127,9 @@ func TestCloseEndsEveryWaitAndStoresTransientMessages(t *testing.T) {
 		}()
 		synctest.Wait()
 		r.must(r.Close())
-		r.equal("closed", true, errors.Is(<-failures, ErrClosed) && errors.Is(<-failures, ErrClosed))
+		for range 2 {
+			r.fails(<-failures, ErrClosed)
+		}
 		r.start()
 		r.holds(orders, "kept")
 	})

@@ -91,7 +91,7 @@ func (b *Broker) newQueue(d *destination, id string, def definition, c counts) *
 	return q
 }
 
-func (q *queue) settings() *Settings { return &q.destination.settings }
+func (q *queue) settings() *Settings { return q.destination.settings() }
 
 // inWords is the queue as an error or the log names it. It needs broker.mu.
 func (q *queue) inWords() string {

@@ -13,7 +13,7 @@ const maxQueues = 50_000
 // destination is a queue or a topic, as senders see it.
 type destination struct {
 	Destination
-	settings Settings
+	current atomic.Pointer[Settings]
 	// halted repeats marks.Paused.Outgoing, for use without Broker.mu.
 	halted atomic.Bool
 
@@ -37,6 +37,14 @@ type marks struct {
 	Paused  Pause `json:"paused"`
 }
 
+func newDestination(name Destination) *destination {
+	d := &destination{Destination: name, queues: map[string]*queue{}}
+	d.current.Store(new(Defaults()))
+	return d
+}
+
+func (d *destination) settings() *Settings { return d.current.Load() }
+
 func (d *destination) record() store.Put {
 	return record(destinationPrefix+d.String(), d.marks)
 }
@@ -54,28 +62,14 @@ func (d *destination) exists() bool {
 
 // The methods below need b.mu.
 
-func (b *Broker) defaultsFor(name Destination) *Settings {
-	if name.Topic {
-		return b.options.TopicDefaults
-	}
-	return b.options.QueueDefaults
-}
-
 // destination gives the one with this name, as an orphan if it is new.
 func (b *Broker) destination(name Destination) *destination {
 	d := b.destinations[name]
 	if d == nil {
-		d = &destination{Destination: name, settings: *b.defaultsFor(name), queues: map[string]*queue{}}
+		d = newDestination(name)
 		b.destinations[name] = d
 	}
 	return d
-}
-
-// furnish gives a queue its place for messages.
-func (b *Broker) furnish(d *destination) {
-	if !d.Topic && len(d.queues) == 0 {
-		b.newQueue(d, "", definition{Destination: d.Destination, Passing: d.owner != nil}, counts{})
-	}
 }
 
 // find gives a destination that exists, orphaned or not.
@@ -109,7 +103,7 @@ func (b *Broker) findQueue(name Destination, subscription string) (*queue, error
 // settingsFor gives the settings that a send would meet. It creates nothing.
 func (b *Broker) settingsFor(name Destination) (*Settings, error) {
 	if d := b.destinations[name]; d != nil && !d.orphaned() {
-		return &d.settings, nil
+		return d.settings(), nil
 	}
 	if b.options.AutoCreate && name.check() == nil && !strings.HasPrefix(name.Name, ownPrefix) {
 		return b.defaultsFor(name), b.mayCreate()

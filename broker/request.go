@@ -21,7 +21,7 @@ func (s *Session) TemporaryQueue() (Destination, error) {
 		return Destination{}, err
 	}
 	d := b.destination(Queue(temporaryPrefix + rand.Text()))
-	d.owner, d.settings.OnExpiry = s, Discard
+	d.owner = s
 	b.furnish(d)
 	s.temporary = append(slices.DeleteFunc(s.temporary, func(q *queue) bool { return len(q.destination.queues) == 0 }), d.queues[""])
 	return d.Destination, nil

@@ -91,8 +91,8 @@ func (b *Broker) Status(name Destination) (status Status, err error) {
 // status needs Broker.mu.
 func (d *destination) status() Status {
 	s := Status{
-		Destination: d.Destination, Orphaned: d.orphaned(), SendOnly: d.settings.SendOnly, Paused: d.marks.Paused,
-		WaitingSends: d.waiters, FlowLimit: d.flow.rate(&d.settings, time.Now()),
+		Destination: d.Destination, Orphaned: d.orphaned(), SendOnly: d.settings().SendOnly, Paused: d.marks.Paused,
+		WaitingSends: d.waiters, FlowLimit: d.flow.rate(d.settings(), time.Now()),
 	}
 	for _, q := range d.queues {
 		s.Backlogs = append(s.Backlogs, Backlog{

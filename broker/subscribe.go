@@ -95,7 +95,7 @@ func (s *Session) attach(from Destination, options ConsumerOptions, filter *sele
 	if d.owner != nil && d.owner.client != s.client {
 		return nil, nil, failure(ErrInUse, "%s is temporary, and only the client that made it can receive from it", d.inWords())
 	}
-	if d.settings.SendOnly && !s.options.Relay {
+	if d.settings().SendOnly && !s.options.Relay {
 		return nil, nil, failure(ErrInvalid, "%s is an imported destination, which only takes sends; receive at its target", d.inWords())
 	}
 	q := d.queues[""]

@@ -40,8 +40,9 @@ type destination struct {
 	config Config
 	// orphaned has left the config.
 	orphaned bool
-	// operating is held while the bridge is being replaced.
+	// operating is held while the bridge is out of the way, and guards replaced.
 	operating sync.Mutex
+	replaced  bool
 
 	mu   sync.Mutex
 	held store.Usage
@@ -52,9 +53,7 @@ func NewAgent(s *storage.Store, b *broker.Broker, engine *bridge.Engine, logger 
 	a := &Agent{db: (*store.DB)(s), broker: b, engine: engine, log: cmp.Or(logger, slog.Default()), destinations: map[string]*destination{}}
 	names, err := journal.Names(a.db, imported.Prefix)
 	for _, name := range names {
-		d := &destination{config: Defaults(), orphaned: true}
-		d.config.Name = name[len(imported.Prefix):]
-		a.destinations[d.config.Name] = d
+		a.addOrphan(name[len(imported.Prefix):])
 	}
 	return a, err
 }
@@ -73,6 +72,31 @@ func (a *Agent) Add(config Config) error {
 	defer a.mu.Unlock()
 	a.destinations[config.Name] = d
 	return nil
+}
+
+// Remove stops forwarding a destination, and frees its name for Add. Until then it
+// is an orphan.
+func (a *Agent) Remove(name string) {
+	a.mu.Lock()
+	d := a.destinations[name]
+	a.mu.Unlock()
+	if d == nil || d.orphaned {
+		return
+	}
+	d.operating.Lock()
+	defer d.operating.Unlock()
+	a.remove(d)
+	d.replaced = true
+	a.broker.SetCarried(name, 0, 0)
+	a.addOrphan(name)
+}
+
+func (a *Agent) addOrphan(name string) {
+	d := &destination{config: Defaults(), orphaned: true}
+	d.config.Name = name
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.destinations[name] = d
 }
 
 func (a *Agent) start(d *destination) error {

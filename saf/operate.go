@@ -30,6 +30,9 @@ func (a *Agent) whileStopped(name string, work func(*destination) error) error {
 	}
 	d.operating.Lock()
 	defer d.operating.Unlock()
+	if d.replaced {
+		return fmt.Errorf("%w: the config of %s has just changed; try again", ErrRefused, name)
+	}
 	a.remove(d)
 	return errors.Join(work(d), a.start(d))
 }

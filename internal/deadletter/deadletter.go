@@ -41,12 +41,17 @@ type Letter struct {
 	// Detail is the reason in full.
 	Detail string `json:"detail"`
 	// Origin is the bridge that set it aside, or queue:NAME or topic:NAME.
-	Origin  string           `json:"origin"`
-	At      time.Time        `json:"at"`
-	Message *message.Message `json:"-"`
+	Origin string `json:"origin"`
+	// Subscription is set for a topic.
+	Subscription string           `json:"subscription,omitempty"`
+	At           time.Time        `json:"at"`
+	Message      *message.Message `json:"-"`
 }
 
 const prefix = "dead/"
+
+// newID sorts after all that this process has made.
+func newID() string { return uuid.Must(uuid.NewV7()).String() }
 
 // Put gives the write that stores a new letter. The caller commits it together
 // with the message's removal from where it was.
@@ -54,7 +59,7 @@ func Put(l Letter) store.Put {
 	l.At = time.Now().UTC()
 	cover, _ := json.Marshal(l) // text and the present time always encode
 	value := store.Seal(nil, func(b []byte) []byte { return append(b, cover...) })
-	return store.Put{Key: prefix + uuid.Must(uuid.NewV7()).String(), Value: store.SealMessage(value, l.Message)}
+	return store.Put{Key: prefix + newID(), Value: store.SealMessage(value, l.Message)}
 }
 
 // Scan visits the letters that follow the one with this id, or all if it is
@@ -62,6 +67,19 @@ func Put(l Letter) store.Put {
 func Scan(db *store.DB, after string, visit func(Letter) bool) error {
 	keys := store.Prefix(prefix)
 	keys.From = store.Only(prefix + after).To
+	return scan(db, keys, visit)
+}
+
+// Get gives the letter with this id, if there is one.
+func Get(db *store.DB, id string) (found *Letter, err error) {
+	err = scan(db, store.Only(prefix+id), func(l Letter) bool {
+		found = &l
+		return false
+	})
+	return found, err
+}
+
+func scan(db *store.DB, keys store.Range, visit func(Letter) bool) error {
 	return db.Scan(keys, func(key string, value []byte) bool {
 		l := Letter{ID: key[len(prefix):]}
 		cover, rest, coverIntact := store.Unseal(value)

@@ -1,0 +1,126 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/deadletter"
+	"github.com/ferry/ferry/internal/journal"
+	"github.com/ferry/ferry/internal/store"
+)
+
+// Remove stops a bridge once its batches in flight are settled, and frees its name
+// for Add. When the context ends first it breaks off, which loses nothing. The
+// journal stays, and shows as Orphaned while it holds messages.
+func (e *Engine) Remove(ctx context.Context, name string) {
+	b := e.Bridge(name)
+	if b == nil {
+		return
+	}
+	b.stop(ctx, drainNothing)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.bridges[name] == b {
+		delete(e.bridges, name)
+		e.idle[name] = true
+		maps.DeleteFunc(e.takers, func(_, taker string) bool { return taker == name })
+	}
+}
+
+// Forget removes the subscription and the bookkeeping that a bridge has on its
+// brokers. Remove it first.
+func (e *Engine) Forget(ctx context.Context, config Config) error {
+	forget := func(side string, endpoint adapters.Endpoint) error {
+		adapter, err := adapterFor(endpoint, e.options.Adapters)
+		if err == nil {
+			err = config.timed(ctx, func(ctx context.Context) error { return adapter.Forget(ctx, config.link(endpoint, e.db.Name())) })
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", side, err)
+		}
+		return nil
+	}
+	return errors.Join(forget(forSource, config.Source), forget(forTarget, config.Target))
+}
+
+// Discard deletes the journal of a bridge that has been removed, with the messages in it.
+func (e *Engine) Discard(name string) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.bridges[name] != nil {
+		return fmt.Errorf("bridge %s is defined; remove it first", name)
+	}
+	if !e.idle[name] {
+		return nil
+	}
+	return journal.Discard(e.db, name)
+}
+
+// Retry ends the bridge's wait for its next try, if it is in one.
+func (b *Bridge) Retry() {
+	b.update(func() {
+		for _, s := range []*side{&b.source, &b.target} {
+			if s.skipDelay != nil {
+				s.skipDelay()
+			}
+		}
+	})
+}
+
+// Drain has the bridge take no more, and stop once its journal is empty. Done tells when.
+func (b *Bridge) Drain() {
+	b.update(func() { b.emptying = true })
+	b.stopTaking()
+	go func() {
+		b.await(b.alive, func() bool { return b.source.finished })
+		for sleep(b.alive, roomPoll) {
+			b.mu.Lock()
+			j := b.journal
+			b.mu.Unlock()
+			if j != nil && j.Err() == nil && j.Summary().Books.Pending == 0 {
+				b.stopSending()
+			}
+		}
+	}()
+}
+
+// Revive is for Ferry's own use. It puts dead letters at the end of the journal that
+// they came from, whether or not its bridge runs.
+func (e *Engine) Revive(ctx context.Context, revival deadletter.Revival) error {
+	b := e.Bridge(revival.Origin)
+	if b == nil {
+		return fmt.Errorf("bridge %s is no longer defined; define it again, or replay to a queue", revival.Origin)
+	}
+	b.reviving.Add(1)
+	defer b.reviving.Add(-1)
+	// Long enough for the batches on their way to be confirmed.
+	waiting, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	for {
+		err := b.revive(revival)
+		if !errors.Is(err, journal.ErrPrepared) || !sleep(waiting, 10*time.Millisecond) {
+			return err
+		}
+	}
+}
+
+func (b *Bridge) revive(revival deadletter.Revival) error {
+	b.mu.Lock()
+	j, stopped := b.journal, b.stopped
+	b.mu.Unlock()
+	if j != nil {
+		return j.Revive(revival)
+	}
+	if !stopped {
+		return fmt.Errorf("the journal of bridge %s is not open; see its status, and try again", b.config.Name)
+	}
+	j, err := journal.Open(b.engine.db, b.config.Name, func() store.Usage { return store.Usage{} })
+	if err != nil {
+		return err
+	}
+	return errors.Join(j.Revive(revival), j.Close())
+}

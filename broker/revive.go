@@ -1,0 +1,33 @@
+package broker
+
+import (
+	"context"
+	"time"
+
+	"github.com/ferry/ferry/internal/deadletter"
+)
+
+// Revive is for Ferry's own use. It sends dead letters to a destination, or to one
+// subscription of it, and deletes them in the same commit.
+func (b *Broker) Revive(ctx context.Context, to Destination, subscription string, revival deadletter.Revival) error {
+	r := &request{change: &change{puts: revival.Puts, deletes: revival.Deletes}, only: subscription}
+	b.mu.Lock()
+	d, err := b.open(to)
+	if err == nil && subscription != "" {
+		_, err = b.findQueue(to, subscription)
+	} else if err == nil && len(d.queues) == 0 {
+		err = failure(ErrNotFound, "%s has no subscription, so the messages would be lost", to.inWords())
+	}
+	for i := 0; i < len(revival.Messages) && err == nil; i++ {
+		err = b.screen(to, &revival.Messages[i])
+		r.add(d, revival.Messages[i], time.Now())
+	}
+	b.mu.Unlock()
+	if err == nil {
+		err = b.admit(ctx, r)
+	}
+	if err != nil {
+		return err
+	}
+	return r.change.wait()
+}

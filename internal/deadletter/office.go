@@ -1,0 +1,140 @@
+package deadletter
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/store"
+)
+
+// Office removes dead letters, one removal at a time. A store has one.
+//
+// Whoever makes a letter counts it against the instance's quota for good. The
+// office keeps the tally of those that have been removed since.
+type Office struct {
+	db *store.DB
+
+	mu      sync.Mutex // held through a removal
+	removed store.Usage
+}
+
+const removedKey = "dead-removed"
+
+// OpenOffice reads the tally.
+func OpenOffice(db *store.DB) (*Office, error) {
+	o := &Office{db: db}
+	return o, o.readTally()
+}
+
+func (o *Office) readTally() error {
+	value, err := o.db.Get(removedKey)
+	if err != nil {
+		return err
+	}
+	if text, _, intact := store.Unseal(value); intact {
+		_ = json.Unmarshal(text, &o.removed) // without it the quota is only the stricter
+	}
+	o.db.SetUsage("/"+removedKey, store.Usage{}.Minus(o.removed))
+	return nil
+}
+
+// Revival is letters of one origin on their way back, with the writes that delete
+// them. Those must be in the commit that stores the messages.
+type Revival struct {
+	Origin, Subscription string
+	Messages             []message.Message
+	Puts                 []store.Put
+	Deletes              []store.Range
+}
+
+// Choice says which letters an operation is for. An empty field is any.
+type Choice struct {
+	ID, Origin string
+	Reason     Reason
+}
+
+// Has says whether l is among them.
+func (c Choice) Has(l Letter) bool {
+	return (c.ID == "" || c.ID == l.ID) && (c.Origin == "" || c.Origin == l.Origin) && (c.Reason == "" || c.Reason == l.Reason)
+}
+
+// Purge deletes the chosen letters. It says how many, even if it fails part of the way.
+func (o *Office) Purge(ctx context.Context, choice Choice) (int64, error) {
+	var lease store.Lease
+	return o.remove(ctx, choice, false, func(r Revival) (err error) {
+		if lease.Name == "" {
+			if lease, err = o.db.Acquire("/" + removedKey); err != nil {
+				return err
+			}
+		}
+		return o.db.Commit(store.Change{Lease: lease, Puts: r.Puts, Deletes: r.Deletes})
+	})
+}
+
+// Replay is Purge, with revive storing each page of letters somewhere, oldest first.
+// It passes over the damaged, and over any that are made meanwhile.
+func (o *Office) Replay(ctx context.Context, choice Choice, revive func(Revival) error) (int64, error) {
+	return o.remove(ctx, choice, true, revive)
+}
+
+func (o *Office) remove(ctx context.Context, choice Choice, replay bool, commit func(Revival) error) (count int64, err error) {
+	const pageBytes = 4 << 20
+	pageMessages := int64(1000)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	keys := store.Range{From: prefix, To: prefix + newID()}
+	if choice.ID != "" {
+		keys = store.Only(prefix + choice.ID)
+	}
+	for ctx.Err() == nil {
+		var r Revival
+		var page store.Usage
+		from := keys.From
+		err := scan(o.db, keys, func(l Letter) bool {
+			if choice.Has(l) && (!replay || l.Reason != Damaged) {
+				if replay && page.Messages > 0 && (l.Origin != r.Origin || l.Subscription != r.Subscription) {
+					return false
+				}
+				r.Origin, r.Subscription, r.Deletes = l.Origin, l.Subscription, append(r.Deletes, store.Only(prefix+l.ID))
+				r.Messages, page = append(r.Messages, revived(l)), page.Plus(store.Usage{Messages: 1, Bytes: int64(l.Message.Size())})
+			}
+			keys.From = store.Only(prefix + l.ID).To
+			return page.Messages < pageMessages && page.Bytes < pageBytes && ctx.Err() == nil
+		})
+		if err != nil {
+			return count, err
+		}
+		if page.Messages == 0 {
+			break
+		}
+		tally, _ := json.Marshal(o.removed.Plus(page)) // numbers always encode
+		r.Puts = []store.Put{{Key: removedKey, Value: store.Seal(nil, func(b []byte) []byte { return append(b, tally...) })}}
+		err = commit(r)
+		// Read back, since a commit that failed may have landed.
+		switch unreadable := o.readTally(); {
+		case unreadable != nil, err != nil && page.Messages == 1:
+			return count, errors.Join(err, unreadable)
+		case err != nil: // fewer may fit
+			keys.From, pageMessages = from, max(1, page.Messages/10)
+		default:
+			count += page.Messages
+		}
+	}
+	return count, ctx.Err()
+}
+
+// revived gives a letter's message without what would make it a dead letter again at once.
+func revived(l Letter) message.Message {
+	m := *l.Message
+	if !m.Expires.After(time.Now()) {
+		m.Expires = time.Time{}
+	}
+	if l.Reason == MaxHops {
+		m.Hops = ""
+	}
+	return m
+}

@@ -1,0 +1,37 @@
+package journal
+
+import (
+	"errors"
+	"time"
+
+	"github.com/ferry/ferry/internal/deadletter"
+)
+
+// ErrPrepared says that a batch from the source is not yet firm, so that none can follow it.
+var ErrPrepared = errors.New("the source has yet to confirm the batch that was last taken from it")
+
+// Revive appends dead letters under new numbers, and deletes them in the same
+// commit. Any goroutine may call it.
+func (j *Journal) Revive(revival deadletter.Revival) (refusal error) {
+	r := &row{bytes: rowOverhead, taken: time.Now()}
+	for i := range revival.Messages {
+		r.bytes += int64(revival.Messages[i].Size())
+	}
+	cache := j.cache()
+	version := j.update(func() {
+		if len(j.prepared) > 0 {
+			refusal = ErrPrepared
+			return
+		}
+		r.mark = j.number(len(revival.Messages))
+		r.fill(revival.Messages)
+		j.spill()
+		j.keep(r)
+		j.admit(r, cache)
+		j.unsaved.puts, j.unsaved.deletes = append(j.unsaved.puts, revival.Puts...), append(j.unsaved.deletes, revival.Deletes...)
+	})
+	if refusal != nil {
+		return refusal
+	}
+	return j.sync(version)
+}
