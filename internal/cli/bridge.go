@@ -13,9 +13,21 @@ import (
 	"github.com/ferry/ferry/internal/api"
 )
 
+// forwarder is a kind of thing that has a bridge's state, books and doubts.
+type forwarder struct {
+	// command is its group of commands, and deadFlag finds its dead letters.
+	command, noun, deadFlag string
+	at                      func(name string) api.Path
+}
+
+var (
+	bridges              = forwarder{command: "bridge", noun: "bridge", deadFlag: "--bridge", at: api.BridgeAt}
+	importedDestinations = forwarder{command: "saf", noun: "destination", deadFlag: "--origin", at: api.ImportedAt}
+)
+
 func bridgeCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "bridge", Short: "Look at one bridge of a running instance, or settle its doubt"}
-	cmd.AddCommand(showCommand(), resolveCommand())
+	cmd.AddCommand(showCommand(), resolveCommand(bridges))
 	return cmd
 }
 
@@ -26,11 +38,11 @@ func showCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return show(cmd, r.asJSON, status, r.renderBridge)
+			return show(cmd, r.asJSON, status, func(w io.Writer, s bridge.Status) { r.renderBridge(w, bridges, s) })
 		})
 }
 
-func (r remote) renderBridge(w io.Writer, s bridge.Status) {
+func (r remote) renderBridge(w io.Writer, kind forwarder, s bridge.Status, holding ...string) {
 	fmt.Fprintf(w, "%s: %s\n", safe(s.Name), safe(string(s.State)))
 	labelled(w, "detail", detail(s))
 	for _, warning := range s.Warnings {
@@ -45,24 +57,27 @@ func (r remote) renderBridge(w io.Writer, s bridge.Status) {
 	labelled(w, "source", s.Source)
 	labelled(w, "target", s.Target)
 	labelled(w, "books", booksText(s.Books))
+	labelled(w, "holds", holding...)
 	if s.Pending > 0 {
 		labelled(w, "oldest", "pending for "+s.OldestPendingAge)
 	}
 	if s.State != bridge.Orphaned && s.State != bridge.Failed {
-		labelled(w, "backlog", counted(s.SourceBacklog, "message")+" at the source")
+		if holding == nil {
+			labelled(w, "backlog", counted(s.SourceBacklog, "message")+" at the source")
+		}
 		labelled(w, "qos", s.QoS.String())
 		renderGuarantee(w, s.Guarantee)
 	}
 	labelled(w, "notes", strings.Split(s.Notes, "\n")...)
 	s.Warnings = nil // they are shown above
-	for _, line := range r.advise(s) {
+	for _, line := range r.advise(kind, s) {
 		fmt.Fprintf(w, "\n%s\n", safe(line))
 	}
 }
 
-func resolveCommand() *cobra.Command {
+func resolveCommand(kind forwarder) *cobra.Command {
 	var resend, skip bool
-	cmd := asking(&cobra.Command{Use: "resolve NAME", Short: "List what a bridge has in doubt, or settle it"},
+	cmd := asking(&cobra.Command{Use: "resolve NAME", Short: "List what a " + kind.noun + " has in doubt, or settle it"},
 		func(cmd *cobra.Command, r remote, args []string) error {
 			name, decision := args[0], bridge.Resend
 			switch {
@@ -71,18 +86,18 @@ func resolveCommand() *cobra.Command {
 			case skip:
 				decision = bridge.Skip
 			case !resend:
-				doubt, err := r.Doubt(cmd.Context(), api.BridgeAt(name))
+				doubt, err := r.Doubt(cmd.Context(), kind.at(name))
 				if err != nil {
 					return err
 				}
-				return show(cmd, r.asJSON, doubt, func(w io.Writer, d api.Doubt) { r.renderDoubt(w, safe(name), d) })
+				return show(cmd, r.asJSON, doubt, func(w io.Writer, d api.Doubt) { r.renderDoubt(w, kind, safe(name), d) })
 			}
-			status, err := r.Resolve(cmd.Context(), api.BridgeAt(name), decision)
+			status, err := r.Resolve(cmd.Context(), kind.at(name), decision)
 			if err != nil {
 				return err
 			}
 			return show(cmd, r.asJSON, status, func(w io.Writer, s bridge.Status) {
-				fmt.Fprintf(w, "%s: settled by --%s; the bridge goes on\n", safe(s.Name), decision)
+				fmt.Fprintf(w, "%s: settled by --%s; the %s goes on\n", safe(s.Name), decision, kind.noun)
 			})
 		})
 	cmd.Flags().BoolVar(&resend, "resend", false, "send the messages again, so some may arrive twice")
@@ -93,7 +108,7 @@ func resolveCommand() *cobra.Command {
 // listedDoubts leaves the choices on the same screen.
 const listedDoubts = 10
 
-func (r remote) renderDoubt(w io.Writer, name string, d api.Doubt) {
+func (r remote) renderDoubt(w io.Writer, kind forwarder, name string, d api.Doubt) {
 	switch {
 	case !d.InDoubt:
 		fmt.Fprintf(w, "%s: nothing is in doubt\n", name)
@@ -113,7 +128,7 @@ func (r remote) renderDoubt(w io.Writer, name string, d api.Doubt) {
 	}
 	labelled(w, "in doubt", lines...)
 	resend, skip := risks(d.Stranger)
-	fmt.Fprintf(w, "\nferry bridge resolve %s%s --resend  %s\nferry bridge resolve %[1]s%[2]s --skip    %[4]s\n", name, r.flag, resend, skip)
+	fmt.Fprintf(w, "\nferry %s resolve %s%s --resend  %s\nferry %[1]s resolve %[2]s%[3]s --skip    %[5]s\n", kind.command, name, r.flag, resend, skip)
 }
 
 // risks says what each decision on a doubt does.

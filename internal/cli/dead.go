@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -13,8 +14,9 @@ import (
 )
 
 type deadFlags struct {
-	bridge, after string
-	limit         int
+	origin api.Origin
+	after  string
+	limit  int
 }
 
 func deadCommand() *cobra.Command {
@@ -29,7 +31,8 @@ func deadCommand() *cobra.Command {
 			}
 			return f.printTable(cmd, r)
 		})
-	list.Flags().StringVar(&f.bridge, "bridge", "", "only those of the bridge with this `name`")
+	list.Flags().StringVar(&f.origin.Bridge, "bridge", "", "only those of the bridge with this `name`")
+	list.Flags().StringVar(&f.origin.Name, "origin", "", "only those of the queue, topic, imported destination or bridge with this `name`")
 	list.Flags().StringVar(&f.after, "after", "", "begin after the dead letter with this `id`")
 	list.Flags().IntVar(&f.limit, "limit", 100, "the most to list")
 	cmd := &cobra.Command{Use: "dead", Short: "Look at the messages that a running instance has set aside"}
@@ -41,7 +44,7 @@ func deadCommand() *cobra.Command {
 func (f deadFlags) each(ctx context.Context, r remote, visit func(api.DeadLetter) error) (next *string, err error) {
 	next = &f.after
 	for left := f.limit; left > 0 && next != nil; {
-		page, err := r.DeadLetters(ctx, api.Origin{Bridge: f.bridge}, *next, left)
+		page, err := r.DeadLetters(ctx, f.origin, *next, left)
 		if err != nil {
 			return nil, err
 		}
@@ -79,7 +82,7 @@ func (f deadFlags) printTable(cmd *cobra.Command, r remote) error {
 	t, count := newTable(cmd.OutOrStdout()), 0
 	next, err := f.each(cmd.Context(), r, func(l api.DeadLetter) error {
 		if count++; count == 1 {
-			t.row("ID", "AT", "BRIDGE", "REASON", "MESSAGE", "DETAIL")
+			t.row("ID", "AT", "ORIGIN", "REASON", "MESSAGE", "DETAIL")
 		}
 		t.row(l.ID, l.At.Local().Format(time.DateTime), l.Origin, l.Reason, glimpse(l.Message), oneLine(l.Detail))
 		return nil
@@ -87,8 +90,8 @@ func (f deadFlags) printTable(cmd *cobra.Command, r remote) error {
 	if err != nil {
 		return err
 	}
-	if count == 0 && f.bridge != "" {
-		t.row(fmt.Sprintf("no dead letters from a bridge called %q", f.bridge))
+	if count == 0 && f.origin != (api.Origin{}) {
+		t.row(fmt.Sprintf("no dead letters from %q", cmp.Or(f.origin.Bridge, f.origin.Name)))
 	} else if count == 0 {
 		t.row("no dead letters")
 	}

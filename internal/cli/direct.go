@@ -30,8 +30,17 @@ func newDirect(cmd *cobra.Command, urlOrName string) (direct, error) {
 	}
 	known := byScheme()
 	adapter, found := known[endpoint.Scheme]
-	if !found {
+	if endpoint.Scheme == "queue" || endpoint.Scheme == "topic" {
+		if adapter, err = newThroughInstance(cmd, endpoint); err != nil {
+			return direct{}, err
+		}
+	} else if cmd.Flags().Changed("server") {
+		return direct{}, usagef("--server is for queue:NAME and topic:NAME; a URL names its own server")
+	} else if !found {
 		return direct{}, usagef("there is no adapter for %q; %s", endpoint.Scheme, spelling.Suggest(endpoint.Scheme, slices.Sorted(maps.Keys(known))))
+	}
+	if cmd.Flags().Changed("subscription") && endpoint.Scheme != "topic" {
+		return direct{}, usagef("--subscription is for topic:NAME")
 	}
 	// A name of its own disturbs no bridge, and no other run of this command.
 	name := "ferry." + cmd.Name() + "." + strings.ToLower(rand.Text()[:12])

@@ -38,14 +38,17 @@ func receiveCommand() *cobra.Command {
 	var r receiver
 	cmd := &cobra.Command{
 		Use: "receive ENDPOINT", Short: "Print an endpoint's messages, and acknowledge them", Args: takes,
-		Example: `  ferry receive 'amqp://localhost?queue=orders' --count 10
+		Example: `  ferry receive queue:orders --count 1
+  ferry receive 'amqp://localhost?queue=orders' --count 10
   ferry receive 'nats://localhost?stream=ORDERS' --json --timeout 2s`,
 		RunE: func(cmd *cobra.Command, args []string) error { return r.run(cmd, args[0]) },
 	}
 	cmd.Flags().IntVar(&r.count, "count", 0, "stop after `N` messages")
 	cmd.Flags().DurationVar(&r.timeout, "timeout", 0, "stop when no message has come for this long, such as 2s")
 	cmd.Flags().BoolVar(&r.asJSON, "json", false, "print each message as a line of JSON")
+	cmd.Flags().String("subscription", "", "read topic:NAME through the durable subscription with this `name`")
 	configFlag(cmd, new(string))
+	serverFlags(cmd)
 	return cmd
 }
 

@@ -3,9 +3,11 @@ package cli
 import (
 	"cmp"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/internal/api"
 	"github.com/ferry/ferry/internal/config"
 )
@@ -21,22 +23,59 @@ type remote struct {
 // asking makes cmd one that talks to an instance.
 func asking(cmd *cobra.Command, run func(cmd *cobra.Command, r remote, args []string) error) *cobra.Command {
 	var r remote
-	var server string
-	usual := "http://" + config.Default().Listen.HTTP
-	cmd.Flags().StringVar(&server, "server", "", "the instance's `URL` (default: $FERRY_SERVER, or "+usual+")")
+	serverFlags(cmd)
 	jsonFlag(cmd, &r.asJSON)
 	cmd.Args = takes
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		origin := "--server"
-		if cmd.Flags().Changed("server") {
-			r.flag = " --server " + safe(server)
-		} else {
-			origin, server = "FERRY_SERVER", cmp.Or(os.Getenv("FERRY_SERVER"), usual)
+		for _, arg := range args {
+			if arg == "" {
+				return usagef("an argument is empty; give it a name")
+			}
 		}
-		if r.Client, err = api.NewClient(server); err != nil {
-			return usagef("%s: %w", origin, err)
+		if server := cmd.Flag("server"); server.Changed {
+			r.flag = " --server " + safe(server.Value.String())
+		}
+		if r.Client, err = newClient(cmd); err != nil {
+			return err
 		}
 		return run(cmd, r, args)
 	}
 	return cmd
+}
+
+func usualServer() string { return "http://" + config.Default().Listen.HTTP }
+
+func serverFlags(cmd *cobra.Command) {
+	cmd.Flags().String("server", "", "the instance's `URL` (default: $FERRY_SERVER, or "+usualServer()+"); the login is $FERRY_TOKEN")
+	cmd.Flags().String("ca", "", "trust the authority in this PEM `file` for https (default: $FERRY_CA)")
+	cmd.Flags().String("cert", "", "show the instance the certificate in this PEM `file` (default: $FERRY_CERT)")
+	cmd.Flags().String("key", "", "the PEM `file` with that certificate's key (default: $FERRY_KEY)")
+}
+
+// setting gives one of the serverFlags or else its variable, and which it was.
+func setting(cmd *cobra.Command, name, usual string) (value, origin string) {
+	if flag := cmd.Flag(name); flag.Changed {
+		return flag.Value.String(), "--" + name
+	}
+	origin = "FERRY_" + strings.ToUpper(name)
+	return cmp.Or(os.Getenv(origin), usual), origin
+}
+
+func newClient(cmd *cobra.Command) (*api.Client, error) {
+	server, origin := setting(cmd, "server", usualServer())
+	client, err := api.NewClient(server)
+	if err != nil {
+		return nil, usagef("%s: %w", origin, err)
+	}
+	if err := client.SetToken(os.Getenv("FERRY_TOKEN")); err != nil {
+		return nil, usagef("FERRY_TOKEN: %w", err)
+	}
+	var files adapters.TLS
+	files.CA, _ = setting(cmd, "ca", "")
+	files.Cert, _ = setting(cmd, "cert", "")
+	files.Key, _ = setting(cmd, "key", "")
+	if err := client.SetTLS(files); err != nil {
+		return nil, usagef("--ca, --cert or --key: %w", err)
+	}
+	return client, nil
 }

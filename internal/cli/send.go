@@ -31,12 +31,14 @@ func sendCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use: "send ENDPOINT [BODY]", Short: "Send one message, or one for each line of standard input", Args: takes,
-		Example: `  ferry send 'amqp://localhost?queue=orders' hello
+		Example: `  ferry send queue:orders hello
+  ferry send 'amqp://localhost?queue=orders' hello
   ferry send 'nats://localhost?subject=orders.new' --json < orders.jsonl`,
 		RunE: func(cmd *cobra.Command, args []string) error { return send(cmd, args, asJSON) },
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "read each message as JSON")
 	configFlag(cmd, new(string))
+	serverFlags(cmd)
 	return cmd
 }
 

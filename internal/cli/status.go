@@ -18,9 +18,9 @@ var gravestFirst = []bridge.State{
 }
 
 func statusCommand() *cobra.Command {
-	return asking(&cobra.Command{Use: "status", Short: "Show every bridge of a running instance"},
+	return asking(&cobra.Command{Use: "status", Short: "Show every bridge, imported destination, queue and topic of a running instance"},
 		func(cmd *cobra.Command, r remote, _ []string) error {
-			all, err := r.Bridges(cmd.Context())
+			all, err := r.Status(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -28,33 +28,80 @@ func statusCommand() *cobra.Command {
 		})
 }
 
-func (r remote) renderStatus(w io.Writer, all api.Bridges) {
-	if len(all.Bridges) == 0 {
-		fmt.Fprintln(w, "Ferry is running, with no bridges; add them under \"bridges\" in its config file")
-		return
+// section is one table of a screen.
+type section struct {
+	heading []string
+	rows    []row
+	advice  []string
+}
+
+// row's rank is its state's place in gravestFirst, or that of a state as grave.
+type row struct {
+	rank  int
+	cells []string
+}
+
+func (s *section) add(state bridge.State, cells ...string) {
+	s.rows = append(s.rows, row{slices.Index(gravestFirst, state), cells})
+}
+
+// renderSections puts the gravest row first in each, and the gravest section first.
+func renderSections(w io.Writer, none string, sections ...section) {
+	sections = slices.DeleteFunc(sections, func(s section) bool { return len(s.rows) == 0 })
+	if len(sections) == 0 {
+		fmt.Fprintln(w, none)
 	}
-	bridges := slices.SortedStableFunc(slices.Values(all.Bridges), func(a, b bridge.Status) int {
-		return slices.Index(gravestFirst, a.State) - slices.Index(gravestFirst, b.State)
-	})
-	t := newTable(w)
-	t.row("BRIDGE", "STATE", "QOS", "FORWARDED", "PENDING", "DETAIL")
+	for _, s := range sections {
+		slices.SortStableFunc(s.rows, func(a, b row) int { return a.rank - b.rank })
+	}
+	slices.SortStableFunc(sections, func(a, b section) int { return a.rows[0].rank - b.rows[0].rank })
 	var advice []string
-	for _, s := range bridges {
-		level := s.QoS.String()
-		if s.State == bridge.Orphaned || s.State == bridge.Failed {
-			level = "-"
+	for i, s := range sections {
+		if i > 0 {
+			fmt.Fprintln(w)
 		}
-		t.row(s.Name, string(s.State), level,
-			fmt.Sprintf("%9s", humanize.Comma(s.Forwarded)), fmt.Sprintf("%7s", humanize.Comma(s.Pending)), detail(s))
-		advice = append(advice, r.advise(s)...)
+		t := newTable(w)
+		t.row(s.heading...)
+		for _, r := range s.rows {
+			t.row(r.cells...)
+		}
+		t.Flush()
+		advice = append(advice, s.advice...)
 	}
-	t.Flush()
 	if advice != nil {
 		fmt.Fprintln(w)
 	}
 	for _, line := range advice {
 		fmt.Fprintln(w, safe(line))
 	}
+}
+
+func (r remote) renderStatus(w io.Writer, all api.Status) {
+	var imported []bridge.Status
+	for _, s := range all.Imported.Imported {
+		imported = append(imported, withPauses(s))
+	}
+	renderSections(w, `Ferry is running, with no bridges, imported destinations, queues or topics; add them to its config file`,
+		r.forwarderSection("BRIDGE", bridges, all.Bridges.Bridges), r.forwarderSection("IMPORTED", importedDestinations, imported),
+		r.queueSection(all.Queues), r.topicSection(all.Topics))
+}
+
+func (r remote) forwarderSection(title string, kind forwarder, all []bridge.Status) section {
+	table := section{heading: []string{title, "STATE", "QOS", "FORWARDED", "PENDING", "DETAIL"}}
+	for _, s := range all {
+		level := s.QoS.String()
+		if s.State == bridge.Orphaned || s.State == bridge.Failed {
+			level = "-"
+		}
+		table.add(s.State, s.Name, string(s.State), level, under("FORWARDED", s.Forwarded), under("PENDING", s.Pending), detail(s))
+		table.advice = append(table.advice, r.advise(kind, s)...)
+	}
+	return table
+}
+
+// under aligns a number with the end of its heading.
+func under[N int | int64](heading string, n N) string {
+	return fmt.Sprintf("%*s", len(heading), humanize.Comma(int64(n)))
 }
 
 func detail(s bridge.Status) string {
@@ -69,18 +116,18 @@ func detail(s bridge.Status) string {
 const recentWarning = 24 * time.Hour
 
 // advise says what an operator should do about a bridge.
-func (r remote) advise(s bridge.Status) (lines []string) {
+func (r remote) advise(kind forwarder, s bridge.Status) (lines []string) {
 	switch s.State {
 	case bridge.InDoubt:
-		lines = append(lines, fmt.Sprintf("%s needs a decision: ferry bridge resolve %[1]s%s --resend (may repeat) or --skip (may lose)", s.Name, r.flag))
+		lines = append(lines, fmt.Sprintf("%s needs a decision: ferry %s resolve %[1]s%[3]s --resend (may repeat) or --skip (may lose)", s.Name, kind.command, r.flag))
 	case bridge.Failed:
 		lines = append(lines, s.Name+" cannot run: correct what its detail names, and restart Ferry")
 	}
 	if s.DeadLettered > 0 {
-		lines = append(lines, fmt.Sprintf("%s has set aside %s: ferry dead list --bridge %[1]s%[3]s", s.Name, counted(s.DeadLettered, "message"), r.flag))
+		lines = append(lines, fmt.Sprintf("%s has set aside %s: ferry dead list %s %[1]s%[4]s", s.Name, counted(s.DeadLettered, "message"), kind.deadFlag, r.flag))
 	}
 	if n := len(s.Warnings); n > 0 && time.Since(s.Warnings[n-1].At) < recentWarning {
-		lines = append(lines, fmt.Sprintf("%s has warnings: ferry bridge show %[1]s%s", s.Name, r.flag))
+		lines = append(lines, fmt.Sprintf("%s has warnings: ferry %s show %[1]s%[3]s", s.Name, kind.command, r.flag))
 	}
 	return lines
 }
