@@ -91,7 +91,9 @@ func (b *Broker) furnish(d *destination) {
 	switch {
 	case listed:
 	case d.orphaned():
-		settings = Defaults() // which discard nothing
+		// Its rules are unknown, so its messages wait, expired or not, for a config that has them.
+		settings = Defaults()
+		settings.OnExpiry = Forward
 	default:
 		settings = *b.defaultsFor(d.Destination)
 	}

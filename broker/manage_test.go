@@ -117,7 +117,7 @@ func TestConfigureChangesTheRulesUnderItsClientsAndDiscardsNothing(t *testing.T)
 		r.must(<-waiting)
 		r.must(r.Configure(Options{QueueDefaults: &larger}))
 		time.Sleep(time.Minute)
-		r.equal("an orphan's expired messages", []string{"expired a", "expired b"}, r.letters())
+		r.holds(orders, "a", "b")
 	})
 }
 
