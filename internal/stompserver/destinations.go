@@ -25,6 +25,16 @@ type temporaries struct {
 
 // resolve reads a destination header. A temporary queue begins at its first mention.
 func (c *connection) resolve(path string) (broker.Destination, error) {
+	d, err := c.parse(path)
+	if err == nil && strings.HasPrefix(d.Name, "ferry.") && !d.Temporary() {
+		// Ferry's own STOMP client knows these words from ActiveMQ, and goes on without
+		// the queue that names a broker.
+		err = fmt.Errorf(`a STOMP client is not authorized to use %s: names that begin "ferry." are Ferry's own, and a bridge reaches Ferry with ferry://`, d)
+	}
+	return d, err
+}
+
+func (c *connection) parse(path string) (broker.Destination, error) {
 	switch path = strings.TrimSpace(path); {
 	case path == "":
 		return broker.Destination{}, errors.New("the frame has no destination; add one, such as /queue/orders")

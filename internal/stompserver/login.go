@@ -76,7 +76,7 @@ func (c *connection) logIn(hello *stomp.Frame) (err error) {
 		}
 	}
 	if given := hello.Get("client-id"); given != "" {
-		id, err := keep("client-id", given)
+		id, err := keep("client-id", unescape.Replace(given))
 		if err != nil {
 			return err
 		}

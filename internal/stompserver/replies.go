@@ -84,7 +84,9 @@ func (c *connection) write(frames ...*stomp.Frame) error {
 	defer c.writing.Unlock()
 	var err error
 	for i := 0; i < len(frames) && err == nil; i++ {
-		err = c.out.Write(frames[i])
+		if err = c.out.Write(frames[i]); err == nil {
+			err = c.out.Beat() // ActiveMQ ends a frame so, and clients that read by lines need it
+		}
 	}
 	if err = cmp.Or(err, c.out.Flush()); errors.Is(err, os.ErrDeadlineExceeded) {
 		c.report(errors.New("the client has stopped reading; lower its activemq.prefetchSize"))
