@@ -65,10 +65,10 @@ func checkCommand() *cobra.Command {
 
 func check(ctx context.Context, path string, connect bool) (checkReport, error) {
 	report := checkReport{File: path, Mistakes: []mistake{}, Bridges: []bridgeCheck{}, Imported: []bridgeCheck{}}
-	c, err := loadConfig(path)
+	c, err := loadChecked(path, config.Checks{Adapters: byScheme(), Dates: true})
 	if errors.As(err, new(config.Mistakes)) {
 		// No guarantee will be shown, so a level out of reach joins the mistakes.
-		_, withLevels := config.Load(path, config.Checks{Adapters: byScheme(), Levels: true})
+		_, withLevels := config.Load(path, config.Checks{Adapters: byScheme(), Levels: true, Dates: true})
 		mistakes, _ := errors.AsType[config.Mistakes](cmp.Or(withLevels, err))
 		for _, m := range mistakes {
 			report.Mistakes = append(report.Mistakes, mistake(m))

@@ -17,10 +17,14 @@ func configFlag(cmd *cobra.Command, path *string) {
 }
 
 func loadConfig(path string) (config.Config, error) {
+	return loadChecked(path, config.Checks{Adapters: byScheme()})
+}
+
+func loadChecked(path string, checks config.Checks) (config.Config, error) {
 	if path == "" {
 		return config.Config{}, usagef("--config is empty; give it a file's name")
 	}
-	return config.Load(path, config.Checks{Adapters: byScheme()})
+	return config.Load(path, checks)
 }
 
 // lacksConfig is true if no file was named and the default one is not there.

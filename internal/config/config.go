@@ -61,9 +61,9 @@ func Default() Config {
 type Checks struct {
 	// Adapters are by URL scheme.
 	Adapters map[string]adapters.Adapter
-	// Levels makes a mistake of a level that the two ends cannot keep. Otherwise
-	// that fails only its own bridge.
-	Levels bool
+	// Levels makes a mistake of a level that the two ends cannot keep, and Dates of a
+	// listener's certificate that has expired. Neither keeps an instance from starting.
+	Levels, Dates bool
 }
 
 // Load reads a file and those that it includes. The error is a Mistakes.

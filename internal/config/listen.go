@@ -6,18 +6,49 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+	"time"
+
+	"github.com/ferry/ferry/internal/servertls"
 )
 
 // Listen has an instance's addresses. Health and STOMP are empty for no such listener.
 type Listen struct {
 	HTTP, Health, STOMP string
+	// TLS is for HTTP and STOMP, if it has a Cert.
+	TLS servertls.Files
 }
 
 var listenKeys = section(
 	field("http", address, func(l *Listen) *string { return &l.HTTP }),
 	field("health", optionalAddress, func(l *Listen) *string { return &l.Health }),
 	field("stomp", optionalAddress, func(l *Listen) *string { return &l.STOMP }),
+	field("tls", reader[servertls.Files]{serverTLSKeys.form, (*loader).readServerTLS}, func(l *Listen) *servertls.Files { return &l.TLS }),
 )
+
+var serverTLSKeys = section(
+	field("cert", existingFile, func(f *servertls.Files) *string { return &f.Cert }),
+	field("key", existingFile, func(f *servertls.Files) *string { return &f.Key }),
+	field("client_ca", existingFile, func(f *servertls.Files) *string { return &f.ClientCA }),
+)
+
+func (l *loader) readServerTLS(n *node, files *servertls.Files) {
+	serverTLSKeys.read(l, n, files)
+	switch ca := n.child("client_ca"); {
+	case n.kind == emptyNode || n.anyFailed():
+	case files.Cert == "" || files.Key == "":
+		l.report(n, "needs both cert and key; give them, or remove tls")
+	case ca != nil && files.ClientCA == "":
+		l.report(ca, "is empty, which would let in clients with no certificate; name a file, or remove the key")
+	default:
+		var now time.Time
+		if l.checks.Dates {
+			now = time.Now()
+		}
+		for _, mistake := range files.Mistakes(now) {
+			l.report(n.find(mistake.Key), "%v", mistake.Err)
+		}
+	}
+}
 
 var address = parsed("an address, such as 127.0.0.1:7380", parseAddress)
 

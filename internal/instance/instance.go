@@ -60,7 +60,7 @@ func (in *Instance) start() (err error) {
 	in.WarnOfOrphans("")
 	in.serve(ports)
 	c := in.config
-	in.log.Info("started", append([]any{"name", in.Store.Name(), "data", c.Data, "bridges", len(c.Bridges), "saf", len(c.Imported)}, ports.attributes()...)...)
+	in.log.Info("started", append([]any{"name", in.Store.Name(), "data", c.Data, "bridges", len(c.Bridges), "saf", len(c.Imported), "tls", c.Listen.TLS.Cert != ""}, ports.attributes()...)...)
 	return nil
 }
 
@@ -84,11 +84,7 @@ func (in *Instance) forward() (err error) {
 // OpenFor opens what one bridge needs, which the caller adds to the Engine. Nothing
 // listens, and whatever else the store holds stays as it is.
 func OpenFor(b bridge.Config, c config.Config, log *slog.Logger) (*Instance, error) {
-	// The settings of other destinations are unknown, so their expired messages
-	// must be kept for a run that knows what to do with them.
-	kept := broker.Defaults()
-	kept.SendOnly, kept.OnExpiry = true, broker.Forward
-	c.Broker = broker.Options{Destinations: map[broker.Destination]broker.Settings{}, QueueDefaults: &kept, TopicDefaults: &kept}
+	c.Broker = Undisturbed()
 	if d, isLocal := config.Local(b.Source); isLocal {
 		c.Broker.Destinations[d] = broker.Defaults()
 	}
@@ -96,6 +92,15 @@ func OpenFor(b bridge.Config, c config.Config, log *slog.Logger) (*Instance, err
 		c.Broker.Destinations[d] = broker.Defaults()
 	}
 	return open(c, log, len(c.Broker.Destinations) > 0)
+}
+
+// Undisturbed are the options for a broker that is opened without its config. The
+// settings of its destinations are unknown, so their expired messages are kept for a
+// run that knows what to do with them.
+func Undisturbed() broker.Options {
+	kept := broker.Defaults()
+	kept.SendOnly, kept.OnExpiry = true, broker.Forward
+	return broker.Options{Destinations: map[broker.Destination]broker.Settings{}, QueueDefaults: &kept, TopicDefaults: &kept}
 }
 
 func open(c config.Config, log *slog.Logger, withBroker bool) (*Instance, error) {

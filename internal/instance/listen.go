@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"crypto/tls"
 	"fmt"
 	"net"
 
@@ -18,6 +19,13 @@ var portKeys = []string{"http", "health", "stomp"}
 // listen opens every port or none.
 func (in *Instance) listen() (ports, error) {
 	c, opened := in.config.Listen, ports{}
+	var secure *tls.Config
+	if c.TLS.Cert != "" {
+		var err error
+		if secure, err = c.TLS.Config(in.log); err != nil {
+			return nil, err
+		}
+	}
 	for i, address := range []string{c.HTTP, c.Health, c.STOMP} {
 		if address == "" {
 			continue
@@ -26,6 +34,10 @@ func (in *Instance) listen() (ports, error) {
 		if err != nil {
 			opened.close()
 			return nil, fmt.Errorf("%w; stop what uses that port, or set listen.%s to another address", err, portKeys[i])
+		}
+		// Probes have no certificate, and often no way to trust one.
+		if secure != nil && portKeys[i] != "health" {
+			listener = tls.NewListener(listener, secure)
 		}
 		opened[portKeys[i]] = listener
 	}

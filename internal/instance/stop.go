@@ -2,6 +2,7 @@ package instance
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -35,6 +36,9 @@ func (in *Instance) Stop(ctx context.Context) {
 		defer close(in.stopped)
 		// Sends end first. One that came later could land behind a finished drain.
 		together(in.dismissals)
+		if drain == bridge.DrainAll {
+			go in.hurry(ctx)
+		}
 		in.Engine.Stop(ctx, drain)
 		// Until now probes and status have had their answers.
 		together(in.hangUps)
@@ -45,6 +49,28 @@ func (in *Instance) Stop(ctx context.Context) {
 	case <-time.After(timeout - spare):
 		in.log.Warn("shutdown.timeout is up; the next start settles what was in flight")
 		_ = in.inTime(func() error { report(); return nil })
+	}
+}
+
+// hurry keeps a drain from sitting out a retry delay that may be longer than it is.
+func (in *Instance) hurry(ctx context.Context) {
+	var all []*bridge.Bridge
+	for _, b := range in.config.Bridges {
+		all = append(all, in.Engine.Bridge(b.Name))
+	}
+	for _, imported := range in.config.Imported {
+		all = append(all, in.agent.Bridge(imported.Name))
+	}
+	all = slices.DeleteFunc(all, func(b *bridge.Bridge) bool { return b == nil })
+	for {
+		for _, b := range all {
+			b.Retry()
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second):
+		}
 	}
 }
 

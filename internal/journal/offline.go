@@ -27,14 +27,17 @@ func Browse(db *store.DB, name string, after uint64, visit func(number uint64, m
 
 // Discard deletes a journal that is not open, with its messages. Only the count of
 // its dead letters stays, since they do.
-func Discard(db *store.DB, name string) error {
+func Discard(db *store.DB, name string) error { return discard(db, name, End{}) }
+
+// discard leaves the journal knowing this of its source.
+func discard(db *store.DB, name string, source End) error {
 	lease, err := db.Acquire("journal/" + name)
 	if err != nil {
 		return err
 	}
 	j := &Journal{db: db, name: name}
 	before, _ := readHead(db, name) // a damaged one can be discarded too
-	h := head{Letters: before.Letters}
+	h := head{Letters: before.Letters, Source: source}
 	err = db.Commit(store.Change{
 		Lease: lease, Puts: []store.Put{h.put(name)},
 		Deletes: []store.Range{j.rowsAfter(0), store.Prefix(j.runPrefix()), store.Only(j.suspectsKey())},
