@@ -29,6 +29,9 @@ func (s *suite) addSourceFaults(caps adapters.SourceCaps) {
 	s.add("TakesOnceWhenRepliesAreLost", best, takesOnceWhenRepliesAreLost)
 	s.add("TakesOnceWhenAcksStraggle", best, takesOnceWhenAcksStraggle)
 	s.add("TakesOnceAcrossCrashes", best, takesOnceAcrossCrashes)
+	if caps.Atomic {
+		s.add("OverlappingAcksTakeEffectInOrder", best, overlappingAcksTakeEffectInOrder)
+	}
 	if caps.TwoPhase {
 		s.add("MarksShowInTheProof", best, func(r *rig) {
 			k := newTaker(r)
@@ -98,6 +101,28 @@ func takesOnceWhenAcksStraggle(r *rig) {
 		_, err := k.step(false)
 		k.survive(err)
 	})
+	k.finishTaking()
+}
+
+// overlappingAcksTakeEffectInOrder cuts the link at ever later bytes of several acks.
+func overlappingAcksTakeEffectInOrder(r *rig) {
+	r.MayDoubt = false // an Atomic source can always tell
+	k := newTaker(r)
+	for bytes := 1; bytes < 2000; bytes += 333 {
+		k.hold()
+		k.troubled = true
+		r.proxy.CutAfter(bytes)
+		var waits []func() error
+		for _, h := range k.held {
+			waits = append(waits, h.begin(r.ctx))
+		}
+		for _, wait := range waits {
+			_ = wait() // either way, the recovery must be right
+		}
+		r.proxy.CutAfter(0)
+		k.crash()
+		k.takeAll()
+	}
 	k.finishTaking()
 }
 

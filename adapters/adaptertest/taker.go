@@ -24,8 +24,9 @@ type taker struct {
 }
 
 type heldDelivery struct {
-	mark adapters.Mark
-	ack  func(context.Context, adapters.Mark) error
+	mark     adapters.Mark
+	ack      func(context.Context, adapters.Mark) error
+	beginAck func(context.Context, adapters.Mark) func() error
 }
 
 // newTaker connects, since a topic keeps nothing from before its subscription.
@@ -113,7 +114,7 @@ func (k *taker) keep(delivery adapters.Delivery) {
 		bodies = append(bodies, string(m.Body))
 	}
 	mark := k.nextMark()
-	k.held = append(k.held[:k.holding()], heldDelivery{mark, delivery.Ack})
+	k.held = append(k.held[:k.holding()], heldDelivery{mark, delivery.Ack, delivery.BeginAck})
 	switch {
 	case k.twoPhase:
 		k.stored.Unanswered = append(k.stored.Unanswered, adapters.Item{Mark: mark})
@@ -144,6 +145,14 @@ func (h heldDelivery) acknowledge(ctx context.Context) error {
 		return fmt.Errorf("ack %d: %w", h.mark.Number, err)
 	}
 	return nil
+}
+
+// begin is BeginAck, or for a source without one an Ack that runs in the wait.
+func (h heldDelivery) begin(ctx context.Context) (wait func() error) {
+	if h.beginAck == nil {
+		return func() error { return h.acknowledge(ctx) }
+	}
+	return h.beginAck(ctx, h.mark)
 }
 
 func (k *taker) ackAll(ctx context.Context) error {

@@ -66,6 +66,10 @@ func (l *lane) start(do func(*call)) *call {
 		if before != nil {
 			<-before.done
 			c.unapplied = c.unapplied || before.unapplied
+			// A proof is of the last mark only, so none may count as accepted behind an unknown one.
+			if before.err != nil {
+				c.answer, c.items, c.err = link.Answer{}, nil, before.err
+			}
 		}
 		if c.err != nil {
 			c.err = c.session.failed(c.err)

@@ -31,6 +31,8 @@ type peer struct {
 	token     string
 	now       func() time.Time
 	transport *http.Transport
+	// met is set once it has answered as a Ferry, so that no failure blames the URL.
+	met bool
 }
 
 func (a *adapter) newPeer(e adapters.Endpoint, where place, address string) (*peer, error) {
@@ -78,7 +80,9 @@ func (p *peer) post(ctx context.Context, route string, body []byte) (link.Answer
 		request.Header.Set("Authorization", "Bearer "+p.token)
 	}
 	response, err := p.transport.RoundTrip(request)
-	if err != nil {
+	if err != nil && p.met {
+		return link.Answer{}, nil, fmt.Errorf("the connection broke: %w", err)
+	} else if err != nil {
 		return link.Answer{}, nil, explainSilence(err)
 	}
 	defer response.Body.Close()

@@ -40,6 +40,7 @@ func (a *adapter) open(ctx context.Context, l adapters.Link, asSource bool) (*se
 	if err != nil {
 		return nil, opened, err
 	}
+	p.met = true
 	s := &session{peer: p, adapter: a, link: l, id: opened.Session, maxBody: a.recall(l).maxBody}
 	s.writes.session = s
 	s.life, s.fail = context.WithCancelCause(context.Background())
