@@ -1,64 +1,22 @@
-package server_test
+package server
 
 import (
-	"encoding/json"
 	"fmt"
-	"io"
-	"log/slog"
-	"net"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/adapters/nats"
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/internal/api"
 	"github.com/ferry/ferry/internal/deadletter"
-	"github.com/ferry/ferry/internal/server"
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/internal/testnet"
 	"github.com/ferry/ferry/internal/testpeer/natspeer"
-	"github.com/ferry/ferry/storage"
 )
-
-type rig struct {
-	t      *testing.T
-	url    string
-	db     *store.DB
-	engine *bridge.Engine
-	routes *server.Server
-	client *api.Client
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func start(t *testing.T) *rig {
-	t.Parallel()
-	log := slog.New(slog.DiscardHandler)
-	s := must(storage.Open(t.TempDir(), storage.Options{Name: "test"}))
-	engine := must(bridge.NewEngine(s, bridge.Options{Adapters: map[string]adapters.Adapter{"nats": nats.New(nats.Options{})}, Logger: log}))
-	address := testnet.Address(testnet.Ports(t))
-	r := &rig{t: t, url: "http://" + address, db: (*store.DB)(s), engine: engine, routes: server.New(server.Parts{Store: s, Engine: engine, Log: log})}
-	r.client = must(api.NewClient(r.url))
-	stop := server.Serve(must(net.Listen("tcp", address)), r.routes.API(), log)
-	t.Cleanup(func() {
-		stop()
-		engine.Stop(t.Context(), bridge.DrainInFlight)
-		s.Close()
-	})
-	return r
-}
 
 func (r *rig) add(source, target string, started bool) {
 	c := bridge.Defaults()
@@ -67,38 +25,6 @@ func (r *rig) add(source, target string, started bool) {
 }
 
 func (r *rig) addStopped() { r.add("nats://u:secret@unused?stream=A", "nats://unused?stream=B", false) }
-
-// want sends "METHOD PATH [BODY]" with headers like "Name: value".
-func (r *rig) want(status int, words, line string, headers ...string) {
-	r.t.Helper()
-	parts := append(strings.SplitN(line, " ", 3), "")
-	request := must(http.NewRequestWithContext(r.t.Context(), parts[0], r.url+parts[1], strings.NewReader(parts[2])))
-	for _, header := range headers {
-		name, value, _ := strings.Cut(header, ": ")
-		if request.Header.Set(name, value); name == "Host" {
-			request.Host = value
-		}
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		r.t.Fatal(err)
-	}
-	defer response.Body.Close()
-	body := must(io.ReadAll(response.Body))
-	isJSON := json.Valid(body) && response.Header.Get("Content-Type") == "application/json"
-	if response.StatusCode != status || !strings.Contains(string(body), words) || !isJSON || strings.Contains(string(body), "secret") {
-		r.t.Errorf("%.80s %q: want %d and %q in JSON, got %d and %.300s", line, headers, status, words, response.StatusCode, body)
-	}
-}
-
-func (r *rig) await(what string, ready func() bool) {
-	r.t.Helper()
-	for deadline := time.Now().Add(time.Minute); !ready(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			r.t.Fatalf("gave up waiting for %s: %+v", what, r.engine.Statuses())
-		}
-	}
-}
 
 func (r *rig) bury(origin string, bodies ...string) {
 	change := store.Change{Lease: must(r.db.Acquire("test"))}
@@ -115,7 +41,7 @@ func (r *rig) bury(origin string, bodies ...string) {
 // pages gives the first letter of each body, page by page.
 func (r *rig) pages(origin string, limit int) (pages []string) {
 	for next := new(""); next != nil; {
-		page, letters := must(r.client.DeadLetters(r.t.Context(), origin, *next, limit)), ""
+		page, letters := must(r.client.DeadLetters(r.t.Context(), api.Origin{Bridge: origin}, *next, limit)), ""
 		for _, letter := range page.DeadLetters {
 			letters += strings.TrimPrefix(string(letter.Message), `{"body":"`)[:1]
 		}
@@ -135,6 +61,9 @@ func TestAStoppingInstanceIsAliveAndNotReady(t *testing.T) {
 func TestEmptyListsAreLists(t *testing.T) {
 	r := start(t)
 	r.want(200, `{"bridges":[]}`, "GET /v1/bridges")
+	r.want(200, `{"subscriptions":[]}`, "GET /v1/subscriptions")
+	r.want(200, `{"messages":[],"next":null}`, "GET /v1/queues/a/messages")
+	r.want(200, `{"messages":[],"receipt":""}`, "POST /v1/queues/a/receive")
 	r.want(200, `{"dead_letters":[],"next":null}`, "GET /v1/dead-letters")
 }
 
@@ -143,16 +72,17 @@ func TestEveryRefusalIsJSONWithItsCause(t *testing.T) {
 	r.addStopped()
 	r.want(200, `{"name":"orders","state":"stopped"`, "GET /v1/bridges/orders")
 	r.want(200, `"in_doubt":false`, "GET /v1/bridges/orders/doubt")
-	r.want(404, "no route", "GET /v1/queues")
+	r.want(404, "no route", "GET /v1/queue")
 	r.want(404, "did you mean", "GET /v1/bridges/order")
 	r.want(405, "only GET", "DELETE /v1/bridges/orders")
 	r.want(405, "only POST", "GET /v1/bridges/orders/resolve")
 	const resolve = "POST /v1/bridges/orders/resolve "
 	r.want(409, "nothing is in doubt", resolve+`{"decision":"skip"}`)
-	for _, body := range []string{``, `skip`, `{"decision":"hold"}`, `{"decision":"skip","dry":"run"}`, `{"decision":"skip"} x`} {
+	for _, body := range []string{``, `skip`, `{"decision":"hold"}`, `{"decision":"skip"} x`} {
 		r.want(400, "the body must be", resolve+body)
 	}
-	r.want(413, "larger than", resolve+strings.Repeat(" ", 4097))
+	r.want(400, "unknown parameter", resolve+`{"decision":"skip","dry":"run"}`)
+	r.want(413, "larger than", resolve+strings.Repeat(" ", maxParams+1))
 	for query, words := range map[string]string{"limit=0": "1 to 1000", "limit=1001": "1 to 1000", "after=x": "id", "brigde=a": "did you mean"} {
 		r.want(400, words, "GET /v1/dead-letters?"+query)
 	}
@@ -192,6 +122,18 @@ func TestDeadLettersArePagedByCountAndByBytes(t *testing.T) {
 	}
 }
 
+func TestANameFindsTheDeadLettersOfEveryKindOfOrigin(t *testing.T) {
+	r := start(t)
+	for _, origin := range []string{"hq", "queue:hq", "topic:hq", "saf.hq", "queue:other"} {
+		r.bury(origin, "x")
+	}
+	for name, want := range map[string]int{"hq": 4, "queue:hq": 1, "other": 1, "h": 0} {
+		if got := must(r.client.DeadLetters(t.Context(), api.Origin{Name: name}, "", 10)); len(got.DeadLetters) != want {
+			t.Errorf("%s: got %d letters, want %d", name, len(got.DeadLetters), want)
+		}
+	}
+}
+
 func TestADoubtIsListedAndSettled(t *testing.T) {
 	r := start(t)
 	peer := natspeer.Start(t, natspeer.Options{})
@@ -213,7 +155,7 @@ func TestADoubtIsListedAndSettled(t *testing.T) {
 	r.await("the doubt", is(bridge.InDoubt))
 
 	r.want(200, `"stranger":false,"count":1,"messages":[{"body":"unsure"`, "GET /v1/bridges/orders/doubt")
-	must(r.client.Resolve(t.Context(), "orders", bridge.Skip))
+	must(r.client.Resolve(t.Context(), api.BridgeAt("orders"), bridge.Skip))
 	r.await("forwarding", is(bridge.Forwarding))
 	r.want(200, `"reason":"in-doubt"`, "GET /v1/dead-letters?bridge=orders")
 	if n := target.Count(t); n != 0 {

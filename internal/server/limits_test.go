@@ -1,0 +1,123 @@
+package server
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// begin sends the headers of a send to queue a, and leaves the body to the test.
+func (r *rig) begin(length int) net.Conn {
+	conn := must(net.Dial("tcp", r.address))
+	r.t.Cleanup(func() { conn.Close() })
+	fmt.Fprintf(conn, "POST /v1/queues/a/messages HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n", length)
+	return conn
+}
+
+func (r *rig) hears(status int, words string, conn net.Conn) {
+	r.t.Helper()
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if body := must(io.ReadAll(response.Body)); response.StatusCode != status || !strings.Contains(string(body), words) {
+		r.t.Errorf("want %d and %q, got %d and %s", status, words, response.StatusCode, body)
+	}
+}
+
+func (r *rig) awaitMemory(holds func(used int64) bool) {
+	r.await("the memory", func() bool {
+		r.routes.memory.mu.Lock()
+		defer r.routes.memory.mu.Unlock()
+		return holds(r.routes.memory.used)
+	})
+}
+
+func TestABodyThatAnnouncesTooMuchIsRefusedUnread(t *testing.T) {
+	r := start(t)
+	r.hears(413, "32 MiB", r.begin(maxBody+1))
+}
+
+func TestARequestTakesSoManyMessagesAndNoMore(t *testing.T) {
+	r := start(t)
+	r.want(413, "at most 10000", "POST /v1/topics/t/messages "+batch(strings.Repeat("x ", maxBatch+1)))
+	r.want(200, "", "POST /v1/topics/t/messages "+batch(strings.Repeat("x ", maxBatch)))
+}
+
+func TestAStalledOrCutBodyStoresNothing(t *testing.T) {
+	r := start(t, func(s *setup) { s.limits.stall = 200 * time.Millisecond })
+	stalled, cut := r.begin(100), r.begin(100)
+	fmt.Fprint(stalled, batch("x"))
+	fmt.Fprint(cut, batch("x"))
+	cut.Close()
+	r.hears(408, "stalled", stalled)
+	r.holds("a", "")
+}
+
+func TestLargeRequestsShareTheMemoryAndShutNoSmallOneOut(t *testing.T) {
+	r := start(t, func(s *setup) { s.limits.memory, s.limits.stall = 4<<20, time.Minute })
+	large := batch(strings.Repeat("x", 2<<20))
+	r.begin(maxBody) // which sends nothing, and so holds nothing
+	slow := r.begin(len(large))
+	fmt.Fprint(slow, large[:len(large)-1])
+	r.awaitMemory(func(used int64) bool { return used >= int64(len(large)-1) })
+	r.want(503, "try again", "POST /v1/queues/b/messages "+large)
+	r.send("b", "small")
+	r.receives("small", "queues/b/receive?max=9")
+	fmt.Fprint(slow, "]")
+	r.hears(200, "ids", slow)
+	r.awaitMemory(func(used int64) bool { return used == 0 })
+	r.want(413, "once it is read", `POST /v1/queues/b/messages [{"properties":{"p":[`+strings.Repeat("0,", 90_000)+`0]}}]`)
+}
+
+func TestOneUsersOpenReceiptsStopNoOther(t *testing.T) {
+	r := start(t, withUsers, func(s *setup) { s.limits.holding = holding{receipts: 2, messages: 3} })
+	r.send("a", "1 2 3 4 5 6", as("client"))
+	first := r.receives("1", "queues/a/receive", as("client"))
+	r.receives("2", "queues/a/receive", as("client"))
+	r.want(429, "ack or release", "POST /v1/queues/a/receive", as("client"))
+	r.receives("3 4 5", "queues/a/receive?max=9", as("admin"))
+	r.want(429, "ack or release", "POST /v1/queues/a/receive", as("admin"))
+	r.want(200, "", "POST /v1/receipts/"+first+"/ack", as("client"))
+	r.receives("6", "queues/a/receive", as("client"))
+}
+
+func TestWaitingReceivesAreBounded(t *testing.T) {
+	r := start(t, func(s *setup) { s.limits.receives = 1 })
+	var waiting sync.WaitGroup
+	waiting.Go(func() { r.receives("1", "queues/a/receive?wait=1m") })
+	r.awaitConsumers("a", 1)
+	r.want(503, "receives are in progress", "POST /v1/queues/a/receive")
+	r.send("a", "1")
+	waiting.Wait()
+}
+
+func TestALongWaitAndASlowBodyOutlastTheServersTimeouts(t *testing.T) {
+	const timeout = 200 * time.Millisecond
+	r := start(t, func(s *setup) {
+		s.serve = func(l net.Listener, h http.Handler, _ *slog.Logger) func() {
+			server := &http.Server{Handler: h, ReadHeaderTimeout: time.Minute, IdleTimeout: time.Minute, ReadTimeout: timeout, WriteTimeout: timeout}
+			go func() { _ = server.Serve(l) }()
+			return func() { server.Close() }
+		}
+	})
+	var waiting sync.WaitGroup
+	for _, body := range []string{"", " {}"} {
+		waiting.Go(func() { r.receives("x", "queues/a/receive?wait=1m"+body) })
+	}
+	r.awaitConsumers("a", 2)
+	body := batch("x x")
+	conn := r.begin(len(body))
+	time.Sleep(3 * timeout)
+	fmt.Fprint(conn, body)
+	r.hears(200, "ids", conn)
+	waiting.Wait()
+}

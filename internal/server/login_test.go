@@ -1,0 +1,89 @@
+package server
+
+import (
+	"encoding/base64"
+	"strings"
+	"testing"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/access"
+)
+
+func withUsers(s *setup) {
+	for _, u := range []access.User{
+		{Name: "client", Send: []string{"*"}, Receive: []string{"*"}},
+		{Name: "viewer", Role: access.Viewer, Send: []string{"*"}, Receive: []string{"*"}},
+		{Name: "admin", Role: access.Admin},
+		{Name: "shop", Send: []string{"a"}, Receive: []string{"b"}},
+	} {
+		u.Token = adapters.SecretText("secret-" + u.Name)
+		s.users = append(s.users, u)
+	}
+}
+
+func as(user string) string { return "Authorization: Bearer secret-" + user }
+
+// roleFor says by rule, and not from the table, who may use a route.
+func roleFor(route Route) access.Role {
+	if route.Method == "GET" {
+		return access.Viewer
+	}
+	for _, end := range []string{"/messages", "/transactions", "/receive", "/leave", "/ack", "/release"} {
+		if strings.HasSuffix(route.Path, end) {
+			return access.Client
+		}
+	}
+	return access.Admin
+}
+
+func TestEveryRouteAnswersOnlyItsRoles(t *testing.T) {
+	r := start(t, withUsers)
+	r.addStopped()
+	names := strings.NewReplacer("{queue}", "a", "{topic}", "t", "{subscription}", "s", "{imported}", "hq", "{bridge}", "orders", "{receipt}", "r")
+	for _, route := range Routes() {
+		line := route.Method + " " + names.Replace(route.Path)
+		if !strings.HasPrefix(route.Path, "/v1/") {
+			r.want(200, "", line)
+			continue
+		}
+		r.want(401, "has users", line)
+		if a := r.want(401, "not that of a user", line, as("nobody")); a.header.Get("WWW-Authenticate") == "" {
+			t.Errorf("%s: no challenge", line)
+		}
+		for role := access.Client; role <= access.Admin; role++ {
+			a := r.do(line, as(role.String()))
+			if (a.status == 403) != (role < roleFor(route)) || a.status == 401 || a.status >= 500 || strings.Contains(a.text, "no route") {
+				t.Errorf("%s as %s: %d %s", line, role, a.status, a.text)
+			}
+		}
+	}
+}
+
+func TestAClientReachesOnlyItsDestinationsKeysAndReceipts(t *testing.T) {
+	r := start(t, withUsers)
+	r.send("a", "1", as("shop"), "Idempotency-Key: k")
+	r.send("a", "2", as("client"), "Idempotency-Key: k")
+	r.want(403, "users.shop.send", "POST /v1/queues/b/messages "+batch("x"), as("shop"))
+	r.want(403, "users.shop.send", `POST /v1/transactions {"sends":[{"queue":"a","messages":[{}]},{"queue":"b","messages":[{}]}]}`, as("shop"))
+	r.want(403, "users.shop.receive", "POST /v1/queues/a/receive", as("shop"))
+	r.want(403, "users.shop.receive", "POST /v1/topics/t/receive?subscription=s", as("shop"))
+	receipt := r.receives("1", "queues/a/receive", as("client"))
+	r.want(403, "another user's", "POST /v1/receipts/"+receipt+"/ack", as("shop"))
+	r.want(403, "another user's", `POST /v1/transactions {"acks":["`+receipt+`"]}`, as("admin"))
+	r.holds("a", "1 2")
+	r.want(200, "", "POST /v1/receipts/"+receipt+"/ack", as("client"))
+}
+
+func TestWithUsersAnyHostNamePassesButNoOtherOrigin(t *testing.T) {
+	r := start(t, withUsers)
+	basic := func(login string) string {
+		return "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(login))
+	}
+	r.want(200, "", "GET /v1/status", basic("viewer:secret-viewer"), "Host: ferry.example")
+	r.want(401, "", "GET /v1/status", basic("admin:secret-viewer"))
+	r.want(403, "another origin", "POST /v1/queues/a/purge", basic("admin:secret-admin"), "Sec-Fetch-Site: cross-site")
+}
+
+func TestTheLinkIsOutsideTheHostCheck(t *testing.T) {
+	start(t).want(200, "the link", "POST /link/v1", "Host: ferry.example")
+}

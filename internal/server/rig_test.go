@@ -1,0 +1,192 @@
+package server
+
+import (
+	"encoding/json"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/local"
+	"github.com/ferry/ferry/adapters/nats"
+	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/access"
+	"github.com/ferry/ferry/internal/api"
+	"github.com/ferry/ferry/internal/store"
+	"github.com/ferry/ferry/internal/testnet"
+	"github.com/ferry/ferry/saf"
+	"github.com/ferry/ferry/storage"
+)
+
+// rig is an instance with the queues a, b and small, the topic t, and the imported
+// destination hq, which forwards to b.
+type rig struct {
+	t            *testing.T
+	address, url string
+	db           *store.DB
+	engine       *bridge.Engine
+	broker       *broker.Broker
+	routes       *Server
+	client       *api.Client
+}
+
+type setup struct {
+	users      []access.User
+	store      storage.Options
+	limits     limits
+	autoCreate bool
+	// serve is Serve, unless a test needs other time-outs.
+	serve func(net.Listener, http.Handler, *slog.Logger) func()
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func start(t *testing.T, changes ...func(*setup)) *rig {
+	t.Parallel()
+	with := setup{store: storage.Options{Name: "test"}, limits: statedLimits, serve: Serve}
+	for _, change := range changes {
+		change(&with)
+	}
+	small, hq := broker.Defaults(), saf.Defaults()
+	small.Quota.Messages, small.SendTimeout, small.MaxMessageSize = 2, 0, 1000
+	hq.Name, hq.Target = "hq", must(adapters.ParseEndpoint("queue:b"))
+	log, s := slog.New(slog.DiscardHandler), must(storage.Open(t.TempDir(), with.store))
+	b := must(broker.Open(s, broker.Options{Logger: log, AutoCreate: with.autoCreate, Destinations: map[broker.Destination]broker.Settings{
+		broker.Queue("a"): broker.Defaults(), broker.Queue("b"): broker.Defaults(), broker.Queue("small"): small,
+		broker.Topic("t"): broker.Defaults(), broker.Queue("hq"): hq.Queue,
+	}}))
+	engine := must(bridge.NewEngine(s, bridge.Options{Adapters: map[string]adapters.Adapter{"nats": nats.New(nats.Options{}), "queue": local.New(local.Options{Broker: b})}, Logger: log}))
+	agent := must(saf.NewAgent(s, b, engine, log))
+	if err := agent.Add(hq); err != nil {
+		t.Fatal(err)
+	}
+	link := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, `"the link"`)
+	})
+	r := &rig{t: t, address: testnet.Address(testnet.Ports(t)), db: (*store.DB)(s), engine: engine, broker: b}
+	r.routes = New(Parts{Store: s, Engine: engine, Broker: b, Agent: agent, Users: access.NewUsers(with.users, log), Link: link, Log: log})
+	r.routes.limits, r.url = with.limits, "http://"+r.address
+	r.client = must(api.NewClient(r.url))
+	stop := with.serve(must(net.Listen("tcp", r.address)), r.routes.API(), log)
+	t.Cleanup(func() {
+		r.routes.Close()
+		stop()
+		engine.Stop(t.Context(), bridge.DrainInFlight)
+		b.Close()
+		s.Close()
+	})
+	return r
+}
+
+// answer has the fields of several of the API's answers.
+type answer struct {
+	status   int
+	text     string
+	header   http.Header
+	IDs      []string
+	Receipt  string
+	Next     *string
+	Messages []struct{ ID, Body string }
+}
+
+func (a answer) bodies() string {
+	var all []string
+	for _, m := range a.Messages {
+		all = append(all, m.Body)
+	}
+	return strings.Join(all, " ")
+}
+
+// do sends "METHOD PATH [BODY]" with headers like "Name: value".
+func (r *rig) do(line string, headers ...string) answer {
+	r.t.Helper()
+	parts := append(strings.SplitN(line, " ", 3), "")
+	request := must(http.NewRequestWithContext(r.t.Context(), parts[0], r.url+parts[1], strings.NewReader(parts[2])))
+	for _, header := range headers {
+		name, value, _ := strings.Cut(header, ": ")
+		if request.Header.Set(name, value); name == "Host" {
+			request.Host = value
+		}
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		r.t.Errorf("%.80s: %v", line, err)
+		return answer{}
+	}
+	defer response.Body.Close()
+	body := must(io.ReadAll(response.Body))
+	a := answer{status: response.StatusCode, text: string(body), header: response.Header}
+	_ = json.Unmarshal(body, &a) // some answers have other fields of these names
+	if !json.Valid(body) || a.header.Get("Content-Type") != "application/json" || strings.Contains(a.text, "secret") ||
+		(a.status != http.StatusOK) != strings.HasPrefix(a.text, `{"error":"`) {
+		r.t.Errorf("%.80s: not an answer of the API: %d %.300s", line, a.status, body)
+	}
+	return a
+}
+
+func (r *rig) want(status int, words, line string, headers ...string) answer {
+	r.t.Helper()
+	a := r.do(line, headers...)
+	if a.status != status || !strings.Contains(a.text, words) {
+		r.t.Errorf("%.120s %q: want %d and %q, got %d and %.300s", line, headers, status, words, a.status, a.text)
+	}
+	return a
+}
+
+// batch makes a message of each word.
+func batch(words string) string {
+	return `[{"body":"` + strings.Join(strings.Fields(words), `"},{"body":"`) + `"}]`
+}
+
+func (r *rig) send(queue, words string, headers ...string) answer {
+	r.t.Helper()
+	return r.want(200, "", "POST /v1/queues/"+queue+"/messages "+batch(words), headers...)
+}
+
+// receives expects these bodies from a path under /v1, and gives the receipt.
+func (r *rig) receives(words, path string, headers ...string) string {
+	r.t.Helper()
+	a := r.want(200, "", "POST /v1/"+path, headers...)
+	if a.bodies() != words {
+		r.t.Errorf("%s: got %q, want %q", path, a.bodies(), words)
+	}
+	return a.Receipt
+}
+
+// holds asks the broker itself.
+func (r *rig) holds(queue, words string) {
+	r.t.Helper()
+	var got []string
+	for m, err := range r.broker.Browse(r.t.Context(), broker.Selection{From: broker.Queue(queue)}, 0) {
+		got = append(got, string(must(m, err).Body))
+	}
+	if !slices.Equal(got, strings.Fields(words)) {
+		r.t.Errorf("%s holds %.200q, want %q", queue, got, words)
+	}
+}
+
+func (r *rig) awaitConsumers(queue string, n int) {
+	r.t.Helper()
+	r.await("the consumers", func() bool { return must(r.broker.Status(broker.Queue(queue))).Backlogs[0].Consumers == n })
+}
+
+func (r *rig) await(what string, ready func() bool) {
+	r.t.Helper()
+	for deadline := time.Now().Add(time.Minute); !ready(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			r.t.Fatalf("gave up waiting for %s: %+v", what, r.engine.Statuses())
+		}
+	}
+}
