@@ -17,6 +17,11 @@ if [ ! -d /usr/share/activemq/lib ] || [ ! -f /usr/share/java/xstream.jar ] || !
 	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends activemq libxstream-java default-jdk-headless
 fi
 
+if ! /usr/bin/python3 -c 'import stomp' 2>/dev/null; then
+	as_root apt-get update -qq
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends python3-stomp
+fi
+
 if [ ! -x "$peers/rabbitmq-4.2/lib/rabbitmq/sbin/rabbitmq-server" ]; then
 	if ! command -v micromamba >/dev/null; then
 		echo "RabbitMQ 4.2 comes from conda-forge. Install micromamba, then run make peers again." >&2
