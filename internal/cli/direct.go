@@ -30,13 +30,14 @@ func newDirect(cmd *cobra.Command, urlOrName string) (direct, error) {
 	}
 	known := byScheme()
 	adapter, found := known[endpoint.Scheme]
-	if endpoint.Scheme == "queue" || endpoint.Scheme == "topic" {
+	switch {
+	case endpoint.Scheme == "queue" || endpoint.Scheme == "topic":
 		if adapter, err = newThroughInstance(cmd, endpoint); err != nil {
 			return direct{}, err
 		}
-	} else if cmd.Flags().Changed("server") {
+	case cmd.Flags().Changed("server"):
 		return direct{}, usagef("--server is for queue:NAME and topic:NAME; a URL names its own server")
-	} else if !found {
+	case !found:
 		return direct{}, usagef("there is no adapter for %q; %s", endpoint.Scheme, spelling.Suggest(endpoint.Scheme, slices.Sorted(maps.Keys(known))))
 	}
 	if cmd.Flags().Changed("subscription") && endpoint.Scheme != "topic" {
