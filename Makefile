@@ -16,5 +16,6 @@ lint:
 bench:
 	go test ./bench -bench 'RabbitMQ|Kafka'
 	go test ./bench -bench ActiveMQ -messages 20000
+	go test ./bench -bench STOMPListener
 	go test ./adapters/kafka -run '^$$' -bench 'Send|Take' -benchtime 200000x -count 9
 	go test ./adapters/stomp -run '^$$' -bench 'Send|Take' -benchtime 20000x -count 3
