@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the brokers that the tests start, on Debian or a system like it.
+# Installs the brokers and the browser that the tests start, on Debian or a system like it.
 set -eu
 peers=${FERRY_PEERS:-$HOME/.cache/ferry-peers}
 
@@ -20,6 +20,11 @@ fi
 if ! /usr/bin/python3 -c 'import stomp' 2>/dev/null; then
 	as_root apt-get update -qq
 	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends python3-stomp
+fi
+
+if ! command -v chromium >/dev/null; then
+	as_root apt-get update -qq
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium
 fi
 
 if [ ! -x "$peers/rabbitmq-4.2/lib/rabbitmq/sbin/rabbitmq-server" ]; then

@@ -13,6 +13,7 @@ import (
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/access"
+	"github.com/ferry/ferry/internal/console"
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/saf"
 	"github.com/ferry/ferry/storage"
@@ -77,6 +78,8 @@ func (s *Server) Health() http.Handler {
 // API has every route.
 func (s *Server) API() http.Handler {
 	mux := s.mux(Routes())
+	mux.Handle("GET /{$}", console.Handler())
+	mux.Handle("GET /console/", console.Handler())
 	if s.parts.Link != nil {
 		mux.Handle("/link/", s.parts.Link)
 	}
