@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/broker"
@@ -20,7 +21,9 @@ type unacked struct {
 	// byKey goes by what an ACK names. Before 1.2 that is the message-id, which
 	// several may share.
 	byKey map[string][]*pending
+	// count numbers the deliveries, and held is how many are here.
 	count uint64
+	held  atomic.Int64
 }
 
 // pending is a delivery, without its message.
@@ -49,6 +52,7 @@ func (c *connection) expect(s *subscription, d broker.Delivery, f *stomp.Frame) 
 	}
 	p.place, u.byKey[p.key] = s.sent.PushBack(p), append(u.byKey[p.key], p)
 	s.room.Add(-1)
+	u.held.Add(1)
 }
 
 // take removes what an ACK or a NACK covers. It gives no subscription if that is nothing.
@@ -79,6 +83,7 @@ func (u *unacked) remove(from, before *list.Element) (deliveries []broker.Delive
 		p := from.Value.(*pending)
 		from, deliveries = from.Next(), append(deliveries, p.delivery)
 		p.of.sent.Remove(p.place)
+		u.held.Add(-1)
 		if u.byKey[p.key] = slices.DeleteFunc(u.byKey[p.key], func(other *pending) bool { return other == p }); len(u.byKey[p.key]) == 0 {
 			delete(u.byKey, p.key)
 		}

@@ -15,6 +15,8 @@ const (
 	// batchBytes, and one message more, is what a subscription holds in memory
 	// while its client does not read.
 	batchBytes = 256 << 10
+	// maxUnacked does for browsers what the broker's own limit does for consumers.
+	maxUnacked = 100_000
 	// crowdedPause is the wait of a connection that holds all the messages it may.
 	crowdedPause = 50 * time.Millisecond
 )
@@ -78,6 +80,9 @@ func (c *connection) writeMessages(s *subscription, batch []broker.Delivery) err
 
 func (c *connection) browse(ctx context.Context, s *subscription) error {
 	for m, err := range c.broker.Browse(ctx, broker.Selection{From: s.from, Selector: s.options.Selector}, 0) {
+		for c.unacked.held.Load() >= maxUnacked && ctx.Err() == nil {
+			await(ctx, time.After(crowdedPause))
+		}
 		if err != nil || !s.awaitRoom(ctx) {
 			return err
 		}
