@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"context"
 	"slices"
 	"time"
 
@@ -27,7 +26,10 @@ type request struct {
 	verdict error
 	// needsInstance is set while the instance's quota or the disk is what is full.
 	needsInstance bool
-	decided       chan struct{}
+	// full, if set, is the queue that last had no room for need.
+	full    *queue
+	need    store.Usage
+	decided chan struct{}
 }
 
 // stamped is a message as its destination keeps it.
@@ -43,104 +45,25 @@ func (r *request) add(to *destination, m message.Message, now time.Time) {
 	}
 }
 
-// instancePoll is how often a full instance is looked at: bridges and other
-// programs make room without telling the broker.
-const instancePoll = 100 * time.Millisecond
-
-// admit hands the change to the writer as soon as there is room, first come first served.
-func (b *Broker) admit(ctx context.Context, r *request) error {
-	var patience time.Duration
-	b.mu.Lock()
-	if !b.decide(r, func(d *destination) bool { return d.waiters > 0 }, slices.ContainsFunc(b.waiting, needsInstance)) {
-		r.decided, b.waiting = make(chan struct{}), append(b.waiting, r)
-		for _, d := range r.to {
-			d.waiters++
-			patience = max(patience, d.settings().SendTimeout)
-		}
-	}
-	b.mu.Unlock()
-	if r.decided == nil {
-		return r.verdict
-	}
-	timeout, poll := time.NewTimer(patience), time.NewTicker(instancePoll)
-	defer timeout.Stop()
-	defer poll.Stop()
-	for {
-		select {
-		case <-r.decided:
-			return r.verdict
-		case <-timeout.C:
-			return b.withdraw(r)
-		case <-ctx.Done():
-			return b.withdraw(r)
-		case <-poll.C:
-			b.mu.Lock()
-			if first := slices.IndexFunc(b.waiting, needsInstance); first >= 0 && b.waiting[first] == r {
-				b.admitWaiting()
-			}
-			b.mu.Unlock()
-		}
-	}
-}
-
-func needsInstance(r *request) bool { return r.needsInstance }
-
-// withdraw gives the last verdict, which may have come just in time.
-func (b *Broker) withdraw(r *request) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if i := slices.Index(b.waiting, r); i >= 0 {
-		b.waiting = slices.Delete(b.waiting, i, i+1)
-		r.leave()
-		b.admitWaiting()
-	}
-	return r.verdict
-}
-
-func (r *request) leave() {
-	for _, d := range r.to {
-		d.waiters--
-	}
-	close(r.decided)
-}
-
 // The functions below need b.mu.
 
-// admitWaiting lets in those that now fit. None overtakes another that waits for
-// the same destination.
-func (b *Broker) admitWaiting() {
-	if len(b.waiting) == 0 {
-		return
-	}
-	blocked, instanceBlocked := map[*destination]bool{}, false
-	b.waiting = slices.DeleteFunc(b.waiting, func(r *request) bool {
-		if b.decide(r, func(d *destination) bool { return blocked[d] }, instanceBlocked) {
-			r.leave()
-			return true
-		}
-		for _, d := range r.to {
-			blocked[d] = true
-		}
-		instanceBlocked = instanceBlocked || r.needsInstance
-		return false
-	})
-}
-
 // decide sets the request's verdict, and says whether that is final.
-func (b *Broker) decide(r *request, taken func(*destination) bool, instanceTaken bool) (final bool) {
-	if r.verdict = r.refusal(); r.verdict != nil {
+func (b *Broker) decide(r *request, instanceTaken bool) (final bool) {
+	if refusal := r.refusal(); refusal != nil {
+		r.verdict = refusal
 		return true
 	}
-	if i := slices.IndexFunc(r.to, taken); i >= 0 {
-		r.verdict = failure(ErrFull, "%s is at its quota, and earlier sends are waiting for room; try again later", r.to[i].inWords())
+	// Every commit asks again, and routing is dear.
+	if r.needsInstance && instanceTaken && !r.inside || r.full != nil && r.full.mayYetFit(r.need) {
 		return false
 	}
 	arrivals, needs, total := r.route()
-	r.needsInstance = false
+	r.verdict, r.needsInstance, r.full = nil, false, nil
 	exempt := r.inside
 	for q, need := range needs {
 		if r.verdict = q.fits(need); r.verdict != nil {
-			return !need.Within(q.quota())
+			r.full, r.need = q, need
+			return !q.mayYetFit(need)
 		}
 		exempt = exempt && q.counts.Stored.Plus(q.reserved).Messages == 0
 	}
@@ -167,6 +90,12 @@ func (r *request) refusal() error {
 	for _, d := range r.to {
 		if (!d.Topic || r.only != "") && d.queues[r.only] == nil {
 			return failure(ErrNotFound, "%s has been deleted", d.inWords())
+		}
+		if d.orphaned() {
+			return d.leftTheConfig()
+		}
+		if r.session == nil && len(d.queues) == 0 {
+			return d.hasNoSubscription()
 		}
 		if d.marks.Paused.Incoming {
 			return failure(ErrPaused, "%s is paused and takes no messages; resume it", d.inWords())
@@ -206,6 +135,11 @@ func (q *queue) fits(need store.Usage) error {
 		q.inWords(), amount(q.quota().Minus(q.room())), amount(q.quota()))
 }
 
+// mayYetFit is true while q is in use and has no room for what it could hold.
+func (q *queue) mayYetFit(need store.Usage) bool {
+	return q.inUse() && !q.settings().DropOldest && !need.Within(q.room()) && need.Within(q.quota())
+}
+
 func (b *Broker) instanceFits(need store.Usage, taken bool) error {
 	room, err := b.db.Room()
 	switch {
@@ -221,8 +155,8 @@ func amount(u store.Usage) string {
 	return humanize.Comma(u.Messages) + " messages and " + humanize.IBytes(uint64(max(u.Bytes, 0)))
 }
 
-// Room says how much a destination could take now, without waiting for room
-// or for more than a moment of flow control.
+// Room says how much a destination could take in one transaction now, without
+// waiting for room or for more than a moment of flow control.
 func (b *Broker) Room(to Destination) (messages, bytes int64) {
 	room, _ := b.db.Room() // none, if it fails
 	b.mu.Lock()
@@ -237,7 +171,8 @@ func (b *Broker) Room(to Destination) (messages, bytes int64) {
 // It needs Broker.mu.
 func (d *destination) room(instance store.Usage) store.Usage {
 	copies := int64(max(len(d.queues), 1))
-	room := store.Usage{Messages: instance.Messages / copies, Bytes: instance.Bytes / copies}
+	// One commit has all the copies in memory.
+	room := store.Usage{Messages: min(instance.Messages, maxTransactionSends) / copies, Bytes: min(instance.Bytes, maxTransactionBytes) / copies}
 	if rate := d.flow.rate(d.settings(), time.Now()); rate > 0 {
 		room.Messages = min(room.Messages, 1+int64(rate/10))
 	}

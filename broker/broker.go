@@ -32,9 +32,8 @@ type Broker struct {
 	dropped  []*queue
 	sessions map[*Session]bool
 	// links has the session that has claimed each name.
-	links map[string]*Session
-	// waiting are the sends that have found no room, first come first.
-	waiting []*request
+	links   map[string]*Session
+	waiting line
 	// used is what counts against the instance's quota.
 	used   store.Usage
 	closed bool

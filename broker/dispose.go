@@ -95,7 +95,7 @@ func (q *queue) redirect(c *change, m message.Message, reason deadletter.Reason,
 	}
 	r := &request{change: c}
 	r.add(to, deadletter.Redirected(m, reason, q.destination.String()), now)
-	q.broker.decide(r, func(*destination) bool { return false }, false)
+	q.broker.decide(r, false)
 	return r.verdict
 }
 

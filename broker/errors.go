@@ -46,3 +46,11 @@ var (
 	errSessionClosed  = failure(ErrClosed, "the session is closed")
 	errConsumerClosed = failure(ErrClosed, "the consumer is closed")
 )
+
+func (d Destination) leftTheConfig() error {
+	return failure(ErrNotFound, "%s has left the config and can only be drained; declare it under %ss again", d.inWords(), d.kind())
+}
+
+func (d Destination) hasNoSubscription() error {
+	return failure(ErrNotFound, "%s has no subscription, so the messages would be lost; subscribe first, or name a queue", d.inWords())
+}

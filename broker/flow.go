@@ -66,7 +66,9 @@ func (q *queue) attributes(more ...any) []any {
 func (d *destination) noteCongestion(now time.Time) {
 	congested := false
 	for _, q := range d.queues {
-		congested = congested || q.congested
+		if congested = q.congested; congested {
+			break // subscriptions cross a threshold together, in their thousands
+		}
 	}
 	if congested != d.flow.congested {
 		d.flow = flow{congested: congested, step: d.flow.stepAt(d.settings(), now), since: now}
@@ -98,6 +100,8 @@ func (b *Broker) pace(ctx context.Context, r *request) error {
 			select {
 			case <-time.After(min(lookAgain, time.Duration(owed/rate*float64(time.Second)))):
 				owed -= rate * lookAgain.Seconds()
+			case <-r.session.life.Done():
+				return errSessionClosed
 			case <-ctx.Done():
 				return failure(ErrFull, "%s is congested, and flow control held the send for too long; send less at a time", d.inWords())
 			}

@@ -8,6 +8,9 @@ type hold struct {
 	queue *queue
 	// consumer is nil where the broker itself has it.
 	consumer *Consumer
+	// mayStay is set where the broker has a message that can still be delivered,
+	// as in a move that may fail.
+	mayStay bool
 }
 
 // unit is a unit of order some of whose messages a consumer holds.
@@ -32,8 +35,8 @@ func (q *queue) hold(r *row, c *Consumer) *hold {
 	return h
 }
 
-// turn gives the unit's oldest message that is not in hand, or zero. No other of
-// the unit may be delivered. It needs q.mu.
+// turn gives the unit's oldest message that is not in hand, or zero if there is none
+// or an older one may stay. No other of the unit may be delivered. It needs q.mu.
 func (q *queue) turn(name string) (next position, err error) {
 	prefix := q.unitKeys(name)
 	keys := store.Prefix(prefix)
@@ -42,10 +45,11 @@ func (q *queue) turn(name string) (next position, err error) {
 	}
 	err = q.broker.db.Scan(keys, func(key string, _ []byte) bool {
 		at := position(numberAt(key, len(prefix)+digits))
-		if q.held[at] == nil {
+		h := q.held[at]
+		if h == nil {
 			next = at
 		}
-		return next == 0
+		return h != nil && !h.mayStay
 	})
 	return next, err
 }

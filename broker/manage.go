@@ -74,7 +74,14 @@ func (b *Broker) Browse(ctx context.Context, s Selection, after uint64) iter.Seq
 // Purge deletes the selected messages that are there now and not in flight. It
 // says how many, even if it fails part of the way.
 func (b *Broker) Purge(ctx context.Context, s Selection) (int64, error) {
-	return b.sweep(ctx, s, nil, func(_ *queue, taken []claimed) error {
+	q, matches, err := b.selection(s)
+	if err != nil {
+		return 0, err
+	}
+	if s.Selector == "" {
+		matches = func(*row) bool { return true } // the damaged too
+	}
+	return q.sweep(ctx, matches, nil, func(taken []claimed) error {
 		return b.commit(&change{removals: removals(taken, dropped)})
 	})
 }
@@ -82,16 +89,20 @@ func (b *Broker) Purge(ctx context.Context, s Selection) (int64, error) {
 // Move is Purge, with each message sent to another destination in the same commit,
 // oldest first. It stops where that has no room.
 func (b *Broker) Move(ctx context.Context, s Selection, to Destination) (int64, error) {
-	b.mu.Lock()
-	d, err := b.open(to)
-	b.mu.Unlock()
+	q, matches, err := b.selection(s)
 	if err != nil {
 		return 0, err
 	}
 	if to == s.From {
 		return 0, failure(ErrInvalid, "the messages are in %s already; name another destination", to.inWords())
 	}
-	return b.sweep(ctx, s, d, func(q *queue, taken []claimed) (err error) {
+	b.mu.Lock()
+	d, err := b.openToKeep(to)
+	b.mu.Unlock()
+	if err != nil {
+		return 0, err
+	}
+	return q.sweep(ctx, matches, d, func(taken []claimed) (err error) {
 		r := &request{change: &change{removals: removals(taken, moved)}}
 		for i := 0; i < len(taken) && err == nil; i++ {
 			m := taken[i]
@@ -116,11 +127,8 @@ func (b *Broker) Move(ctx context.Context, s Selection, to Destination) (int64, 
 
 // sweep hands over the selected messages a page at a time, cut to the room that
 // to has. remove must let go of them.
-func (b *Broker) sweep(ctx context.Context, s Selection, to *destination, remove func(*queue, []claimed) error) (count int64, err error) {
-	q, matches, err := b.selection(s)
-	if err != nil {
-		return 0, err
-	}
+func (q *queue) sweep(ctx context.Context, matches func(*row) bool, to *destination, remove func([]claimed) error) (count int64, err error) {
+	b := q.broker
 	b.mu.Lock()
 	end := q.counts.Last + 1
 	b.mu.Unlock()
@@ -134,7 +142,7 @@ func (b *Broker) sweep(ctx context.Context, s Selection, to *destination, remove
 		var some bool
 		var stop uint64
 		taken, next, err := q.holdOldest(first, end, pageRows, func(r *row) bool {
-			if stop != 0 || !matches(r) && (to != nil || s.Selector != "") {
+			if stop != 0 || !matches(r) {
 				return false
 			}
 			if room = room.Minus(r.usage()); some && (room.Messages < 0 || room.Bytes < 0) {
@@ -144,7 +152,7 @@ func (b *Broker) sweep(ctx context.Context, s Selection, to *destination, remove
 			return stop == 0
 		})
 		if err == nil && len(taken) > 0 {
-			err = remove(q, taken)
+			err = remove(taken)
 		}
 		if err != nil {
 			return count, err

@@ -144,3 +144,17 @@ func TestALetterIsRevivedInItsOwnSubscriptionAsFarAsThereIsRoom(t *testing.T) {
 		r.equal("purged, and all room is back", []any{int64(1), r.limits.Quota}, []any{purged, room})
 	})
 }
+
+func TestAMoveThatCannotWorkChangesNothing(t *testing.T) {
+	run(t, nil, func(r *rig) {
+		r.options.AutoCreate = true
+		r.crash()
+		r.send(orders, "a")
+		for from, to := range map[Destination]Destination{orders: prices, errs: Topic("mistyped"), Queue("mistyped"): Queue("new")} {
+			_, err := r.Move(r.ctx, Selection{From: from}, to)
+			r.fails(err, ErrNotFound)
+		}
+		r.holds(orders, "a")
+		r.equal("destinations", 3, len(r.Statuses()))
+	})
+}

@@ -30,7 +30,8 @@ func (q *queue) holdOldest(first, end uint64, most int, wanted func(*row) bool) 
 	slices.SortFunc(all, func(a, b *row) int { return cmp.Compare(a.at.number(), b.at.number()) })
 	for _, r := range all {
 		if r.at.number() < end && q.held[r.at] == nil && wanted(r) {
-			taken = append(taken, claimed{r, q.hold(r, nil)})
+			h := q.hold(r, nil)
+			h.mayStay, taken = true, append(taken, claimed{r, h})
 		}
 	}
 	return taken, end, nil

@@ -134,3 +134,33 @@ func TestCloseEndsEveryWaitAndStoresTransientMessages(t *testing.T) {
 		r.holds(orders, "kept")
 	})
 }
+
+func TestWaitingSendsAddNoWorkToOtherCommits(t *testing.T) {
+	run(t, func(s *Settings) { s.Quota.Messages = 1 }, func(r *rig) {
+		r.send(orders, "full")
+		s := r.session(AutoAck)
+		cost := func() float64 {
+			return testing.AllocsPerRun(5, func() { r.must(s.Send(r.ctx, errs, message.Message{})) })
+		}
+		alone := cost()
+		var senders sync.WaitGroup
+		defer senders.Wait()
+		for range 500 {
+			senders.Go(func() { _ = r.trySend(orders, message.Message{}) })
+		}
+		synctest.Wait()
+		if crowded := cost(); crowded > alone+100 {
+			r.t.Fatalf("a send allocates %v times, and %v beside those that wait", alone, crowded)
+		}
+	})
+}
+
+func TestRoomKeepsTheCopiesOfOneBatchWithinATransaction(t *testing.T) {
+	run(t, nil, func(r *rig) {
+		for range 200 {
+			r.consumer(AutoAck, prices, ConsumerOptions{})
+		}
+		messages, bytes := r.Room(prices)
+		r.equal("room", []int64{maxTransactionSends / 200, maxTransactionBytes / 200}, []int64{messages, bytes})
+	})
+}

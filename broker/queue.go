@@ -116,10 +116,13 @@ func (q *queue) room() store.Usage {
 	return q.quota().Minus(q.counts.Stored).Minus(q.reserved).Minus(q.destination.carried)
 }
 
+// inUse is false once q has been dropped. It needs broker.mu.
+func (q *queue) inUse() bool { return q.destination.queues[q.definition.Subscription] == q }
+
 // drop takes q out of use, and leaves its messages to the janitor. It needs broker.mu.
 func (q *queue) drop() {
 	b, d := q.broker, q.destination
-	if d.queues[q.definition.Subscription] != q {
+	if !q.inUse() {
 		return
 	}
 	delete(d.queues, q.definition.Subscription)
@@ -134,7 +137,9 @@ func (q *queue) drop() {
 		v.wakeAll()
 	}
 	q.mu.Unlock()
-	d.noteCongestion(time.Now())
+	if q.congested {
+		d.noteCongestion(time.Now())
+	}
 	b.admitWaiting()
 	signal(b.janitor.wake)
 }

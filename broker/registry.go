@@ -27,8 +27,10 @@ type destination struct {
 	flow   flow
 	// carried has been taken by a relay, and still counts against the quota.
 	carried store.Usage
-	// waiters counts the sends that wait for room.
+	// waiters counts the sends that wait for room, and takenIn is the line's last
+	// pass that left one waiting.
 	waiters int
+	takenIn uint64
 }
 
 // marks are stored for a destination that a client has created or an operator paused.
@@ -111,7 +113,7 @@ func (b *Broker) settingsFor(name Destination) (*Settings, error) {
 	if _, err := b.find(name); err != nil {
 		return nil, err
 	}
-	return nil, failure(ErrNotFound, "%s has left the config and can only be drained; declare it under %ss again", name.inWords(), name.kind())
+	return nil, name.leftTheConfig()
 }
 
 func (b *Broker) mayCreate() error {
@@ -133,4 +135,12 @@ func (b *Broker) open(name Destination) (*destination, error) {
 		b.enqueue(&change{puts: []store.Put{d.record()}})
 	}
 	return d, nil
+}
+
+// openToKeep is open for messages that leave another place, and must not vanish.
+func (b *Broker) openToKeep(name Destination) (*destination, error) {
+	if d := b.destinations[name]; name.Topic && (d == nil || len(d.queues) == 0) {
+		return nil, name.hasNoSubscription()
+	}
+	return b.open(name)
 }

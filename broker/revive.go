@@ -12,11 +12,9 @@ import (
 func (b *Broker) Revive(ctx context.Context, to Destination, subscription string, revival deadletter.Revival) error {
 	r := &request{change: &change{puts: revival.Puts, deletes: revival.Deletes}, only: subscription}
 	b.mu.Lock()
-	d, err := b.open(to)
+	d, err := b.openToKeep(to)
 	if err == nil && subscription != "" {
 		_, err = b.findQueue(to, subscription)
-	} else if err == nil && len(d.queues) == 0 {
-		err = failure(ErrNotFound, "%s has no subscription, so the messages would be lost", to.inWords())
 	}
 	for i := 0; i < len(revival.Messages) && err == nil; i++ {
 		err = b.screen(to, &revival.Messages[i])

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -45,16 +46,20 @@ type rig struct {
 	logged  lockedBuffer
 }
 
-// counting counts the rows that are read, and can refuse a write.
+// counting counts the rows that are read, and can refuse or delay a write.
 type counting struct {
 	*memory.Store
 	rows       atomic.Int64
 	refuseNext atomic.Bool
+	slowNext   atomic.Bool
 }
 
 var errRefused = errors.New("the disk refused the write")
 
 func (c *counting) Commit(change store.Change) error {
+	if c.slowNext.Swap(false) {
+		time.Sleep(time.Second)
+	}
 	if c.refuseNext.Swap(false) {
 		return errRefused
 	}

@@ -169,7 +169,6 @@ func (s *Session) shut() {
 	b.mu.Lock()
 	s.end()
 	consumers := slices.Collect(maps.Keys(s.consumers))
-	b.admitWaiting()
 	b.mu.Unlock()
 	for _, c := range consumers {
 		c.Close()

@@ -139,6 +139,9 @@ func (b *Broker) nextGroup(stopping bool) []*change {
 	defer b.mu.Unlock()
 	w, n, bytes := &b.writer, 0, int64(0)
 	for ; n < len(w.queue) && bytes < groupBytes; n++ {
+		if n > 0 && len(w.queue[n].deletes) > 0 {
+			break // a commit's deletes come before its puts, so an earlier put would win
+		}
 		bytes += w.queue[n].bytes
 	}
 	group := slices.Clone(w.queue[:n])
@@ -204,7 +207,7 @@ func (b *Broker) account(p *plan, group []*change) {
 			}
 		}
 	}
-	now := time.Now()
+	now, queues := time.Now(), len(b.queues)
 	for q, planned := range p.queues {
 		more = more.Plus(planned.Stored).Minus(q.counts.Stored)
 		q.counts, q.onDisk = planned.counts, planned.definition
@@ -212,8 +215,10 @@ func (b *Broker) account(p *plan, group []*change) {
 		q.watchThresholds(now)
 		if planned.forget {
 			delete(b.queues, q.id)
-			b.dropped = slices.DeleteFunc(b.dropped, func(other *queue) bool { return other == q })
 		}
+	}
+	if len(b.queues) < queues {
+		b.dropped = slices.DeleteFunc(b.dropped, func(q *queue) bool { return b.queues[q.id] == nil })
 	}
 	b.use(more)
 	b.admitWaiting()
