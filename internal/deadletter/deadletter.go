@@ -79,16 +79,32 @@ func Get(db *store.DB, id string) (found *Letter, err error) {
 	return found, err
 }
 
-func scan(db *store.DB, keys store.Range, visit func(Letter) bool) error {
-	return db.Scan(keys, func(key string, value []byte) bool {
-		l := Letter{ID: key[len(prefix):]}
-		cover, rest, coverIntact := store.Unseal(value)
-		m, _, intact := store.UnsealMessage(rest)
-		if l.Message = &m; !coverIntact || json.Unmarshal(cover, &l) != nil || !intact {
-			l.Reason, l.Detail = Damaged, "this dead letter's bytes have changed in the store"
-		}
-		return visit(l)
-	})
+// scan reads a page at a time, since the queues need the store's few readers too.
+func scan(db *store.DB, keys store.Range, visit func(Letter) bool) (err error) {
+	const pageBytes = 1 << 20
+	for more := true; more && err == nil; {
+		bytes := 0
+		more = false
+		err = db.Scan(keys, func(key string, value []byte) bool {
+			if !visit(decode(key, value)) {
+				return false
+			}
+			keys.From, bytes = store.Only(key).To, bytes+len(value)
+			more = bytes >= pageBytes
+			return !more
+		})
+	}
+	return err
+}
+
+func decode(key string, value []byte) Letter {
+	l := Letter{ID: key[len(prefix):]}
+	cover, rest, coverIntact := store.Unseal(value)
+	m, _, intact := store.UnsealMessage(rest)
+	if l.Message = &m; !coverIntact || json.Unmarshal(cover, &l) != nil || !intact {
+		l.Reason, l.Detail = Damaged, "this dead letter's bytes have changed in the store"
+	}
+	return l
 }
 
 // Redirected gives m as an error destination gets it in place of a dead letter.
