@@ -28,6 +28,7 @@ type Instance struct {
 	// dismissals each end the work of one kind of client, and hangUps close the
 	// listeners that outlast them.
 	dismissals, hangUps []func()
+	requests            requests
 	// stopped is nil until Stop is called, and closes when every bridge has stopped.
 	stopped  chan struct{}
 	deadline time.Time

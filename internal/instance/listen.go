@@ -64,7 +64,7 @@ func (in *Instance) serve(p ports) {
 	link := linkserver.New(in.broker, users, in.log)
 	routes := server.New(server.Parts{Store: in.Store, Engine: in.Engine, Broker: in.broker, Agent: in.agent, Users: users, Link: link, Log: in.log})
 	in.dismissals = []func(){routes.Close, link.Close}
-	in.hangUps = []func(){server.Serve(p["http"], routes.API(), in.log)}
+	in.hangUps = []func(){server.Serve(p["http"], in.requests.counting(routes.API()), in.log)}
 	if p["health"] != nil {
 		in.hangUps = append(in.hangUps, server.Serve(p["health"], routes.Health(), in.log))
 	}

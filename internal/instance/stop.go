@@ -37,6 +37,7 @@ func (in *Instance) Stop(ctx context.Context) {
 		// Sends end first. One that came later could land behind a finished drain.
 		together(in.dismissals)
 		if drain == bridge.DrainAll {
+			in.requests.await(timeout / 10)
 			go in.hurry(ctx)
 		}
 		in.Engine.Stop(ctx, drain)
