@@ -100,7 +100,7 @@ func TestARestoredFarStoreHoldsTheBridgeUntilAnOperatorDecides(t *testing.T) {
 }
 
 func TestARestoredNearStoreHoldsTheBridge(t *testing.T) {
-	eachWay(t, func(t *testing.T, r route) {
+	eachWay(t, func(_ *testing.T, r route) {
 		r.move("first")
 		backup := r.near.backUp()
 		r.move("second")

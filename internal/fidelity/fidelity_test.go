@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/ferry"
 	"github.com/ferry/ferry/adapters/kafka"
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/adapters/nats"
@@ -42,6 +43,9 @@ var brokers = map[string]func(*testing.T) (adapters.Adapter, string){
 	"Kafka": func(t *testing.T) (adapters.Adapter, string) {
 		return kafka.New(kafka.Options{}), kafkapeer.Start(t, kafkapeer.Options{}).NewTopic(t, 1).URL()
 	},
+	"Ferry": func(t *testing.T) (adapters.Adapter, string) {
+		return ferry.New(ferry.Options{}), "ferry://" + startFerry(t) + "?queue=orders"
+	},
 	"ActiveMQ": func(t *testing.T) (adapters.Adapter, string) {
 		return stomp.New(stomp.Options{}), activemqpeer.Shared(t).URL("queue=" + activemqpeer.Name("fidelity"))
 	},
@@ -57,6 +61,9 @@ func TestAMessageSurvivesATripThroughAnyBrokerAndBack(t *testing.T) {
 					m := messagegen.Message().Draw(t, "message")
 					if !m.Expires.IsZero() {
 						m.Expires = time.Now().Add(time.Hour)
+					}
+					if homeName == "Ferry" || awayName == "Ferry" {
+						m.DeliverAt = time.Time{} // a Ferry would wait for it; adapters/ferry tests that it arrives
 					}
 					left := home.pass(t, m)
 					back := home.pass(t, away.pass(t, left))

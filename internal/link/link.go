@@ -45,8 +45,9 @@ const (
 	Window = 16
 	// MaxMessage bounds Message.Size.
 	MaxMessage = 64 << 20
-	// MaxItems and MaxBatch are a bridge's largest batch, which its last message may cross.
+	// MaxItems is the most messages in a bridge's batch.
 	MaxItems = 10_000
+	// MaxBatch is the most bytes in one, which its last message may cross.
 	MaxBatch = 64 << 20
 	// MaxFrame bounds a frame, compressed or not.
 	MaxFrame = MaxBatch + MaxMessage + 8<<20

@@ -51,7 +51,10 @@ func (s *session) serves(l adapters.Link) bool {
 func (s *session) awaitRivals() {
 	grace, cancel := context.WithTimeout(s.life, rivalGrace)
 	defer cancel()
-	for _, rival := range s.h.find(func(other *session) bool { return other.ready.Load() && other.serves(s.link) }) {
+	isRival := func(other *session) bool {
+		return other.ready.Load() && other.serves(s.link) && (other.source == nil) == (s.source == nil)
+	}
+	for _, rival := range s.h.find(isRival) {
 		select {
 		case <-rival.life.Done():
 		case <-grace.Done():
