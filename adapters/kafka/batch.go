@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math"
+	"slices"
+	"sync"
 
 	"github.com/segmentio/kafka-go/compress"
 )
@@ -53,13 +55,23 @@ func fitting(records []*record, limit int) (count, size int) {
 	return len(records), size
 }
 
+// spares are the buffers of batches that a leader has taken.
+var spares sync.Pool
+
+func spare() writer {
+	if w, found := spares.Get().(*writer); found {
+		return (*w)[:0]
+	}
+	return nil
+}
+
 func encodeBatch(records []*record, from origin, sequence int32) ([]byte, error) {
 	first, newest := records[0].timestamp, records[0].timestamp
 	for _, rec := range records {
 		newest = max(newest, rec.timestamp)
 	}
 	_, size := fitting(records, math.MaxInt)
-	w := make(writer, 0, size).int64(0).int32(0).int32(none).int8(batchFormat).int32(0).
+	w := slices.Grow(spare(), size).int64(0).int32(0).int32(none).int8(batchFormat).int32(0).
 		int16(from.attributes).int32(int32(len(records) - 1)).int64(first).int64(newest).
 		int64(from.producerID).int16(from.epoch).int32(sequence).int32(int32(len(records)))
 	for i, rec := range records {

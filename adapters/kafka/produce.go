@@ -199,6 +199,9 @@ func (t *target) heed(l *lane, partition int32, v verdict) error {
 	switch {
 	case v.err == nil, code == kafka.DuplicateSequenceNumber:
 		l.mark(adapters.Accepted)
+		if !l.doubtful { // or an abandoned request may still be reading it
+			spares.Put(new(writer(l.batch)))
+		}
 		l.done, l.batch, l.doubtful = l.done+l.count, nil, false
 		next := &t.producer.sequences[partition]
 		*next = (*next + int32(l.count)) & math.MaxInt32

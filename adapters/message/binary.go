@@ -59,8 +59,12 @@ func Decode(data []byte) (Message, error) {
 	return m, r.err
 }
 
+func appendNumber(b []byte, kind byte, n int64) []byte {
+	return binary.AppendVarint(append(b, kind), n)
+}
+
 func appendValue(b []byte, v Value) []byte {
-	number := func(kind byte, n int64) []byte { return binary.AppendVarint(append(b, kind), n) }
+	number := func(kind byte, n int64) []byte { return appendNumber(b, kind, n) }
 	switch v := v.(type) {
 	case String:
 		return append(number(kindString, int64(len(v))), v...)

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"hash/crc32"
 	"slices"
+	"sync"
 )
 
 // CarryHeader names the header that holds what a broker cannot express.
@@ -22,7 +23,10 @@ func Carry(original, plain *Message) string {
 		return ""
 	}
 	// Copies, so that the callers' messages can stay on the stack.
-	return carry(*original, *plain)
+	c := carriers.Get().(*carrier)
+	defer carriers.Put(c)
+	c.original, c.plain = *original, *plain
+	return c.header()
 }
 
 // survives spares most messages the comparison by fields, which allocates.
@@ -35,27 +39,48 @@ func survives(a, b *Message) bool {
 		len(a.Native)+len(b.Native) == 0 && slices.EqualFunc(a.Properties, b.Properties, sameProperty)
 }
 
-func carry(original, plain Message) string {
-	var changes List
-	for tag := range fields {
-		want, got := fields[tag].get(&original), fields[tag].get(&plain)
+// carrier is the memory that Carry works in.
+type carrier struct {
+	original, plain  Message
+	changes, scratch []byte
+}
+
+var carriers = sync.Pool{New: func() any { return new(carrier) }}
+
+// header encodes List{body's sum, List{List{tag, plain's sum, original}...}}.
+func (c *carrier) header() string {
+	original, plain, count := &c.original, &c.plain, 0
+	c.changes = c.changes[:0]
+	add := func(tag int, got, want Value) {
+		c.scratch = appendValue(c.scratch[:0], got)
+		c.changes = appendNumber(appendNumber(c.changes, kindList, 3), kindUint8, int64(tag))
+		c.changes = appendValue(appendNumber(c.changes, kindUint32, int64(crc32.Checksum(c.scratch, castagnoli))), want)
+		count++
+	}
+	for tag, f := range &fields {
 		switch {
-		case tag == tagDeliveryCount, tag == tagSubject && got != nil:
+		case f.equal != nil && f.equal(original, plain):
+		case tag == tagDeliveryCount, tag == tagSubject && plain.Subject != "":
 			// These describe the latest delivery.
 		case tag == tagBody && len(original.Body) > 0:
 			// Every broker keeps a body, but not all tell null from empty.
 		case tag == tagProperties:
 			if !slices.EqualFunc(original.Properties, plain.Properties, sameProperty) {
-				changes = append(changes, List{Uint8(tag), checksum(plain.Properties), carryProperties(original.Properties, plain.Properties)})
+				add(tag, plain.Properties, carryProperties(original.Properties, plain.Properties))
 			}
-		case !same(want, got):
-			changes = append(changes, List{Uint8(tag), checksum(got), want})
+		default:
+			if want, got := f.get(original), f.get(plain); !same(want, got) {
+				add(tag, got, want)
+			}
 		}
 	}
-	if changes == nil {
+	if count == 0 {
 		return ""
 	}
-	return base64.RawURLEncoding.EncodeToString(appendValue(nil, List{bodySum(&plain), changes}))
+	c.scratch = appendNumber(appendNumber(c.scratch[:0], kindList, 2), kindUint32, int64(bodySum(plain)))
+	c.scratch = append(appendNumber(c.scratch, kindList, int64(count)), c.changes...)
+	c.changes = base64.RawURLEncoding.AppendEncode(c.changes[:0], c.scratch)
+	return string(c.changes)
 }
 
 // Restore puts back into m, as read from a broker without its CarryHeader, what

@@ -6,6 +6,8 @@ import "time"
 type field struct {
 	get func(*Message) Value
 	set func(*Message, Value)
+	// equal, if set, is a quick way to know that two messages have the same value.
+	equal func(a, b *Message) bool
 }
 
 // Tags are stored on disk and in headers: add to the end, and never renumber.
@@ -77,15 +79,17 @@ var fields = [...]field{
 
 func textField(at func(*Message) *string) field {
 	return field{
-		get: func(m *Message) Value { return unlessZero(String(*at(m))) },
-		set: func(m *Message, v Value) { *at(m) = string(as[String](v)) },
+		get:   func(m *Message) Value { return unlessZero(String(*at(m))) },
+		set:   func(m *Message, v Value) { *at(m) = string(as[String](v)) },
+		equal: func(a, b *Message) bool { return *at(a) == *at(b) },
 	}
 }
 
 func timeField(at func(*Message) *time.Time) field {
 	return field{
-		get: func(m *Message) Value { return unlessZero(Time(at(m).UTC())) },
-		set: func(m *Message, v Value) { *at(m) = time.Time(as[Time](v)) },
+		get:   func(m *Message) Value { return unlessZero(Time(at(m).UTC())) },
+		set:   func(m *Message, v Value) { *at(m) = time.Time(as[Time](v)) },
+		equal: func(a, b *Message) bool { return at(a).Equal(*at(b)) },
 	}
 }
 
