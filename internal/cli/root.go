@@ -39,6 +39,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.AddCommand(runCommand(), checkCommand(), statusCommand(), bridgeCommand(), deadCommand(), sendCommand(), receiveCommand(), versionCommand())
 	root.AddCommand(demoCommand(), resetIdentityCommand())
 	root.AddCommand(queueCommand(), subscriptionCommand(), safCommand())
+	root.AddCommand(importCommand())
 	root.InitDefaultCompletionCmd()
 	understood := false
 	prepare(root, &understood)
