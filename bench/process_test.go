@@ -73,9 +73,11 @@ func measure(b *testing.B, program string, args ...string) (r run) {
 
 // peakMemory is zero for a process that has ended. The maxrss of its rusage would
 // start from this process's own.
-func peakMemory(pid int) int64 {
+func peakMemory(pid int) int64 { return memory(pid, "VmHWM") }
+
+func memory(pid int, field string) int64 {
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, line, _ := strings.Cut(string(text), "VmHWM:")
+	_, line, _ := strings.Cut(string(text), field+":")
 	var kibibytes int64
 	_, _ = fmt.Sscan(line, &kibibytes)
 	return kibibytes << 10
