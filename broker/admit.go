@@ -57,8 +57,11 @@ func (b *Broker) decide(r *request, instanceTaken bool) (final bool) {
 	if r.needsInstance && instanceTaken && !r.inside || r.full != nil && r.full.mayYetFit(r.need) {
 		return false
 	}
+	if r.verdict = r.checkCopies(); r.verdict != nil {
+		return true
+	}
 	arrivals, needs, total := r.route()
-	r.verdict, r.needsInstance, r.full = nil, false, nil
+	r.needsInstance, r.full = false, nil
 	exempt := r.inside
 	for q, need := range needs {
 		if r.verdict = q.fits(need); r.verdict != nil {

@@ -164,3 +164,14 @@ func TestRoomKeepsTheCopiesOfOneBatchWithinATransaction(t *testing.T) {
 		r.equal("room", []int64{maxTransactionSends / 200, maxTransactionBytes / 200}, []int64{messages, bytes})
 	})
 }
+
+func TestATransactionWithTooManyCopiesIsRefusedAtOnce(t *testing.T) {
+	run(t, nil, func(r *rig) {
+		for range 200 {
+			r.consumer(AutoAck, prices, ConsumerOptions{})
+		}
+		r.fails(r.trySend(prices, make([]message.Message, maxCopies/200+1)...), ErrTooLarge, "each subscription")
+		r.fails(r.trySend(prices, message.Message{Type: strings.Repeat("x", 2<<20)}), ErrTooLarge, "each subscription")
+		r.must(r.trySend(prices, message.Message{Body: make([]byte, 2<<20)}))
+	})
+}

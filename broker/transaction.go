@@ -39,6 +39,8 @@ type Send struct {
 const (
 	maxTransactionSends = 100_000
 	maxTransactionBytes = 256 << 20
+	// maxCopies counts a message once for each subscription of its topic.
+	maxCopies = 1_000_000
 )
 
 func checkTransaction(sends, bytes int) error {
@@ -46,6 +48,22 @@ func checkTransaction(sends, bytes int) error {
 	if sends > maxTransactionSends || bytes > maxTransactionBytes+1<<10 {
 		return failure(ErrTooLarge, "a transaction takes at most %s; commit less at a time",
 			amount(store.Usage{Messages: maxTransactionSends, Bytes: maxTransactionBytes}))
+	}
+	return nil
+}
+
+// checkCopies bounds what topics make of a transaction. A large body is shared, and
+// headers are not. It needs broker.mu.
+func (r *request) checkCopies() error {
+	var copies store.Usage
+	for i := range r.sends {
+		if m, n := &r.sends[i].message, int64(len(r.sends[i].to.queues)); n > 1 && r.only == "" {
+			copies = copies.Plus(store.Usage{Messages: n, Bytes: n * int64(m.Size()-len(m.Body))})
+		}
+	}
+	if most := (store.Usage{Messages: maxCopies, Bytes: maxTransactionBytes}); !copies.Within(most) {
+		return failure(ErrTooLarge, "with a copy for each subscription these are %s of headers, and a transaction takes at most %s; send less at a time",
+			amount(copies), amount(most))
 	}
 	return nil
 }
