@@ -64,27 +64,39 @@ func (a *Agent) Add(config Config) error {
 	if err != nil || !status.SendOnly {
 		return fmt.Errorf("imported destination %s: list its Queue settings, which are SendOnly, in broker.Options", config.Name)
 	}
+	// An operation on the orphan of this name would take the new bridge for its own.
+	before := cmp.Or(a.get(config.Name), &destination{})
+	before.operating.Lock()
+	defer before.operating.Unlock()
 	d := &destination{config: config}
 	if err := a.start(d); err != nil {
 		return err
 	}
+	before.replaced = true
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.destinations[config.Name] = d
 	return nil
 }
 
+func (a *Agent) get(name string) *destination {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.destinations[name]
+}
+
 // Remove stops forwarding a destination, and frees its name for Add. Until then it
 // is an orphan.
 func (a *Agent) Remove(name string) {
-	a.mu.Lock()
-	d := a.destinations[name]
-	a.mu.Unlock()
+	d := a.get(name)
 	if d == nil || d.orphaned {
 		return
 	}
 	d.operating.Lock()
 	defer d.operating.Unlock()
+	if d.replaced {
+		return
+	}
 	a.remove(d)
 	d.replaced = true
 	a.broker.SetCarried(name, 0, 0)
@@ -172,9 +184,7 @@ func (a *Agent) redirect(d *destination, key string, m message.Message) error {
 var ErrNotFound = errors.New("there is no imported destination")
 
 func (a *Agent) find(name string) (*destination, error) {
-	a.mu.Lock()
-	d := a.destinations[name]
-	a.mu.Unlock()
+	d := a.get(name)
 	if d == nil || d.orphaned && a.status(d).Pending == 0 {
 		return nil, fmt.Errorf("%w called %.200q", ErrNotFound, name)
 	}

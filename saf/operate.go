@@ -22,8 +22,8 @@ var ErrRefused = errors.New("refused")
 // settleTime is how long the batches in flight get before a bridge is broken off.
 const settleTime = 5 * time.Second
 
-// whileStopped runs work with the destination's bridge out of the way.
-func (a *Agent) whileStopped(name string, work func(*destination) error) error {
+// operate runs work while no other operation, Add or Remove has the destination.
+func (a *Agent) operate(name string, work func(*destination) error) error {
 	d, err := a.find(name)
 	if err != nil {
 		return err
@@ -33,8 +33,15 @@ func (a *Agent) whileStopped(name string, work func(*destination) error) error {
 	if d.replaced {
 		return fmt.Errorf("%w: the config of %s has just changed; try again", ErrRefused, name)
 	}
-	a.remove(d)
-	return errors.Join(work(d), a.start(d))
+	return work(d)
+}
+
+// whileStopped runs work with the destination's bridge out of the way.
+func (a *Agent) whileStopped(name string, work func(*destination) error) error {
+	return a.operate(name, func(d *destination) error {
+		a.remove(d)
+		return errors.Join(work(d), a.start(d))
+	})
 }
 
 func (a *Agent) remove(d *destination) {
@@ -74,6 +81,9 @@ func (a *Agent) Move(ctx context.Context, name string, to broker.Destination, ev
 	}
 	if err := a.broker.Screen(to, &message.Message{}); err != nil {
 		return 0, err
+	}
+	if status, _ := a.broker.Status(to); to.Topic && len(status.Backlogs) == 0 {
+		return 0, fmt.Errorf("%w: %s has no subscription, so the messages would be lost; subscribe first, or name a queue", ErrRefused, to)
 	}
 	err = a.whileStopped(name, func(d *destination) error {
 		if moved, err = a.moveJournal(ctx, d, to, evenInDoubt); err != nil {
@@ -124,19 +134,15 @@ func (a *Agent) moveJournal(ctx context.Context, d *destination, to broker.Desti
 
 // Delete discards a destination that has left the config, with its messages.
 func (a *Agent) Delete(name string) error {
-	d, err := a.find(name)
-	if err != nil {
-		return err
-	}
-	if !d.orphaned {
-		return fmt.Errorf("%w: %s is in the config; remove it there first, or move its messages", ErrRefused, name)
-	}
-	d.operating.Lock()
-	defer d.operating.Unlock()
-	if status, err := a.broker.Status(d.queue()); err == nil && status.Orphaned {
-		if err := a.broker.Delete(d.queue()); err != nil {
-			return err
+	return a.operate(name, func(d *destination) error {
+		if !d.orphaned {
+			return fmt.Errorf("%w: %s is in the config; remove it there first, or move its messages", ErrRefused, name)
 		}
-	}
-	return journal.Discard(a.db, d.bridge())
+		if status, err := a.broker.Status(d.queue()); err == nil && status.Orphaned {
+			if err := a.broker.Delete(d.queue()); err != nil {
+				return err
+			}
+		}
+		return journal.Discard(a.db, d.bridge())
+	})
 }

@@ -36,13 +36,16 @@ func TestEverySendArrivesOnceAndInOrderThroughCrashesAtAnyWrite(t *testing.T) {
 				w.deaf.Store(rapid.Bool().Draw(t, "an answer is lost"))
 				victim := rapid.SampledFrom([]*memory.Store{w.shop.backend, w.office.backend}).Draw(t, "victim")
 				victim.CrashAfter(rapid.IntRange(1, 12).Draw(t, "writes"), rapid.Bool().Draw(t, "the last lands"), func() {})
-				w.must(w.shop.broker.Resume(out, broker.Pause{Outgoing: true}))
+				// The bridge that it wakes may write first, and leave the crash to this write.
+				crashed := w.shop.broker.Resume(out, broker.Pause{Outgoing: true}) != nil
 				time.Sleep(rapid.SampledFrom([]time.Duration{0, time.Millisecond, time.Second}).Draw(t, "runs for"))
 				w.close()
 				w.down.Store(false)
 				w.deaf.Store(false)
 				w.openOffice()
-				w.start()
+				if w.start(); crashed {
+					w.must(w.agent.Resume(out.Name, broker.Pause{Outgoing: true}))
+				}
 			}
 			w.holds(&w.office, orders, strings.Join(sent, " "))
 			w.equal("books", bridge.Books{Received: int64(len(sent)), Forwarded: int64(len(sent))}, w.status().Books)
