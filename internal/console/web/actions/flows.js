@@ -1,0 +1,102 @@
+// What an operator can do with a bridge or an imported destination.
+import { post, remove } from '../lib/api.js';
+import { h } from '../lib/dom.js';
+import { count } from '../lib/format.js';
+import { go } from '../lib/route.js';
+import { nouns } from '../model/flows.js';
+import { operated } from '../model/live.js';
+import { checkbox, textField } from '../parts/fields.js';
+import { destinationField, discardBox, pauseStep, resumeStep } from './destinations.js';
+import { confirmed, direct } from './perform.js';
+import { reload } from './reload.js';
+
+// flowSteps has only the steps that fit the flow's state.
+export function flowSteps(flow) {
+  const isOrphan = flow.state === 'orphaned';
+  const [targetKind, ...targetName] = flow.target.split(':');
+  return {
+    settle: flow.state === 'in-doubt' && { label: 'Review and settle', path: [...flow.path, 'doubt'] },
+    retry: ['blocked', 'connecting', 'standby', 'failed'].includes(flow.state) && tell(flow, 'Retry now', 'retry', 'is trying again'),
+    target: flow.to.isLocal && { label: `Open ${flow.target}`, path: [`${targetKind}s`, targetName.join(':')] },
+    delete: (isOrphan || flow.defined_in === 'console') && deleteStep(flow),
+    reload,
+    ...(flow.kind === 'bridges' ? bridgeSteps(flow, isOrphan) : importedSteps(flow, isOrphan)),
+  };
+}
+
+const command = (flow, verb, outcome) => async () => {
+  await post([...flow.path, verb]);
+  return `${flow.name} ${outcome}.`;
+};
+
+const tell = (flow, label, verb, outcome) => direct(label, command(flow, verb, outcome));
+
+function bridgeSteps(flow, isOrphan) {
+  if (isOrphan) return { define: { label: 'Define it again', path: ['new-bridge'], params: { name: flow.name }, forAdmin: true } };
+  const runs = flow.state !== 'stopped';
+  return {
+    start: !runs && tell(flow, 'Start', 'start', 'is started'),
+    stop: runs && confirmed('Stop', {
+      title: `Stop ${flow.name}?`,
+      body: h('p', 'It takes and sends nothing until it is started, even after Ferry restarts. Pending messages stay in its journal.'),
+      operation: command(flow, 'stop', 'is stopped'),
+    }),
+    drain: runs && confirmed('Drain', {
+      title: `Drain ${flow.name}?`,
+      body: h('p', 'It takes no more from its source, forwards what its journal holds, and then stops.'),
+      operation: command(flow, 'drain', 'is draining'),
+    }),
+    edit: flow.defined_in === 'console' && { label: 'Edit', path: [...flow.path, 'edit'], forAdmin: true },
+    clone: confirmed('Clone', {
+      title: `Clone ${flow.name}`,
+      body: textField({ name: 'name', label: 'Name of the copy', value: `${flow.name}-copy`, required: true, hint: 'The copy begins stopped, so that you can edit it first.' }),
+      async operation({ name }) {
+        const copy = await post([...flow.path, 'clone'], { name: name.trim() });
+        await operated();
+        go(['bridges', copy.name]);
+        return `${copy.name} is created, and stopped.`;
+      },
+    }),
+  };
+}
+
+function importedSteps(flow, isOrphan) {
+  const paused = { incoming: flow.incoming_paused, forwarding: flow.forwarding_paused };
+  return {
+    pause: !isOrphan && pauseStep(flow.path, paused),
+    resume: resumeStep(flow.path, paused),
+    move: flow.pending > 0 && confirmed('Move messages', {
+      title: `Move the messages of ${flow.name}`,
+      body: [
+        h('p', 'They go, in order, to another destination of this Ferry, and not to the present target.'),
+        destinationField(),
+        checkbox({ name: 'force', label: 'Also move those that may have reached the target. They may then be in both places.' }),
+      ],
+      async operation({ to, force }) {
+        const moved = await post([...flow.path, 'move'], { to, force: Boolean(force) });
+        return `Moved ${count(moved.count, 'message')} to ${to}.`;
+      },
+    }),
+  };
+}
+
+function deleteStep(flow) {
+  return confirmed('Delete', {
+    title: `Delete the ${nouns[flow.kind]} ${flow.name}?`,
+    danger: true,
+    body: [h('p', 'This also removes its subscription and its bookkeeping on the brokers. It cannot be undone.'), discardBox(flow.pending)],
+    async operation({ force }) {
+      await remove(flow.path, { force: Boolean(force) });
+      go([flow.kind]);
+      return `${flow.name} is deleted.`;
+    },
+  });
+}
+
+export function retryAll(flows) {
+  return direct('Retry all now', async () => {
+    // One by one, or the poll would wait behind hundreds of requests.
+    for (const flow of flows) await post([...flow.path, 'retry']);
+    return `All ${flows.length} are trying again.`;
+  });
+}

@@ -1,0 +1,22 @@
+// Reloading the config file, with its changes shown first.
+import { post } from '../lib/api.js';
+import { h } from '../lib/dom.js';
+import { count } from '../lib/format.js';
+import { failureText } from '../parts/notices.js';
+import { ask, toast } from './perform.js';
+
+export const reload = { label: 'Reload config', run: () => preview().catch((failure) => toast(failureText(failure), 'bad')) };
+
+async function preview() {
+  const { changes } = await post(['reload'], { dry_run: true });
+  if (changes.length === 0) {
+    toast('The config file has no changes.');
+    return;
+  }
+  ask({
+    title: 'Reload the config file?',
+    body: h('ul.plain', changes.map(({ action, what }) => h('li', h('span.tag', action), ' ', what))),
+    verb: 'Reload',
+    operation: async () => `Reloaded, with ${count((await post(['reload'])).changes.length, 'change')}.`,
+  });
+}

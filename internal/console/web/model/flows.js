@@ -1,0 +1,72 @@
+// A flow is a bridge or an imported destination: the API describes both alike.
+import { elapsed, seconds } from '../lib/format.js';
+
+export const nouns = { bridges: 'bridge', saf: 'imported destination' };
+
+// Tones, gravest first.
+export const tones = ['bad', 'warn', 'idle', 'good'];
+
+export const byGravity = (a, b) => tones.indexOf(a.tone) - tones.indexOf(b.tone);
+
+const stateTones = {
+  'in-doubt': 'bad', failed: 'bad', blocked: 'warn', orphaned: 'warn', standby: 'warn', full: 'warn', congested: 'warn',
+  forwarding: 'good', open: 'good',
+};
+
+export const toneOf = (state) => stateTones[state] ?? 'idle';
+
+// A first connect that takes more seconds than this is trouble.
+const slowConnect = 10;
+
+export function flowsOf(status) {
+  const all = [...status.bridges.map((s) => flowOf('bridges', s)), ...status.saf.map((s) => flowOf('saf', s))];
+  return all.sort(byGravity);
+}
+
+function flowOf(kind, s) {
+  const stuck = s.state === 'connecting' && (s.detail === s.last_error || elapsed(s.since) > slowConnect);
+  return {
+    ...s, kind,
+    id: `${kind}/${s.name}`,
+    path: [kind, s.name],
+    tone: stuck ? 'warn' : toneOf(s.state),
+    from: endOf(s.source),
+    to: endOf(s.target),
+    // An imported destination's pending count includes its queue.
+    backlog: kind === 'saf' ? s.pending : s.pending + Math.max(0, s.source_backlog),
+    oldest: seconds(s.oldest_pending_age),
+  };
+}
+
+const products = {
+  amqp: 'RabbitMQ', amqps: 'RabbitMQ', nats: 'NATS', kafka: 'Kafka', stomp: 'ActiveMQ', stomps: 'ActiveMQ', ferry: 'Ferry', ferrys: 'Ferry',
+};
+
+// endOf splits an endpoint's URL into the system that has it, and its name there.
+function endOf(url) {
+  if (/^(queue|topic):/.test(url)) return { system: 'this Ferry', product: 'This Ferry', host: 'queues and topics', name: url, isLocal: true };
+  const [, scheme, host, query] = url.match(/^(\w+):\/\/([^/?]*)[^?]*\??(.*)$/) ?? [];
+  if (!scheme) return { system: 'an unknown system', product: 'Unknown', host: 'no longer defined', name: url || 'unknown' };
+  const params = new URLSearchParams(query);
+  const key = ['queue', 'topic', 'exchange', 'stream', 'subject'].find((k) => params.has(k));
+  const product = products[scheme] ?? scheme;
+  return { system: `${product} at ${host}`, product, host, name: key ? `${key}:${params.get(key)}` : host };
+}
+
+// matches wants every word somewhere in the flow's names, state, level or notes.
+export function matches(flow, words) {
+  const text = [flow.name, flow.state, flow.qos, flow.source, flow.target, flow.from.system, flow.to.system, flow.notes].join(' ').toLowerCase();
+  return words.every((word) => text.includes(word));
+}
+
+export function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(item);
+  }
+  return [...groups.values()];
+}
+
+export const sum = (items, valueOf) => items.reduce((total, item) => total + valueOf(item), 0);

@@ -1,0 +1,26 @@
+import { h } from '../lib/dom.js';
+import { duration, number, rate, until } from '../lib/format.js';
+import { rateOf } from '../model/history.js';
+import { link } from './layout.js';
+import { badge } from './notices.js';
+import { newTable, none } from './table.js';
+
+// originTag says where a flow is defined, unless that is the console.
+export function originTag(flow) {
+  if (flow.kind === 'saf') return h('span.tag', { title: 'An imported destination, defined in the config file' }, 'imported');
+  return flow.defined_in === 'file' && h('span.tag', { title: 'Defined in the config file' }, 'config file');
+}
+
+export const newFlowTable = () => newTable([
+  {
+    label: 'Name', class: 'lead',
+    cell: (f) => [link(f.path, f.name), ' ', originTag(f), h('div.sub', { title: `${f.source} → ${f.target}` }, `${f.from.name} → ${f.to.name}`)],
+  },
+  { label: 'State', cell: (f) => badge(f.state, f.tone) },
+  { label: 'Guarantee', class: 'tight', cell: (f) => (f.guarantee.take.means ? f.qos : none()) },
+  { label: 'Rate', class: 'number', cell: (f) => (rateOf(f) > 0 ? rate(rateOf(f)) : none()) },
+  { label: 'Forwarded', class: 'number', cell: (f) => number(f.forwarded) },
+  { label: 'Backlog', class: 'number', cell: (f) => number(f.backlog) },
+  { label: 'Oldest', class: 'number', cell: (f) => (f.oldest > 0 ? duration(f.oldest) : none()) },
+  { label: 'Next retry', class: 'number', cell: (f) => (f.next_retry ? until(f.next_retry) : none()) },
+], (flow) => flow.id);
