@@ -70,7 +70,12 @@ func (b *Broker) decide(r *request, instanceTaken bool) (final bool) {
 		}
 		exempt = exempt && q.counts.Stored.Plus(q.reserved).Messages == 0
 	}
-	if r.session != nil && len(needs) > 0 && !exempt {
+	// A consumer that sends on no more than it acknowledges must not wait for itself.
+	var freed store.Usage
+	for _, m := range r.change.removals {
+		freed = freed.Plus(m.usage())
+	}
+	if r.session != nil && len(needs) > 0 && !exempt && !total.Within(freed) {
 		if r.verdict = b.instanceFits(total, instanceTaken); r.verdict != nil {
 			r.needsInstance = total.Within(b.db.Quota())
 			return !r.needsInstance

@@ -18,13 +18,7 @@ func BenchmarkBatches(b *testing.B) {
 		"a unit each": func(i int) string { return fmt.Sprint(i) },
 	} {
 		b.Run(name, func(b *testing.B) {
-			r := &rig{t: b, ctx: b.Context()}
-			disk, err := storage.Open(b.TempDir(), storage.Options{})
-			r.must(err)
-			defer disk.Close()
-			r.Broker, err = Open(disk, Options{AutoCreate: true, Logger: slog.New(slog.DiscardHandler)})
-			r.must(err)
-			defer r.Close()
+			r := onDisk(b)
 			c, body := r.consumer(ClientAck, orders, ConsumerOptions{}), make([]byte, 1<<10)
 			b.ResetTimer()
 			for sent := 0; sent < b.N; {
@@ -44,4 +38,24 @@ func BenchmarkBatches(b *testing.B) {
 			b.ReportMetric(float64(b.N)/(b.Elapsed()-sending).Seconds(), "received/s")
 		})
 	}
+}
+
+// BenchmarkLoneSends sends one message at a time, and waits for each.
+func BenchmarkLoneSends(b *testing.B) {
+	s, m := onDisk(b).session(AutoAck), message.Message{Body: make([]byte, 1<<10)}
+	for b.Loop() {
+		if err := s.Send(b.Context(), orders, m); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
+func onDisk(b *testing.B) *rig {
+	r := &rig{t: b, ctx: b.Context()}
+	disk, err := storage.Open(b.TempDir(), storage.Options{})
+	r.must(err)
+	r.Broker, err = Open(disk, Options{AutoCreate: true, Logger: slog.New(slog.DiscardHandler)})
+	r.must(err)
+	b.Cleanup(func() { _, _ = r.Close(), disk.Close() })
+	return r
 }

@@ -175,3 +175,15 @@ func TestATransactionWithTooManyCopiesIsRefusedAtOnce(t *testing.T) {
 		r.must(r.trySend(prices, message.Message{Body: make([]byte, 2<<20)}))
 	})
 }
+
+func TestAFullInstanceLetsATransactionPassOnWhatItAcknowledges(t *testing.T) {
+	run(t, nil, func(r *rig) {
+		r.limits.Quota.Messages = 1
+		r.crash()
+		r.send(orders, "a")
+		c := r.consumer(Transacted, orders, ConsumerOptions{})
+		r.must(c.session.Send(r.ctx, errs, r.take(c, 1)[0].Message))
+		r.must(c.session.Commit(r.ctx))
+		r.holds(errs, "a")
+	})
+}

@@ -116,10 +116,14 @@ func (b *Broker) commit(c *change) error {
 func (b *Broker) write() {
 	for stopping := false; ; {
 		if group := b.nextGroup(stopping); len(group) > 0 {
+			began, lone := time.Now(), hasLoneSend(group)
 			b.trim(b.commitGroup(group))
 			for _, c := range group {
 				c.arrivals, c.puts = nil, nil // whoever keeps the change need not keep its messages
 				close(c.done)
+			}
+			if lone {
+				b.linger(time.Since(began))
 			}
 			continue
 		}

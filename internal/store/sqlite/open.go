@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,23 +21,28 @@ const (
 	applicationID = 0x46455259 // "FERY"
 	formatVersion = 1
 	pageSize      = 16 << 10
-	// manyRows are put by one statement.
-	manyRows = 16
 )
 
 // Store is a store.Backend.
 type Store struct {
-	dir            string
-	lock           *flock.Flock
-	writer, reader *sql.DB
-	// Parsing a statement takes longer than running it.
-	scanRange, checkLease, deleteRange, putOne, putMany, freePages *sql.Stmt
+	dir  string
+	lock *flock.Flock
+	// writers has only one connection, which is writer.
+	writers, reader *sql.DB
+	statements
 	// reusable is the bytes of the file that hold nothing.
 	reusable atomic.Int64
 	// quiet fires once there has been no commit for a while.
 	quiet *time.Timer
 
-	writing sync.Mutex // held by whoever commits the queue
+	// writing guards the fields of this group. It is held by whoever commits the queue.
+	writing sync.Mutex
+	writer  *sql.Conn
+	// epochs spares reading the leases that this process has given out. No other
+	// process can change them.
+	epochs map[string]int64
+	shrunk time.Time
+
 	queueMu sync.Mutex
 	queue   []*request
 }
@@ -50,7 +54,7 @@ func Open(dir string) (*Store, error) {
 		return nil, fmt.Errorf("cannot create the data folder: %w", err)
 	}
 	// Closing any descriptor of the database would drop a lock held on it.
-	s := &Store{dir: dir, lock: flock.New(filepath.Join(dir, "ferry.lock"))}
+	s := &Store{dir: dir, epochs: map[string]int64{}, lock: flock.New(filepath.Join(dir, "ferry.lock"))}
 	held, err := s.lock.TryLock()
 	if err != nil {
 		return nil, fmt.Errorf("cannot lock the data folder: %w", err)
@@ -76,10 +80,12 @@ func (s *Store) open(path string) error {
 		return err
 	}
 	dsn := "file:" + url.PathEscape(filepath.ToSlash(path)) + "?_pragma=busy_timeout(10000)"
-	if s.writer, err = sql.Open("sqlite", dsn+"&_pragma=synchronous(FULL)&_pragma=journal_size_limit(33554432)&_txlock=immediate"); err != nil {
+	if s.writers, err = sql.Open("sqlite", dsn+"&_pragma=synchronous(FULL)&_pragma=journal_size_limit(33554432)"); err != nil {
 		return err
 	}
-	s.writer.SetMaxOpenConns(1)
+	if s.writer, err = s.writers.Conn(forever); err != nil {
+		return err
+	}
 	if err := s.prepare(); err != nil {
 		return err
 	}
@@ -87,28 +93,19 @@ func (s *Store) open(path string) error {
 		return err
 	}
 	s.reader.SetMaxOpenConns(2)
-	prepare := func(db *sql.DB, query string) *sql.Stmt {
-		statement, failure := db.Prepare(query)
-		err = errors.Join(err, failure)
-		return statement
+	if err := s.prepareStatements(); err != nil {
+		return err
 	}
-	put := func(rows int) *sql.Stmt {
-		return prepare(s.writer, `INSERT INTO entries VALUES (?, ?)`+strings.Repeat(`, (?, ?)`, rows-1)+` ON CONFLICT DO UPDATE SET value = excluded.value`)
-	}
-	s.scanRange = prepare(s.reader, `SELECT key, value FROM entries WHERE key >= ? AND key < ? ORDER BY key`)
-	s.checkLease = prepare(s.writer, `SELECT count(*) FROM leases WHERE name = ? AND epoch = ?`)
-	s.deleteRange = prepare(s.writer, `DELETE FROM entries WHERE key >= ? AND key < ?`)
-	s.putOne, s.putMany, s.freePages = put(1), put(manyRows), prepare(s.writer, `PRAGMA freelist_count`)
-	if err == nil {
-		s.quiet = time.AfterFunc(math.MaxInt64, s.shrinkWhileQuiet)
-		s.shrink()
-	}
-	return err
+	s.quiet = time.AfterFunc(math.MaxInt64, s.shrinkWhileQuiet)
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.shrink()
+	return nil
 }
 
 func (s *Store) prepare() error {
 	var id, version, tables int
-	err := s.writer.QueryRow(`SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+	err := s.writer.QueryRowContext(forever, `SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
 		FROM pragma_application_id, pragma_user_version`).Scan(&id, &version, &tables)
 	switch {
 	case err != nil:
@@ -121,7 +118,7 @@ func (s *Store) prepare() error {
 		return errors.New("it is another program's database; give Ferry a folder of its own")
 	}
 	// The first three work only in this order, which a DSN does not keep.
-	_, err = s.writer.Exec(fmt.Sprintf(`
+	_, err = s.writer.ExecContext(forever, fmt.Sprintf(`
 		PRAGMA page_size = %d;
 		PRAGMA auto_vacuum = INCREMENTAL;
 		PRAGMA journal_mode = WAL;
@@ -142,7 +139,11 @@ func (s *Store) Close() error {
 		s.quiet.Stop()
 	}
 	var err error
-	for _, db := range []*sql.DB{s.reader, s.writer} {
+	if s.writer != nil {
+		s.closeStatements()
+		_ = s.writer.Close() // it only goes back to writers
+	}
+	for _, db := range []*sql.DB{s.reader, s.writers} {
 		if db != nil {
 			err = errors.Join(err, db.Close())
 		}

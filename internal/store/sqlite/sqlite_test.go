@@ -27,7 +27,7 @@ func open(t *testing.T, dir string) (*Store, store.Lease) {
 
 func exec(t *testing.T, s *Store, statement string) {
 	t.Helper()
-	if _, err := s.writer.Exec(statement); err != nil {
+	if _, err := s.writer.ExecContext(forever, statement); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -37,7 +37,7 @@ func TestANewStoreHasItsSettingsAndIsPrivate(t *testing.T) {
 	s, _ := open(t, dir)
 	for pragma, want := range map[string]string{"page_size": "16384", "auto_vacuum": "2", "journal_mode": "wal", "synchronous": "2"} {
 		var got string
-		if err := s.writer.QueryRow("PRAGMA " + pragma).Scan(&got); err != nil || got != want {
+		if err := s.writer.QueryRowContext(forever, "PRAGMA "+pragma).Scan(&got); err != nil || got != want {
 			t.Errorf("%s is %s (%v), want %s", pragma, got, err, want)
 		}
 	}
@@ -100,8 +100,12 @@ func TestTheFileShrinksAsABacklogDrains(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	_ = s.Close()
-	if info, err := os.Stat(filepath.Join(dir, "ferry.db")); err != nil || info.Size() > rows*size*6/10 {
-		t.Errorf("after %d bytes came and went: %v, %v", rows*size, info, err)
+	for range rows * size / pageSize / busyPages {
+		s.shrinkWhileQuiet()
+	}
+	for _, name := range []string{"ferry.db", "ferry.db-wal"} {
+		if info, err := os.Stat(filepath.Join(dir, name)); err != nil || info.Size() > size {
+			t.Errorf("after %d bytes came and went: %v, %v", rows*size, info, err)
+		}
 	}
 }

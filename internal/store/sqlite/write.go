@@ -1,9 +1,9 @@
 package sqlite
 
 import (
-	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/ferry/ferry/internal/store"
 )
@@ -16,10 +16,15 @@ type request struct {
 // Acquire implements store.Backend.
 func (s *Store) Acquire(name string) (store.Lease, error) {
 	lease := store.Lease{Name: name}
-	err := s.transact(func(tx *sql.Tx) error {
-		return tx.QueryRow(`INSERT INTO leases VALUES (?, 1)
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	err := s.transact(func() error {
+		return s.writer.QueryRowContext(forever, `INSERT INTO leases VALUES (?, 1)
 			ON CONFLICT DO UPDATE SET epoch = epoch + 1 RETURNING epoch`, name).Scan(&lease.Epoch)
 	})
+	if err == nil {
+		s.epochs[name] = lease.Epoch
+	}
 	return lease, err
 }
 
@@ -44,9 +49,9 @@ func (s *Store) Commit(change store.Change) error {
 }
 
 func (s *Store) commitGroup(group []*request) {
-	err := s.transact(func(tx *sql.Tx) error {
+	err := s.transact(func() error {
 		for _, r := range group {
-			if r.err = s.apply(tx, r.change); r.err != nil && !errors.Is(r.err, store.ErrFenced) {
+			if r.err = s.apply(r.change); r.err != nil && !errors.Is(r.err, store.ErrFenced) {
 				return r.err
 			}
 		}
@@ -66,48 +71,53 @@ func (s *Store) commitGroup(group []*request) {
 	}
 }
 
-func (s *Store) apply(tx *sql.Tx, change store.Change) error {
-	var held bool
-	err := tx.Stmt(s.checkLease).QueryRow(change.Lease.Name, change.Lease.Epoch).Scan(&held)
-	if err != nil {
+func (s *Store) apply(change store.Change) error {
+	if err := s.check(change.Lease); err != nil {
 		return err
 	}
-	if !held {
-		return store.ErrFenced
-	}
-	deleteRange, putOne, putMany := tx.Stmt(s.deleteRange), tx.Stmt(s.putOne), tx.Stmt(s.putMany)
 	for _, r := range change.Deletes {
-		if _, err := deleteRange.Exec(r.From, r.To); err != nil {
+		if _, err := s.deleteRange.Exec(r.From, r.To); err != nil {
 			return err
 		}
 	}
 	arguments := make([]any, 0, 2*manyRows)
-	for puts := change.Puts; len(puts) > 0; {
-		statement, rows := putOne, 1
-		if len(puts) >= manyRows {
-			statement, rows = putMany, manyRows
-		}
-		for _, put := range puts[:rows] {
+	for puts := range slices.Chunk(change.Puts, manyRows) {
+		for _, put := range puts {
 			arguments = append(arguments, put.Key, put.Value)
 		}
-		if _, err := statement.Exec(arguments...); err != nil {
+		if _, err := s.put[len(puts)-1].Exec(arguments...); err != nil {
 			return err
 		}
-		puts, arguments = puts[rows:], arguments[:0]
+		arguments = arguments[:0]
 	}
 	return nil
 }
 
-func (s *Store) transact(work func(*sql.Tx) error) error {
-	tx, err := s.writer.Begin()
-	if err == nil {
-		if err = work(tx); err == nil {
-			err = tx.Commit()
-		} else {
-			_ = tx.Rollback()
+func (s *Store) check(lease store.Lease) error {
+	epoch, known := s.epochs[lease.Name]
+	if !known {
+		err := s.writer.QueryRowContext(forever, `SELECT coalesce(max(epoch), -1) FROM leases WHERE name = ?`, lease.Name).Scan(&epoch)
+		if err != nil {
+			return err
 		}
 	}
+	if epoch != lease.Epoch {
+		return store.ErrFenced
+	}
+	return nil
+}
+
+// transact needs s.writing.
+func (s *Store) transact(work func() error) error {
+	_, err := s.begin.Exec()
+	if err == nil {
+		err = work()
+	}
+	if err == nil {
+		_, err = s.commit.Exec()
+	}
 	if err != nil {
+		_, _ = s.rollBack.Exec() // some failures have rolled back already
 		return fmt.Errorf("cannot write to the disk at %s: %w", s.dir, err)
 	}
 	return nil

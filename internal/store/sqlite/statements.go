@@ -1,0 +1,49 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"strings"
+)
+
+// forever is the context of every write, since one that ends interrupts a commit.
+var forever = context.Background()
+
+// manyRows is the most that one statement puts.
+const manyRows = 16
+
+// statements are parsed once, which takes longer than running them. Transactions
+// use them too: those of database/sql cost a goroutine each.
+type statements struct {
+	scanRange, deleteRange, freePages *sql.Stmt
+	begin, commit, rollBack           *sql.Stmt
+	// put has one for each number of rows, from 1.
+	put [manyRows]*sql.Stmt
+	all []*sql.Stmt
+}
+
+func (s *Store) prepareStatements() (err error) {
+	if s.scanRange, err = s.reader.Prepare(`SELECT key, value FROM entries WHERE key >= ? AND key < ? ORDER BY key`); err != nil {
+		return err
+	}
+	prepare := func(query string) *sql.Stmt {
+		statement, failure := s.writer.PrepareContext(forever, query)
+		if err = errors.Join(err, failure); failure == nil {
+			s.all = append(s.all, statement)
+		}
+		return statement
+	}
+	s.deleteRange, s.freePages = prepare(`DELETE FROM entries WHERE key >= ? AND key < ?`), prepare(`PRAGMA freelist_count`)
+	s.begin, s.commit, s.rollBack = prepare(`BEGIN IMMEDIATE`), prepare(`COMMIT`), prepare(`ROLLBACK`)
+	for more := range s.put {
+		s.put[more] = prepare(`INSERT INTO entries VALUES (?, ?)` + strings.Repeat(`, (?, ?)`, more) + ` ON CONFLICT DO UPDATE SET value = excluded.value`)
+	}
+	return err
+}
+
+func (s *Store) closeStatements() {
+	for _, statement := range s.all {
+		_ = statement.Close() // closing the connection reports any trouble
+	}
+}
