@@ -25,7 +25,7 @@ export function troubles() {
   ].filter(Boolean).sort(byGravity);
 }
 
-// Each doubt is a decision of its own, and each local queue is full on its own.
+// Each doubt is a decision of its own, and each local queue fills by itself.
 function causeOf(flow) {
   const end = { source: flow.from, target: flow.to }[flow.waiting_for];
   return flow.state === 'in-doubt' ? flow.id : [flow.state, diagnose(flow).problem, end?.system, end?.isLocal && end.name].join(' ');
@@ -49,12 +49,12 @@ function diagnose(flow) {
     case 'standby':
       return say('held by another connection', 'After a broken link this passes by itself. If it lasts, stop the other Ferry that runs it.', 'retry');
     case 'stopped':
-      return flow.backlog > 0 && say(isBridge ? 'stopped with messages waiting' : 'paused with messages waiting', 'They wait until it runs again.', 'start', 'resume');
+      return flow.backlog > 0 && say(isBridge ? 'stopped with messages waiting' : 'paused with messages waiting', 'The messages wait until forwarding goes on.', 'start', 'resume');
     case 'blocked':
       if (flow.waiting_for === 'store') return say('waiting for room in the store', 'Free some disk space, purge dead letters, or raise the quota. It then goes on by itself.', 'retry');
       return flow.to.isLocal
-        ? say(`blocked by ${flow.to.name}`, 'Its messages are safe. It goes on by itself once the target takes messages again.', 'target')
-        : say(`blocked by ${flow.to.system}`, 'The messages are safe. Check that the target is up, has room and takes the login; Ferry keeps trying.', 'retry');
+        ? say(`blocked by ${flow.to.name}`, 'Check that the target has room and is not paused. Forwarding then goes on by itself.', 'target')
+        : say(`blocked by ${flow.to.system}`, 'Check that the target is up, has room and takes the login. Ferry keeps trying, and goes on by itself.', 'retry');
   }
   if (flow.tone === 'warn') {
     const end = flow.waiting_for === 'target' ? flow.to : flow.from;
@@ -69,7 +69,7 @@ export function flowTrouble(flow) {
   const steps = flowSteps(flow);
   return {
     id: flow.id, tone: flow.tone === 'good' ? 'idle' : flow.tone, state: flow.state, flows: [flow],
-    subject: flow.name, path: flow.path, title: `is ${diagnosis.problem}`, why: flow.detail, advice: diagnosis.advice,
+    subject: flow.name, path: flow.path, title: `is ${diagnosis.problem}`, why: flow.detail, advice: diagnosis.advice, notes: flow.notes,
     steps: diagnosis.steps.map((key) => steps[key]),
   };
 }
@@ -90,6 +90,7 @@ function sharedTrouble(flows) {
 }
 
 export function destinationTrouble(kind, d) {
+  if (d.state === 'open') return null;
   const path = [kind, d.name];
   const steps = destinationSteps(kind, d);
   const open = { label: kind === 'queues' ? 'Browse' : 'See subscriptions', path };

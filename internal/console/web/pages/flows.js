@@ -9,7 +9,7 @@ import { buttons, heading, panel } from '../parts/layout.js';
 import { empty } from '../parts/notices.js';
 import { newFilter } from '../parts/table.js';
 
-export const newBridge = { label: 'New bridge', path: ['new-bridge'], forAdmin: true };
+const newBridge = { label: 'New bridge', path: ['new-bridge'], forAdmin: true };
 
 export const noBridges = () => empty('No bridges yet',
   h('p', 'A bridge takes messages from a queue, topic or stream and forwards them to another, exactly once and in order. An admin can create one here, or under ', h('code', 'bridges'), ' in the config file.'),

@@ -11,7 +11,7 @@ import { newFlowTable } from '../parts/flow-table.js';
 import { heading, link, panel, tile } from '../parts/layout.js';
 import { newFilter } from '../parts/table.js';
 import { troubleCard } from '../parts/trouble.js';
-import { newBridge, noBridges } from './flows.js';
+import { noBridges } from './flows.js';
 
 const troublesAtOnce = 5;
 
@@ -36,7 +36,7 @@ export function overviewPage() {
   }
 
   return (troubles) => [
-    heading({ title: verdict(troubles), about: census(), steps: [live.flows.length > 0 && newBridge] }),
+    heading({ title: verdict(troubles), about: census() }),
     troubles.length > 0 && h('section.panel', { 'aria-label': 'Trouble' },
       troubles.slice(0, troublesShown).map(troubleCard),
       troubles.length > troublesShown && h('footer',
@@ -56,7 +56,7 @@ const census = () => groupBy(live.flows, (flow) => flow.state).map((alike) => `$
 
 function oldestTile() {
   const waiting = live.flows.filter((flow) => flow.oldest >= 1).sort((a, b) => b.oldest - a.oldest).slice(0, 3);
-  if (waiting.length === 0) return tile('Oldest pending message', '–', h('p.muted', 'None has waited a second.'));
+  if (waiting.length === 0) return tile('Oldest pending message', '–', h('p.muted', 'Of those that Ferry has taken, none has waited a second.'));
   return tile('Oldest pending message', duration(waiting[0].oldest),
     h('ul.ranking', waiting.map((flow) => h('li', { key: flow.id }, link(flow.path, flow.name), h('span.muted', duration(flow.oldest))))));
 }

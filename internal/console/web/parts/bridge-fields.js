@@ -6,7 +6,7 @@ import { redraw } from '../lib/screen.js';
 import { field, select, textField, textInput } from './fields.js';
 
 export function keyField(form, { name, label, hint, usual, choices }) {
-  const about = { name, label: [label, ' ', h('code.key', name)], hint, mistake: form.mistakes[name] };
+  const about = { name, label: [label, ' ', label.toLowerCase() !== name && h('code.key', name)], hint, mistake: form.mistakes[name] };
   const value = form.texts[name] ?? '';
   if (!choices) return textField({ ...about, value, placeholder: usual });
   // A stored choice may be spelt another way, such as at-least-once.

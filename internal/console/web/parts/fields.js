@@ -1,6 +1,9 @@
 // Form fields. A value is only the first one: what the user types stays.
 import { h } from '../lib/dom.js';
 
+// More than this would slow each refresh, and help nobody.
+const mostSuggestions = 500;
+
 // field ties a label, a hint and a mistake to the control that it makes.
 export function field({ name, label, hint, mistake }, control) {
   const id = `field-${name}`;
@@ -19,7 +22,7 @@ export function textInput(attributes, suggest) {
   const list = suggest && `${attributes.id}-list`;
   return [
     h('input', { type: 'text', autocomplete: 'off', autocapitalize: 'off', spellcheck: 'false', list, ...attributes }),
-    suggest && h('datalist', { id: list }, suggest().map((value) => h('option', { value }))),
+    suggest && h('datalist', { id: list }, suggest().slice(0, mostSuggestions).map((value) => h('option', { value }))),
   ];
 }
 

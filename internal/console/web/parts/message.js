@@ -18,6 +18,7 @@ export function messageRow(message, { key, lead, at = message.timestamp, more })
       lead,
       body ? h('code.preview', body.slice(0, previewLength)) : h('span.preview.muted', base64 ? 'Binary body' : 'No body'),
       message.in_flight && h('span.tag', 'in flight'),
+      !lead && message.id && h('span.sub.id', message.id.slice(0, previewLength)),
       at && h('time.sub', time(at))),
     h('div.stack',
       more,
