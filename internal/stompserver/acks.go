@@ -19,7 +19,7 @@ import (
 type unacked struct {
 	mu sync.Mutex // also guards each subscription's sent
 	// byKey goes by what an ACK names. Before 1.2 that is the message-id, which
-	// several may share.
+	// in 1.1 several subscriptions may share.
 	byKey map[string][]*pending
 	// count numbers the deliveries, and held is how many are here.
 	count uint64
@@ -45,7 +45,12 @@ func (c *connection) expect(s *subscription, d broker.Delivery, f *stomp.Frame) 
 		p.key = strconv.FormatUint(u.count, 10)
 		f.Add("ack", p.key)
 	} else {
-		p.key = strings.Clone(f.Get("message-id"))
+		// Senders may repeat an id, and an ACK must never cover the wrong message.
+		id := &f.Headers[slices.IndexFunc(f.Headers, func(h stomp.Header) bool { return h.Name == "message-id" })].Value
+		for slices.ContainsFunc(u.byKey[*id], func(other *pending) bool { return other.of == s || c.version == stomp.V10 }) {
+			*id += "#" + strconv.FormatUint(u.count, 10)
+		}
+		p.key = strings.Clone(*id)
 	}
 	if u.byKey == nil {
 		u.byKey = map[string][]*pending{}

@@ -15,7 +15,7 @@ func TestAcksCoverWhatAListWould(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		c := &connection{version: stomp.V11}
 		subscriptions := []*subscription{{id: "a", ack: ackCumulative}, {id: "b", ack: ackIndividual}}
-		// The model has each subscription's message ids, which may repeat, and a
+		// The model has each subscription's message ids, as its client sees them, and a
 		// number for each delivery.
 		type sent struct{ id, number string }
 		model, count := map[*subscription][]sent{}, 0
@@ -31,11 +31,21 @@ func TestAcksCoverWhatAListWould(t *testing.T) {
 			"deliver": func(t *rapid.T) {
 				s, id := draw(t)
 				count++
-				c.expect(s, broker.Delivery{Destination: broker.Queue(strconv.Itoa(count))}, stomp.New("MESSAGE", "message-id", id))
-				model[s] = append(model[s], sent{id, strconv.Itoa(count)})
+				f := stomp.New("MESSAGE", "message-id", id)
+				c.expect(s, broker.Delivery{Destination: broker.Queue(strconv.Itoa(count))}, f)
+				shown, isTaken := f.Get("message-id"), func(id string) bool {
+					return slices.ContainsFunc(model[s], func(m sent) bool { return m.id == id })
+				}
+				if isTaken(shown) || (shown != id) != isTaken(id) {
+					t.Fatalf("%s shows as %s beside %v", id, shown, model[s])
+				}
+				model[s] = append(model[s], sent{shown, strconv.Itoa(count)})
 			},
 			"ack": func(t *rapid.T) {
 				s, id := draw(t)
+				if len(model[s]) > 0 && rapid.Bool().Draw(t, "as shown") {
+					id = rapid.SampledFrom(model[s]).Draw(t, "message").id
+				}
 				from, to := 0, 1+slices.IndexFunc(model[s], func(m sent) bool { return m.id == id })
 				if s.ack == ackIndividual {
 					from = max(0, to-1)

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/stomp"
 )
 
@@ -23,7 +24,9 @@ func (c *connection) fits(text string) bool {
 func (c *connection) messageFrame(s *subscription, m *message.Message) *stomp.Frame {
 	f := &stomp.Frame{Command: "MESSAGE", Headers: make([]stomp.Header, 0, 12+len(m.Properties)), Body: m.Body}
 	id, priority := m.ID, uint8(defaultPriority)
-	if id == "" || len(id) > maxName || !c.fits(id) {
+	if id == "" {
+		id = broker.NewID() // a bridge's message may have none
+	} else if len(id) > maxName || !c.fits(id) {
 		id = fmt.Sprintf("ID:%x", sha256.Sum256([]byte(id)))
 	}
 	if m.Priority != nil {
