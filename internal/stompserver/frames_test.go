@@ -150,6 +150,7 @@ func TestSharedSubscriptionGivesEachMessageToOne(t *testing.T) {
 	b.do(shared, "")
 	a.do("SEND destination:/topic/t", "2")
 	b.receive("2")
+	a.refused("SUBSCRIBE id:2 destination:/topic/t activemq.subscriptionName:other shared:true activemq.noLocal:true", "", "no one client")
 	a.refused("UNSUBSCRIBE id:s activemq.subscriptionName:work shared:true", "", "consumer")
 	b.do("UNSUBSCRIBE id:s activemq.subscriptionName:work shared:true", "")
 }

@@ -117,6 +117,10 @@ func (c *connection) readSubscription(f *stomp.Frame) (s *subscription, err erro
 	if s.from.Topic && isTrue(f, "browser") {
 		return nil, errors.New("a topic cannot be browsed; subscribe to it without browser:true")
 	}
+	// Each other client that joined would replace the subscription, and so empty it.
+	if isTrue(f, "shared") && isTrue(f, "activemq.noLocal") {
+		return nil, errors.New("a shared subscription belongs to no one client; leave out activemq.noLocal")
+	}
 	s.path = c.pathOf(s.from)
 	s.options = broker.ConsumerOptions{Selector: strings.Clone(f.Get("selector")), NoLocal: s.from.Topic && isTrue(f, "activemq.noLocal")}
 	if s.options.Subscription, err = c.subscriptionName(f); s.options.Subscription != "" {
