@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -152,7 +153,7 @@ func (b *Broker) instanceFits(need store.Usage, taken bool) error {
 	room, err := b.db.Room()
 	switch {
 	case err != nil:
-		return failure(ErrFull, "%v", err)
+		return failure(errors.Join(ErrFull, err), "%v", err)
 	case taken || !need.Within(room):
 		return failure(ErrFull, "the instance's quota or its disk has no room for %s; drain a backlog, raise quota or free the disk", amount(need))
 	}

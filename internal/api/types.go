@@ -11,10 +11,19 @@ import (
 
 // Status answers GET /v1/status.
 type Status struct {
+	Instance string `json:"instance"`
 	Bridges
 	Imported
 	Queues
 	Topics
+}
+
+// Caller answers GET /v1/whoami. User is empty where there are no users.
+type Caller struct {
+	User     string `json:"user"`
+	Role     string `json:"role"`
+	Instance string `json:"instance"`
+	Version  string `json:"version"`
 }
 
 // Imported answers GET /v1/saf.

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/release"
 	"github.com/ferry/ferry/internal/spelling"
 )
 
@@ -30,7 +31,7 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
 		Use: "ferry", Short: "Ferry moves messages between brokers, exactly once and in order",
-		Version: release(), SilenceErrors: true, SilenceUsage: true,
+		Version: release.Version(), SilenceErrors: true, SilenceUsage: true,
 	}
 	root.SetArgs(args)
 	root.SetIn(stdin)

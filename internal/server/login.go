@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/ferry/ferry/internal/access"
+	"github.com/ferry/ferry/internal/api"
+	"github.com/ferry/ferry/internal/release"
 )
 
 var origins = http.NewCrossOriginProtection()
@@ -19,7 +21,8 @@ func (c *call) login() (*access.User, error) {
 	if users.Open() && !isLoopback((&url.URL{Host: c.r.Host}).Hostname()) {
 		return nil, refuse(http.StatusForbidden, "with no users, the API does not answer to the host name %.200q; use localhost or 127.0.0.1, or add users", c.r.Host)
 	}
-	if origins.Check(c.r) != nil {
+	// Check would pass any GET, and one of those starts a backup.
+	if origins.Check(&http.Request{Method: http.MethodPost, Host: c.r.Host, URL: c.r.URL, Header: c.r.Header}) != nil {
 		return nil, refuse(http.StatusForbidden, "the API does not take requests from a web page of another origin")
 	}
 	if name, token, isBasic := c.r.BasicAuth(); isBasic {
@@ -30,6 +33,10 @@ func (c *call) login() (*access.User, error) {
 		return nil, refuse(http.StatusUnauthorized, `this Ferry has users; give a user's token as "Authorization: Bearer TOKEN"`)
 	}
 	return users.Login("", strings.TrimSpace(token))
+}
+
+func (c *call) whoami() (api.Caller, error) {
+	return api.Caller{User: c.user.Name, Role: c.user.Role.String(), Instance: c.db.Name(), Version: release.Version()}, nil
 }
 
 func isLoopback(host string) bool {

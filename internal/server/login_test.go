@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/access"
 )
 
@@ -25,7 +26,12 @@ func as(user string) string { return "Authorization: Bearer secret-" + user }
 
 // roleFor says by rule, and not from the table, who may use a route.
 func roleFor(route Route) access.Role {
-	if route.Method == "GET" {
+	switch {
+	case route.Path == "/v1/whoami":
+		return access.Client
+	case route.Path == "/v1/backup":
+		return access.Admin
+	case route.Method == "GET":
 		return access.Viewer
 	}
 	for _, end := range []string{"/messages", "/transactions", "/receive", "/leave", "/ack", "/release"} {
@@ -86,4 +92,23 @@ func TestWithUsersAnyHostNamePassesButNoOtherOrigin(t *testing.T) {
 
 func TestTheLinkIsOutsideTheHostCheck(t *testing.T) {
 	start(t).want(200, "the link", "POST /link/v1", "Host: ferry.example")
+}
+
+func TestAClientReachesOnlyItsOwnSubscriptions(t *testing.T) {
+	r := start(t, withUsers)
+	const receive = "topics/t/receive?ack=auto&subscription="
+	bridge := must(r.broker.NewSession(broker.SessionOptions{Relay: true}))
+	must(bridge.Consume(broker.Topic("t"), broker.ConsumerOptions{Subscription: "link.shop.prices", Durable: true})).Close()
+	r.receives("", receive+"s", as("client"))
+	r.want(200, "", "POST /v1/topics/t/messages "+batch("1 2"), as("client"))
+	for _, name := range []string{"s", "client/s", "link.shop.prices"} {
+		r.receives("", receive+name, as("viewer"))
+	}
+	r.receives("1", receive+"s", as("client"))
+	r.receives("2", receive+"client/s", as("admin"))
+
+	r.receives("", receive+"passing&durable=false", as("client"))
+	r.want(200, "", "GET /v1/topics/t/subscriptions/client%2Fpassing", as("admin"))
+	r.want(200, "", "POST /v1/topics/t/leave?subscription=passing", as("client"))
+	r.want(404, "no subscription", "GET /v1/topics/t/subscriptions/client%2Fpassing", as("admin"))
 }

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/access"
+	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/saf"
 )
 
@@ -55,7 +55,7 @@ func (c *call) classify(err error) refusal {
 	if errors.Is(err, context.Canceled) {
 		return errStopping // or the client has gone, and reads nothing
 	}
-	if errors.Is(err, broker.ErrFull) && c.diskIsFull() {
+	if errors.As(err, new(store.DiskError)) {
 		return refusal{http.StatusInsufficientStorage, err.Error()}
 	}
 	for _, s := range statuses {
@@ -65,10 +65,4 @@ func (c *call) classify(err error) refusal {
 	}
 	c.parts.Log.Error("a request failed", "route", c.r.Pattern, "error", err)
 	return refusal{http.StatusInternalServerError, err.Error()}
-}
-
-// diskIsFull is true if the store has no room, and does not blame its quota.
-func (c *call) diskIsFull() bool {
-	_, err := c.db.Room()
-	return err != nil && !strings.Contains(err.Error(), "instance's quota")
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"reflect"
 	"strings"
 
 	"github.com/ferry/ferry/internal/access"
@@ -19,6 +20,8 @@ type Route struct {
 	// Body is set where the route reads the request's body itself.
 	Body bool
 
+	// gives is the type of what answer returns.
+	gives  reflect.Type
 	answer func(*call) (any, error)
 }
 
@@ -34,6 +37,7 @@ func Routes() []Route {
 		{Method: "GET", Path: "/healthz", Public: true, answer: (*call).alive},
 		{Method: "GET", Path: "/readyz", Public: true, answer: (*call).ready},
 
+		route(client, "GET /v1/whoami", (*call).whoami, ""),
 		route(client, "POST /v1/queues/{queue}/messages", (*call).send, "").withBody(),
 		route(client, "POST /v1/topics/{topic}/messages", (*call).send, "").withBody(),
 		route(client, "POST /v1/transactions", (*call).transact, "").withBody(),
@@ -82,9 +86,12 @@ func Routes() []Route {
 	}
 }
 
-func route(role access.Role, pattern string, answer func(*call) (any, error), params string) Route {
+func route[T any](role access.Role, pattern string, answer func(*call) (T, error), params string) Route {
 	method, path, _ := strings.Cut(pattern, " ")
-	return Route{Method: method, Path: path, Role: role, Params: strings.Fields(params), answer: answer}
+	return Route{
+		Method: method, Path: path, Role: role, Params: strings.Fields(params),
+		gives: reflect.TypeFor[T](), answer: func(c *call) (any, error) { return answer(c) },
+	}
 }
 
 func (r Route) withBody() Route {

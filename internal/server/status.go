@@ -11,6 +11,7 @@ import (
 
 func (c *call) status() (any, error) {
 	status := api.Status{Bridges: api.Bridges{Bridges: c.parts.Engine.Statuses()}, Imported: api.Imported{Imported: c.parts.Agent.Statuses()}}
+	status.Instance = c.db.Name()
 	status.Queues, status.Topics = c.destinations()
 	return status, nil
 }

@@ -46,18 +46,24 @@ func (db *DB) SetUsage(owner string, usage Usage) {
 	db.used.Bytes += usage.Bytes - before.Bytes
 }
 
+// DiskError is a lack of room that is the disk's, and not the quota's.
+type DiskError struct{ Err error }
+
+func (e DiskError) Error() string { return e.Err.Error() }
+func (e DiskError) Unwrap() error { return e.Err }
+
 // Room says how much more may be stored. If nothing may, the error says why.
 func (db *DB) Room() (Usage, error) {
 	if err := db.writable(); err != nil {
-		return Usage{}, err
+		return Usage{}, DiskError{err}
 	}
 	free, err := db.backend.Free()
 	if err != nil {
-		return Usage{}, err
+		return Usage{}, DiskError{err}
 	}
 	if free <= db.limits.MinFree {
-		return Usage{}, fmt.Errorf("the disk has %s free, which is below disk.min_free (%s); make room on it",
-			humanize.IBytes(uint64(free)), humanize.IBytes(uint64(db.limits.MinFree)))
+		return Usage{}, DiskError{fmt.Errorf("the disk has %s free, which is below disk.min_free (%s); make room on it",
+			humanize.IBytes(uint64(free)), humanize.IBytes(uint64(db.limits.MinFree)))}
 	}
 	db.mu.Lock()
 	defer db.mu.Unlock()
