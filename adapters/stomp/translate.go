@@ -94,7 +94,7 @@ func readField(m *message.Message, h stomp.Header) bool {
 		return err == nil
 	case transformation:
 		return strings.HasPrefix(h.Value, "jms-")
-	case "ack", "destination", "message-id", "original-destination", "redelivered", "subscription", "JMSXGroupID",
+	case "ack", "destination", "message-id", "original-destination", "redelivered", "subscription", "JMSXDeliveryCount", "JMSXGroupID",
 		stomp.ContentLength, typeHeader, idHeader, message.CarryHeader:
 	default:
 		return false

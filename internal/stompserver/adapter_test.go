@@ -55,4 +55,11 @@ func TestEveryFieldSurvivesFerrysOwnClient(t *testing.T) {
 	}
 	must(t, delivery.Ack(ctx, adapters.Mark{}))
 	f.expectStored()
+
+	f.connect().do(send, "plain")
+	delivery, err = source.Receive(ctx, adapters.Limit{Messages: 10, Bytes: 1 << 20})
+	must(t, err)
+	if gained := delivery.Messages[0].Properties; len(gained) > 0 {
+		t.Errorf("a plain message gained %v", gained)
+	}
 }

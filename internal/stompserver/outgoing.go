@@ -114,7 +114,6 @@ func addCarry(f *stomp.Frame, m *message.Message) {
 		return // a property with a name that only a SEND is refused for
 	}
 	plain.ID, plain.UnitOfOrder = f.Get("message-id"), ""
-	plain.Properties = append(plain.Properties, message.Property{Name: countHeader, Value: message.Untyped(f.Get(countHeader))})
 	sortProperties(plain.Properties)
 	// A client may copy the header into a message of its own, which these must not
 	// hold back or misdirect.
