@@ -4,14 +4,12 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/stomp"
 )
-
-// blank stands in for a body that has not been read. Only its length is looked at,
-// so the system never gives it memory.
-var blank [maxBody]byte
 
 func (c *connection) target(f *stomp.Frame) (broker.Destination, error) {
 	to, err := c.resolve(f.Get("destination"))
@@ -33,7 +31,11 @@ func (c *connection) screenBody(f *stomp.Frame, size int) error {
 	if err != nil {
 		return err
 	}
-	return c.broker.Screen(to, &message.Message{Body: blank[:size]})
+	largest, err := c.broker.Largest(to)
+	if room := largest - new(message.Message).Size(); err == nil && size > room {
+		err = fmt.Errorf("the message is larger than the %s bytes that %s takes; raise max_message_size or quota.bytes", humanize.Comma(int64(room)), to)
+	}
+	return err
 }
 
 func (c *connection) send(ctx context.Context, f *stomp.Frame) (wait func() error, err error) {
