@@ -204,10 +204,11 @@ func (c *connection) leave() {
 	c.account.give(c.account.held)
 }
 
-// trimHeaders allows "name: value", as 1.0 clients write it.
+// trimHeaders allows "name: value", as 1.0 clients write it. It copies, or a
+// transaction would keep padding that it does not count.
 func trimHeaders(f *stomp.Frame) {
 	for i, h := range f.Headers {
-		f.Headers[i] = stomp.Header{Name: strings.TrimSpace(h.Name), Value: strings.TrimSpace(h.Value)}
+		f.Headers[i] = stomp.Header{Name: strings.Clone(strings.TrimSpace(h.Name)), Value: strings.Clone(strings.TrimSpace(h.Value))}
 	}
 }
 

@@ -3,6 +3,7 @@ package stompserver
 import (
 	"bufio"
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -105,6 +106,25 @@ func TestMemoryIsSharedAndSmallMessagesAlwaysPass(t *testing.T) {
 		free()
 		other.do(send, large)
 		other.do(send, "small") // the large one's memory is back by now
+	}
+}
+
+func TestPaddingIsNotKeptWithATransaction(t *testing.T) {
+	c := start(t).connect("accept-version:1.0")
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	c.do("BEGIN transaction:t", "")
+	before, padded := heap(), "SEND\ndestination:/queue/q\ntransaction:t\na:b"+strings.Repeat(" ", 15<<10)+"\n\n\x00"
+	for range 2000 {
+		c.raw(padded)
+	}
+	c.do(send+" transaction:t", "")
+	if grown := heap() - before; grown > 15<<20 {
+		t.Errorf("30 MiB of padding, which no limit counts, left %d bytes in memory", grown)
 	}
 }
 
