@@ -1,10 +1,11 @@
 package linkserver
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strconv"
@@ -53,34 +54,28 @@ func (c *call) reserve(size int) error {
 
 func (c *call) release() { c.h.memory.Release(c.reserved) }
 
-// Read is the request's body, with a deadline that moves on while it does. A
-// ResponseWriter without deadlines is a test's, so their errors are passed over.
+// Read is the request's body, with a deadline that moves on while it does. It
+// takes memory as it comes, since a proxy may hide its length. A ResponseWriter
+// without deadlines is a test's, so their errors are passed over.
 func (c *call) Read(p []byte) (int, error) {
 	_ = c.control.SetReadDeadline(time.Now().Add(stall))
 	n, err := c.r.Body.Read(p)
 	if n > 0 && c.session != nil {
 		c.session.hear()
 	}
-	return n, err
+	return n, cmp.Or(c.reserve(n), err)
 }
 
 func (c *call) Close() error { return c.r.Body.Close() }
 
 func (c *call) body() ([]byte, error) {
-	size := c.r.ContentLength
-	if size < 0 || size > link.MaxBody {
-		size = link.MaxBody
-	}
-	if err := c.reserve(int(size)); err != nil {
-		return nil, err
-	}
-	buffer := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
-	if _, err := buffer.ReadFrom(http.MaxBytesReader(c.w, c, size)); err != nil {
+	body, err := io.ReadAll(http.MaxBytesReader(c.w, c, link.MaxBody))
+	if err != nil {
 		return nil, fmt.Errorf("reading a request: %w", err)
 	}
 	// The answer may take longer than the server allows its other routes.
 	_, _ = c.control.SetReadDeadline(time.Time{}), c.control.SetWriteDeadline(time.Time{})
-	return buffer.Bytes(), nil
+	return body, nil
 }
 
 func (c *call) unpack(frame []byte, limit int) (link.Request, []adapters.Item, error) {

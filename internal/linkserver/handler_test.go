@@ -214,3 +214,35 @@ func TestHoweverSendsArriveWhatLandsIsInOrderAndOnce(t *testing.T) {
 		}
 	})
 }
+
+// chunked hides a request's length, as a proxy may.
+func chunked(q *http.Request) { q.ContentLength = -1 }
+
+func TestCallsOfUnknownLengthTakeOnlyTheMemoryThatTheyNeed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		var holds sync.WaitGroup
+		for range 1 + maxMemory/link.MaxBody {
+			s := r.open("orders")
+			holds.Go(func() { r.want(r.post(s+link.Hold, frame(link.Request{}), chunked), http.StatusOK, "") })
+			synctest.Wait()
+		}
+		holds.Wait()
+	})
+}
+
+func TestTinyPartsHoldNoMoreThanIsCounted(t *testing.T) {
+	r := newRig(t)
+	s, batch := r.recovered("orders"), frame(link.Request{}, "whole")
+	last := len(batch) - 1
+	for i := range last {
+		r.want(r.post(s+"part/"+strconv.Itoa(2+i), batch[i:i+1], chunked), http.StatusOK, "")
+	}
+	if held := cap(r.sessions[strings.TrimSuffix(s, "/")].parts); held > 2*last {
+		t.Errorf("%d bytes take %d", last, held)
+	}
+	r.want(r.post(s+"send/"+strconv.Itoa(2+last), batch[last:]), http.StatusOK, "")
+	if got := r.bodies("orders"); !slices.Equal(got, []string{"whole"}) {
+		t.Errorf("%q arrived", got)
+	}
+}

@@ -59,8 +59,7 @@ type session struct {
 	reaper   *time.Timer
 	warnings []string
 	// parts are the start of a frame. They have a share of the handler's memory.
-	parts     [][]byte
-	partsSize int
+	parts []byte
 	polls
 }
 
@@ -97,8 +96,8 @@ func (s *session) end(cause error) error {
 
 		s.mu.Lock()
 		s.reaper.Stop()
-		s.h.memory.Release(int64(s.partsSize))
-		s.parts, s.partsSize = nil, 0
+		s.h.memory.Release(int64(len(s.parts)))
+		s.parts = nil
 		s.mu.Unlock()
 
 		s.h.mu.Lock()

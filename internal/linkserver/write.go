@@ -3,7 +3,6 @@ package linkserver
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/internal/link"
@@ -59,12 +58,12 @@ func (s *session) addPart(part []byte) error {
 	switch {
 	case s.life.Err() != nil:
 		return context.Cause(s.life)
-	case len(part) == 0 || s.partsSize+len(part) > link.MaxFrame:
+	case len(part) == 0 || len(s.parts)+len(part) > link.MaxFrame:
 		return fmt.Errorf("a part is empty, or the frame is %w", link.ErrTooLarge)
 	case !s.h.memory.TryAcquire(int64(len(part))):
 		return errBusy
 	}
-	s.parts, s.partsSize = append(s.parts, part), s.partsSize+len(part)
+	s.parts = append(s.parts, part...)
 	return nil
 }
 
@@ -72,13 +71,13 @@ func (s *session) addPart(part []byte) error {
 func (s *session) join(c *call, last []byte) []byte {
 	s.mu.Lock()
 	parts := s.parts
-	c.reserved += int64(s.partsSize)
-	s.parts, s.partsSize = nil, 0
+	c.reserved += int64(len(parts))
+	s.parts = nil
 	s.mu.Unlock()
 	if len(parts) == 0 {
 		return last
 	}
-	return slices.Concat(append(parts, last)...)
+	return append(parts, last...)
 }
 
 func (s *session) send(items []adapters.Item) (finisher, error) {
