@@ -87,6 +87,7 @@ func (b *Broker) Close() error {
 func (b *Broker) use(more store.Usage) {
 	b.used = b.used.Plus(more)
 	b.db.SetUsage("/broker", b.used) // no bridge has this name
+	b.db.SetLetters("/broker", b.writer.state.DeadLetters)
 }
 
 // worker is a goroutine that sleeps until it is woken.

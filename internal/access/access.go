@@ -50,10 +50,10 @@ var (
 
 // Users are those of an instance. It is safe for concurrent use.
 type Users struct {
-	all []User
 	log *slog.Logger
 
-	mu sync.Mutex // guards the fields below
+	mu  sync.Mutex // guards the fields below
+	all []User
 	// tokens has each user's digest, or nil for a file that cannot be read.
 	tokens [][]byte
 	read   time.Time
@@ -63,31 +63,43 @@ type Users struct {
 func NewUsers(all []User, log *slog.Logger) *Users { return &Users{all: all, log: log} }
 
 // Open says whether there are no users, and so no login.
-func (us *Users) Open() bool { return len(us.all) == 0 }
+func (us *Users) Open() bool {
+	us.mu.Lock()
+	defer us.mu.Unlock()
+	return len(us.all) == 0
+}
+
+// Replace holds for every later login.
+func (us *Users) Replace(all []User) {
+	us.mu.Lock()
+	defer us.mu.Unlock()
+	us.all, us.tokens, us.read = all, nil, time.Time{}
+}
 
 // Login gives the user who has this token, and this name unless it is empty.
 func (us *Users) Login(name, token string) (*User, error) {
-	if us.Open() {
+	all, digests := us.digests()
+	if len(all) == 0 {
 		return &User{Role: Admin}, nil
 	}
 	if token == "" {
 		return nil, fmt.Errorf("%w: this Ferry has users; give a user's token", ErrLogin)
 	}
 	given := sha256.Sum256([]byte(token))
-	for i, known := range us.digests() {
-		if subtle.ConstantTimeCompare(given[:], known) == 1 && (name == "" || name == us.all[i].Name) {
-			return &us.all[i], nil
+	for i, known := range digests {
+		if subtle.ConstantTimeCompare(given[:], known) == 1 && (name == "" || name == all[i].Name) {
+			return &all[i], nil
 		}
 	}
 	return nil, fmt.Errorf("%w: the token is not that of a user of this Ferry; check it against users in its config", ErrLogin)
 }
 
 // digests reads the files again each second, so that a token can be replaced.
-func (us *Users) digests() [][]byte {
+func (us *Users) digests() ([]User, [][]byte) {
 	us.mu.Lock()
 	defer us.mu.Unlock()
 	if time.Since(us.read) < time.Second {
-		return us.tokens
+		return us.all, us.tokens
 	}
 	tokens := make([][]byte, len(us.all))
 	for i, u := range us.all {
@@ -98,7 +110,7 @@ func (us *Users) digests() [][]byte {
 		}
 	}
 	us.tokens, us.read = tokens, time.Now()
-	return tokens
+	return us.all, tokens
 }
 
 // MayAct refuses a user below this role.

@@ -33,6 +33,9 @@ const (
 	Damaged Reason = "damaged"
 )
 
+// Reasons lists them all.
+var Reasons = []Reason{Refused, Unmatched, InDoubt, MaxHops, Expired, RedeliveryLimit, Damaged}
+
 // Letter is one dead letter.
 type Letter struct {
 	// ID sorts by age.

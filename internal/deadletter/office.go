@@ -4,10 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/imported"
 	"github.com/ferry/ferry/internal/store"
 )
 
@@ -39,6 +41,7 @@ func (o *Office) readTally() error {
 		_ = json.Unmarshal(text, &o.removed) // without it the quota is only the stricter
 	}
 	o.db.SetUsage("/"+removedKey, store.Usage{}.Minus(o.removed))
+	o.db.SetLetters("/"+removedKey, store.Usage{}.Minus(o.removed))
 	return nil
 }
 
@@ -47,19 +50,26 @@ func (o *Office) readTally() error {
 type Revival struct {
 	Origin, Subscription string
 	Messages             []message.Message
-	Puts                 []store.Put
-	Deletes              []store.Range
+	// InDoubt counts the messages that may have arrived before.
+	InDoubt int64
+	Puts    []store.Put
+	Deletes []store.Range
 }
 
 // Choice says which letters an operation is for. An empty field is any.
 type Choice struct {
 	ID, Origin string
 	Reason     Reason
+	// Name is an origin, or the name of a queue, topic or imported destination.
+	Name string
 }
 
 // Has says whether l is among them.
 func (c Choice) Has(l Letter) bool {
-	return (c.ID == "" || c.ID == l.ID) && (c.Origin == "" || c.Origin == l.Origin) && (c.Reason == "" || c.Reason == l.Reason)
+	// An imported destination's letters come from its queue and from its bridge.
+	named := func(kind string) bool { return l.Origin == kind+c.Name }
+	return (c.Name == "" || slices.ContainsFunc([]string{"", "queue:", "topic:", imported.Prefix}, named)) &&
+		(c.ID == "" || c.ID == l.ID) && (c.Origin == "" || c.Origin == l.Origin) && (c.Reason == "" || c.Reason == l.Reason)
 }
 
 // Purge deletes the chosen letters. It says how many, even if it fails part of the way.
@@ -101,6 +111,9 @@ func (o *Office) remove(ctx context.Context, choice Choice, replay bool, commit 
 				}
 				r.Origin, r.Subscription, r.Deletes = l.Origin, l.Subscription, append(r.Deletes, store.Only(prefix+l.ID))
 				r.Messages, page = append(r.Messages, revived(l)), page.Plus(store.Usage{Messages: 1, Bytes: int64(l.Message.Size())})
+				if l.Reason == InDoubt {
+					r.InDoubt++
+				}
 			}
 			keys.From = store.Only(prefix + l.ID).To
 			return page.Messages < pageMessages && page.Bytes < pageBytes && ctx.Err() == nil

@@ -66,6 +66,7 @@ func Open(db *store.DB, name string, cache func() store.Usage) (*Journal, error)
 		return nil, err
 	}
 	db.SetUsage(name, j.head.usage())
+	db.SetLetters(name, j.head.Letters)
 	if j.head.ID == "" {
 		// Brokers are told the identity, so it must not be lost in a crash.
 		j.head.ID = rand.Text()

@@ -34,6 +34,7 @@ func (j *Journal) update(change func()) uint64 {
 	change()
 	j.trim()
 	j.db.SetUsage(j.name, j.head.usage().Plus(sum(j.prepared)))
+	j.db.SetLetters(j.name, j.head.Letters)
 	if j.watcher != nil {
 		j.watcher(j.held())
 	}

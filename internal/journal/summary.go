@@ -65,6 +65,7 @@ func Survey(db *store.DB) (names []string, err error) {
 		// A damaged head is its own bridge's failure, and stops no other.
 		if h, damage := readHead(db, name); damage == nil {
 			db.SetUsage(name, h.usage())
+			db.SetLetters(name, h.Letters)
 		}
 	}
 	return names, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -13,11 +14,13 @@ import (
 type DB struct {
 	backend  Backend
 	name, id string
-	limits   Limits
+	limits   atomic.Pointer[Limits]
 
 	mu     sync.Mutex // guards the fields below
 	owners map[string]Usage
 	used   Usage
+	// letters has the part of each owner's usage that is dead letters.
+	letters map[string]Usage
 	// fault is the last failed write, until a probe of faultSize gets through.
 	fault     error
 	faultSize int
@@ -32,7 +35,8 @@ const (
 // New takes over backend. An empty name is the one that the store remembers, or
 // at first the host's.
 func New(backend Backend, name string, limits Limits) (*DB, error) {
-	db := &DB{backend: backend, name: name, limits: limits, owners: map[string]Usage{}}
+	db := &DB{backend: backend, name: name, owners: map[string]Usage{}, letters: map[string]Usage{}}
+	db.SetLimits(limits)
 	stored, err := db.Get(nameKey)
 	if err != nil {
 		return nil, err

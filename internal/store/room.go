@@ -34,7 +34,30 @@ type Limits struct {
 }
 
 // Quota is the instance's.
-func (db *DB) Quota() Usage { return db.limits.Quota }
+func (db *DB) Quota() Usage { return db.limits.Load().Quota }
+
+// SetLimits replaces the limits. What is stored beyond them stays.
+func (db *DB) SetLimits(limits Limits) { db.limits.Store(&limits) }
+
+// SetLetters records how much of an owner's usage is dead letters.
+func (db *DB) SetLetters(owner string, letters Usage) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	db.letters[owner] = letters
+}
+
+// Letters is the amount of dead letters. Damage to the store can make it too low.
+func (db *DB) Letters() (sum Usage) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	for _, letters := range db.letters {
+		sum = sum.Plus(letters)
+	}
+	if sum.Messages <= 0 {
+		return Usage{}
+	}
+	return Usage{Messages: sum.Messages, Bytes: max(0, sum.Bytes)}
+}
 
 // SetUsage records what one owner holds, in place of what it held before.
 func (db *DB) SetUsage(owner string, usage Usage) {
@@ -61,19 +84,20 @@ func (db *DB) Room() (Usage, error) {
 	if err != nil {
 		return Usage{}, DiskError{err}
 	}
-	if free <= db.limits.MinFree {
+	limits := db.limits.Load()
+	if free <= limits.MinFree {
 		return Usage{}, DiskError{fmt.Errorf("the disk has %s free, which is below disk.min_free (%s); make room on it",
-			humanize.IBytes(uint64(free)), humanize.IBytes(uint64(db.limits.MinFree)))}
+			humanize.IBytes(uint64(free)), humanize.IBytes(uint64(limits.MinFree)))}
 	}
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	quota := db.limits.Quota
+	quota := limits.Quota
 	room := Usage{Messages: quota.Messages - db.used.Messages, Bytes: quota.Bytes - db.used.Bytes}
 	if room.Messages <= 0 || room.Bytes <= 0 {
 		return Usage{}, fmt.Errorf("the instance's quota (%s messages, %s) is used up by pending messages and dead letters; raise quota",
 			humanize.Comma(quota.Messages), humanize.IBytes(uint64(quota.Bytes)))
 	}
-	room.Bytes = min(room.Bytes, free-db.limits.MinFree)
+	room.Bytes = min(room.Bytes, free-limits.MinFree)
 	return room, nil
 }
 
