@@ -77,7 +77,7 @@ func (p *passingSubscriptions) close() {
 
 // leave ends the user's subscription that is not durable, if it is still there.
 func (c *call) leave() (any, error) {
-	from, name := c.destination(), c.params.text("subscription")
+	from, name := c.destination(), c.ownSubscription()
 	if err := c.user.MayReceive(from); err != nil {
 		return nil, err
 	}

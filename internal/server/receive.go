@@ -3,10 +3,12 @@ package server
 import (
 	"encoding/json"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/access"
 	"github.com/ferry/ferry/internal/api"
 	"github.com/ferry/ferry/internal/msgjson"
 	"github.com/ferry/ferry/internal/spelling"
@@ -39,7 +41,7 @@ func (c *call) readOrder() (o order, err error) {
 		p.mistake("ack must be auto or client")
 	}
 	if o.from.Topic {
-		o.options.Subscription, o.options.Durable, o.options.Shared = p.text("subscription"), p.flag("durable", true), true
+		o.options.Subscription, o.options.Durable, o.options.Shared = c.ownSubscription(), p.flag("durable", true), true
 		if o.options.Subscription == "" {
 			p.mistake("a topic is read through a subscription; add subscription=NAME, which the first receive creates")
 		}
@@ -49,6 +51,17 @@ func (c *call) readOrder() (o order, err error) {
 		}
 	}
 	return o, p.err
+}
+
+// ownSubscription is the broker's name for the subscription that is asked for. As
+// over STOMP it begins with the user, so that none can take the messages of another
+// or of a bridge. An admin names any as it is listed.
+func (c *call) ownSubscription() string {
+	name := c.params.text("subscription")
+	if name == "" || c.user.Role == access.Admin {
+		return name
+	}
+	return url.PathEscape(c.user.Name) + "/" + name
 }
 
 // admit cuts an order to the room that the server has.
