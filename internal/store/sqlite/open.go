@@ -50,24 +50,35 @@ type Store struct {
 // Open opens the store in dir, creating both if need be. Only one process at a
 // time can have it open.
 func Open(dir string) (*Store, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("cannot create the data folder: %w", err)
-	}
-	// Closing any descriptor of the database would drop a lock held on it.
-	s := &Store{dir: dir, epochs: map[string]int64{}, lock: flock.New(filepath.Join(dir, "ferry.lock"))}
-	held, err := s.lock.TryLock()
+	lock, err := lockFolder(dir)
 	if err != nil {
-		return nil, fmt.Errorf("cannot lock the data folder: %w", err)
+		return nil, err
 	}
-	if !held {
-		return nil, fmt.Errorf("the data folder %s is in use by another Ferry; stop that one, or give this one a folder of its own", dir)
-	}
+	s := &Store{dir: dir, epochs: map[string]int64{}, lock: lock}
 	path := filepath.Join(dir, "ferry.db")
 	if err := s.open(path); err != nil {
 		_ = s.Close()
 		return nil, fmt.Errorf("cannot open the store %s: %w", path, err)
 	}
 	return s, nil
+}
+
+// lockFolder creates the data folder if need be, and keeps any other Ferry out of it.
+func lockFolder(dir string) (*flock.Flock, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("cannot create the data folder: %w", err)
+	}
+	// Closing any descriptor of the database would drop a lock held on it.
+	lock := flock.New(filepath.Join(dir, "ferry.lock"))
+	held, err := lock.TryLock()
+	if err != nil {
+		return nil, fmt.Errorf("cannot lock the data folder: %w", err)
+	}
+	if !held {
+		return nil, fmt.Errorf("the data folder %s is in use by another Ferry; stop that one, or give this one a folder of its own", dir)
+	}
+	_ = os.RemoveAll(filepath.Join(dir, scratchFolder)) // it would only take room
+	return lock, nil
 }
 
 func (s *Store) open(path string) error {

@@ -1,0 +1,117 @@
+// Package backup makes and restores backups. A backup is a SQLite database, followed
+// by a mark, a byte for the backup's format, and the SHA-256 of all before it.
+package backup
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/ferry/ferry/internal/store/sqlite"
+)
+
+const (
+	mark        = "Ferry backup"
+	format      = 1
+	trailerSize = int64(len(mark) + 1 + sha256.Size)
+)
+
+// Make writes a backup of the store in dir to an empty file, whether or not a Ferry runs there.
+func Make(ctx context.Context, dir string, file *os.File) error {
+	if err := sqlite.Snapshot(ctx, dir, file.Name()); err != nil {
+		return err
+	}
+	return seal(file, format)
+}
+
+func seal(file *os.File, format byte) error {
+	sum, label := sha256.New(), append([]byte(mark), format)
+	if _, err := io.Copy(sum, file); err != nil {
+		return err
+	}
+	sum.Write(label)
+	_, err := file.Write(sum.Sum(label))
+	return err
+}
+
+// verify gives the database in a backup that is whole.
+func verify(file *os.File) (*io.SectionReader, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	size, trailer := info.Size()-trailerSize, make([]byte, trailerSize)
+	if size > 0 && info.Mode().IsRegular() {
+		if _, err := file.ReadAt(trailer, size); err != nil {
+			return nil, err
+		}
+	}
+	rest, marked := bytes.CutPrefix(trailer, []byte(mark))
+	if !marked {
+		return nil, errors.New(`it is cut short or damaged, or not a backup; use a whole file that "ferry backup" made`)
+	}
+	sum := sha256.New()
+	if _, err := io.Copy(sum, io.NewSectionReader(file, 0, info.Size()-sha256.Size)); err != nil {
+		return nil, err
+	}
+	switch {
+	case !bytes.Equal(sum.Sum(nil), rest[1:]):
+		return nil, errors.New("it is damaged: its checksum does not match; use another backup")
+	case rest[0] > format:
+		return nil, fmt.Errorf("it is a backup of format %d and this Ferry reads format %d; use a newer Ferry", rest[0], format)
+	}
+	return io.NewSectionReader(file, 0, size), nil
+}
+
+// Save puts the backup that fill writes at path, private to its owner, and gives its
+// size. Unless the backup is whole, what was at path stays.
+func Save(path string, fill func(*os.File) error) (size int64, err error) {
+	dir, name := filepath.Split(path)
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return 0, fmt.Errorf("%s is not a file; give the backup a file's name", path)
+	}
+	if _, err := os.Stat(filepath.Join(dir, "ferry.lock")); err == nil && (name == "ferry.db" || name == "ferry.lock" || strings.HasPrefix(name, "ferry.db-")) {
+		return 0, fmt.Errorf("%s is part of a store; give the backup another name", path)
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), ".ferry-backup-")
+	if err != nil {
+		return 0, fmt.Errorf("cannot write %s (%w); check its folder", path, errors.Unwrap(err))
+	}
+	defer os.Remove(file.Name())
+	defer file.Close()
+	if err := fill(file); err != nil {
+		return 0, err
+	}
+	database, err := verify(file)
+	if err != nil {
+		return 0, fmt.Errorf("the backup did not arrive whole, so %s was not written; try again", path)
+	}
+	if err := errors.Join(file.Sync(), file.Close()); err != nil {
+		return 0, err
+	}
+	return database.Size() + trailerSize, sqlite.Rename(file.Name(), path)
+}
+
+// Restore makes the backup at path the store in dir. It checks all of the backup first.
+// Without force it refuses to replace a store, with sqlite.ErrExists.
+func Restore(path, dir string, force bool) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return fmt.Errorf("cannot read the backup: %w", err)
+	}
+	defer file.Close()
+	database, err := verify(file)
+	if err != nil {
+		return fmt.Errorf("cannot restore %s: %w", path, err)
+	}
+	return sqlite.Replace(dir, force, func(to *os.File) error {
+		_, err := io.Copy(to, database)
+		return err
+	})
+}
