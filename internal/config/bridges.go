@@ -14,7 +14,11 @@ type draft struct {
 }
 
 func (l *loader) addBridge(n *node) {
-	n = n.over(l.document.bridgeDefaults)
+	l.document.written[n.name] = n
+	l.addMergedBridge(n.over(l.document.bridgeDefaults))
+}
+
+func (l *loader) addMergedBridge(n *node) {
 	b := draft{Config: bridge.Defaults()}
 	b.Name = n.name
 	if bridgeKeys.read(l, n, &b); n.failed {
@@ -22,6 +26,7 @@ func (l *loader) addBridge(n *node) {
 	}
 	ends := map[string]endpoint{"source": l.end(n, "source", b.source), "target": l.end(n, "target", b.target)}
 	b.Source, b.Target = ends["source"].Endpoint, ends["target"].Endpoint
+	l.document.secretFiles[b.Name] = ends["source"].secretFiles + ends["target"].secretFiles
 	if !ends["source"].failed {
 		l.claimSubscription(n, b.Config)
 	}
@@ -50,7 +55,11 @@ func (l *loader) withLevel(b bridge.Config, mistakes []bridge.Mistake) []bridge.
 
 func (l *loader) end(of *node, key string, n *node) endpoint {
 	if n == nil {
-		l.add(Mistake{of.file, of.line, of.path, "has no " + key + "; add one: " + endpointForm.about})
+		path := of.path
+		if of.supplied { // a form has a field for it
+			path += "." + key
+		}
+		l.add(Mistake{of.file, of.line, path, "has no " + key + "; add one: " + endpointForm.about})
 		return endpoint{failed: true}
 	}
 	e := l.endpoint(n)
@@ -86,7 +95,7 @@ func place(n *node, key string, e endpoint, text string) Mistake {
 		}
 	}
 	at := n.find(key)
-	if key != "" && key != "name" && !strings.HasSuffix(at.path, "."+key) {
+	if key != "" && (key != "name" || n.supplied) && !strings.HasSuffix(at.path, "."+key) {
 		return Mistake{at.file, at.line, n.path + "." + key, text}
 	}
 	return Mistake{at.file, at.line, at.path, text}

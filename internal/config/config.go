@@ -46,6 +46,9 @@ type Config struct {
 	// Bridges and Imported are in the order written.
 	Bridges  []bridge.Config
 	Imported []saf.Config
+
+	// document is nil if there is no file.
+	document *document
 }
 
 // Default is the config of an instance that has no file.
@@ -71,7 +74,7 @@ func Load(path string, checks Checks) (Config, error) {
 	l := &loader{checks: checks, mistakes: map[Mistake]bool{}, secrets: map[string]bool{}, files: map[string]bool{}}
 	d := document{
 		Config: Default(), providers: map[string]endpoint{}, endpoints: map[string]endpoint{},
-		readers: map[claim]string{}, tokens: map[string]string{},
+		readers: map[claim]string{}, tokens: map[string]string{}, written: map[string]*node{}, secretFiles: map[string]string{},
 	}
 	d.Data = filepath.Join(filepath.Dir(path), d.Data)
 	l.document = &d
@@ -89,7 +92,9 @@ func Load(path string, checks Checks) (Config, error) {
 		}
 		d.Endpoints[name] = e.Endpoint
 	}
-	return d.Config, nil
+	c := d.Config
+	c.document = &d
+	return c, nil
 }
 
 // document is a Config with the parts of the file that only others refer to.
@@ -104,6 +109,10 @@ type document struct {
 	tokens map[string]string
 	// readers has the bridge that has each claim.
 	readers map[claim]string
+	// written has each bridge without its defaults.
+	written map[string]*node
+	// secretFiles has those of each bridge's ends.
+	secretFiles map[string]string
 }
 
 // loader is the state of one Load.

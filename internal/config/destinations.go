@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
 	"strings"
@@ -149,15 +150,18 @@ func (l *loader) mention(n *node, e adapters.Endpoint) {
 // declareMentioned comes last, when all that is declared is known.
 func (l *loader) declareMentioned() {
 	d := l.document
-	queues, topics := broker.Defaults(), broker.Defaults()
 	if d.queueDefaults != nil {
-		queues = l.settings(d.queueDefaults, queueKeys, broker.Queue("any"))
-		d.Broker.QueueDefaults = &queues
+		d.Broker.QueueDefaults = new(l.settings(d.queueDefaults, queueKeys, broker.Queue("any")))
 	}
 	if d.topicDefaults != nil {
-		topics = l.settings(d.topicDefaults, topicKeys, broker.Topic("any"))
-		d.Broker.TopicDefaults = &topics
+		d.Broker.TopicDefaults = new(l.settings(d.topicDefaults, topicKeys, broker.Topic("any")))
 	}
+	l.declareUndeclared()
+}
+
+func (l *loader) declareUndeclared() {
+	d := l.document
+	queues, topics := *cmp.Or(d.Broker.QueueDefaults, new(broker.Defaults())), *cmp.Or(d.Broker.TopicDefaults, new(broker.Defaults()))
 	for _, name := range d.mentioned {
 		switch _, declared := d.Broker.Destinations[name]; {
 		case declared:

@@ -17,6 +17,8 @@ type endpoint struct {
 	adapters.Endpoint
 	// written is where each parameter that a map gives is.
 	written map[string]*node
+	// secretFiles names the files of its login.
+	secretFiles string
 	// failed is set if too little was read for an adapter to check it.
 	failed bool
 }
@@ -118,6 +120,11 @@ func (l *loader) readConnection(n *node, e *endpoint) {
 	providerKeys.read(l, n, e)
 	l.outrightOrFile(n, "password")
 	l.outrightOrFile(n, "token")
+	for _, entry := range n.children {
+		if strings.HasSuffix(entry.name, "_file") {
+			e.secretFiles += strconv.Quote(beside(entry.file, entry.text))
+		}
+	}
 	// Half a login would only make the adapter complain of it again.
 	if n.anyFailed() {
 		e.Login = adapters.Login{}

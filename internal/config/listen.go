@@ -67,6 +67,11 @@ func parseAddress(s string) (string, error) {
 	return s, nil
 }
 
+// NeedsUsers says whether clients can connect from other hosts.
+func (l Listen) NeedsUsers() bool {
+	return !onLoopback(l.HTTP) || l.STOMP != "" && !onLoopback(l.STOMP)
+}
+
 func onLoopback(address string) bool {
 	host, _, _ := net.SplitHostPort(address) // parseAddress has checked it
 	ip, _ := netip.ParseAddr(host)

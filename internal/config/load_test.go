@@ -54,6 +54,7 @@ func (f files) load(t *testing.T, path string) Config {
 	if err != nil {
 		t.Fatal(err)
 	}
+	c.document = nil // it knows lines, which differ between files that mean the same
 	return c
 }
 

@@ -34,7 +34,7 @@ func (m Mistake) String() string {
 	if m.Path != "" {
 		s += ": " + m.Path
 	}
-	return s + ": " + m.Text
+	return strings.TrimPrefix(s+": "+m.Text, ": ")
 }
 
 // Mistakes are sorted by file and line.

@@ -45,6 +45,7 @@ func (l *loader) addImported(n *node) {
 	}
 	ends := map[string]endpoint{"target": l.end(n, "target", d.target)}
 	d.Target = ends["target"].Endpoint
+	l.document.secretFiles[d.Bridge().Name] = ends["target"].secretFiles
 	queue := broker.Queue(d.Name)
 	if _, taken := l.document.Broker.Destinations[queue]; taken {
 		l.refuse(n, "name", nil, "a queue has this name too, and clients send to both alike; rename one, or move the queue's keys here")

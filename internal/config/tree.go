@@ -37,6 +37,8 @@ type node struct {
 	kind     nodeKind
 	text     string // as written, with its variables
 	children []*node
+	// supplied is set for what comes from a Definition, and not from a file.
+	supplied bool
 	// failed is set by a mistake, so that its consequences are not reported too.
 	failed bool
 }

@@ -21,6 +21,10 @@ func (l *loader) scalar(n *node, about string, join func([]piece) string) (strin
 	case listNode, mapNode:
 		l.report(n, "expected %s but found %s; check the indentation, and put quotes round a value that begins with a bracket", about, n.kind)
 	default:
+		if n.supplied && strings.Contains(strings.ReplaceAll(n.text, "$${", ""), "${") {
+			l.report(n, `only the config file can use variables; write the value itself, name a provider that has it, or write $${ for those characters`)
+			return "", false
+		}
 		pieces, err := expand(n.text, os.LookupEnv)
 		if err == nil {
 			return join(pieces), true
@@ -120,7 +124,10 @@ var localPath = converted("a path", func(l *loader, n *node, s string) string {
 // existingFile is the path of a file that is read again at each connect. It is
 // read now too, so that a wrong path shows before a broker is tried.
 var existingFile = converted("a file's path", func(l *loader, n *node, s string) string {
-	if s == "" {
+	if n.supplied {
+		l.report(n, "only the config file can name files; put this connection under providers there, and name the provider here")
+	}
+	if s == "" || n.supplied {
 		return ""
 	}
 	path := beside(n.file, s)

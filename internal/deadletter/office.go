@@ -151,3 +151,18 @@ func revived(l Letter) message.Message {
 	}
 	return m
 }
+
+// CountDamaged says how many of the chosen letters Replay passes over.
+func CountDamaged(ctx context.Context, db *store.DB, choice Choice) (count int64, err error) {
+	keys := store.Prefix(prefix)
+	if choice.ID != "" {
+		keys = store.Only(prefix + choice.ID)
+	}
+	err = scan(db, keys, func(l Letter) bool {
+		if l.Reason == Damaged && choice.Has(l) {
+			count++
+		}
+		return ctx.Err() == nil
+	})
+	return count, errors.Join(err, ctx.Err())
+}

@@ -1,0 +1,95 @@
+package config
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Definition is a bridge's keys as JSON. Its values are strings, json.Numbers,
+// booleans and maps of them.
+type Definition map[string]any
+
+// UnmarshalJSON keeps numbers as they are written.
+func (d *Definition) UnmarshalJSON(text []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	return decoder.Decode((*map[string]any)(d))
+}
+
+// supply fills in n, whose place is set, from a value of a Definition.
+func (l *loader) supply(n *node, value any, depth int) *node {
+	n.supplied, n.kind = true, emptyNode
+	switch v := value.(type) {
+	case nil:
+	case []any:
+		n.kind = listNode // no key of a bridge takes one
+	case map[string]any:
+		if depth > maxDepth {
+			l.reportAt(n, "", "values nest more than %d deep", maxDepth)
+			break
+		}
+		n.kind = mapNode
+		for _, name := range slices.Sorted(maps.Keys(v)) {
+			entry := &node{name: name, path: n.path}
+			if entry.nameCanShow() {
+				entry.path += "." + name
+			}
+			n.children = append(n.children, l.supply(entry, v[name], depth+1))
+		}
+	default:
+		n.kind, n.text = scalarNode, fmt.Sprint(v)
+	}
+	return n
+}
+
+// Written gives one of the file's bridges as the file has it, or nil.
+func (c Config) Written(name string) Definition {
+	return c.definition(name, func(n *node) string { return n.text })
+}
+
+// Expanded is Written with the variables put in, so that it can be stored.
+func (c Config) Expanded(name string) Definition {
+	return c.definition(name, func(n *node) string {
+		pieces, _ := expand(n.text, os.LookupEnv) // Load has done so before
+		join := verbatim
+		if n.name == "url" || slices.Contains(endKeys, n.name) {
+			join = asURL
+		}
+		return strings.ReplaceAll(join(pieces), "${", "$${")
+	})
+}
+
+func (c Config) definition(name string, textOf func(*node) string) Definition {
+	n := c.kept().written[name]
+	if n == nil {
+		return nil
+	}
+	keys, _ := n.value(textOf).(map[string]any) // there are none if defaults give all
+	return keys
+}
+
+var wholeNumber = regexp.MustCompile(`^(0|[1-9]\d{0,14})$`)
+
+func (n *node) value(textOf func(*node) string) any {
+	if n.kind != scalarNode {
+		keys := map[string]any{}
+		for _, entry := range n.children {
+			keys[entry.name] = entry.value(textOf)
+		}
+		return keys
+	}
+	switch text := textOf(n); {
+	case text == "true", text == "false":
+		return text == "true"
+	case wholeNumber.MatchString(text):
+		return json.Number(text)
+	default:
+		return text
+	}
+}

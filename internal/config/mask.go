@@ -1,0 +1,104 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+)
+
+// mask stands for a secret in a Definition that is shown.
+const mask = "***"
+
+var (
+	endKeys    = []string{"source", "target"}
+	secretKeys = []string{"password", "token"}
+)
+
+// Masked gives d without its passwords and tokens.
+func (d Definition) Masked() Definition {
+	return d.withEnds(func(_ string, end map[string]any) {
+		if before, secret, after := cutSecret(end); secret != "" {
+			end["url"] = before + mask + after
+		}
+		for _, key := range secretKeys {
+			if end[key] != nil {
+				end[key] = mask
+			}
+		}
+	})
+}
+
+// Unmasked gives d with the secrets of its predecessor, which may be nil, where it has
+// masks. A secret never goes to another address or user. The error is a Mistakes.
+func (d Definition) Unmasked(predecessor Definition) (Definition, error) {
+	var mistakes Mistakes
+	whole := d.withEnds(func(key string, end map[string]any) {
+		old := asMap(predecessor[key])
+		same, lacking := recipient(end) == recipient(old), false
+		if before, secret, after := cutSecret(end); secret == mask {
+			_, secret, _ = cutSecret(old)
+			end["url"], lacking = before+secret+after, !same || secret == ""
+		}
+		for _, key := range secretKeys {
+			if end[key] == mask {
+				end[key], lacking = old[key], lacking || !same || old[key] == nil
+			}
+		}
+		if lacking {
+			mistakes = append(mistakes, Mistake{Path: key, Text: mask + " keeps a stored secret only while the scheme, the user and the hosts stay the same; write the secret itself"})
+		}
+	})
+	if mistakes != nil {
+		return nil, mistakes
+	}
+	return whole, nil
+}
+
+// withEnds gives a copy of d, whose source and target change has had as maps.
+func (d Definition) withEnds(change func(key string, end map[string]any)) Definition {
+	changed := Definition{}
+	maps.Copy(changed, d)
+	for _, key := range endKeys {
+		end := asMap(d[key])
+		change(key, end)
+		if _, isURL := d[key].(string); isURL {
+			changed[key] = end["url"]
+		} else if end != nil {
+			changed[key] = end
+		}
+	}
+	return changed
+}
+
+// asMap copies an endpoint. It gives nil for what cannot be one.
+func asMap(end any) map[string]any {
+	if url, isURL := end.(string); isURL {
+		return map[string]any{"url": url}
+	}
+	keys, _ := end.(map[string]any)
+	return maps.Clone(keys)
+}
+
+// cutSecret cuts an endpoint's URL around its password. A user with no password may
+// be a token, and so counts as the secret.
+func cutSecret(end map[string]any) (before, secret, after string) {
+	url, _ := end["url"].(string)
+	start, at := strings.Index(url, "://")+len("://"), strings.LastIndex(url, "@")
+	if !strings.Contains(url, "://") || at < start {
+		return "", "", url
+	}
+	if user, password, _ := strings.Cut(url[start:at], ":"); password != "" {
+		start += len(user) + len(":")
+	}
+	return url[:start], url[start:at], url[at:]
+}
+
+// recipient is the same for two endpoints that log in at the same place as the same user.
+func recipient(end map[string]any) string {
+	before, _, after := cutSecret(end)
+	scheme, rest, _ := strings.Cut(before+after, "://")
+	if i := strings.IndexAny(rest, "/?"); i >= 0 {
+		rest = rest[:i]
+	}
+	return fmt.Sprintf("%q %q %#v %#v", scheme, rest, end["provider"], end["user"])
+}

@@ -1,0 +1,116 @@
+package config
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/broker"
+)
+
+// Scope reads bridges that come from outside the file, as if they were written at its
+// end. They can use what the file names, and nothing else of the server's.
+type Scope struct {
+	document document
+	checks   Checks
+}
+
+// Scope begins with only the file's bridges. The adapters are by URL scheme.
+func (c Config) Scope(byScheme map[string]adapters.Adapter) *Scope {
+	d := *c.kept()
+	d.Config, d.mentioned = Config{Broker: c.Broker}, nil
+	d.Broker.Destinations = copyOf(c.Broker.Destinations)
+	d.readers, d.secretFiles, d.written = copyOf(d.readers), copyOf(d.secretFiles), map[string]*node{}
+	return &Scope{d, Checks{Adapters: byScheme}}
+}
+
+func (c Config) kept() *document { return cmp.Or(c.document, &document{}) }
+
+// copyOf is never nil.
+func copyOf[K comparable, V any](m map[K]V) map[K]V { return maps.Collect(maps.All(m)) }
+
+// Read adds a bridge. The error is a Mistakes, whose paths begin at the bridge's keys.
+func (s *Scope) Read(name string, d Definition) (bridge.Config, error) {
+	const root = "definition"
+	l := &loader{document: &s.document, checks: s.checks, mistakes: map[Mistake]bool{}, secrets: map[string]bool{}}
+	n := l.supply(&node{name: name, path: root}, map[string]any(d), 0)
+	// Reading marks the nodes that are at fault, and the defaults serve other bridges too.
+	n = n.over(s.document.bridgeDefaults.clone())
+	for _, key := range endKeys {
+		l.confine(n.child(key))
+	}
+	l.addMergedBridge(n)
+	if len(l.mistakes) == 0 {
+		return s.document.Bridges[len(s.document.Bridges)-1], nil
+	}
+	mistakes := l.sortedMistakes()
+	for i, m := range mistakes {
+		mistakes[i].Path = strings.TrimPrefix(strings.TrimPrefix(m.Path, root), ".")
+	}
+	return bridge.Config{}, mistakes
+}
+
+func (n *node) clone() *node {
+	if n == nil {
+		return nil
+	}
+	copied := *n
+	copied.children = nil
+	for _, entry := range n.children {
+		copied.children = append(copied.children, entry.clone())
+	}
+	return &copied
+}
+
+// confine keeps the file's logins and certificates to the hosts, and the encryption,
+// that the file gives them.
+func (l *loader) confine(end *node) {
+	if end == nil {
+		return
+	}
+	url, tls := end.child("url"), end.child("tls")
+	inherited := func(n *node) bool { return !n.supplied }
+	fromFile := func(n *node) bool { return inherited(n) && slices.Contains(providerKeys.names(), n.name) }
+	if url != nil && url.supplied {
+		if slices.ContainsFunc(end.children, fromFile) || tls != nil && slices.ContainsFunc(tls.children, inherited) {
+			l.report(url, "defaults.bridges has a login or a certificate for this end, which may not go to another address; write the end as a URL, not as a map")
+		}
+	} else if tls != nil && tls.supplied && tls.kind == scalarNode && tls.text != "true" {
+		l.report(tls, "can only be turned on here, since the connection is the config file's; remove the key")
+	}
+}
+
+// Mention has e exist, if it is a queue or topic of this instance.
+func (s *Scope) Mention(e adapters.Endpoint) {
+	if d, isLocal := Local(e); isLocal && CheckLocal(e) == nil {
+		s.document.mentioned = append(s.document.mentioned, d)
+	}
+}
+
+// Broker has the file's destinations, and those that have been named since.
+func (s *Scope) Broker() broker.Options {
+	(&loader{document: &s.document}).declareUndeclared()
+	return s.document.Broker
+}
+
+// Fingerprint differs for two bridges of one name that would not run alike. Secrets
+// count, with the names of their files, and notes do not.
+func (s *Scope) Fingerprint(b bridge.Config) string {
+	b.Notes, b.Imported = "", nil
+	hash := sha256.New()
+	_ = json.NewEncoder(hash).Encode(b) // all that is left encodes
+	for _, login := range []adapters.Login{b.Source.Login, b.Target.Login} {
+		for _, secret := range []adapters.Secret{login.Password, login.Token, login.Credentials} {
+			text, _ := secret.Reveal() // the bridge reports a file that has gone
+			fmt.Fprintf(hash, "%q", text)
+		}
+	}
+	fmt.Fprintf(hash, "%q", s.document.secretFiles[b.Name])
+	return string(hash.Sum(nil))
+}
