@@ -105,6 +105,9 @@ func (h *Handler) serve(c *call) (answer link.Answer, items []adapters.Item, err
 		return answer, nil, errNoSession
 	}
 	c.session = s
+	if err := s.permits(user); err != nil {
+		return answer, nil, err
+	}
 	name, numberText, _ := strings.Cut(rest, "/")
 	number, _ := strconv.ParseUint(numberText, 10, 64) // zero is never a call's turn
 	return s.serve(c, name, number)

@@ -246,3 +246,17 @@ func TestTinyPartsHoldNoMoreThanIsCounted(t *testing.T) {
 		t.Errorf("%q arrived", got)
 	}
 }
+
+func TestASessionEndsWithItsRight(t *testing.T) {
+	shop := access.User{Name: "shop", Token: adapters.SecretText("t"), Send: []string{"a", "b"}}
+	r := newRig(t, shop)
+	r.token = "t"
+	a, b := r.recovered("a"), r.recovered("b")
+	shop.Send = []string{"a"}
+	r.users.Replace([]access.User{shop})
+	r.want(r.post(a+"send/2", frame(link.Request{}, "in time")), http.StatusOK, "")
+	r.want(r.post(b+"send/2", frame(link.Request{}, "late")), http.StatusForbidden, "users.shop.send")
+	if got := r.bodies("b"); got != nil {
+		t.Errorf("%q arrived", got)
+	}
+}

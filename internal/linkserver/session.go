@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/access"
 	"github.com/ferry/ferry/internal/link"
 )
 
@@ -37,6 +39,8 @@ type session struct {
 	h        *Handler
 	id, user string
 	link     adapters.Link
+	// destination is the link's endpoint.
+	destination broker.Destination
 	// local is whichever of source and target is set.
 	local interface {
 		Recover(context.Context, adapters.Checkpoint) (adapters.Proof, error)
@@ -68,6 +72,14 @@ func (s *session) begin() {
 	defer s.mu.Unlock()
 	s.life, s.cancel = context.WithCancelCause(context.Background())
 	s.heard, s.reaper = time.Now(), time.AfterFunc(silentForGood, func() { _ = s.end(errSilent) })
+}
+
+// permits is asked at each call, since a reload may take a right away.
+func (s *session) permits(user *access.User) error {
+	if s.source != nil {
+		return user.MayReceive(s.destination)
+	}
+	return user.MaySend(s.destination)
 }
 
 func (s *session) hear() {

@@ -67,6 +67,7 @@ func (c *connection) run(ctx context.Context) {
 	defer helpers.Wait()
 	life, end := context.WithCancel(context.Background())
 	defer end()
+	helpers.Go(func() { c.watchLogin(life, hello) })
 	if beats > 0 {
 		helpers.Go(func() { c.beat(life, beats) })
 	}

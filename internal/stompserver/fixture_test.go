@@ -31,6 +31,7 @@ type setup struct {
 type fixture struct {
 	t       *testing.T
 	broker  *broker.Broker
+	users   *access.Users
 	address string
 	stop    func()
 }
@@ -48,10 +49,10 @@ func start(t *testing.T, changes ...func(*setup)) *fixture {
 	b, err := broker.Open(store, broker.Options{AutoCreate: true, QueueDefaults: &s.queue, Logger: log})
 	must(t, err)
 	t.Cleanup(func() { must(t, b.Close()) })
-	f := &fixture{t: t, broker: b, address: testnet.Address(testnet.Ports(t))}
+	f := &fixture{t: t, broker: b, users: access.NewUsers(s.users, log), address: testnet.Address(testnet.Ports(t))}
 	listener, err := net.Listen("tcp", f.address)
 	must(t, err)
-	f.stop = serve(s.wrap(listener), b, access.NewUsers(s.users, log), log, s.limits)
+	f.stop = serve(s.wrap(listener), b, f.users, log, s.limits)
 	t.Cleanup(f.stop)
 	return f
 }

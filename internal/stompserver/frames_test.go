@@ -182,6 +182,21 @@ func TestUsersKeepToTheirRightsAndTheirOwnSubscriptions(t *testing.T) {
 	a.receive("for a")
 }
 
+func TestAConnectionEndsWithItsLoginOrItsRights(t *testing.T) {
+	t.Parallel()
+	user := func(name, token, queue string) access.User {
+		return access.User{Name: name, Token: adapters.SecretText(token), Receive: []string{queue}}
+	}
+	f := start(t, func(s *setup) { s.users = []access.User{user("a", "a", "q"), user("b", "b", "q"), user("c", "c", "q")} })
+	a, b, c := f.connect("passcode:a"), f.connect("passcode:b"), f.connect("passcode:c")
+	f.users.Replace([]access.User{user("a", "new", "q"), user("b", "b", "other"), user("c", "c", "q")})
+	a.expectError("login was refused")
+	a.expectEnd()
+	b.expectError("rights have changed")
+	b.expectEnd()
+	c.do(subscribe, "")
+}
+
 func TestStopTellsClientsOverTLS(t *testing.T) {
 	certs, err := testnet.WriteCerts(t.TempDir())
 	must(t, err)

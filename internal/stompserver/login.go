@@ -2,6 +2,7 @@ package stompserver
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/access"
 	"github.com/ferry/ferry/internal/stomp"
 )
 
@@ -68,12 +70,33 @@ func negotiate(accepted string) (stomp.Version, error) {
 	return 0, errVersion
 }
 
-func (c *connection) logIn(hello *stomp.Frame) (err error) {
+func (c *connection) userOf(hello *stomp.Frame) (*access.User, error) {
 	login, passcode := hello.Get("login"), hello.Get("passcode")
-	if c.user, err = c.users.Login(login, passcode); err != nil {
-		if c.user, err = c.users.Login(unescape.Replace(login), unescape.Replace(passcode)); err != nil {
-			return err
+	if user, err := c.users.Login(login, passcode); err == nil {
+		return user, nil
+	}
+	return c.users.Login(unescape.Replace(login), unescape.Replace(passcode))
+}
+
+// watchLogin ends the connection once its token is gone or its rights have changed,
+// since it could otherwise keep them for ever.
+func (c *connection) watchLogin(ctx context.Context, hello *stomp.Frame) {
+	for await(ctx, time.After(time.Second)) {
+		now, err := c.userOf(hello)
+		if was := c.user; err == nil &&
+			(now.Name != was.Name || now.Role != was.Role || !slices.Equal(now.Send, was.Send) || !slices.Equal(now.Receive, was.Receive)) {
+			err = errors.New("the user's rights have changed; connect again")
 		}
+		if err != nil {
+			c.wire.fail(err)
+			return
+		}
+	}
+}
+
+func (c *connection) logIn(hello *stomp.Frame) (err error) {
+	if c.user, err = c.userOf(hello); err != nil {
+		return err
 	}
 	if given := hello.Get("client-id"); given != "" {
 		id, err := keep("client-id", unescape.Replace(given))
