@@ -48,7 +48,7 @@ func ParseEndpoint(text string) (Endpoint, error) {
 	}
 	scheme, rest, found := strings.Cut(strings.TrimSpace(text), "://")
 	if !found || !schemePattern.MatchString(scheme) {
-		return Endpoint{}, errors.New("not a URL; write it like amqp://host:5672?queue=orders")
+		return Endpoint{}, errors.New("not a URL; write it like amqp://host:5672?queue=orders, or queue:orders")
 	}
 	rest, query, _ := strings.Cut(rest, "?")
 	authority, path, _ := strings.Cut(rest, "/")

@@ -70,6 +70,9 @@ type Proof struct {
 	// newest of each run, with the newest of all last. By them the engine
 	// notices that another store has used the link.
 	Marks []Mark
+	// Routed is set where a mark shows only that its message was offered, and so
+	// may be that of one which is to be sent again.
+	Routed bool
 	// Stranger is any other sign of another store, in words. The end must then
 	// have changed nothing. It stays empty after TakeOver.
 	Stranger string

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/imported"
 	"github.com/ferry/ferry/internal/journal"
 	"github.com/ferry/ferry/internal/selector"
 	"github.com/ferry/ferry/internal/store"
@@ -24,6 +25,8 @@ type Bridge struct {
 	selector *selector.Selector
 	log      *slog.Logger
 	rate     *rateLimiter
+	// own is set if the source is in the same store.
+	own imported.Source
 	// targetSeen keeps a bridge without a buffer from taking anything for a target
 	// that may be mistyped.
 	targetSeen atomic.Bool
@@ -73,6 +76,7 @@ func newBridge(e *Engine, config Config) (*Bridge, error) {
 		logDead: rate.Sometimes{Interval: time.Minute}, logExpired: rate.Sometimes{Interval: time.Minute},
 		done: make(chan struct{}), changed: make(chan struct{}),
 	}
+	b.own, _ = e.options.Adapters[config.Source.Scheme].(imported.Source)
 	var selectorErr, sourceErr, targetErr error
 	b.selector, selectorErr = selector.Parse(config.Selector)
 	b.sourceCaps, sourceErr = config.describeSource(e.options.Adapters)

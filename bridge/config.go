@@ -74,6 +74,8 @@ func (r Reconnect) delays() backoff.BackOff {
 	return &retry.Additive{Min: r.Min, Increment: r.Increment, Max: r.Max}
 }
 
+func (c Config) moving() bool { return c.Imported != nil && c.Imported.Moving }
+
 // transientQoS is the level for Transient messages, where that is the weaker.
 func (c Config) transientQoS() qos.Level {
 	if c.Imported == nil {

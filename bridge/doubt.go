@@ -63,7 +63,7 @@ type hold struct {
 
 func (h *hold) Error() string {
 	if h.stranger {
-		return "another Ferry runs this bridge under the same name, or this one's data was restored or copied: " + h.why
+		return "a data folder was restored or copied, or another Ferry runs this bridge under the same name: " + h.why
 	}
 	return fmt.Sprintf("%d messages may or may not have arrived: %s", len(h.entries), h.why)
 }

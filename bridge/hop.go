@@ -134,7 +134,7 @@ func (b *Bridge) waitToRetry(ctx context.Context, j *journal.Journal, s *side, e
 			b.maySubscribe = true
 		}
 	})
-	if s == &b.target && b.config.Imported != nil {
+	if s == &b.target && b.own != nil {
 		b.expireWhileAway(ctx, j, delay)
 	} else {
 		sleep(ctx, delay)

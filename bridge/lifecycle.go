@@ -22,6 +22,10 @@ func (b *Bridge) start() {
 		b.agreement, _ = b.config.negotiate(b.sourceCaps, b.targetCaps) // the hops report a refusal
 	})
 	if !b.config.Started {
+		if b.own != nil {
+			summary, _ := journal.Peek(b.engine.db, b.config.Name) // Status reports damage
+			b.carry(summary.Held)
+		}
 		breakOff()
 		close(b.done)
 		return
@@ -52,8 +56,8 @@ func (b *Bridge) serve(alive, sending, taking context.Context) error {
 	if err != nil {
 		return err
 	}
-	if b.config.Imported != nil {
-		j.Watch(b.config.Imported.Held)
+	if b.own != nil {
+		j.Watch(b.carry)
 	}
 	b.update(func() {
 		b.journal, b.storeFault = j, nil
@@ -82,14 +86,14 @@ func (b *Bridge) serve(alive, sending, taking context.Context) error {
 
 func (b *Bridge) stop(ctx context.Context, drain Drain) {
 	defer context.AfterFunc(ctx, b.breakOff)()
-	// The last quarter is left for the answers to what has been sent by then.
+	// The last moment is left for the answers to what has been sent by then.
 	waiting := ctx
 	if deadline, ok := ctx.Deadline(); ok {
 		var cancel context.CancelFunc
-		waiting, cancel = context.WithTimeout(ctx, time.Until(deadline)*3/4)
+		waiting, cancel = context.WithDeadline(ctx, deadline.Add(-min(time.Second, time.Until(deadline)/4)))
 		defer cancel()
 	}
-	if drain == DrainAll && b.config.takesFromOwnBroker() {
+	if drain == DrainAll && b.own != nil {
 		b.draining.Store(true)
 		b.update(b.source.stopSession) // it may be in a long wait
 		b.await(waiting, func() bool { return b.source.finished || b.stopped || b.hold != nil })

@@ -91,7 +91,7 @@ func (c Config) Mistakes(byScheme map[string]adapters.Adapter) []Mistake {
 	}
 	_, err = c.describeTarget(byScheme)
 	note("target", err)
-	require(len(c.Source.Hosts) == 0 && !c.takesFromOwnBroker() || c.Source.String() != c.Target.String(), "target",
+	require(len(c.Source.Hosts) == 0 && c.Source.Path == "" || c.Source.String() != c.Target.String(), "target",
 		"is the same as the source, so messages would go round for ever")
 	return mistakes
 }

@@ -27,6 +27,7 @@ func (e *Engine) Remove(ctx context.Context, name string) {
 	if e.bridges[name] == b {
 		delete(e.bridges, name)
 		e.idle[name] = true
+		b.carry(store.Usage{})
 		maps.DeleteFunc(e.takers, func(_, taker string) bool { return taker == name })
 	}
 }

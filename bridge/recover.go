@@ -188,10 +188,12 @@ func (b *Bridge) prove(ctx context.Context, j *journal.Journal, q question) (pro
 		switch {
 		case err != nil:
 			return proof, end, err
-		case issued && mark.Number <= q.reach, mark == adapters.Origin(), mark == known.Adopted, mark == known.Last:
+		case mark == adapters.Origin(), mark == known.Adopted, mark == known.Last:
+			continue
+		case issued && mark.Number <= q.reach && (q.side == &b.source || proof.Routed || !j.Waits(mark.Number)):
 			continue
 		case takeOver:
-		case harmless:
+		case harmless && !j.Related(mark):
 			b.warn(j, "another store used this bridge's "+q.side.name+" before; any messages left in that store are not forwarded from this one")
 		default:
 			return proof, end, &hold{stranger: true, why: fmt.Sprintf(

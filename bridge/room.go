@@ -7,7 +7,7 @@ import "github.com/ferry/ferry/adapters"
 func (t *take) room(size int) (adapters.Limit, error) {
 	config, held := t.b.config, t.journal.Summary().Held
 	room, err := t.b.engine.db.Room()
-	if config.takesFromOwnBroker() {
+	if t.b.own != nil {
 		// Its messages are in the store already, and only forwarding them makes room.
 		room, err = t.b.batches(journalBatches+window+1).Plus(room), nil
 	}
@@ -16,7 +16,9 @@ func (t *take) room(size int) (adapters.Limit, error) {
 	}
 	limit := t.b.batchLimit(size)
 	switch few := t.b.batches(journalBatches); {
-	case t.b.reviving.Load() > 0, config.Imported != nil && (config.Imported.TakeNothing || !t.b.targetWorks()):
+	case t.b.reviving.Load() > 0, config.moving():
+		return adapters.Limit{}, nil
+	case t.b.own != nil && config.BufferBytes == 0 && !t.b.targetWorks(): // the backlog is better off where it is
 		return adapters.Limit{}, nil
 	case config.BufferBytes > 0:
 		room.Bytes = min(room.Bytes, config.BufferBytes-held.Bytes)
@@ -35,10 +37,6 @@ func (t *take) room(size int) (adapters.Limit, error) {
 	limit.Messages = int(min(int64(limit.Messages), room.Messages))
 	limit.Bytes = int(min(int64(limit.Bytes), room.Bytes))
 	return limit, nil
-}
-
-func (c Config) takesFromOwnBroker() bool {
-	return c.Source.Scheme == "queue" || c.Source.Scheme == "topic"
 }
 
 func (b *Bridge) targetWorks() bool {

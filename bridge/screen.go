@@ -55,7 +55,7 @@ func (h *handOver) screen(e *journal.Entry, m *message.Message, now time.Time) (
 	case everCrossed >= maxCrossings:
 		return dead(e, deadletter.MaxHops, fmt.Sprintf("it has crossed %d bridges unchanged; a broker or an application routes it back to a source", everCrossed)), true
 	}
-	if !m.Expires.After(now) && (config.Imported == nil || !config.Imported.TakeNothing) {
+	if !m.Expires.After(now) && !config.moving() {
 		m.Expires = time.Time{} // it is forwarded all the same, so the target must not drop it
 	}
 	if m.ReplyTo != "" && config.ReplyTo != "" {

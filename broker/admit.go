@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/internal/store"
@@ -140,7 +141,7 @@ func (q *queue) fits(need store.Usage) error {
 		return failure(ErrFull, "%s can never hold %s, since its quota is %s; send less at a time, or raise the quota",
 			q.inWords(), amount(need), amount(q.quota()))
 	}
-	return failure(ErrFull, "%s is at its quota: it holds %s, of %s; receive some, or raise the quota",
+	return failure(ErrFull, "%s is at its quota: it holds %s, of %s; wait for it to drain, or raise the quota",
 		q.inWords(), amount(q.quota().Minus(q.room())), amount(q.quota()))
 }
 
@@ -161,7 +162,7 @@ func (b *Broker) instanceFits(need store.Usage, taken bool) error {
 }
 
 func amount(u store.Usage) string {
-	return humanize.Comma(u.Messages) + " messages and " + humanize.IBytes(uint64(max(u.Bytes, 0)))
+	return humanize.Comma(u.Messages) + " " + english.PluralWord(int(u.Messages), "message", "") + " and " + humanize.IBytes(uint64(max(u.Bytes, 0)))
 }
 
 // Room says how much a destination could take in one transaction now, without
@@ -191,15 +192,4 @@ func (d *destination) room(instance store.Usage) store.Usage {
 		}
 	}
 	return room
-}
-
-// SetCarried says how much a relay has taken from a SendOnly queue and not yet
-// passed on. That goes on counting against the queue's quota.
-func (b *Broker) SetCarried(queue string, messages, bytes int64) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if d := b.destinations[Queue(queue)]; d != nil {
-		d.carried = store.Usage{Messages: messages, Bytes: bytes}
-		b.admitWaiting()
-	}
 }

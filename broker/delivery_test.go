@@ -197,3 +197,17 @@ func TestARequestIsAnsweredOnATemporaryQueueThatThenEnds(t *testing.T) {
 		r.equal("queues stored", 1, len(r.keys(queuePrefix)))
 	})
 }
+
+func TestASenderMayUseItsBufferAgain(t *testing.T) {
+	for _, mode := range []Mode{AutoAck, Transacted} {
+		run(t, nil, func(r *rig) {
+			s, buffer := r.session(mode), []byte("-")
+			for _, body := range numbers(10) {
+				copy(buffer, body)
+				r.must(s.Send(r.ctx, orders, message.Message{Body: buffer, Transient: true}))
+			}
+			_ = s.Commit(r.ctx) // only one of the two modes has any
+			r.holds(orders, numbers(10)...)
+		})
+	}
+}

@@ -65,6 +65,12 @@ func (d Destination) check() error {
 	if strings.ContainsAny(d.Name, "*>,") {
 		return failure(ErrInvalid, `%s %.80q has a "*", ">" or ","; there are no wildcards or lists, so name one %[1]s`, d.kind(), d.Name)
 	}
+	// Or a reply address in the wrong place would create a queue that nobody reads.
+	for _, prefix := range []string{"queue:", "topic:", "/queue/", "/topic/"} {
+		if rest, found := strings.CutPrefix(d.Name, prefix); found {
+			return failure(ErrInvalid, "the name of a %s cannot begin %q; here, write only %.80q", d.kind(), prefix, rest)
+		}
+	}
 	return checkName(d.kind(), d.Name)
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/internal/deadletter"
 	"github.com/ferry/ferry/internal/store"
@@ -55,12 +57,12 @@ func (q *queue) dispose(doomed []claimed) error {
 		}
 		switch action {
 		case Log:
-			b.log.Warn("expired", q.attributes("id", m.message.ID, "correlation_id", m.message.CorrelationID, "type", m.message.Type)...)
+			b.log.Warn("expired", q.attributes(identifying(&m.message)...)...)
 			fallthrough
 		case Discard:
 			b.enqueue(c)
 		case Redirect:
-			if err := q.redirect(c, m.message, reason, now); err != nil {
+			if err := b.redirect(q.destination, c, m.message, reason, now); err != nil {
 				b.enqueue(q.bury(c, m.row, reason, err))
 			}
 		default:
@@ -87,15 +89,15 @@ func holdsOf(all []claimed) []*hold {
 
 var errNoErrorQueue = errors.New("there is no error_destination")
 
-// redirect sends a message to the error queue in c. It needs broker.mu.
-func (q *queue) redirect(c *change, m message.Message, reason deadletter.Reason, now time.Time) error {
-	to := q.broker.destinations[Queue(q.settings().ErrorQueue)]
-	if to == nil || to == q.destination {
+// redirect sends a message to the error queue in c. It needs b.mu.
+func (b *Broker) redirect(from *destination, c *change, m message.Message, reason deadletter.Reason, now time.Time) error {
+	to := b.destinations[Queue(from.settings().ErrorQueue)]
+	if to == nil || to == from {
 		return errNoErrorQueue
 	}
 	r := &request{change: c}
-	r.add(to, deadletter.Redirected(m, reason, q.destination.String()), now)
-	q.broker.decide(r, false)
+	r.add(to, deadletter.Redirected(m, reason, from.String()), now)
+	b.decide(r, false)
 	return r.verdict
 }
 
@@ -106,7 +108,7 @@ func (q *queue) bury(c *change, r *row, reason deadletter.Reason, notRedirected 
 	case deadletter.Expired:
 		detail = fmt.Sprintf("it expired in %s at %s", q.inWords(), time.UnixMilli(r.expires).UTC().Format(time.RFC3339))
 	case deadletter.RedeliveryLimit:
-		detail = fmt.Sprintf("it was delivered %d times from %s and never acknowledged", r.deliveries, q.inWords())
+		detail = fmt.Sprintf("it was delivered %s from %s and never acknowledged", english.Plural(int(r.deliveries), "time", ""), q.inWords())
 	}
 	if notRedirected != nil {
 		detail += "; " + notRedirected.Error()

@@ -48,7 +48,7 @@ var (
 )
 
 func (d Destination) leftTheConfig() error {
-	return failure(ErrNotFound, "%s has left the config and can only be drained; declare it under %ss again", d.inWords(), d.kind())
+	return failure(ErrNotFound, "%s has left the config and can only be drained; define it there again", d.inWords())
 }
 
 func (d Destination) hasNoSubscription() error {

@@ -87,7 +87,8 @@ func (b *Broker) Purge(ctx context.Context, s Selection) (int64, error) {
 }
 
 // Move is Purge, with each message sent to another destination in the same commit,
-// oldest first. It stops where that has no room.
+// oldest first. It stops where that has no room, and leaves a unit of order alone
+// while a consumer holds any of it.
 func (b *Broker) Move(ctx context.Context, s Selection, to Destination) (int64, error) {
 	q, matches, err := b.selection(s)
 	if err != nil {
@@ -132,6 +133,7 @@ func (q *queue) sweep(ctx context.Context, matches func(*row) bool, to *destinat
 	b.mu.Lock()
 	end := q.counts.Last + 1
 	b.mu.Unlock()
+	staying := map[string]bool{}
 	for first := uint64(0); first < end; {
 		room := store.Usage{Messages: lanes * pageRows, Bytes: lanes * pageBytes}
 		if to != nil {
@@ -142,6 +144,11 @@ func (q *queue) sweep(ctx context.Context, matches func(*row) bool, to *destinat
 		var some bool
 		var stop uint64
 		taken, next, err := q.holdOldest(first, end, pageRows, func(r *row) bool {
+			// A unit that a consumer is working on stays whole.
+			if to != nil && r.unit != "" && (q.units[r.unit] != nil || staying[r.unit]) {
+				staying[r.unit] = true
+				return false
+			}
 			if stop != 0 || !matches(r) {
 				return false
 			}

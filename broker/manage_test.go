@@ -29,7 +29,7 @@ func TestAutoCreateMakesWhatLastsUntilItIsDeleted(t *testing.T) {
 		r.options.AutoCreate = true
 		r.crash()
 		r.fails(r.trySend(Queue("refused"), message.Message{Body: make([]byte, 17<<20)}), ErrTooLarge)
-		for _, name := range []string{"", "a,b", "a.>", "a\n", " a", strings.Repeat("a", maxName+1)} {
+		for _, name := range []string{"", "a,b", "a.>", "topic:a", "/queue/a", "a\n", " a", strings.Repeat("a", maxName+1)} {
 			r.fails(r.trySend(Queue(name), message.Message{}), ErrInvalid)
 		}
 		fresh := Queue("fresh/é")
@@ -156,5 +156,17 @@ func TestAMoveThatCannotWorkChangesNothing(t *testing.T) {
 		}
 		r.holds(orders, "a")
 		r.equal("destinations", 3, len(r.Statuses()))
+	})
+}
+
+func TestMoveLeavesAUnitWholeThatAConsumerIsWorkingOn(t *testing.T) {
+	run(t, nil, func(r *rig) {
+		for _, body := range []string{"a0", "b0", "a1"} {
+			r.must(r.trySend(errs, message.Message{Body: []byte(body), Properties: message.Map{{Name: "JMSXGroupID", Value: message.String(body[:1])}}}))
+		}
+		r.take(r.consumer(ClientAck, errs, ConsumerOptions{}), 1)
+		_, err := r.Move(r.ctx, Selection{From: errs}, orders)
+		r.must(err)
+		r.holds(orders, "b0")
 	})
 }

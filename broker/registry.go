@@ -27,6 +27,7 @@ type destination struct {
 	flow   flow
 	// carried has been taken by a relay, and still counts against the quota.
 	carried store.Usage
+	relays  map[string]store.Usage
 	// waiters counts the sends that wait for room, and takenIn is the line's last
 	// pass that left one waiting.
 	waiters int
@@ -40,7 +41,7 @@ type marks struct {
 }
 
 func newDestination(name Destination) *destination {
-	d := &destination{Destination: name, queues: map[string]*queue{}}
+	d := &destination{Destination: name, queues: map[string]*queue{}, relays: map[string]store.Usage{}}
 	d.current.Store(new(Defaults()))
 	return d
 }
@@ -85,7 +86,7 @@ func (b *Broker) find(name Destination) (*destination, error) {
 	if strings.HasPrefix(name.Name, ownPrefix) {
 		return nil, failure(ErrNotFound, "%s does not exist; a temporary queue ends with the client that made it", name.inWords())
 	}
-	return nil, failure(ErrNotFound, "%s does not exist; declare it under %ss, or turn on auto_create", name.inWords(), name.kind())
+	return nil, failure(ErrNotFound, "%s does not exist; declare it under %ss in the config of the Ferry that is to have it, or turn on auto_create there", name.inWords(), name.kind())
 }
 
 // findQueue gives a queue's messages, or a subscription's.

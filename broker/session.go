@@ -93,6 +93,7 @@ func (s *Session) Send(ctx context.Context, to Destination, messages ...message.
 		if err := s.broker.Screen(to, &messages[i]); err != nil {
 			return err
 		}
+		sends[i].Message = detached(&messages[i])
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

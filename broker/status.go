@@ -33,6 +33,8 @@ type Status struct {
 	// SendOnly is an imported destination.
 	SendOnly bool
 	Paused   Pause
+	// CarriedMessages and CarriedBytes are with relays; see SetCarried.
+	CarriedMessages, CarriedBytes int64
 	// WaitingSends are waiting for room.
 	WaitingSends int
 	// FlowLimit is the messages a second that flow control allows each producer, or zero.
@@ -92,6 +94,7 @@ func (b *Broker) Status(name Destination) (status Status, err error) {
 func (d *destination) status() Status {
 	s := Status{
 		Destination: d.Destination, Orphaned: d.orphaned(), SendOnly: d.settings().SendOnly, Paused: d.marks.Paused,
+		CarriedMessages: d.carried.Messages, CarriedBytes: d.carried.Bytes,
 		WaitingSends: d.waiters, FlowLimit: d.flow.rate(d.settings(), time.Now()),
 	}
 	for _, q := range d.queues {

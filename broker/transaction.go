@@ -101,7 +101,8 @@ func (s *Session) do(ctx context.Context, t Transaction) error {
 
 // Submit stores a transaction whatever the session's mode. It returns once there is
 // room, and wait once the transaction is on disk. Transactions land in the order
-// submitted, so a caller need not wait before it submits again.
+// submitted, so a caller need not wait before it submits again. It must leave
+// the messages alone until wait has returned.
 //
 // If Submit fails, the Acks stay as they were. If wait fails, they are released.
 func (s *Session) Submit(ctx context.Context, t Transaction) (wait func() error, err error) {
@@ -116,6 +117,9 @@ func (s *Session) submit(ctx context.Context, t Transaction, mayRunAhead bool) (
 	b, c := s.broker, r.change
 	c.unheard = mayRunAhead && len(t.Sends) > 0 && len(t.Acks) == 0 &&
 		!slices.ContainsFunc(r.sends, func(send stamped) bool { return !send.message.Transient })
+	for i := 0; c.unheard && i < len(r.sends); i++ {
+		r.sends[i].message = detached(&r.sends[i].message)
+	}
 	if err := b.pace(ctx, r); err != nil {
 		return nil, err
 	}
@@ -199,9 +203,19 @@ func (s *Session) prepare(t Transaction) (*request, error) {
 	return r, nil
 }
 
+// detached shares no memory with m, which its sender may use again before it is stored.
+func detached(m *message.Message) message.Message {
+	encoded, _ := m.AppendBinary(make([]byte, 0, m.Size())) // never fails
+	whole, _ := message.Decode(encoded)
+	return whole
+}
+
 func identify(m *message.Message, now time.Time) {
 	if m.ID == "" {
 		m.ID = NewID()
+	}
+	if group, _ := m.Properties.Get("JMSXGroupID"); m.UnitOfOrder == "" {
+		m.UnitOfOrder = message.Text(group)
 	}
 	if m.Timestamp.IsZero() {
 		m.Timestamp = now

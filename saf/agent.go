@@ -7,17 +7,12 @@ package saf
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
-	"time"
 
-	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/deadletter"
 	"github.com/ferry/ferry/internal/imported"
 	"github.com/ferry/ferry/internal/journal"
 	"github.com/ferry/ferry/internal/store"
@@ -30,7 +25,6 @@ type Agent struct {
 	db     *store.DB
 	broker *broker.Broker
 	engine *bridge.Engine
-	log    *slog.Logger
 
 	mu           sync.Mutex // guards the map
 	destinations map[string]*destination
@@ -43,14 +37,11 @@ type destination struct {
 	// operating is held while the bridge is out of the way, and guards replaced.
 	operating sync.Mutex
 	replaced  bool
-
-	mu   sync.Mutex
-	held store.Usage
 }
 
-// NewAgent makes an agent with no destinations. A nil logger is slog's default.
-func NewAgent(s *storage.Store, b *broker.Broker, engine *bridge.Engine, logger *slog.Logger) (*Agent, error) {
-	a := &Agent{db: (*store.DB)(s), broker: b, engine: engine, log: cmp.Or(logger, slog.Default()), destinations: map[string]*destination{}}
+// NewAgent makes an agent with no destinations.
+func NewAgent(s *storage.Store, b *broker.Broker, engine *bridge.Engine) (*Agent, error) {
+	a := &Agent{db: (*store.DB)(s), broker: b, engine: engine, destinations: map[string]*destination{}}
 	names, err := journal.Names(a.db, imported.Prefix)
 	for _, name := range names {
 		a.addOrphan(name[len(imported.Prefix):])
@@ -99,7 +90,6 @@ func (a *Agent) Remove(name string) {
 	}
 	a.remove(d)
 	d.replaced = true
-	a.broker.SetCarried(name, 0, 0)
 	a.addOrphan(name)
 }
 
@@ -119,66 +109,14 @@ func (a *Agent) start(d *destination) error {
 	if err != nil {
 		return err
 	}
-	config := a.bridgeFor(d)
-	if config.Started = !status.Paused.Outgoing; !config.Started {
-		summary, _ := journal.Peek(a.db, config.Name) // the bridge's status reports damage
-		config.Imported.Held(summary.Held)
-	}
+	config := d.config.Bridge()
+	config.Started = !status.Paused.Outgoing
 	_, err = a.engine.Add(config)
 	return err
 }
 
-func (a *Agent) bridgeFor(d *destination) bridge.Config {
-	config := d.config.Bridge()
-	config.Imported.Expire = func(key string, m *message.Message) imported.Fate { return a.expire(d, key, m) }
-	config.Imported.Held = func(held store.Usage) {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		if held != d.held {
-			d.held = held
-			a.broker.SetCarried(d.config.Name, held.Messages, held.Bytes)
-		}
-	}
-	return config
-}
-
 func (d *destination) queue() broker.Destination { return broker.Queue(d.config.Name) }
 func (d *destination) bridge() string            { return imported.Prefix + d.config.Name }
-
-func (a *Agent) expire(d *destination, key string, m *message.Message) imported.Fate {
-	switch d.config.Queue.OnExpiry {
-	case broker.Forward:
-		return imported.Forward
-	case broker.Log:
-		a.log.Warn("expired", "queue", d.config.Name, "id", m.ID, "correlation_id", m.CorrelationID, "type", m.Type)
-		return imported.Discard
-	case broker.Discard:
-		return imported.Discard
-	case broker.Redirect:
-		if err := a.redirect(d, key, *m); err == nil || errors.Is(err, broker.ErrRepeated) {
-			return imported.Discard
-		}
-	}
-	return imported.DeadLetter
-}
-
-func (a *Agent) redirect(d *destination, key string, m message.Message) error {
-	s, err := a.broker.NewSession(broker.SessionOptions{Relay: true})
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	// As in the queue, a full error destination is not waited for.
-	ctx, cancel := context.WithTimeout(context.Background(), time.Millisecond)
-	defer cancel()
-	wait, err := s.Submit(ctx, broker.Transaction{Key: key, Sends: []broker.Send{{
-		To: broker.Queue(d.config.Queue.ErrorQueue), Message: deadletter.Redirected(m, deadletter.Expired, d.queue().String()),
-	}}})
-	if err != nil {
-		return err
-	}
-	return wait()
-}
 
 // ErrNotFound is wrapped by errors about an imported destination that does not exist.
 var ErrNotFound = errors.New("there is no imported destination")

@@ -43,7 +43,7 @@ func Example() {
 		Adapters: map[string]adapters.Adapter{"queue": local.New(local.Options{Broker: b})}, Logger: quiet,
 	}))
 	defer engine.Stop(ctx, bridge.DrainInFlight)
-	check(must(saf.NewAgent(store, b, engine, quiet)).Add(imported))
+	check(must(saf.NewAgent(store, b, engine)).Add(imported))
 
 	session := must(b.NewSession(broker.SessionOptions{Mode: broker.AutoAck}))
 	check(session.Send(ctx, broker.Queue("hq-orders"), message.Message{Body: []byte("3 pears")}))

@@ -10,7 +10,6 @@ import (
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/imported"
 	"github.com/ferry/ferry/internal/journal"
 	"github.com/ferry/ferry/qos"
 )
@@ -105,11 +104,10 @@ func (a *Agent) moveJournal(ctx context.Context, d *destination, to broker.Desti
 	if err != nil || before.Held.Messages == 0 {
 		return 0, err
 	}
-	config := a.bridgeFor(d)
+	config := d.config.Bridge()
 	config.Target, config.QoS, config.InDoubt = localEndpoint(to), qos.ExactlyOnce, bridge.Hold
 	config.Batch.Interval, config.RateLimit, config.ReplyTo = 0, bridge.RateLimit{}, ""
-	config.Imported.TakeNothing = true
-	config.Imported.Expire = func(string, *message.Message) imported.Fate { return imported.Forward }
+	config.Imported.Moving = true
 	if evenInDoubt {
 		config.InDoubt = bridge.Resend
 	}
@@ -125,7 +123,7 @@ func (a *Agent) moveJournal(ctx context.Context, d *destination, to broker.Desti
 		case cmp.Or(err, ctx.Err()) != nil, now.Held.Messages == 0:
 			return moved, cmp.Or(err, ctx.Err())
 		case status.State == bridge.InDoubt:
-			return moved, fmt.Errorf("%w: %s; force the move if they may be in both places", ErrRefused, status.Detail)
+			return moved, fmt.Errorf("%w: %s; wait for that target to answer, or force the move if they may be in both places", ErrRefused, status.Detail)
 		case status.LastError != "" && (status.Pending == 0 || status.WaitingFor != "source"):
 			return moved, fmt.Errorf("%w: %s", ErrRefused, status.LastError)
 		}

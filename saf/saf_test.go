@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/broker"
@@ -272,4 +273,80 @@ func TestAStopThatDrainsAllWaitsForTheBacklog(t *testing.T) {
 			w.holds(&w.office, orders, words)
 		})
 	}
+}
+
+func TestARestoredShopNeverRepeatsInSilence(t *testing.T) {
+	for name, before := range map[string]func(*world){
+		"its target refused the backlog": func(w *world) {
+			w.send("first")
+			w.down.Store(true)
+		},
+		"it had never forwarded": func(w *world) {
+			w.down.Store(true)
+			w.restart()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, nil, func(w *world) {
+				before(w)
+				w.send("a")
+				time.Sleep(time.Second)
+				backup := w.shop.disk.Copy()
+				w.down.Store(false)
+				time.Sleep(w.config.Retry.Max)
+				w.kill()
+				w.shop.disk = backup
+				w.start()
+				w.equal("state", bridge.InDoubt, w.status().State)
+			})
+		})
+	}
+}
+
+func TestAnEmptyFolderInPlaceOfALostOneGoesOn(t *testing.T) {
+	run(t, nil, func(w *world) {
+		w.send("a")
+		w.kill()
+		w.shop.disk = memory.NewDisk()
+		w.start()
+		w.send("b")
+		w.holds(&w.office, orders, "a b")
+	})
+}
+
+// bridgeFrom adds an ordinary bridge to the office.
+func (w *world) bridgeFrom(source broker.Destination) *bridge.Bridge {
+	config := bridge.Defaults()
+	config.Name, config.Target = "plain", w.config.Target
+	config.Source, _ = adapters.ParseEndpoint(source.String())
+	b, err := w.engine.Add(config)
+	w.must(err)
+	synctest.Wait()
+	return b
+}
+
+func TestAnyBridgeKeepsItsOwnQueuesQuotaAndExpiry(t *testing.T) {
+	run(t, func(w *world) { w.undeclared, w.officeQueue.Quota.Messages = true, 1 }, func(w *world) {
+		settings := broker.Defaults()
+		settings.Quota.Messages, settings.TTL, settings.OnExpiry, settings.ErrorQueue = 2, time.Minute, broker.Redirect, spare.Name
+		w.must(w.shop.broker.Configure(broker.Options{Destinations: map[broker.Destination]broker.Settings{out: settings}}))
+		w.bridgeFrom(out)
+		w.send("a b c")
+		w.equal("over quota", true, errors.Is(w.trySend(message.Message{}), broker.ErrFull))
+		w.holds(&w.shop, spare, "b c")
+	})
+}
+
+func TestABridgeIsToldThatItsSubscriptionIsGone(t *testing.T) {
+	run(t, nil, func(w *world) {
+		news := broker.Topic("news")
+		w.must(w.shop.broker.Configure(broker.Options{AutoCreate: true}))
+		for _, warnings := range []int{0, 0, 1} {
+			if warnings > 0 {
+				w.must(w.shop.broker.Unsubscribe(news.Name, "ferry.test.plain"))
+			}
+			w.equal("warnings", warnings, len(w.bridgeFrom(news).Status().Warnings))
+			w.engine.Remove(context.Background(), "plain")
+		}
+	})
 }

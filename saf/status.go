@@ -12,6 +12,7 @@ import (
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/journal"
+	"github.com/ferry/ferry/internal/store"
 )
 
 // Status is an imported destination at one moment. Its books cover the queue and
@@ -57,9 +58,7 @@ func (a *Agent) status(d *destination) Status {
 	if len(queue.Backlogs) > 0 && (!d.orphaned || queue.Orphaned) {
 		backlog = queue.Backlogs[0]
 	}
-	d.mu.Lock()
-	held := d.held
-	d.mu.Unlock()
+	held := store.Usage{Messages: queue.CarriedMessages, Bytes: queue.CarriedBytes}
 	s := Status{
 		IncomingPaused: queue.Paused.Incoming, ForwardingPaused: queue.Paused.Outgoing,
 		QuotaMessages: backlog.QuotaMessages, QuotaBytes: backlog.QuotaBytes,

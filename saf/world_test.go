@@ -102,11 +102,12 @@ func (w *world) start() {
 	}
 	w.open(&w.shop, w.instance, destinations)
 	var err error
+	own := local.New(local.Options{Broker: w.shop.broker})
 	w.engine, err = bridge.NewEngine(w.shop.store, bridge.Options{Logger: quiet, Adapters: map[string]adapters.Adapter{
-		"queue": local.New(local.Options{Broker: w.shop.broker}), "far": far{local.New(local.Options{Broker: w.office.broker, Remote: true}), w},
+		"queue": own, "topic": own, "far": far{local.New(local.Options{Broker: w.office.broker, Remote: true}), w},
 	}})
 	w.must(err)
-	w.agent, err = saf.NewAgent(w.shop.store, w.shop.broker, w.engine, quiet)
+	w.agent, err = saf.NewAgent(w.shop.store, w.shop.broker, w.engine)
 	w.must(err)
 	if !w.undeclared {
 		w.must(w.agent.Add(w.config))

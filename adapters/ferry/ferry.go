@@ -50,6 +50,7 @@ func sourceCaps(p place, l adapters.Link, id string) adapters.SourceCaps {
 	if p.kind == "topic" && !l.Durable {
 		caps.Best, caps.Obstacle = qos.AtMostOnce, "a subscription that is not durable ends with its connection; set durable: true"
 	}
+	caps.Limits = []string{restoreLimit}
 	return adapters.SourceCaps{
 		Caps: caps, Place: adapters.Place{ID: id}, TwoPhase: true, Atomic: true, Destructive: p.kind == "queue", Selects: true,
 	}
@@ -57,6 +58,7 @@ func sourceCaps(p place, l adapters.Link, id string) adapters.SourceCaps {
 
 func targetCaps(p place, id string) adapters.TargetCaps {
 	caps := qos.Caps{Name: p.String(), Best: qos.ExactlyOnce, Means: "the messages and the proof in one commit there"}
+	caps.Limits = []string{restoreLimit}
 	return adapters.TargetCaps{Caps: caps, Place: adapters.Place{ID: id}}
 }
 
@@ -108,3 +110,5 @@ func (a *adapter) greet(ctx context.Context, l adapters.Link, call string, asSou
 	})
 	return p, answer, err
 }
+
+const restoreLimit = "a restored store at the other Ferry is noticed only at exactly-once"

@@ -43,8 +43,10 @@ func (e *end) recover(checkpoint adapters.Checkpoint) (adapters.Proof, error) {
 		return adapters.Proof{}, err
 	}
 	note, err := e.session.Claim(e.name)
-	if err != nil {
-		return adapters.Proof{}, locked(err)
+	if errors.Is(err, broker.ErrInUse) {
+		return adapters.Proof{}, fmt.Errorf("%w on %s; if two Ferries have the same name, give each its own", adapters.ErrLocked, e.destination)
+	} else if err != nil {
+		return adapters.Proof{}, err
 	}
 	e.exact = true
 	held, _ := adapters.ParseMark(string(note)) // none, if there is no note
@@ -60,7 +62,7 @@ func (e *end) recover(checkpoint adapters.Checkpoint) (adapters.Proof, error) {
 		proof.Outcomes, proof.Doubt = nil, "they went to another store, which has been replaced"
 	case held.Number < checkpoint.Last.Number && !checkpoint.TakeOver:
 		proof.Stranger = fmt.Sprintf("the proof for %s has gone back from message %d to %d, as it does when the store that has it is restored; "+
-			"a target then lacks the messages in between, and a source gives them again", e.destination, checkpoint.Last.Number, held.Number)
+			"a target then lacks the messages in between, which no decision brings back, and a source gives them again", e.destination, checkpoint.Last.Number, held.Number)
 	}
 	return proof, nil
 }

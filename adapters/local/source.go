@@ -1,8 +1,11 @@
 package local
 
 import (
+	"bytes"
 	"context"
+	"fmt"
 	"math"
+	"slices"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
@@ -25,9 +28,17 @@ func (s *source) Recover(_ context.Context, checkpoint adapters.Checkpoint) (ada
 	options := broker.ConsumerOptions{Selector: s.link.Selector}
 	if s.destination.Topic && s.link.Durable {
 		options.Subscription, options.Durable = s.link.Subscription, true
+		if proof.State != nil && bytes.Equal(proof.State, checkpoint.State) && !s.subscribed() {
+			s.link.Warn(fmt.Sprintf("subscription %q of %s is gone, deleted or expired; what was sent since the last connection is missing", s.link.Subscription, s.destination))
+		}
 	}
 	s.consumer, err = s.session.Consume(s.destination, options)
 	return proof, locked(err)
+}
+
+func (s *source) subscribed() bool {
+	status, _ := s.broker.Status(s.destination) // a missing topic has none
+	return slices.ContainsFunc(status.Backlogs, func(b broker.Backlog) bool { return b.Subscription == s.link.Subscription })
 }
 
 func (s *source) Receive(ctx context.Context, limit adapters.Limit) (adapters.Delivery, error) {

@@ -155,6 +155,7 @@ func (t *target) transacts() bool { return t.lock != nil && t.place.isExchange()
 func (t *target) prove(checkpoint adapters.Checkpoint) adapters.Proof {
 	proof := t.history.prove(checkpoint, t.lock.found, t.place.rejects)
 	if !t.transacts() {
+		proof.Routed = true
 		doubtExpired(&proof, checkpoint.Unanswered, time.Now())
 	} else if t.history.Unroutable && slices.Contains(proof.Outcomes, adapters.Accepted) {
 		t.conn.link.Warn(fmt.Sprintf("RabbitMQ's answer to a batch was lost; if %s could not route some of it, as has happened before, those messages are dropped", t.place))

@@ -1,29 +1,34 @@
-// Package imported is what package saf tells a bridge that forwards for an
-// imported destination.
+// Package imported is what a bridge knows of a source in its own store: an imported
+// destination, or any other queue or topic.
 package imported
 
 import (
+	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/qos"
 )
 
-// Prefix begins the name of each such bridge.
+// Prefix begins the name of an imported destination's bridge.
 const Prefix = "saf."
 
-// Rules make a journal behave as part of the queue before it. Such a bridge takes
-// exactly once at every level, and only while its target works, so that the backlog
-// stays in the queue.
+// Rules are those of an imported destination's bridge, which takes exactly once at
+// every level.
 type Rules struct {
 	// TransientQoS decides for a Transient message whose fate is unknown.
 	TransientQoS qos.Level
-	// Expire is asked about each message that has expired in the journal. After a
-	// crash it may be asked again, with the same key.
-	Expire func(key string, m *message.Message) Fate
-	// Held is told how much the journal holds, at each change.
-	Held func(store.Usage)
-	// TakeNothing only empties the journal.
-	TakeNothing bool
+	// Moving only empties the journal, and lets nothing expire.
+	Moving bool
+}
+
+// Source is the adapter for such sources. Through it a journal behaves as part of
+// the queue before it.
+type Source interface {
+	// Expire does with a message that has expired in the journal what its queue
+	// would. After a crash it may be asked again, with the same key.
+	Expire(from adapters.Endpoint, key string, m *message.Message) Fate
+	// Carry is told how much a bridge's journal holds, at each change.
+	Carry(from adapters.Endpoint, bridge string, held store.Usage)
 }
 
 // Fate is what is left to do with an expired message.

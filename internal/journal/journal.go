@@ -72,6 +72,7 @@ func Open(db *store.DB, name string, cache func() store.Usage) (*Journal, error)
 		j.head.ID = rand.Text()
 		err = j.write(func() {})
 	}
+	j.run = j.run&^familyBits | family(j.head.ID)
 	return j, err
 }
 

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"fmt"
+	"hash/crc32"
 	"strconv"
 
 	"github.com/ferry/ferry/adapters"
@@ -106,3 +107,25 @@ func (j *Journal) runPrefix() string { return "run/" + j.name + "/" }
 func (j *Journal) runKey(first uint64) string { return fmt.Sprintf("%s%016x", j.runPrefix(), ^first) }
 
 func runValue(run uint64) []byte { return strconv.AppendUint(nil, run, 16) }
+
+// Waits says whether the entry with this number is yet to be sent.
+func (j *Journal) Waits(number uint64) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, r := range j.front {
+		for i := range r.entries {
+			if e := &r.entries[i]; e.Mark.Number == number {
+				return e.progress == waiting
+			}
+		}
+	}
+	return j.loaded < number && number <= j.head.Firm
+}
+
+// familyBits of a run follow from the journal's identity, and the rest are random.
+const familyBits = 1<<24 - 1
+
+func family(id string) uint64 { return uint64(crc32.ChecksumIEEE([]byte(id))) & familyBits }
+
+// Related says whether a mark is this journal's, or that of a copy of it.
+func (j *Journal) Related(mark adapters.Mark) bool { return mark.Run&familyBits == family(j.ID()) }
