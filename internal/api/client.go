@@ -75,8 +75,8 @@ func (c *Client) Bridges(ctx context.Context) (Bridges, error) {
 }
 
 // Bridge describes one bridge.
-func (c *Client) Bridge(ctx context.Context, name string) (bridge.Status, error) {
-	return call[bridge.Status](ctx, c, http.MethodGet, string(BridgeAt(name)), nil)
+func (c *Client) Bridge(ctx context.Context, name string) (Bridge, error) {
+	return call[Bridge](ctx, c, http.MethodGet, string(BridgeAt(name)), nil)
 }
 
 // Doubt says what a bridge or an imported destination has in doubt.
@@ -91,8 +91,8 @@ func (c *Client) Resolve(ctx context.Context, at Path, decision bridge.Decision)
 }
 
 // DeadLetters gives one page. An empty filter passes all.
-func (c *Client) DeadLetters(ctx context.Context, only Origin, after string, limit int) (DeadLetters, error) {
-	query := url.Values{"bridge": {only.Bridge}, "origin": {only.Name}, "after": {after}, "limit": {strconv.Itoa(min(limit, MaxPage))}}
+func (c *Client) DeadLetters(ctx context.Context, only LetterFilter, after string, limit int) (DeadLetters, error) {
+	query := url.Values{"bridge": {only.Bridge}, "origin": {only.Origin}, "reason": {only.Reason}, "after": {after}, "limit": {strconv.Itoa(min(limit, MaxPage))}}
 	return call[DeadLetters](ctx, c, http.MethodGet, "/v1/dead-letters?"+query.Encode(), nil)
 }
 
@@ -104,9 +104,35 @@ func call[T any](ctx context.Context, c *Client, method, path string, body []byt
 
 // callPatiently is for work whose time grows with a backlog.
 func callPatiently[T any](ctx context.Context, c *Client, method, path string, body []byte) (answer T, err error) {
-	request, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(body))
+	content, err := c.open(ctx, method, path, body)
 	if err != nil {
 		return answer, err
+	}
+	defer content.Close()
+	if err = json.NewDecoder(io.LimitReader(content, maxAnswer)).Decode(&answer); err != nil {
+		return answer, fmt.Errorf("cannot read the answer of %s (%w); is that Ferry's listen.http?", c.base, err)
+	}
+	return answer, nil
+}
+
+// Backup writes a backup of the instance's store.
+func (c *Client) Backup(ctx context.Context, to io.Writer) error {
+	content, err := c.open(ctx, http.MethodGet, "/v1/backup", nil)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	if _, err := io.Copy(to, content); err != nil {
+		return fmt.Errorf("the backup broke off: %w", err)
+	}
+	return nil
+}
+
+// open gives the body of an answer that is a success.
+func (c *Client) open(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
 	}
 	if body != nil {
 		request.Header.Set("Content-Type", "application/json")
@@ -116,37 +142,34 @@ func callPatiently[T any](ctx context.Context, c *Client, method, path string, b
 	}
 	response, err := c.http.Do(request)
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
-		return answer, fmt.Errorf("cannot trust %s (%w); name its authority's file with --ca or FERRY_CA", c.base, errors.Unwrap(err))
+		return nil, fmt.Errorf("cannot trust %s (%w); name its authority's file with --ca or FERRY_CA", c.base, errors.Unwrap(err))
 	}
 	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
-		return answer, fmt.Errorf("%s refused the connection (%w); if it asks for a certificate, give one with --cert and --key", c.base, alert.Err)
+		return nil, fmt.Errorf("%s refused the connection (%w); if it asks for a certificate, give one with --cert and --key", c.base, alert.Err)
 	}
 	if err != nil {
-		return answer, fmt.Errorf(`no Ferry answers at %s (%w); start one with "ferry run", or give its address with --server or FERRY_SERVER`,
+		return nil, fmt.Errorf(`no Ferry answers at %s (%w); start one with "ferry run", or give its address with --server or FERRY_SERVER`,
 			c.base, errors.Unwrap(err))
 	}
-	defer response.Body.Close()
-	decoder := json.NewDecoder(io.LimitReader(response.Body, maxAnswer))
 	if response.StatusCode == http.StatusOK {
-		if err = decoder.Decode(&answer); err == nil {
-			return answer, nil
-		}
-		return answer, fmt.Errorf("cannot read the answer of %s (%w); is that Ferry's listen.http?", c.base, err)
+		return response.Body, nil
 	}
+	defer response.Body.Close()
 	var failure Failure
-	if decoder.Decode(&failure) != nil || failure.Error == "" {
-		return answer, fmt.Errorf("%s answered %s; is that Ferry's listen.http?", c.base, response.Status)
+	if json.NewDecoder(io.LimitReader(response.Body, maxAnswer)).Decode(&failure) != nil || failure.Error == "" {
+		return nil, fmt.Errorf("%s answered %s; is that Ferry's listen.http?", c.base, response.Status)
 	}
 	if response.StatusCode == http.StatusUnauthorized {
 		failure.Error += " (commands take the token from FERRY_TOKEN)"
 	}
-	return answer, &Refusal{Status: response.StatusCode, Text: failure.Error}
+	return nil, &Refusal{Status: response.StatusCode, Text: failure.Error, Mistakes: failure.Mistakes}
 }
 
 // Refusal is an instance's own answer that a request failed.
 type Refusal struct {
-	Status int
-	Text   string
+	Status   int
+	Text     string
+	Mistakes []Mistake
 }
 
 func (r *Refusal) Error() string { return r.Text }

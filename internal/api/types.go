@@ -16,6 +16,7 @@ type Status struct {
 	Imported
 	Queues
 	Topics
+	DeadLetters Amount `json:"dead_letters"`
 }
 
 // Caller answers GET /v1/whoami. User is empty where there are no users.
@@ -33,7 +34,7 @@ type Imported struct {
 
 // Bridges answers GET /v1/bridges.
 type Bridges struct {
-	Bridges []bridge.Status `json:"bridges"`
+	Bridges []Bridge `json:"bridges"`
 }
 
 // Doubt answers GET /v1/bridges/NAME/doubt, and the same under /v1/saf.
@@ -69,12 +70,13 @@ type DeadLetter struct {
 	Message json.RawMessage `json:"message"`
 }
 
-// Origin chooses dead letters by where they come from.
-type Origin struct {
+// LetterFilter chooses dead letters. An empty field is any.
+type LetterFilter struct {
 	// Bridge is an origin exactly.
 	Bridge string
-	// Name is an origin, or the name of a queue, topic or imported destination.
-	Name string
+	// Origin may also be the name of a queue, topic or imported destination.
+	Origin string
+	Reason string
 }
 
 // MaxPage is the most dead letters or browsed messages that one request may ask for.
@@ -83,4 +85,15 @@ const MaxPage = 1000
 // Failure is the body of every answer that is not a success.
 type Failure struct {
 	Error string `json:"error"`
+	// Mistakes are those of a refused definition or config file.
+	Mistakes []Mistake `json:"mistakes,omitempty"`
+}
+
+// Mistake is one fault in a definition or a config file.
+type Mistake struct {
+	File string `json:"file,omitempty"`
+	Line int    `json:"line,omitempty"`
+	// Key is dotted, such as batch.size. It may be empty.
+	Key     string `json:"key"`
+	Problem string `json:"problem"`
 }

@@ -26,8 +26,11 @@ var (
 )
 
 func bridgeCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "bridge", Short: "Look at one bridge of a running instance, or settle its doubt"}
-	cmd.AddCommand(showCommand(), resolveCommand(bridges))
+	cmd := &cobra.Command{Use: "bridge", Short: "Look at or operate one bridge of a running instance"}
+	cmd.AddCommand(showCommand(), resolveCommand(bridges), retryCommand[api.Bridge](bridges), createCommand(), cloneCommand())
+	cmd.AddCommand(orderCommands()...)
+	cmd.AddCommand(deleteForwarderCommand(bridges, "Delete a bridge with its subscription and bookkeeping",
+		"discard pending messages, and leave behind what is on a broker that cannot be reached"))
 	return cmd
 }
 
@@ -38,7 +41,7 @@ func showCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return show(cmd, r.asJSON, status, func(w io.Writer, s bridge.Status) { r.renderBridge(w, bridges, s) })
+			return show(cmd, r.asJSON, status, func(w io.Writer, s api.Bridge) { r.renderBridge(w, bridges, s.Status) })
 		})
 }
 
@@ -114,7 +117,7 @@ func (r remote) renderDoubt(w io.Writer, kind forwarder, name string, d api.Doub
 		fmt.Fprintf(w, "%s: nothing is in doubt\n", name)
 		return
 	case d.Stranger:
-		fmt.Fprintf(w, "%s: another Ferry runs this bridge under the same name, or this one's data was restored or copied\n", name)
+		fmt.Fprintf(w, "%s: a data folder was restored or copied, or another Ferry runs this bridge under the same name\n", name)
 	default:
 		fmt.Fprintf(w, "%s: %s may or may not have arrived\n", name, counted(d.Count, "message"))
 	}
@@ -134,8 +137,8 @@ func (r remote) renderDoubt(w io.Writer, kind forwarder, name string, d api.Doub
 // risks says what each decision on a doubt does.
 func risks(stranger bool) (resend, skip string) {
 	if stranger {
-		const takeOver = "takes the bridge over, so stop any other Ferry first; "
-		return takeOver + "messages may arrive twice", takeOver + "any in doubt become dead letters"
+		const takeOver = "takes the bridge over, so stop any other Ferry first; the backlog is sent, so messages may arrive twice"
+		return takeOver, "the same, but those listed as in doubt become dead letters"
 	}
 	return "sends them again, so some may arrive twice", "makes them dead letters, so some may never arrive"
 }

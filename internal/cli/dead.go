@@ -14,7 +14,7 @@ import (
 )
 
 type deadFlags struct {
-	origin api.Origin
+	filter api.LetterFilter
 	after  string
 	limit  int
 }
@@ -31,12 +31,11 @@ func deadCommand() *cobra.Command {
 			}
 			return f.printTable(cmd, r)
 		})
-	list.Flags().StringVar(&f.origin.Bridge, "bridge", "", "only those of the bridge with this `name`")
-	list.Flags().StringVar(&f.origin.Name, "origin", "", "only those of the queue, topic, imported destination or bridge with this `name`")
+	filterFlags(list, &f.filter)
 	list.Flags().StringVar(&f.after, "after", "", "begin after the dead letter with this `id`")
 	list.Flags().IntVar(&f.limit, "limit", 100, "the most to list")
-	cmd := &cobra.Command{Use: "dead", Short: "Look at the messages that a running instance has set aside"}
-	cmd.AddCommand(list)
+	cmd := &cobra.Command{Use: "dead", Short: "Look at, replay or purge the messages that a running instance has set aside"}
+	cmd.AddCommand(list, showLetterCommand(), replayCommand(), purgeLettersCommand())
 	return cmd
 }
 
@@ -44,7 +43,7 @@ func deadCommand() *cobra.Command {
 func (f deadFlags) each(ctx context.Context, r remote, visit func(api.DeadLetter) error) (next *string, err error) {
 	next = &f.after
 	for left := f.limit; left > 0 && next != nil; {
-		page, err := r.DeadLetters(ctx, f.origin, *next, left)
+		page, err := r.DeadLetters(ctx, f.filter, *next, left)
 		if err != nil {
 			return nil, err
 		}
@@ -90,13 +89,22 @@ func (f deadFlags) printTable(cmd *cobra.Command, r remote) error {
 	if err != nil {
 		return err
 	}
-	if count == 0 && f.origin != (api.Origin{}) {
-		t.row(fmt.Sprintf("no dead letters from %q", cmp.Or(f.origin.Bridge, f.origin.Name)))
-	} else if count == 0 {
-		t.row("no dead letters")
+	if count == 0 {
+		t.row(f.none())
 	}
 	if err = t.Flush(); next != nil {
 		fmt.Fprintf(cmd.ErrOrStderr(), "there are more: add --after %s\n", safe(*next))
 	}
 	return err
+}
+
+func (f deadFlags) none() string {
+	text := "no dead letters"
+	if origin := cmp.Or(f.filter.Bridge, f.filter.Origin); origin != "" {
+		text += fmt.Sprintf(" from %q", origin)
+	}
+	if f.filter.Reason != "" {
+		text += " with the reason " + f.filter.Reason
+	}
+	return text
 }

@@ -17,7 +17,10 @@ const overhead = 18 << 20
 
 // process is what both forms of "ferry run" set up around an instance.
 type process struct {
-	log *slog.Logger
+	log   *slog.Logger
+	level *slog.LevelVar
+	// hangUps has a SIGHUP that is yet to be acted on.
+	hangUps chan struct{}
 	// running ends at the first signal to stop, and patient at the second.
 	running, patient context.Context
 	// end stops the watch for signals.
@@ -28,7 +31,9 @@ func newProcess(c config.Config, logTo io.Writer) process {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(c.Memory + overhead)
 	}
-	log := newLogger(c, logTo)
+	level, hangUps := new(slog.LevelVar), make(chan struct{}, 1)
+	level.Set(c.Log.Level)
+	log := newLogger(c.Log.JSON, level, logTo)
 	patient, breakOff := context.WithCancel(context.Background())
 	running, stop := context.WithCancel(patient)
 	signals := make(chan os.Signal, 4)
@@ -41,9 +46,12 @@ func newProcess(c config.Config, logTo io.Writer) process {
 			case s := <-signals:
 				switch {
 				case s == syscall.SIGHUP:
-					log.Warn("SIGHUP changes nothing; restart Ferry to apply a new config")
+					select {
+					case hangUps <- struct{}{}:
+					default: // the reload that is due will read the latest file
+					}
 				case running.Err() == nil:
-					log.Info("stopping", "timeout", c.Shutdown.Timeout.String())
+					log.Info("stopping")
 					stop()
 				default:
 					log.Warn("breaking off; the next start settles what was in flight")
@@ -52,12 +60,24 @@ func newProcess(c config.Config, logTo io.Writer) process {
 			}
 		}
 	}()
-	return process{log: log, running: running, patient: patient, end: func() { stop(); breakOff() }}
+	return process{log: log, level: level, hangUps: hangUps, running: running, patient: patient, end: func() { stop(); breakOff() }}
 }
 
-func newLogger(c config.Config, w io.Writer) *slog.Logger {
-	options := &slog.HandlerOptions{Level: c.Log.Level}
-	if c.Log.JSON {
+// onHangUp calls act at each SIGHUP, until the first signal to stop.
+func (p process) onHangUp(act func()) {
+	for {
+		select {
+		case <-p.running.Done():
+			return
+		case <-p.hangUps:
+			act()
+		}
+	}
+}
+
+func newLogger(asJSON bool, level slog.Leveler, w io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: level}
+	if asJSON {
 		return slog.New(slog.NewJSONHandler(w, options))
 	}
 	return slog.New(slog.NewTextHandler(w, options))

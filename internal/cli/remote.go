@@ -18,6 +18,8 @@ type remote struct {
 	asJSON bool
 	// flag is the --server to repeat in a command that is suggested, or empty.
 	flag string
+	// noLetters is set if the instance is known to have no dead letters.
+	noLetters bool
 }
 
 // asking makes cmd one that talks to an instance.

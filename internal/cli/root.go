@@ -38,9 +38,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	root.AddCommand(runCommand(), checkCommand(), statusCommand(), bridgeCommand(), deadCommand(), sendCommand(), receiveCommand(), versionCommand())
-	root.AddCommand(demoCommand(), resetIdentityCommand())
+	root.AddCommand(reloadCommand(), demoCommand(), resetIdentityCommand())
 	root.AddCommand(queueCommand(), subscriptionCommand(), safCommand())
-	root.AddCommand(importCommand())
+	root.AddCommand(importCommand(), backupCommand(), restoreCommand())
 	root.InitDefaultCompletionCmd()
 	understood := false
 	prepare(root, &understood)

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -35,25 +37,38 @@ func runCommand() *cobra.Command {
 			return usagef("one bridge without a file needs both --from URL and --to URL, and --%s is for such a bridge", given)
 		case given != "":
 			return runSingle(cmd, one)
-		case lacksConfig(cmd):
-			return runInstance(cmd, config.Default())
 		}
-		c, err := loadConfig(path)
-		if err != nil {
-			return err
-		}
-		return runInstance(cmd, c)
+		// A file that has once been read must not give way to the defaults if it goes missing.
+		hadFile := false
+		return runInstance(cmd, func() (config.Config, error) {
+			if hadFile = hadFile || !lacksConfig(cmd); !hadFile {
+				return config.Default(), nil
+			}
+			return loadConfig(path)
+		})
 	}
 	return cmd
 }
 
-func runInstance(cmd *cobra.Command, c config.Config) error {
-	p := newProcess(c, cmd.ErrOrStderr())
-	defer p.end()
-	in, err := instance.Start(c, p.log)
+func runInstance(cmd *cobra.Command, load func() (config.Config, error)) error {
+	c, err := load()
 	if err != nil {
 		return err
 	}
+	p := newProcess(c, cmd.ErrOrStderr())
+	defer p.end()
+	in, err := instance.Start(c, instance.Reloading{Load: load, Level: p.level}, p.log)
+	if err != nil {
+		return err
+	}
+	// Not here, so that a reload never holds up a stop.
+	go p.onHangUp(func() {
+		if _, err := in.Reload(false); err != nil {
+			for line := range strings.SplitSeq(err.Error(), "\n") {
+				p.log.Error("the reload was refused", "error", line)
+			}
+		}
+	})
 	<-p.running.Done()
 	in.Stop(p.patient)
 	return in.Close()

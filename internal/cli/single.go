@@ -127,6 +127,7 @@ func runSingle(cmd *cobra.Command, f singleFlags) (err error) {
 	meter := newProgress(cmd.ErrOrStderr(), f.untilEmpty)
 	p := newProcess(c, meter)
 	defer p.end()
+	go p.onHangUp(func() { p.log.Warn("SIGHUP changes nothing, since this bridge has no config file") })
 	in, err := instance.OpenFor(definition, c, p.log)
 	if err != nil {
 		return err

@@ -77,13 +77,21 @@ func renderSections(w io.Writer, none string, sections ...section) {
 }
 
 func (r remote) renderStatus(w io.Writer, all api.Status) {
-	var imported []bridge.Status
+	var own, imported []bridge.Status
+	// The books go on counting letters that have been replayed or purged.
+	r.noLetters = all.DeadLetters.Messages == 0
+	for _, s := range all.Bridges.Bridges {
+		own = append(own, s.Status)
+	}
 	for _, s := range all.Imported.Imported {
 		imported = append(imported, withPauses(s))
 	}
 	renderSections(w, `Ferry is running, with no bridges, imported destinations, queues or topics; add them to its config file`,
-		r.forwarderSection("BRIDGE", bridges, all.Bridges.Bridges), r.forwarderSection("IMPORTED", importedDestinations, imported),
+		r.forwarderSection("BRIDGE", bridges, own), r.forwarderSection("IMPORTED", importedDestinations, imported),
 		r.queueSection(all.Queues), r.topicSection(all.Topics))
+	if dead := all.DeadLetters; dead.Messages > 0 {
+		fmt.Fprintf(w, "\n%s (%s): ferry dead list%s, then replay or purge\n", counted(dead.Messages, "dead letter"), size(dead.Bytes), r.flag)
+	}
 }
 
 func (r remote) forwarderSection(title string, kind forwarder, all []bridge.Status) section {
@@ -121,9 +129,13 @@ func (r remote) advise(kind forwarder, s bridge.Status) (lines []string) {
 	case bridge.InDoubt:
 		lines = append(lines, fmt.Sprintf("%s needs a decision: ferry %s resolve %[1]s%[3]s --resend (may repeat) or --skip (may lose)", s.Name, kind.command, r.flag))
 	case bridge.Failed:
-		lines = append(lines, s.Name+" cannot run: correct what its detail names, and restart Ferry")
+		lines = append(lines, s.Name+" cannot run: correct what its detail names, then ferry reload"+r.flag)
+	case bridge.Orphaned:
+		if kind.command == bridges.command {
+			lines = append(lines, fmt.Sprintf("%s has left the config: ferry bridge drain %[1]s%s, or delete it", s.Name, r.flag))
+		}
 	}
-	if s.DeadLettered > 0 {
+	if s.DeadLettered > 0 && !r.noLetters {
 		lines = append(lines, fmt.Sprintf("%s has set aside %s: ferry dead list %s %[1]s%[4]s", s.Name, counted(s.DeadLettered, "message"), kind.deadFlag, r.flag))
 	}
 	if n := len(s.Warnings); n > 0 && time.Since(s.Warnings[n-1].At) < recentWarning {

@@ -5,11 +5,17 @@ package instance
 import (
 	"errors"
 	"log/slog"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/access"
 	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/deadletter"
+	"github.com/ferry/ferry/internal/roster"
+	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/saf"
 	"github.com/ferry/ferry/storage"
 )
@@ -19,11 +25,20 @@ type Instance struct {
 	Store  *storage.Store
 	Engine *bridge.Engine
 
-	config config.Config
+	// first is the config that it started with, and config the latest.
+	first  config.Config
+	config atomic.Pointer[config.Config]
 	log    *slog.Logger
 	// broker is nil for a single bridge that needs none, and agent for any single bridge.
 	broker *broker.Broker
 	agent  *saf.Agent
+	office *deadletter.Office
+
+	// These are not for a single bridge.
+	roster    *roster.Roster
+	users     *access.Users
+	reloading Reloading
+	reloads   sync.Mutex // held through a reload
 
 	// dismissals each end the work of one kind of client, and hangUps close the
 	// listeners that outlast them.
@@ -34,16 +49,24 @@ type Instance struct {
 	deadline time.Time
 }
 
-// Start runs all that c defines.
-func Start(c config.Config, log *slog.Logger) (*Instance, error) {
+// Start runs all that c and the store define.
+func Start(c config.Config, reloading Reloading, log *slog.Logger) (*Instance, error) {
 	// The store comes first: a second start with the same file should hear of
 	// the first, and not of a busy port.
-	in, err := open(c, log, true)
+	in, err := openStore(c, log)
 	if err != nil {
 		return nil, err
 	}
+	in.reloading, in.users = reloading, access.NewUsers(c.Users, log)
+	if in.roster, err = roster.Open(in.Store, c, Adapters(nil), log); err == nil {
+		err = in.openParts(in.roster.Destinations(), true)
+	}
+	if err != nil {
+		return nil, errors.Join(err, in.closeStore())
+	}
 	if err := in.start(); err != nil {
-		in.config.Shutdown.DrainAll = false
+		c.Shutdown.DrainAll = false
+		in.config.Store(&c)
 		return nil, errors.Join(err, in.Close())
 	}
 	return in, nil
@@ -60,26 +83,16 @@ func (in *Instance) start() (err error) {
 	}
 	in.WarnOfOrphans("")
 	in.serve(ports)
-	c := in.config
+	c := in.first
 	in.log.Info("started", append([]any{"name", in.Store.Name(), "data", c.Data, "bridges", len(c.Bridges), "saf", len(c.Imported), "tls", c.Listen.TLS.Cert != ""}, ports.attributes()...)...)
 	return nil
 }
 
 func (in *Instance) forward() (err error) {
-	if in.agent, err = saf.NewAgent(in.Store, in.broker, in.Engine, in.log); err != nil {
+	if in.agent, err = saf.NewAgent(in.Store, in.broker, in.Engine); err != nil {
 		return err
 	}
-	for _, imported := range in.config.Imported {
-		if err := in.agent.Add(imported); err != nil {
-			return err
-		}
-	}
-	for _, b := range in.config.Bridges {
-		if _, err := in.Engine.Add(b); err != nil {
-			return err
-		}
-	}
-	return nil
+	return in.roster.Start(roster.Parts{Broker: in.broker, Engine: in.Engine, Agent: in.agent, Adapters: Adapters(in.broker)})
 }
 
 // OpenFor opens what one bridge needs, which the caller adds to the Engine. Nothing
@@ -92,7 +105,14 @@ func OpenFor(b bridge.Config, c config.Config, log *slog.Logger) (*Instance, err
 	if d, isLocal := config.Local(b.Target); isLocal {
 		c.Broker.Destinations[d] = broker.Defaults()
 	}
-	return open(c, log, len(c.Broker.Destinations) > 0)
+	in, err := openStore(c, log)
+	if err != nil {
+		return nil, err
+	}
+	if err := in.openParts(c.Broker, len(c.Broker.Destinations) > 0); err != nil {
+		return nil, errors.Join(err, in.closeStore())
+	}
+	return in, nil
 }
 
 // Undisturbed are the options for a broker that is opened without its config. The
@@ -104,28 +124,36 @@ func Undisturbed() broker.Options {
 	return broker.Options{Destinations: map[broker.Destination]broker.Settings{}, QueueDefaults: &kept, TopicDefaults: &kept}
 }
 
-func open(c config.Config, log *slog.Logger, withBroker bool) (*Instance, error) {
+func openStore(c config.Config, log *slog.Logger) (*Instance, error) {
 	s, err := storage.Open(c.Data, storage.Options{
 		Name: c.Name, QuotaMessages: c.Quota.Messages, QuotaBytes: c.Quota.Bytes, MinFree: c.MinFree,
 	})
 	if err != nil {
 		return nil, err
 	}
-	in := &Instance{Store: s, config: c, log: log}
-	if withBroker {
-		c.Broker.Logger = log
-		in.broker, err = broker.Open(s, c.Broker)
-	}
-	if err == nil {
-		in.Engine, err = bridge.NewEngine(s, bridge.Options{Adapters: Adapters(in.broker), Memory: c.Memory, Workers: c.Workers, Logger: log})
-	}
-	if err != nil {
-		return nil, errors.Join(err, in.closeStore())
-	}
+	in := &Instance{Store: s, first: c, log: log}
+	in.config.Store(&c)
 	return in, nil
 }
 
+func (in *Instance) openParts(options broker.Options, withBroker bool) (err error) {
+	// Even if nothing is to be removed: its tally gives room back to the quota.
+	in.office, err = deadletter.OpenOffice((*store.DB)(in.Store))
+	if err == nil && withBroker {
+		options.Logger = in.log
+		in.broker, err = broker.Open(in.Store, options)
+	}
+	if err == nil {
+		c := in.first
+		in.Engine, err = bridge.NewEngine(in.Store, bridge.Options{Adapters: Adapters(in.broker), Memory: c.Memory, Workers: c.Workers, Logger: in.log})
+	}
+	return err
+}
+
 func (in *Instance) closeStore() (err error) {
+	if in.roster != nil {
+		in.roster.Close()
+	}
 	if in.broker != nil {
 		err = in.broker.Close()
 	}

@@ -18,8 +18,18 @@ type holder struct {
 	detail   string
 }
 
+func (in *Instance) bridges() (all []bridge.Status) {
+	if in.roster == nil {
+		return in.Engine.Statuses()
+	}
+	for _, s := range in.roster.Statuses() {
+		all = append(all, s.Status)
+	}
+	return all
+}
+
 func (in *Instance) holders() (all []holder) {
-	for _, s := range in.Engine.Statuses() {
+	for _, s := range in.bridges() {
 		all = append(all, holder{[]any{"bridge", s.Name, "source", s.Source, "target", s.Target}, s.Pending, s.State == bridge.Orphaned, s.Detail})
 	}
 	if in.agent == nil {
@@ -59,7 +69,7 @@ func (in *Instance) WarnOfOrphans(advice string) {
 // is an error, since the data folder may not outlast the process.
 func (in *Instance) reportLeftovers() {
 	level := slog.LevelInfo
-	if in.config.Shutdown.DrainAll {
+	if in.config.Load().Shutdown.DrainAll {
 		level = slog.LevelError
 	}
 	for _, h := range in.holders() {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 
-	"github.com/ferry/ferry/internal/access"
 	"github.com/ferry/ferry/internal/linkserver"
 	"github.com/ferry/ferry/internal/server"
 	"github.com/ferry/ferry/internal/stompserver"
@@ -18,7 +17,7 @@ var portKeys = []string{"http", "health", "stomp"}
 
 // listen opens every port or none.
 func (in *Instance) listen() (ports, error) {
-	c, opened := in.config.Listen, ports{}
+	c, opened := in.first.Listen, ports{}
 	var secure *tls.Config
 	if c.TLS.Cert != "" {
 		var err error
@@ -60,10 +59,13 @@ func (p ports) attributes() (all []any) {
 }
 
 func (in *Instance) serve(p ports) {
-	users := access.NewUsers(in.config.Users, in.log)
+	users := in.users
 	link := linkserver.New(in.broker, users, in.log)
-	routes := server.New(server.Parts{Store: in.Store, Engine: in.Engine, Broker: in.broker, Agent: in.agent, Users: users, Link: link, Log: in.log})
-	in.dismissals = []func(){routes.Close, link.Close}
+	routes := server.New(server.Parts{
+		Store: in.Store, Data: in.first.Data, Engine: in.Engine, Broker: in.broker, Agent: in.agent,
+		Roster: in.roster, Office: in.office, Reload: in.Reload, Users: users, Link: link, Log: in.log,
+	})
+	in.dismissals = []func(){routes.Close, link.Close, in.roster.Interrupt}
 	in.hangUps = []func(){server.Serve(p["http"], in.requests.counting(routes.API()), in.log)}
 	if p["health"] != nil {
 		in.hangUps = append(in.hangUps, server.Serve(p["health"], routes.Health(), in.log))

@@ -2,7 +2,6 @@ package instance
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -23,8 +22,9 @@ func (in *Instance) Stop(ctx context.Context) {
 	if in.stopped != nil {
 		return
 	}
-	timeout, drain := in.config.Shutdown.Timeout, bridge.DrainInFlight
-	if in.config.Shutdown.DrainAll {
+	shutdown := in.config.Load().Shutdown
+	timeout, drain := shutdown.Timeout, bridge.DrainInFlight
+	if shutdown.DrainAll {
 		drain = bridge.DrainAll
 	}
 	spare := min(exitTime, timeout/4)
@@ -55,18 +55,8 @@ func (in *Instance) Stop(ctx context.Context) {
 
 // hurry keeps a drain from sitting out a retry delay that may be longer than it is.
 func (in *Instance) hurry(ctx context.Context) {
-	var all []*bridge.Bridge
-	for _, b := range in.config.Bridges {
-		all = append(all, in.Engine.Bridge(b.Name))
-	}
-	for _, imported := range in.config.Imported {
-		all = append(all, in.agent.Bridge(imported.Name))
-	}
-	all = slices.DeleteFunc(all, func(b *bridge.Bridge) bool { return b == nil })
 	for {
-		for _, b := range all {
-			b.Retry()
-		}
+		in.roster.RetryAll()
 		select {
 		case <-ctx.Done():
 			return

@@ -3,17 +3,15 @@ package server
 import (
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/internal/api"
 	"github.com/ferry/ferry/internal/msgjson"
-	"github.com/ferry/ferry/internal/spelling"
 )
 
-func (c *call) listBridges() (any, error) {
-	return api.Bridges{Bridges: c.parts.Engine.Statuses()}, nil
+func (c *call) listBridges() (api.Bridges, error) {
+	return api.Bridges{Bridges: c.parts.Roster.Statuses()}, nil
 }
 
 // findBridge gives the path's bridge, or that of its imported destination. An
@@ -24,32 +22,18 @@ func (c *call) findBridge() (*bridge.Bridge, bridge.Status, error) {
 		return c.parts.Agent.Bridge(name), status.Status, err
 	}
 	name := c.r.PathValue("bridge")
-	if b := c.parts.Engine.Bridge(name); b != nil {
-		return b, b.Status(), nil
-	}
-	var names []string
-	for _, status := range c.parts.Engine.Statuses() {
-		if status.Name == name {
-			return nil, status, nil
-		}
-		names = append(names, status.Name)
-	}
-	hint := "this instance has none"
-	if len(names) > 0 {
-		hint = spelling.Suggest(name, names)
-	}
-	return nil, bridge.Status{}, refuse(http.StatusNotFound, "there is no bridge called %.200q; %s", name, hint)
+	status, err := c.parts.Roster.Status(name)
+	return c.parts.Engine.Bridge(name), status.Status, err
 }
 
-func (c *call) showBridge() (any, error) {
-	_, status, err := c.findBridge()
-	return status, err
+func (c *call) showBridge() (api.Bridge, error) {
+	return c.parts.Roster.Status(c.r.PathValue("bridge"))
 }
 
-func (c *call) showDoubt() (any, error) {
+func (c *call) showDoubt() (api.Doubt, error) {
 	b, _, err := c.findBridge()
 	if err != nil {
-		return nil, err
+		return api.Doubt{}, err
 	}
 	var doubt *bridge.Doubt
 	if b != nil {
@@ -67,24 +51,20 @@ func (c *call) showDoubt() (any, error) {
 	return answer, err
 }
 
-func (c *call) resolve() (any, error) {
+func (c *call) resolve() error {
 	b, status, err := c.findBridge()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	decision := bridge.Decision(c.params.text("decision"))
 	if decision != bridge.Resend && decision != bridge.Skip {
-		return nil, invalid(`the body must be {"decision": "resend"} or {"decision": "skip"}`)
+		return invalid(`the body must be {"decision": "resend"} or {"decision": "skip"}`)
 	}
 	if err = bridge.ErrNoDoubt; b != nil {
 		err = b.Resolve(decision)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s is %s: %w", status.Name, status.State, err)
+		return fmt.Errorf("%s is %s: %w", status.Name, status.State, err)
 	}
-	c.record("decision", decision)
-	if c.r.PathValue("imported") != "" {
-		return c.showImported()
-	}
-	return b.Status(), nil
+	return nil
 }

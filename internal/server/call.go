@@ -26,6 +26,10 @@ type call struct {
 	params params
 	// held is its share of the server's memory.
 	held int64
+	// turn is its share of the turns of large bodies.
+	turn int64
+	// noted goes into its audit line.
+	noted []any
 	// unread is set while some of the body has yet to be read.
 	unread bool
 	// undelivered, if set, is called when the answer could not be written.
@@ -42,13 +46,16 @@ func (s *Server) handler(route Route) http.Handler {
 		// connection that is gone, which the next read or write reports.
 		_ = c.control.SetWriteDeadline(time.Time{})
 		defer c.discardBody()
-		defer func() { s.memory.add(-c.held) }()
+		defer func() { s.memory.add(-c.held); s.turns.Release(c.turn) }()
 
 		status := http.StatusOK
 		answer, err := c.run(route)
 		if err != nil {
 			failure := c.classify(err)
-			status, answer = failure.status, api.Failure{Error: failure.text}
+			status, answer = failure.status, api.Failure{Error: failure.text, Mistakes: mistakesIn(err)}
+		}
+		if route.Role == access.Admin {
+			c.audit(route, status)
 		}
 		if c.reply(status, answer) != nil && c.undelivered != nil {
 			c.undelivered()
@@ -76,6 +83,9 @@ func (c *call) run(route Route) (answer any, err error) {
 }
 
 func (c *call) reply(status int, answer any) error {
+	if write, isDownload := answer.(download); isDownload {
+		return c.deliver(write)
+	}
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)

@@ -3,44 +3,78 @@ package server
 import (
 	"cmp"
 	"fmt"
-	"slices"
+	"net/http"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/ferry/ferry/internal/api"
 	"github.com/ferry/ferry/internal/deadletter"
-	"github.com/ferry/ferry/internal/imported"
 	"github.com/ferry/ferry/internal/msgjson"
+	"github.com/ferry/ferry/internal/spelling"
 )
 
-func (c *call) listDeadLetters() (any, error) {
-	after, bridge, name := c.params.text("after"), c.params.text("bridge"), c.params.text("origin")
+func (c *call) letterFilter() deadletter.Choice {
+	filter := deadletter.Choice{Origin: c.params.text("bridge"), Name: c.params.text("origin")}
+	given := c.params.text("reason")
+	var reasons []string
+	for _, reason := range deadletter.Reasons {
+		if reasons = append(reasons, string(reason)); spelling.Fold(given) == spelling.Fold(string(reason)) {
+			filter.Reason = reason
+		}
+	}
+	if given != "" && filter.Reason == "" {
+		c.params.mistake("%.80q is not a dead letter's reason; %s", given, spelling.Suggest(given, reasons))
+	}
+	return filter
+}
+
+func (c *call) listDeadLetters() (api.DeadLetters, error) {
+	after, filter := c.params.text("after"), c.letterFilter()
 	if after != "" && uuid.Validate(after) != nil {
 		c.params.mistake(`after must be a dead letter's id, such as the "next" of the page before`)
 	}
+	answer := api.DeadLetters{DeadLetters: []api.DeadLetter{}}
 	room, err := c.newPage()
 	if err != nil {
-		return nil, err
+		return answer, err
 	}
-	// An imported destination's letters come from its queue and from its bridge.
-	named := []string{name, "queue:" + name, "topic:" + name, imported.Prefix + name}
-	answer := api.DeadLetters{DeadLetters: []api.DeadLetter{}}
 	err = deadletter.Scan(c.db, after, func(l deadletter.Letter) bool {
 		switch {
-		case bridge != "" && l.Origin != bridge, name != "" && !slices.Contains(named, l.Origin):
+		case !filter.Has(l):
 		case room.take(l.Message):
-			answer.DeadLetters = append(answer.DeadLetters, api.DeadLetter{
-				ID: l.ID, Reason: string(l.Reason), Detail: l.Detail, Origin: l.Origin, At: l.At,
-				Message: msgjson.Encode(l.Message, "", time.Now()),
-			})
+			answer.DeadLetters = append(answer.DeadLetters, letterOf(l))
 		default:
 			answer.Next = &answer.DeadLetters[len(answer.DeadLetters)-1].ID
 		}
 		return answer.Next == nil && c.ctx.Err() == nil
 	})
 	if err = cmp.Or(err, c.ctx.Err()); err != nil {
-		return nil, fmt.Errorf("cannot read the dead letters: %w", err)
+		return answer, fmt.Errorf("cannot read the dead letters: %w", err)
 	}
 	return answer, nil
+}
+
+func (c *call) showDeadLetter() (api.DeadLetter, error) {
+	l, err := c.findLetter(c.r.PathValue("id"))
+	if err != nil {
+		return api.DeadLetter{}, err
+	}
+	return letterOf(*l), nil
+}
+
+func (c *call) findLetter(id string) (l *deadletter.Letter, err error) {
+	if uuid.Validate(id) == nil {
+		l, err = deadletter.Get(c.db, id)
+	}
+	if l == nil && err == nil {
+		err = refuse(http.StatusNotFound, "there is no dead letter %.80q; take an id from the list of dead letters", id)
+	}
+	return l, err
+}
+
+func letterOf(l deadletter.Letter) api.DeadLetter {
+	return api.DeadLetter{
+		ID: l.ID, Reason: string(l.Reason), Detail: l.Detail, Origin: l.Origin, At: l.At, Message: msgjson.Encode(l.Message, "", time.Now()),
+	}
 }

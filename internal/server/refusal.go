@@ -9,6 +9,8 @@ import (
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/access"
+	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/roster"
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/saf"
 )
@@ -38,6 +40,8 @@ var statuses = []struct {
 	{broker.ErrInvalid, http.StatusBadRequest},
 	{broker.ErrNotFound, http.StatusNotFound},
 	{saf.ErrNotFound, http.StatusNotFound},
+	{roster.ErrNotFound, http.StatusNotFound},
+	{roster.ErrRefused, http.StatusConflict},
 	{broker.ErrInUse, http.StatusConflict},
 	{broker.ErrSettled, http.StatusConflict},
 	{saf.ErrRefused, http.StatusConflict},
@@ -62,6 +66,9 @@ func (c *call) classify(err error) refusal {
 		if errors.Is(err, s.kind) {
 			return refusal{s.status, err.Error()}
 		}
+	}
+	if errors.As(err, new(config.Mistakes)) {
+		return refusal{http.StatusBadRequest, err.Error()}
 	}
 	c.parts.Log.Error("a request failed", "route", c.r.Pattern, "error", err)
 	return refusal{http.StatusInternalServerError, err.Error()}

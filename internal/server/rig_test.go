@@ -18,6 +18,9 @@ import (
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/access"
 	"github.com/ferry/ferry/internal/api"
+	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/deadletter"
+	"github.com/ferry/ferry/internal/roster"
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/internal/testnet"
 	"github.com/ferry/ferry/saf"
@@ -41,6 +44,7 @@ type setup struct {
 	store      storage.Options
 	limits     limits
 	autoCreate bool
+	log        slog.Handler
 	// serve is Serve, unless a test needs other time-outs.
 	serve func(net.Listener, http.Handler, *slog.Logger) func()
 }
@@ -54,21 +58,26 @@ func must[T any](v T, err error) T {
 
 func start(t *testing.T, changes ...func(*setup)) *rig {
 	t.Parallel()
-	with := setup{store: storage.Options{Name: "test"}, limits: statedLimits, serve: Serve}
+	with := setup{store: storage.Options{Name: "test"}, limits: statedLimits, serve: Serve, log: slog.DiscardHandler}
 	for _, change := range changes {
 		change(&with)
 	}
 	small, hq := broker.Defaults(), saf.Defaults()
 	small.Quota.Messages, small.SendTimeout, small.MaxMessageSize = 2, 0, 1000
 	hq.Name, hq.Target = "hq", must(adapters.ParseEndpoint("queue:b"))
-	log, s := slog.New(slog.DiscardHandler), must(storage.Open(t.TempDir(), with.store))
-	b := must(broker.Open(s, broker.Options{Logger: log, AutoCreate: with.autoCreate, Destinations: map[broker.Destination]broker.Settings{
+	data := t.TempDir()
+	log, s := slog.New(with.log), must(storage.Open(data, with.store))
+	c := config.Default()
+	c.Imported, c.Broker = []saf.Config{hq}, broker.Options{Logger: log, AutoCreate: with.autoCreate, Destinations: map[broker.Destination]broker.Settings{
 		broker.Queue("a"): broker.Defaults(), broker.Queue("b"): broker.Defaults(), broker.Queue("small"): small,
 		broker.Topic("t"): broker.Defaults(), broker.Queue("hq"): hq.Queue,
-	}}))
-	engine := must(bridge.NewEngine(s, bridge.Options{Adapters: map[string]adapters.Adapter{"nats": nats.New(nats.Options{}), "queue": local.New(local.Options{Broker: b})}, Logger: log}))
-	agent := must(saf.NewAgent(s, b, engine, log))
-	if err := agent.Add(hq); err != nil {
+	}}
+	b := must(broker.Open(s, c.Broker))
+	byScheme := map[string]adapters.Adapter{"nats": nats.New(nats.Options{}), "queue": local.New(local.Options{Broker: b})}
+	engine := must(bridge.NewEngine(s, bridge.Options{Adapters: byScheme, Logger: log}))
+	agent := must(saf.NewAgent(s, b, engine))
+	running := must(roster.Open(s, c, byScheme, log))
+	if err := running.Start(roster.Parts{Broker: b, Engine: engine, Agent: agent, Adapters: byScheme}); err != nil {
 		t.Fatal(err)
 	}
 	link := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -76,13 +85,18 @@ func start(t *testing.T, changes ...func(*setup)) *rig {
 		_, _ = io.WriteString(w, `"the link"`)
 	})
 	r := &rig{t: t, address: testnet.Address(testnet.Ports(t)), db: (*store.DB)(s), engine: engine, broker: b}
-	r.routes = New(Parts{Store: s, Engine: engine, Broker: b, Agent: agent, Users: access.NewUsers(with.users, log), Link: link, Log: log})
-	r.routes.limits, r.url = with.limits, "http://"+r.address
+	r.routes = New(Parts{
+		Store: s, Data: data, Engine: engine, Broker: b, Agent: agent, Users: access.NewUsers(with.users, log), Link: link, Log: log,
+		Roster: running, Office: must(deadletter.OpenOffice(r.db)), Reload: func(dryRun bool) ([]api.Change, error) { return running.Load(c, dryRun) },
+	})
+	r.routes.setLimits(with.limits)
+	r.url = "http://" + r.address
 	r.client = must(api.NewClient(r.url))
 	stop := with.serve(must(net.Listen("tcp", r.address)), r.routes.API(), log)
 	t.Cleanup(func() {
 		r.routes.Close()
 		stop()
+		running.Close()
 		engine.Stop(t.Context(), bridge.DrainInFlight)
 		b.Close()
 		s.Close()
@@ -128,6 +142,10 @@ func (r *rig) do(line string, headers ...string) answer {
 	defer response.Body.Close()
 	body := must(io.ReadAll(response.Body))
 	a := answer{status: response.StatusCode, text: string(body), header: response.Header}
+	if a.status == http.StatusOK && (parts[1] == metricsPath || parts[1] == "/v1/backup") {
+		return a
+	}
+	r.holdToDescription(request, a)
 	_ = json.Unmarshal(body, &a) // some answers have other fields of these names
 	if !json.Valid(body) || a.header.Get("Content-Type") != "application/json" || strings.Contains(a.text, "secret") ||
 		(a.status != http.StatusOK) != strings.HasPrefix(a.text, `{"error":"`) {

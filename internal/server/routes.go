@@ -1,10 +1,12 @@
 package server
 
 import (
+	"encoding/json"
 	"reflect"
 	"strings"
 
 	"github.com/ferry/ferry/internal/access"
+	"github.com/ferry/ferry/internal/api"
 )
 
 // Route is one method on one path.
@@ -20,10 +22,14 @@ type Route struct {
 	// Body is set where the route reads the request's body itself.
 	Body bool
 
-	// gives is the type of what answer returns.
-	gives  reflect.Type
+	// takes and gives are the types of the body and the answer.
+	takes, gives reflect.Type
+	// media is the type of a download.
+	media  string
 	answer func(*call) (any, error)
 }
+
+const metricsPath = "/metrics"
 
 // Routes lists all that the API answers, but for /link/.
 func Routes() []Route {
@@ -32,15 +38,19 @@ func Routes() []Route {
 
 		receive = "max wait selector ack receipt_timeout"
 		browse  = "limit after selector"
+		letters = "id origin bridge reason all"
 	)
 	return []Route{
-		{Method: "GET", Path: "/healthz", Public: true, answer: (*call).alive},
-		{Method: "GET", Path: "/readyz", Public: true, answer: (*call).ready},
+		route(client, "GET /healthz", (*call).alive, "").public(),
+		route(client, "GET /readyz", (*call).ready, "").public(),
+		route(viewer, "GET "+metricsPath, (*call).showMetrics, "").as("text/plain"),
+		route(viewer, "GET /v1/openapi.json", (*call).showOpenAPI, ""),
+		route(admin, "GET /v1/backup", (*call).backUp, "").as(backupMedia),
 
 		route(client, "GET /v1/whoami", (*call).whoami, ""),
-		route(client, "POST /v1/queues/{queue}/messages", (*call).send, "").withBody(),
-		route(client, "POST /v1/topics/{topic}/messages", (*call).send, "").withBody(),
-		route(client, "POST /v1/transactions", (*call).transact, "").withBody(),
+		route(client, "POST /v1/queues/{queue}/messages", (*call).send, "").withBody([]json.RawMessage{}),
+		route(client, "POST /v1/topics/{topic}/messages", (*call).send, "").withBody([]json.RawMessage{}),
+		route(client, "POST /v1/transactions", (*call).transact, "").withBody(api.Transaction{}),
 		route(client, "POST /v1/queues/{queue}/receive", (*call).receive, receive),
 		route(client, "POST /v1/topics/{topic}/receive", (*call).receive, receive+" subscription durable"),
 		route(client, "POST /v1/topics/{topic}/leave", (*call).leave, "subscription"),
@@ -49,10 +59,10 @@ func Routes() []Route {
 
 		route(viewer, "GET /v1/status", (*call).status, ""),
 		route(viewer, "GET /v1/queues", (*call).listQueues, ""),
-		route(viewer, "GET /v1/queues/{queue}", (*call).showDestination, ""),
+		route(viewer, "GET /v1/queues/{queue}", (*call).showQueue, ""),
 		route(viewer, "GET /v1/queues/{queue}/messages", (*call).browse, browse),
 		route(viewer, "GET /v1/topics", (*call).listTopics, ""),
-		route(viewer, "GET /v1/topics/{topic}", (*call).showDestination, ""),
+		route(viewer, "GET /v1/topics/{topic}", (*call).showTopic, ""),
 		route(viewer, "GET /v1/topics/{topic}/messages", (*call).browse, browse+" subscription"),
 		route(viewer, "GET /v1/subscriptions", (*call).listSubscriptions, ""),
 		route(viewer, "GET /v1/topics/{topic}/subscriptions", (*call).listSubscriptions, ""),
@@ -64,25 +74,41 @@ func Routes() []Route {
 		route(viewer, "GET /v1/bridges", (*call).listBridges, ""),
 		route(viewer, "GET /v1/bridges/{bridge}", (*call).showBridge, ""),
 		route(viewer, "GET /v1/bridges/{bridge}/doubt", (*call).showDoubt, ""),
-		route(viewer, "GET /v1/dead-letters", (*call).listDeadLetters, "limit after origin bridge"),
+		route(viewer, "GET /v1/bridges/{bridge}/definition", (*call).showDefinition, ""),
+		route(viewer, "GET /v1/endpoints", (*call).listEndpoints, ""),
+		route(viewer, "GET /v1/dead-letters", (*call).listDeadLetters, "limit after origin bridge reason"),
+		route(viewer, "GET /v1/dead-letters/{id}", (*call).showDeadLetter, ""),
 
 		route(admin, "POST /v1/queues/{queue}/purge", (*call).purge, "selector"),
 		route(admin, "POST /v1/queues/{queue}/move", (*call).move, "to selector"),
-		route(admin, "POST /v1/queues/{queue}/pause", (*call).pause, "incoming outgoing"),
-		route(admin, "POST /v1/queues/{queue}/resume", (*call).resume, "incoming outgoing"),
+		route(admin, "POST /v1/queues/{queue}/pause", then((*call).pause, (*call).showQueue), "incoming outgoing"),
+		route(admin, "POST /v1/queues/{queue}/resume", then((*call).resume, (*call).showQueue), "incoming outgoing"),
 		route(admin, "DELETE /v1/queues/{queue}", (*call).deleteDestination, "force"),
 		route(admin, "POST /v1/topics/{topic}/purge", (*call).purge, "selector subscription"),
 		route(admin, "POST /v1/topics/{topic}/move", (*call).move, "to selector subscription"),
-		route(admin, "POST /v1/topics/{topic}/pause", (*call).pause, "incoming outgoing"),
-		route(admin, "POST /v1/topics/{topic}/resume", (*call).resume, "incoming outgoing"),
+		route(admin, "POST /v1/topics/{topic}/pause", then((*call).pause, (*call).showTopic), "incoming outgoing"),
+		route(admin, "POST /v1/topics/{topic}/resume", then((*call).resume, (*call).showTopic), "incoming outgoing"),
 		route(admin, "DELETE /v1/topics/{topic}", (*call).deleteDestination, "force"),
 		route(admin, "DELETE /v1/topics/{topic}/subscriptions/{subscription}", (*call).unsubscribe, ""),
 		route(admin, "POST /v1/saf/{imported}/pause", (*call).pauseImported, "incoming forwarding"),
 		route(admin, "POST /v1/saf/{imported}/resume", (*call).resumeImported, "incoming forwarding"),
 		route(admin, "POST /v1/saf/{imported}/move", (*call).moveImported, "to force"),
-		route(admin, "POST /v1/saf/{imported}/resolve", (*call).resolve, "decision"),
+		route(admin, "POST /v1/saf/{imported}/resolve", then((*call).resolve, (*call).showImported), "decision"),
+		route(admin, "POST /v1/saf/{imported}/retry", then((*call).retry, (*call).showImported), ""),
 		route(admin, "DELETE /v1/saf/{imported}", (*call).deleteImported, "force"),
-		route(admin, "POST /v1/bridges/{bridge}/resolve", (*call).resolve, "decision"),
+		route(admin, "POST /v1/bridges/{bridge}/resolve", then((*call).resolve, (*call).showBridge), "decision"),
+		route(admin, "POST /v1/bridges/{bridge}/stop", (*call).stopBridge, ""),
+		route(admin, "POST /v1/bridges/{bridge}/start", (*call).startBridge, ""),
+		route(admin, "POST /v1/bridges/{bridge}/retry", then((*call).retry, (*call).showBridge), ""),
+		route(admin, "POST /v1/bridges/{bridge}/drain", (*call).drainBridge, ""),
+		route(admin, "POST /v1/bridges/{bridge}/clone", (*call).cloneBridge, "name"),
+		route(admin, "POST /v1/bridges", (*call).createBridge, "").withBody(api.Draft{}),
+		route(admin, "PUT /v1/bridges/{bridge}", (*call).editBridge, "").withBody(api.Draft{}),
+		route(admin, "DELETE /v1/bridges/{bridge}", (*call).deleteBridge, "force"),
+		route(admin, "POST /v1/bridge-checks", (*call).checkBridge, "").withBody(api.Draft{}),
+		route(admin, "POST /v1/dead-letters/replay", (*call).replayDeadLetters, letters+" to"),
+		route(admin, "POST /v1/dead-letters/purge", (*call).purgeDeadLetters, letters),
+		route(admin, "POST /v1/reload", (*call).reload, "dry_run"),
 	}
 }
 
@@ -94,7 +120,30 @@ func route[T any](role access.Role, pattern string, answer func(*call) (T, error
 	}
 }
 
-func (r Route) withBody() Route {
-	r.Body = true
+// then answers with what show gives once act is done.
+func then[T any](act func(*call) error, show func(*call) (T, error)) func(*call) (T, error) {
+	return func(c *call) (none T, _ error) {
+		if err := act(c); err != nil {
+			return none, err
+		}
+		return show(c)
+	}
+}
+
+func (r Route) pattern() string { return r.Method + " " + r.Path }
+
+// withBody takes a value of the body's type.
+func (r Route) withBody(like any) Route {
+	r.Body, r.takes = true, reflect.TypeOf(like)
+	return r
+}
+
+func (r Route) public() Route {
+	r.Public = true
+	return r
+}
+
+func (r Route) as(media string) Route {
+	r.media = media
 	return r
 }

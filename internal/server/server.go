@@ -10,10 +10,17 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sync/semaphore"
+
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/access"
+	"github.com/ferry/ferry/internal/api"
 	"github.com/ferry/ferry/internal/console"
+	"github.com/ferry/ferry/internal/deadletter"
+	"github.com/ferry/ferry/internal/metrics"
+	"github.com/ferry/ferry/internal/roster"
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/saf"
 	"github.com/ferry/ferry/storage"
@@ -21,10 +28,16 @@ import (
 
 // Parts are what the routes reach.
 type Parts struct {
-	Store  *storage.Store
+	Store *storage.Store
+	// Data is the store's folder.
+	Data   string
 	Engine *bridge.Engine
 	Broker *broker.Broker
 	Agent  *saf.Agent
+	Roster *roster.Roster
+	Office *deadletter.Office
+	// Reload applies the config file, unless dryRun is set, and says what differs.
+	Reload func(dryRun bool) ([]api.Change, error)
 	// Users may be nil for none.
 	Users *access.Users
 	// Link answers other Ferries under /link/, with a login of its own. It may be nil.
@@ -42,6 +55,10 @@ type Server struct {
 	life context.Context
 	end  context.CancelFunc
 
+	metrics http.Handler
+	// turns is the line of large bodies, by their size.
+	turns, backups *semaphore.Weighted
+
 	memory   memory
 	receives atomic.Int64
 	receipts receipts
@@ -52,7 +69,9 @@ type Server struct {
 func New(parts Parts) *Server {
 	parts.Log = cmp.Or(parts.Log, slog.Default())
 	parts.Users = cmp.Or(parts.Users, access.NewUsers(nil, parts.Log))
-	s := &Server{parts: parts, db: (*store.DB)(parts.Store), limits: statedLimits}
+	s := &Server{parts: parts, db: (*store.DB)(parts.Store), backups: semaphore.NewWeighted(1)}
+	s.setLimits(statedLimits)
+	s.metrics = promhttp.HandlerFor(metrics.New(s.moment), promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 	s.receipts.open, s.receipts.held = map[string]*receipt{}, map[string]holding{}
 	s.passing.kept = map[subscriptionName]*kept{}
 	s.life, s.end = context.WithCancel(context.Background())
@@ -70,9 +89,15 @@ func (s *Server) Close() {
 	s.passing.close()
 }
 
-// Health has only the routes that anyone may see.
+// Health has only the routes for probes and scrapes, with no login.
 func (s *Server) Health() http.Handler {
-	return s.mux(slices.DeleteFunc(Routes(), func(r Route) bool { return !r.Public }))
+	var routes []Route
+	for _, r := range Routes() {
+		if r.Public || r.Path == metricsPath {
+			routes = append(routes, r.public())
+		}
+	}
+	return s.mux(routes)
 }
 
 // API has every route.
@@ -90,14 +115,20 @@ func (s *Server) API() http.Handler {
 func (s *Server) mux(routes []Route) *http.ServeMux {
 	mux, methods := http.NewServeMux(), map[string][]string{}
 	for _, route := range routes {
-		mux.Handle(route.Method+" "+route.Path, s.handler(route))
+		mux.Handle(route.pattern(), s.handler(route))
 		methods[route.Path] = append(methods[route.Path], route.Method)
 	}
 	for path := range methods {
-		mux.Handle(path, s.handler(Route{Public: true, answer: func(c *call) (any, error) {
+		wrongMethod := s.handler(Route{Public: true, answer: func(c *call) (any, error) {
 			c.w.Header().Set("Allow", strings.Join(methods[path], ", "))
 			return nil, refuse(http.StatusMethodNotAllowed, "this route takes only %s", strings.Join(methods[path], " or "))
-		}}))
+		}})
+		// One by one: a pattern for every method would conflict with a sibling's wildcard.
+		for _, method := range []string{"GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE"} {
+			if !slices.Contains(methods[path], method) {
+				mux.Handle(method+" "+path, wrongMethod)
+			}
+		}
 	}
 	mux.Handle("/", s.handler(Route{Public: true, answer: func(c *call) (any, error) {
 		return nil, refuse(http.StatusNotFound, "there is no route %.200q on this port", c.r.URL.Path)
@@ -109,11 +140,11 @@ type health struct {
 	Status string `json:"status"`
 }
 
-func (*call) alive() (any, error) { return health{"alive"}, nil }
+func (*call) alive() (health, error) { return health{"alive"}, nil }
 
-func (c *call) ready() (any, error) {
+func (c *call) ready() (health, error) {
 	if c.stopping.Load() {
-		return nil, errStopping
+		return health{}, errStopping
 	}
 	return health{"ready"}, nil
 }

@@ -41,7 +41,7 @@ func (r *rig) bury(origin string, bodies ...string) {
 // pages gives the first letter of each body, page by page.
 func (r *rig) pages(origin string, limit int) (pages []string) {
 	for next := new(""); next != nil; {
-		page, letters := must(r.client.DeadLetters(r.t.Context(), api.Origin{Bridge: origin}, *next, limit)), ""
+		page, letters := must(r.client.DeadLetters(r.t.Context(), api.LetterFilter{Bridge: origin}, *next, limit)), ""
 		for _, letter := range page.DeadLetters {
 			letters += strings.TrimPrefix(string(letter.Message), `{"body":"`)[:1]
 		}
@@ -74,7 +74,7 @@ func TestEveryRefusalIsJSONWithItsCause(t *testing.T) {
 	r.want(200, `"in_doubt":false`, "GET /v1/bridges/orders/doubt")
 	r.want(404, "no route", "GET /v1/queue")
 	r.want(404, "did you mean", "GET /v1/bridges/order")
-	r.want(405, "only GET", "DELETE /v1/bridges/orders")
+	r.want(405, "only GET", "DELETE /v1/status")
 	r.want(405, "only POST", "GET /v1/bridges/orders/resolve")
 	const resolve = "POST /v1/bridges/orders/resolve "
 	r.want(409, "nothing is in doubt", resolve+`{"decision":"skip"}`)
@@ -102,6 +102,17 @@ func TestAWebPageCannotReadOrDriveTheAPI(t *testing.T) {
 	r.want(403, "another origin", resolve, "Sec-Fetch-Site: cross-site")
 	r.want(403, "another origin", resolve, "Origin: http://localhost:1")
 	r.want(409, "nothing is in doubt", resolve, "Origin: "+r.url)
+	for _, route := range Routes() {
+		if line := exampleOf(route); !route.Public {
+			r.want(403, "host name", line, "Host: page.example", "Sec-Fetch-Site: same-origin")
+			for _, header := range []string{"Sec-Fetch-Site: cross-site", "Sec-Fetch-Site: same-site", "Origin: null", "Origin: http://page.example"} {
+				if a := r.want(403, "another origin", line, header); a.header.Get("Access-Control-Allow-Origin") != "" {
+					t.Errorf("%s lets another origin read", line)
+				}
+			}
+		}
+	}
+	r.want(200, "orders", "GET /metrics", "Host: localhost:9999", "Sec-Fetch-Site: same-origin")
 }
 
 func TestDeadLettersArePagedByCountAndByBytes(t *testing.T) {
@@ -128,7 +139,7 @@ func TestANameFindsTheDeadLettersOfEveryKindOfOrigin(t *testing.T) {
 		r.bury(origin, "x")
 	}
 	for name, want := range map[string]int{"hq": 4, "queue:hq": 1, "other": 1, "h": 0} {
-		if got := must(r.client.DeadLetters(t.Context(), api.Origin{Name: name}, "", 10)); len(got.DeadLetters) != want {
+		if got := must(r.client.DeadLetters(t.Context(), api.LetterFilter{Origin: name}, "", 10)); len(got.DeadLetters) != want {
 			t.Errorf("%s: got %d letters, want %d", name, len(got.DeadLetters), want)
 		}
 	}

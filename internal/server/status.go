@@ -9,19 +9,19 @@ import (
 	"github.com/ferry/ferry/internal/api"
 )
 
-func (c *call) status() (any, error) {
-	status := api.Status{Bridges: api.Bridges{Bridges: c.parts.Engine.Statuses()}, Imported: api.Imported{Imported: c.parts.Agent.Statuses()}}
-	status.Instance = c.db.Name()
+func (c *call) status() (api.Status, error) {
+	status := api.Status{Bridges: api.Bridges{Bridges: c.parts.Roster.Statuses()}, Imported: c.imported()}
+	status.Instance, status.DeadLetters = c.db.Name(), api.Amount(c.db.Letters())
 	status.Queues, status.Topics = c.destinations()
 	return status, nil
 }
 
-func (c *call) listQueues() (any, error) {
+func (c *call) listQueues() (api.Queues, error) {
 	queues, _ := c.destinations()
 	return queues, nil
 }
 
-func (c *call) listTopics() (any, error) {
+func (c *call) listTopics() (api.Topics, error) {
 	_, topics := c.destinations()
 	return topics, nil
 }
@@ -57,15 +57,17 @@ func (c *call) findDestination() (broker.Status, error) {
 	return s, err
 }
 
-func (c *call) showDestination() (any, error) {
+func (c *call) showQueue() (api.Queue, error) {
 	s, err := c.findDestination()
-	if s.Destination.Topic {
-		return topicOf(s), err
-	}
 	return queueOf(s), err
 }
 
-func (c *call) listSubscriptions() (any, error) {
+func (c *call) showTopic() (api.Topic, error) {
+	s, err := c.findDestination()
+	return topicOf(s), err
+}
+
+func (c *call) listSubscriptions() (api.Subscriptions, error) {
 	if name := c.destination(); name.Topic {
 		s, err := c.parts.Broker.Status(name)
 		return topicOf(s).Subscriptions, err
@@ -78,7 +80,7 @@ func (c *call) listSubscriptions() (any, error) {
 	return api.Subscriptions{Subscriptions: all}, nil
 }
 
-func (c *call) showSubscription() (any, error) {
+func (c *call) showSubscription() (api.Subscription, error) {
 	return c.findSubscription(c.r.PathValue("topic"), c.r.PathValue("subscription"))
 }
 

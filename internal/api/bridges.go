@@ -1,0 +1,106 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+
+	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/qos"
+)
+
+// Bridge is a bridge at one moment.
+type Bridge struct {
+	bridge.Status
+	DefinedIn DefinedIn `json:"defined_in"`
+}
+
+// DefinedIn is where a bridge's definition is kept.
+type DefinedIn string
+
+// The places.
+const (
+	InFile DefinedIn = "file"
+	// InConsole is the store, whichever client has put it there.
+	InConsole DefinedIn = "console"
+	// Nowhere is an orphan's.
+	Nowhere DefinedIn = ""
+)
+
+// Defined answers GET /v1/bridges/NAME/definition.
+type Defined struct {
+	Name       string            `json:"name"`
+	DefinedIn  DefinedIn         `json:"defined_in"`
+	Definition config.Definition `json:"definition"`
+}
+
+// Draft is the body that creates, edits or checks a bridge.
+type Draft struct {
+	Name       string            `json:"name,omitempty"`
+	Definition config.Definition `json:"definition"`
+	Connect    bool              `json:"connect,omitempty"`
+}
+
+// Checked answers POST /v1/bridge-checks. It has a guarantee or a problem.
+type Checked struct {
+	Guarantee *qos.Agreement `json:"guarantee"`
+	Problem   string         `json:"problem,omitempty"`
+}
+
+// Deleted answers the deletion of a bridge or an imported destination.
+type Deleted struct {
+	// Count is how many messages were discarded.
+	Count int64 `json:"count"`
+	// LeftBehind says in words what may remain on the brokers.
+	LeftBehind  []string `json:"left_behind"`
+	StillInFile bool     `json:"still_in_file"`
+}
+
+// Endpoints answers GET /v1/endpoints.
+type Endpoints struct {
+	Providers []Endpoint `json:"providers"`
+	Endpoints []Endpoint `json:"endpoints"`
+}
+
+// Endpoint is a name that the config gives, with no login.
+type Endpoint struct {
+	Name string `json:"name"`
+	URL  string `json:"url"`
+}
+
+// Reloaded answers POST /v1/reload.
+type Reloaded struct {
+	Changes []Change `json:"changes"`
+}
+
+// Change is one difference between the config file and what runs.
+type Change struct {
+	Action Action `json:"action"`
+	What   string `json:"what"`
+}
+
+// Action is what a reload does about a difference.
+type Action string
+
+// The actions.
+const (
+	Added         Action = "add"
+	Changed       Action = "change"
+	Removed       Action = "remove"
+	RestartNeeded Action = "restart-needed"
+)
+
+// CreateBridge stores a bridge.
+func (c *Client) CreateBridge(ctx context.Context, draft Draft) (Bridge, error) {
+	body, err := json.Marshal(draft)
+	if err != nil {
+		return Bridge{}, err
+	}
+	return callPatiently[Bridge](ctx, c, http.MethodPost, "/v1/bridges", body)
+}
+
+// DeleteForwarder deletes a bridge or an imported destination.
+func (c *Client) DeleteForwarder(ctx context.Context, path Path, params Params) (Deleted, error) {
+	return callPatiently[Deleted](ctx, c, http.MethodDelete, params.at(path), nil)
+}

@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/internal/api"
+	"github.com/ferry/ferry/internal/config"
+)
+
+func orderCommands() []*cobra.Command {
+	order := func(verb, short string) *cobra.Command {
+		return asking(&cobra.Command{Use: verb + " NAME", Short: short}, func(cmd *cobra.Command, r remote, args []string) error {
+			status, err := api.Post[api.Bridge](cmd.Context(), r.Client, api.BridgeAt(args[0])+"/"+api.Path(verb), nil)
+			if err == nil && verb == "drain" && status.State != bridge.Stopped && !r.asJSON {
+				_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: draining, with %s pending; it stops when there are none\n", safe(status.Name), counted(status.Pending, "message"))
+				return err
+			}
+			return r.showState(cmd, status, err)
+		})
+	}
+	return []*cobra.Command{
+		order("stop", "Stop a bridge until it is started, through restarts too"),
+		order("start", "Start a bridge, even one that says started: false"),
+		order("drain", "Have a bridge or an orphan take no more, empty its journal and stop"),
+	}
+}
+
+func (r remote) showState(cmd *cobra.Command, status api.Bridge, err error) error {
+	if err != nil {
+		return asMistakes(err)
+	}
+	return show(cmd, r.asJSON, status, func(w io.Writer, s api.Bridge) {
+		fmt.Fprintf(w, "%s: %s\n", safe(s.Name), s.State)
+		labelled(w, "detail", detail(s.Status))
+	})
+}
+
+// retryCommand's T is the API's answer.
+func retryCommand[T any](kind forwarder) *cobra.Command {
+	return asking(&cobra.Command{Use: "retry NAME", Short: "Have a " + kind.noun + " skip its wait for the next try"},
+		func(cmd *cobra.Command, r remote, args []string) error {
+			status, err := api.Post[T](cmd.Context(), r.Client, kind.at(args[0])+"/retry", nil)
+			if err != nil {
+				return err
+			}
+			return show(cmd, r.asJSON, status, func(w io.Writer, _ T) { fmt.Fprintf(w, "%s: trying now\n", safe(args[0])) })
+		})
+}
+
+func cloneCommand() *cobra.Command {
+	return asking(&cobra.Command{Use: "clone NAME [COPY]", Short: "Store a stopped copy of a bridge, called COPY or NAME-copy"},
+		func(cmd *cobra.Command, r remote, args []string) error {
+			args = append(args, args[0]+"-copy")
+			status, err := api.Post[api.Bridge](cmd.Context(), r.Client, api.BridgeAt(args[0])+"/clone", api.Params{"name": args[1]})
+			return r.showState(cmd, status, err)
+		})
+}
+
+func createCommand() *cobra.Command {
+	flags := []struct{ name, key, usage string }{
+		{"from", "source", "the source's `URL`, or an endpoint's name"},
+		{"to", "target", "the target's `URL`, or an endpoint's name"},
+		{"qos", "qos", "the `level`: exactly-once, duplicate-okay or at-most-once"},
+		{"selector", "selector", "forward only what matches this JMS `selector`"},
+		{"unmatched", "unmatched", "the `fate` of what the selector does not match: drop or dead-letter"},
+		{"notes", "notes", "any `text`"},
+	}
+	cmd := asking(&cobra.Command{Use: "create NAME", Short: "Store a bridge in a running instance, and start it"},
+		func(cmd *cobra.Command, r remote, args []string) error {
+			draft := api.Draft{Name: args[0], Definition: config.Definition{}}
+			for _, f := range flags {
+				if flag := cmd.Flag(f.name); flag.Changed {
+					// The shell has put in any variables.
+					draft.Definition[f.key] = strings.ReplaceAll(flag.Value.String(), "${", "$${")
+				}
+			}
+			status, err := r.CreateBridge(cmd.Context(), draft)
+			return r.showState(cmd, status, err)
+		})
+	for _, f := range flags {
+		cmd.Flags().String(f.name, "", f.usage)
+	}
+	return cmd
+}
+
+func deleteForwarderCommand(kind forwarder, short, forceUsage string) *cobra.Command {
+	var force bool
+	cmd := asking(&cobra.Command{Use: "delete NAME", Short: short}, func(cmd *cobra.Command, r remote, args []string) error {
+		done, err := r.DeleteForwarder(cmd.Context(), kind.at(args[0]), api.Params{"force": strconv.FormatBool(force)})
+		if err != nil {
+			return err
+		}
+		return show(cmd, r.asJSON, done, func(w io.Writer, done api.Deleted) {
+			fmt.Fprintf(w, "deleted %s, with %s\n", safe(args[0]), counted(done.Count, "message"))
+			for _, what := range done.LeftBehind {
+				fmt.Fprintf(w, "left behind: %s\n", safe(what))
+			}
+			if done.StillInFile {
+				fmt.Fprintln(w, "the config file still defines it, so it shows as stopped until you remove it there")
+			}
+		})
+	})
+	cmd.Flags().BoolVar(&force, "force", false, forceUsage)
+	return cmd
+}

@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ferry/ferry/internal/api"
+	"github.com/ferry/ferry/internal/config"
+)
+
+func reloadCommand() *cobra.Command {
+	var dryRun bool
+	cmd := asking(&cobra.Command{Use: "reload", Short: "Have a running instance apply its config file as it is now"},
+		func(cmd *cobra.Command, r remote, _ []string) error {
+			done, err := api.Post[api.Reloaded](cmd.Context(), r.Client, "/v1/reload", api.Params{"dry_run": strconv.FormatBool(dryRun)})
+			if err != nil {
+				return asMistakes(err)
+			}
+			return show(cmd, r.asJSON, done, func(w io.Writer, done api.Reloaded) { renderChanges(w, done.Changes, dryRun) })
+		})
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only say what would change")
+	return cmd
+}
+
+func renderChanges(w io.Writer, changes []api.Change, dryRun bool) {
+	t, restart := newTable(w), false
+	for _, change := range changes {
+		t.row(string(change.Action), change.What)
+		restart = restart || change.Action == api.RestartNeeded
+	}
+	t.Flush()
+	switch {
+	case len(changes) == 0:
+		fmt.Fprintln(w, "no changes")
+	case dryRun:
+		fmt.Fprintln(w, "this was a dry run; nothing has changed")
+	case restart:
+		fmt.Fprintln(w, "reloaded, apart from what needs a restart")
+	default:
+		fmt.Fprintln(w, "reloaded")
+	}
+}
+
+// asMistakes has an instance's objections to a config show as the command's own do.
+func asMistakes(err error) error {
+	refusal, ok := errors.AsType[*api.Refusal](err)
+	if !ok || len(refusal.Mistakes) == 0 {
+		return err
+	}
+	var mistakes config.Mistakes
+	for _, m := range refusal.Mistakes {
+		mistakes = append(mistakes, config.Mistake{File: m.File, Line: m.Line, Path: m.Key, Text: m.Problem})
+	}
+	return mistakes
+}

@@ -1,0 +1,172 @@
+package roster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/internal/api"
+	"github.com/ferry/ferry/internal/config"
+)
+
+const (
+	// maxStored bounds the work of a plan, which reads every definition.
+	maxStored = 5000
+	// patience is how long an operator waits for each of a bridge's brokers.
+	patience = 10 * time.Second
+)
+
+// Create stores a bridge and starts it. It takes over an orphan of its name. Mistakes in
+// the definition are a config.Mistakes, here and below.
+func (r *Roster) Create(name string, d config.Definition) (api.Bridge, error) {
+	return r.define(name, func(present *plan) (record, error) {
+		whole, err := d.Unmasked(nil)
+		return record{Definition: whole}, errors.Join(present.mayCreate(name), err)
+	})
+}
+
+// Edit replaces a stored bridge's definition. A stop still holds.
+func (r *Roster) Edit(name string, d config.Definition) (api.Bridge, error) {
+	return r.define(name, func(present *plan) (kept record, err error) {
+		if shown, err := r.Definition(name); err != nil {
+			return kept, err
+		} else if shown.DefinedIn == api.InFile {
+			return kept, refuse("the config file defines bridge %s, and Ferry never writes that; edit the file and reload, or clone the bridge", name)
+		}
+		kept = present.records[name]
+		kept.Definition, err = d.Unmasked(kept.Definition)
+		return kept, err
+	})
+}
+
+// Clone stores a stopped copy of a bridge, with a subscription of its own.
+func (r *Roster) Clone(original, name, by string) (api.Bridge, error) {
+	return r.define(name, func(present *plan) (record, error) {
+		shown, err := r.Definition(original)
+		if err != nil {
+			return record{}, err
+		}
+		d := maps.Clone(present.records[original].Definition)
+		if shown.DefinedIn == api.InFile {
+			d = present.config.Expanded(original)
+		}
+		delete(d, "subscription")
+		if status, err := r.Status(name); err == nil && status.DefinedIn == api.Nowhere {
+			return record{}, refuse("an orphan called %s still holds messages; choose another name", name)
+		}
+		return record{Definition: d, Order: newOrder(cloned, by)}, present.mayCreate(name)
+	})
+}
+
+func (p *plan) mayCreate(name string) error {
+	if e := p.entries[name]; e.definedIn != api.Nowhere && e.imported == nil {
+		return refuse("there is already a bridge called %s; choose another name", name)
+	}
+	stored := 0
+	for _, e := range p.entries {
+		if e.definedIn == api.InConsole {
+			stored++
+		}
+	}
+	if stored >= maxStored {
+		return refuse("the store has %d bridges, which is the most; delete some, or define more in the config file", maxStored)
+	}
+	return nil
+}
+
+func (r *Roster) define(name string, draft func(present *plan) (record, error)) (status api.Bridge, err error) {
+	err = r.operate(func(present *plan) error {
+		drafted, err := draft(present)
+		if err == nil {
+			_, err = r.read(present, name, drafted.Definition)
+		}
+		if err == nil {
+			err = r.amend(name, drafted)
+		}
+		if err == nil {
+			status, err = r.Status(name)
+		}
+		return err
+	})
+	return status, err
+}
+
+// read holds a definition against the config and the other stored bridges. A level
+// that is out of reach is a mistake here, where someone is at hand to correct it.
+func (r *Roster) read(present *plan, name string, d config.Definition) (bridge.Config, error) {
+	scope := present.config.Scope(r.Adapters)
+	for other, kept := range present.records {
+		if other != name && kept.Definition != nil {
+			_, _ = scope.Read(other, kept.Definition) // for its subscription; its status has its mistakes
+		}
+	}
+	b, err := scope.Read(name, d)
+	if err != nil {
+		return b, err
+	}
+	if _, err := b.Plan(r.Adapters); err != nil {
+		return b, config.Mistakes{{Path: "qos", Text: err.Error()}}
+	}
+	return b, nil
+}
+
+// Check says which guarantee a definition would keep. It changes nothing.
+func (r *Roster) Check(ctx context.Context, name string, d config.Definition, connect bool) (api.Checked, error) {
+	present := r.present.Load()
+	d, err := d.Unmasked(present.records[name].Definition)
+	if err != nil {
+		return api.Checked{}, err
+	}
+	b, err := r.read(present, name, d)
+	if err != nil {
+		return api.Checked{}, err
+	}
+	agreement, problem := b.Plan(r.Adapters)
+	if connect {
+		agreement, problem = impatient(b).Probe(ctx, r.Adapters, r.db.Name())
+	}
+	if problem != nil {
+		return api.Checked{Problem: problem.Error()}, ctx.Err()
+	}
+	return api.Checked{Guarantee: &agreement}, nil
+}
+
+func impatient(b bridge.Config) bridge.Config {
+	b.TransactionTimeout = min(b.TransactionTimeout, patience)
+	return b
+}
+
+// Definition gives a bridge's keys, without its secrets.
+func (r *Roster) Definition(name string) (api.Defined, error) {
+	present := r.present.Load()
+	switch status, err := r.Status(name); {
+	case err != nil:
+		return api.Defined{}, err
+	case status.DefinedIn == api.InFile:
+		return api.Defined{Name: name, DefinedIn: api.InFile, Definition: present.config.Written(name).Masked()}, nil
+	case status.DefinedIn == api.InConsole:
+		return api.Defined{Name: name, DefinedIn: api.InConsole, Definition: present.records[name].Definition.Masked()}, nil
+	}
+	return api.Defined{}, refusal{ErrNotFound, fmt.Sprintf("bridge %s is an orphan, and has no definition; create a bridge with its name", name)}
+}
+
+// Endpoints lists what a definition can name.
+func (r *Roster) Endpoints() api.Endpoints {
+	c := r.present.Load().config
+	return api.Endpoints{Providers: listed(c.Providers()), Endpoints: listed(c.Endpoints)}
+}
+
+func listed(endpoints map[string]adapters.Endpoint) []api.Endpoint {
+	all := []api.Endpoint{}
+	for name, e := range endpoints {
+		all = append(all, api.Endpoint{Name: name, URL: e.String()})
+	}
+	slices.SortFunc(all, func(a, b api.Endpoint) int { return strings.Compare(a.Name, b.Name) })
+	return all
+}

@@ -1,0 +1,121 @@
+package roster
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/api"
+	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/saf"
+)
+
+// plan is all that should run. It does not change once it is made.
+type plan struct {
+	config  config.Config
+	records map[string]record
+	// entries are by their bridges' names.
+	entries map[string]entry
+	broker  broker.Options
+	// overridden are the stored definitions whose names the file has taken.
+	overridden map[string]config.Definition
+}
+
+// entry is a bridge that is defined, an orphan that is being drained, or an imported
+// destination.
+type entry struct {
+	definedIn api.DefinedIn
+	config    bridge.Config
+	imported  *saf.Config
+	order     order
+	// fault is why a stored definition does not fit the config. It then has no bridge.
+	fault error
+	// fingerprint changes when it must be started afresh.
+	fingerprint string
+}
+
+// everything is no bridge's name.
+const everything = ""
+
+// plan takes over records. Unless only is everything, all other entries stay as they
+// are: an operation on one bridge must not act on another's new secret.
+func (r *Roster) plan(c config.Config, records map[string]record, only string) *plan {
+	p := &plan{config: c, records: records, entries: map[string]entry{}, overridden: map[string]config.Definition{}}
+	for _, b := range c.Bridges {
+		p.entries[b.Name] = entry{definedIn: api.InFile, config: b}
+	}
+	for _, d := range c.Imported {
+		b := d.Bridge()
+		p.entries[b.Name] = entry{definedIn: api.InFile, config: b, imported: &d}
+	}
+	scope := c.Scope(r.Adapters)
+	for _, name := range slices.Sorted(maps.Keys(records)) {
+		p.addRecord(scope, name)
+	}
+	p.broker = scope.Broker()
+	for name, e := range p.entries {
+		if only == everything || only == name {
+			p.settle(scope, name, e)
+		} else {
+			p.entries[name] = r.present.Load().entries[name]
+		}
+	}
+	return p
+}
+
+func (p *plan) addRecord(scope *config.Scope, name string) {
+	kept := p.records[name]
+	switch _, inFile := p.entries[name]; {
+	case inFile && kept.Definition != nil:
+		p.overridden[name], kept.Definition = kept.Definition, nil
+		p.records[name] = kept
+	case inFile:
+	case kept.Definition != nil:
+		b, err := scope.Read(name, kept.Definition)
+		p.entries[name] = entry{definedIn: api.InConsole, config: b, fault: err}
+	case kept.Order.Verb == emptied && kept.Last != nil:
+		b := p.lend(*kept.Last)
+		scope.Mention(b.Target)
+		p.entries[name] = entry{config: b}
+	case kept.Order.Verb == deleted:
+		p.records[name] = record{} // the file has let go of it too
+	}
+}
+
+// lend gives a bridge that is no longer defined the logins of the present config.
+func (p *plan) lend(b bridge.Config) bridge.Config {
+	b.Source, b.Target = p.config.Lend(b.Source), p.config.Lend(b.Target)
+	return b
+}
+
+// settle brings an entry and its record up to date with each other.
+func (p *plan) settle(scope *config.Scope, name string, e entry) {
+	record := p.records[name]
+	if e.fault == nil && e.definedIn != api.Nowhere {
+		record.Last = new(e.config)
+		// A start that is needed no more must not outweigh a later "started: false".
+		if verb := record.Order.Verb; verb == emptied || verb == started && e.config.Started {
+			record.Order = order{}
+		}
+	}
+	e.order = record.Order
+	switch e.order.Verb {
+	case started:
+		e.config.Started = true
+	case drained, emptied:
+		e.config.Started, e.config.Draining = true, true
+	case stopped, cloned, deleted:
+		e.config.Started = false
+	}
+	e.fingerprint = scope.Fingerprint(e.config)
+	if d := e.imported; d != nil {
+		// Its queue's other settings are the broker's, which changes them in place.
+		e.fingerprint += fmt.Sprint(d.NonPersistentQoS, " ", d.Queue.OnExpiry, " ", d.Queue.ErrorQueue)
+	}
+	if e.fault != nil {
+		e.fingerprint = e.fault.Error()
+	}
+	p.records[name], p.entries[name] = record, e
+}

@@ -1,0 +1,107 @@
+package roster
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ferry/ferry/internal/api"
+	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/journal"
+)
+
+// settleTime is how long the batches in flight get before a bridge is broken off.
+const settleTime = 5 * time.Second
+
+// Load replaces the config, unless dryRun is set, and says what that changes.
+func (r *Roster) Load(c config.Config, dryRun bool) (changes []api.Change, err error) {
+	err = r.operate(func(present *plan) error {
+		next := r.plan(c, maps.Clone(present.records), everything)
+		if changes = r.changes(present, next); dryRun {
+			return nil
+		}
+		r.saveOrWarn(next)
+		return r.reconcile(present, next)
+	})
+	return changes, err
+}
+
+// amend replaces one bridge's record. If the store fails, nothing else happens.
+func (r *Roster) amend(name string, amended record) error {
+	present := r.present.Load()
+	records := maps.Clone(present.records)
+	records[name] = amended
+	next := r.plan(present.config, records, name)
+	if err := r.save(map[string]record{name: next.records[name]}); err != nil {
+		return err
+	}
+	return r.reconcile(present, next)
+}
+
+// reconcile stops all that changes before it starts anything: the successor of a
+// bridge may have another name, and two readers of one source would break order.
+func (r *Roster) reconcile(present, next *plan) error {
+	r.present.Store(next)
+	var stopping sync.WaitGroup
+	for name, e := range present.entries {
+		if e.fingerprint != next.entries[name].fingerprint {
+			stopping.Go(func() { r.remove(name, e) })
+		}
+	}
+	stopping.Wait()
+	err := r.Broker.Configure(next.broker)
+	for _, name := range slices.Sorted(maps.Keys(next.entries)) {
+		if e := next.entries[name]; e.fingerprint != present.entries[name].fingerprint && r.life.Err() == nil {
+			err = errors.Join(err, r.add(name, e))
+		}
+	}
+	return err
+}
+
+func (r *Roster) remove(name string, e entry) {
+	if e.imported != nil {
+		r.Agent.Remove(e.imported.Name)
+		return
+	}
+	ctx, cancel := context.WithTimeout(r.life, settleTime)
+	defer cancel()
+	r.Engine.Remove(ctx, name)
+}
+
+func (r *Roster) add(name string, e entry) error {
+	switch {
+	case e.fault != nil:
+		r.log.Error("failed", "bridge", name, "detail", e.misfit())
+		return nil
+	case e.imported != nil:
+		return r.Agent.Add(*e.imported)
+	case e.config.Draining && r.isDrained(name):
+		e.config.Started = false
+	}
+	b, err := r.Engine.Add(e.config)
+	if err != nil || e.order.Verb != emptied {
+		return err
+	}
+	r.watchers.Go(func() {
+		select {
+		case <-r.life.Done():
+		case <-b.Done():
+		}
+		// If this fails, the orphan shows as drained until it is deleted.
+		_ = r.operate(func(present *plan) error {
+			if r.Engine.Bridge(name) != b {
+				return nil
+			}
+			return r.amend(name, record{Last: present.records[name].Last})
+		})
+	})
+	return nil
+}
+
+func (r *Roster) isDrained(name string) bool {
+	summary, err := journal.Peek(r.db, name)
+	return err == nil && summary.Books.Pending == 0
+}

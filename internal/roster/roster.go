@@ -1,0 +1,112 @@
+// Package roster decides which bridges and imported destinations run. It joins the
+// config file with what operators have defined and ordered, which the store keeps.
+//
+// Every change takes the same way: make a plan, save its records, stop what differs
+// from the present plan, and start its successors.
+package roster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/store"
+	"github.com/ferry/ferry/saf"
+	"github.com/ferry/ferry/storage"
+)
+
+// Roster is safe for concurrent use.
+type Roster struct {
+	Parts
+	db  *store.DB
+	log *slog.Logger
+	// present is replaced whole, so that a status never waits for an operation.
+	present atomic.Pointer[plan]
+	// life ends at Interrupt.
+	life     context.Context
+	end      context.CancelFunc
+	watchers sync.WaitGroup
+
+	operating sync.Mutex // held through an operation; guards saved
+	// saved is each record as the store has it.
+	saved map[string]string
+}
+
+// Parts are what a roster operates.
+type Parts struct {
+	Broker *broker.Broker
+	Engine *bridge.Engine
+	Agent  *saf.Agent
+	// Adapters are the engine's.
+	Adapters map[string]adapters.Adapter
+}
+
+// Open makes the first plan, so that the broker can open with all its destinations.
+// The adapters need only describe endpoints.
+func Open(s *storage.Store, c config.Config, byScheme map[string]adapters.Adapter, log *slog.Logger) (*Roster, error) {
+	r := &Roster{Parts: Parts{Adapters: byScheme}, db: (*store.DB)(s), log: log, saved: map[string]string{}}
+	records, err := r.readRecords()
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the stored bridges: %w", err)
+	}
+	r.life, r.end = context.WithCancel(context.Background())
+	r.present.Store(r.plan(c, records, everything))
+	return r, nil
+}
+
+// Destinations are the options to open the broker with.
+func (r *Roster) Destinations() broker.Options { return r.present.Load().broker }
+
+// Start runs the first plan.
+func (r *Roster) Start(parts Parts) error {
+	r.operating.Lock()
+	defer r.operating.Unlock()
+	r.Parts = parts
+	first := r.present.Load()
+	r.saveOrWarn(first)
+	return r.reconcile(&plan{}, first)
+}
+
+// Interrupt cuts the present operation short, and refuses all later ones.
+func (r *Roster) Interrupt() { r.end() }
+
+// Close returns when nothing more will be done. The bridges are the engine's to stop.
+func (r *Roster) Close() {
+	r.Interrupt()
+	_ = r.operate(nil) // waits for the present one
+	r.watchers.Wait()
+}
+
+func (r *Roster) operate(work func(present *plan) error) error {
+	r.operating.Lock()
+	defer r.operating.Unlock()
+	if err := r.life.Err(); err != nil {
+		return err
+	}
+	return work(r.present.Load())
+}
+
+// The kinds of refusal.
+var (
+	ErrNotFound = errors.New("there is no such bridge")
+	ErrRefused  = errors.New("it does not fit the bridge as it stands")
+)
+
+type refusal struct {
+	kind error
+	text string
+}
+
+func (r refusal) Error() string { return r.text }
+func (r refusal) Unwrap() error { return r.kind }
+
+func refuse(format string, args ...any) error {
+	return refusal{ErrRefused, fmt.Sprintf(format, args...)}
+}

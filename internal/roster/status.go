@@ -1,0 +1,99 @@
+package roster
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/internal/api"
+	"github.com/ferry/ferry/internal/imported"
+	"github.com/ferry/ferry/internal/journal"
+	"github.com/ferry/ferry/internal/spelling"
+	"github.com/ferry/ferry/saf"
+)
+
+// Statuses describes every bridge, by name.
+func (r *Roster) Statuses() []api.Bridge {
+	p, all, seen := r.present.Load(), []api.Bridge{}, map[string]bool{}
+	for _, s := range r.Engine.Statuses() {
+		all, seen[s.Name] = append(all, p.describe(s)), true
+	}
+	for name, e := range p.entries {
+		if !seen[name] && e.imported == nil {
+			summary, _ := journal.Peek(r.db, name) // the engine lists a damaged one
+			all = append(all, p.describe(bridge.Status{
+				Name: name, State: bridge.Orphaned, Source: summary.Source, Target: summary.Target,
+				Books: bridge.Books(summary.Books), OldestPendingAge: "0s", Warnings: []bridge.Warning{},
+			}))
+		}
+	}
+	slices.SortFunc(all, func(a, b api.Bridge) int { return cmp.Compare(a.Name, b.Name) })
+	return all
+}
+
+// Status describes one bridge.
+func (r *Roster) Status(name string) (api.Bridge, error) {
+	if b := r.Engine.Bridge(name); b != nil && !strings.HasPrefix(name, imported.Prefix) {
+		return r.present.Load().describe(b.Status()), nil
+	}
+	var names []string
+	for _, status := range r.Statuses() {
+		if status.Name == name {
+			return status, nil
+		}
+		names = append(names, status.Name)
+	}
+	hint := "this instance has none"
+	if len(names) > 0 {
+		hint = spelling.Suggest(name, names)
+	}
+	return api.Bridge{}, refusal{ErrNotFound, fmt.Sprintf("there is no bridge called %.200q; %s", name, hint)}
+}
+
+// describe adds what the engine does not know. To the engine, all that it does not run
+// is Orphaned.
+func (p *plan) describe(s bridge.Status) api.Bridge {
+	e, planned := p.entries[s.Name]
+	last := p.records[s.Name].Last
+	switch {
+	case !planned && s.State == bridge.Orphaned && last != nil:
+		s.Detail = "it is no longer defined, and its journal holds messages; drain it, define it again or delete it"
+	case e.fault != nil:
+		s.State, s.WaitingFor, s.Detail, s.LastError = bridge.Failed, "operator", e.misfit(), e.misfit()
+	case planned && s.State == bridge.Orphaned:
+		s.State, s.WaitingFor, s.Detail, s.QoS = bridge.Connecting, "", "it is being changed", e.config.QoS
+	case s.State == bridge.Stopped && e.order.Verb != "" && e.order.Verb != started:
+		s.Detail, s.Since = e.order.String(), e.order.At
+	}
+	if last != nil {
+		s.Source, s.Target, s.Notes = last.Source.String(), last.Target.String(), last.Notes
+	}
+	return api.Bridge{Status: s, DefinedIn: e.definedIn}
+}
+
+func (e entry) misfit() string {
+	return "its stored definition does not fit the config: " + strings.ReplaceAll(e.fault.Error(), "\n", "; ")
+}
+
+// String says why a bridge is stopped.
+func (o order) String() string {
+	who := fmt.Sprintf(" by %s at %s", cmp.Or(o.By, "an operator"), o.At.Format(time.RFC3339))
+	switch o.Verb {
+	case cloned:
+		return "cloned" + who + ", and not yet started"
+	case deleted:
+		return "deleted" + who + "; remove it from the config file, or start it afresh"
+	case emptied:
+		return "drained" + who
+	}
+	return string(o.Verb) + who
+}
+
+// Annotate gives an imported destination its present notes, which change without a restart.
+func (r *Roster) Annotate(s saf.Status) saf.Status {
+	s.Notes = r.present.Load().entries[imported.Prefix+s.Name].config.Notes
+	return s
+}
