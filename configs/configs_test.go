@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/ferry/ferry/internal/config"
@@ -30,6 +31,7 @@ func TestEveryExampleLoads(t *testing.T) {
 		}
 	}
 	single, _ := filepath.Glob("*.yaml")
+	single = slices.DeleteFunc(single, func(name string) bool { return name == "alerts.yaml" }) // which is for Prometheus
 	folders, _ := filepath.Glob("*/ferry.yaml")
 	if err != nil || len(single) == 0 || len(folders) == 0 {
 		t.Fatalf("found %v and %v: %v", single, folders, err)

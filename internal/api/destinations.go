@@ -76,6 +76,15 @@ type Backlog struct {
 	broker.Books
 }
 
+// Transaction is the body of POST /v1/transactions.
+type Transaction struct {
+	Acks  []string `json:"acks"`
+	Sends []struct {
+		Destination string            `json:"destination"`
+		Messages    []json.RawMessage `json:"messages"`
+	} `json:"sends"`
+}
+
 // Sent answers a send or a transaction.
 type Sent struct {
 	IDs []string `json:"ids"`

@@ -142,7 +142,7 @@ func TestTheSchemaTakesTheExamplesAndRefusesMistakes(t *testing.T) {
 		}
 	}
 	for _, text := range []string{
-		"brigdes: {}", "bridges: {b: {selecter: x}}", "saf: {s: {window: {sise: 1}}}", "providers: {p: {pasword: x}}", "defaults: {queues: {on_full: block}}",
+		"ferries: {}", "bridges: {b: {selecter: x}}", "saf: {s: {window: {sise: 1}}}", "providers: {p: {pasword: x}}", "defaults: {queues: {on_full: block}}",
 		"bridges: {b: {qos: twice}}", "bridges: {b: {max_idle: 60}}", "workers: many", "auto_create: 3", "memory: lots", "bridges: [a]", "log: {format: xml}",
 	} {
 		if validate(text) == nil {

@@ -17,7 +17,7 @@ import (
 )
 
 // body reads a request's body within the limits. It holds memory only for what
-// has arrived, so announcing a large body takes none from others.
+// has arrived.
 type body struct {
 	call        *call
 	limit, read int64
@@ -45,6 +45,9 @@ func (b *body) next(p []byte) (int, error) {
 	b.digest.Write(p[:n])
 	if b.read += int64(n); b.read > b.limit {
 		return 0, b.tooLarge()
+	}
+	if err := b.takeTurn(); err != nil {
+		return 0, err
 	}
 	if err := c.hold(n); err != nil {
 		return 0, err

@@ -38,19 +38,19 @@ func (p *page) take(m *message.Message) bool {
 	return true
 }
 
-func (c *call) browse() (any, error) {
+func (c *call) browse() (api.Browsed, error) {
 	s, err := c.selection()
 	if err != nil {
-		return nil, err
+		return api.Browsed{}, err
 	}
 	return c.pageOf(s.From, nil, c.parts.Broker.Browse(c.ctx, s, c.after()))
 }
 
-func (c *call) browseImported() (answer any, err error) {
+func (c *call) browseImported() (answer api.Browsed, err error) {
 	var filter *selector.Selector
 	if text := strings.TrimSpace(c.params.text("selector")); text != "" {
 		if filter, err = selector.Parse(text); err != nil {
-			return nil, invalid("selector: %v", err)
+			return api.Browsed{}, invalid("selector: %v", err)
 		}
 	}
 	name := c.r.PathValue("imported")

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"golang.org/x/sync/semaphore"
 )
 
 // Past each of these a request is refused. docs/http.md states them.
@@ -35,13 +36,21 @@ type limits struct {
 	holding holding
 	// stall is the longest pause in a body, and its head start on minRate.
 	stall time.Duration
+	// turn is the longest that a large body or a backup waits for others.
+	turn time.Duration
 	// linger is how long a subscription that is not durable outlives a receive.
 	linger time.Duration
 }
 
 var statedLimits = limits{
 	memory: 64 << 20, receives: 10_000, holding: holding{receipts: 10_000, messages: 200_000},
-	stall: 10 * time.Second, linger: time.Minute,
+	stall: 10 * time.Second, turn: 30 * time.Second, linger: time.Minute,
+}
+
+func (l limits) largeMemory() int64 { return l.memory - l.memory/4 }
+
+func (s *Server) setLimits(l limits) {
+	s.limits, s.turns = l, semaphore.NewWeighted(l.largeMemory())
 }
 
 const (
@@ -77,8 +86,8 @@ func (m *memory) add(n int64) {
 // hold counts n more bytes against the memory until the request ends.
 func (c *call) hold(n int) error {
 	limit, total := c.limits.memory, c.held+int64(n)
-	if total > smallRequest {
-		limit -= limit / 4
+	if total > max(smallRequest, c.turn) {
+		limit = c.limits.largeMemory()
 	}
 	switch {
 	case total > limit:

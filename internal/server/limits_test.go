@@ -14,10 +14,12 @@ import (
 )
 
 // begin sends the headers of a send to queue a, and leaves the body to the test.
-func (r *rig) begin(length int) net.Conn {
+func (r *rig) begin(length int) net.Conn { return r.announce("POST /v1/queues/a/messages", length) }
+
+func (r *rig) announce(line string, length int) net.Conn {
 	conn := must(net.Dial("tcp", r.address))
 	r.t.Cleanup(func() { conn.Close() })
-	fmt.Fprintf(conn, "POST /v1/queues/a/messages HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n", length)
+	fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n", line, length)
 	return conn
 }
 
@@ -63,7 +65,9 @@ func TestAStalledOrCutBodyStoresNothing(t *testing.T) {
 }
 
 func TestLargeRequestsShareTheMemoryAndShutNoSmallOneOut(t *testing.T) {
-	r := start(t, func(s *setup) { s.limits.memory, s.limits.stall = 4<<20, time.Minute })
+	r := start(t, func(s *setup) {
+		s.limits.memory, s.limits.stall, s.limits.turn = 4<<20, time.Minute, 50*time.Millisecond
+	})
 	large := batch(strings.Repeat("x", 2<<20))
 	r.begin(maxBody) // which sends nothing, and so holds nothing
 	slow := r.begin(len(large))
@@ -76,6 +80,31 @@ func TestLargeRequestsShareTheMemoryAndShutNoSmallOneOut(t *testing.T) {
 	r.hears(200, "ids", slow)
 	r.awaitMemory(func(used int64) bool { return used == 0 })
 	r.want(413, "once it is read", `POST /v1/queues/b/messages [{"properties":{"p":[`+strings.Repeat("0,", 90_000)+`0]}}]`)
+}
+
+func TestLargeRequestsWaitTheirTurn(t *testing.T) {
+	r := start(t, func(s *setup) { s.limits.memory = 4 << 20 })
+	body := batch(strings.Repeat("x", 1<<20))
+	var senders sync.WaitGroup
+	for i := range 20 {
+		senders.Go(func() {
+			var content io.Reader = strings.NewReader(body)
+			if i%10 == 0 {
+				content = io.MultiReader(content) // of no announced length
+			}
+			response, err := http.Post(r.url+"/v1/queues/a/messages", "", content)
+			if err != nil {
+				t.Error(err)
+				return
+			}
+			defer response.Body.Close()
+			if response.StatusCode != http.StatusOK {
+				t.Errorf("%s", must(io.ReadAll(response.Body)))
+			}
+		})
+	}
+	senders.Wait()
+	r.want(200, `"messages":20,`, "GET /v1/queues/a")
 }
 
 func TestOneUsersOpenReceiptsStopNoOther(t *testing.T) {

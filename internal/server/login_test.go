@@ -42,13 +42,18 @@ func roleFor(route Route) access.Role {
 	return access.Admin
 }
 
+// exampleOf gives a request for what the rig has.
+func exampleOf(route Route) string {
+	names := strings.NewReplacer("{queue}", "a", "{topic}", "t", "{subscription}", "s", "{imported}", "hq", "{bridge}", "orders", "{receipt}", "r")
+	return names.Replace(route.pattern())
+}
+
 func TestEveryRouteAnswersOnlyItsRoles(t *testing.T) {
 	r := start(t, withUsers)
 	r.addStopped()
-	names := strings.NewReplacer("{queue}", "a", "{topic}", "t", "{subscription}", "s", "{imported}", "hq", "{bridge}", "orders", "{receipt}", "r")
 	for _, route := range Routes() {
-		line := route.Method + " " + names.Replace(route.Path)
-		if !strings.HasPrefix(route.Path, "/v1/") {
+		line := exampleOf(route)
+		if route.Path == "/healthz" || route.Path == "/readyz" {
 			r.want(200, "", line)
 			continue
 		}

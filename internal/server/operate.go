@@ -14,19 +14,19 @@ func (c *call) selection() (broker.Selection, error) {
 	return broker.Selection{From: s.Destination, Subscription: c.params.text("subscription"), Selector: c.params.text("selector")}, err
 }
 
-func (c *call) purge() (any, error) {
+func (c *call) purge() (api.Count, error) {
 	s, err := c.selection()
 	if err != nil {
-		return nil, err
+		return api.Count{}, err
 	}
 	return c.counted(c.parts.Broker.Purge(c.ctx, s))
 }
 
-func (c *call) move() (any, error) {
+func (c *call) move() (api.Count, error) {
 	to := c.params.to()
 	s, err := c.selection()
 	if err = cmp.Or(err, c.params.err); err != nil {
-		return nil, err
+		return api.Count{}, err
 	}
 	return c.counted(c.parts.Broker.Move(c.ctx, s, to))
 }
@@ -42,38 +42,32 @@ func (c *call) counted(n int64, err error) (api.Count, error) {
 	return api.Count{Count: n}, err
 }
 
-// record logs what an operator has done.
-func (c *call) record(more ...any) {
-	c.parts.Log.Info("operated", append([]any{"request", c.r.Method + " " + c.r.URL.Path, "user", c.user.Name}, more...)...)
-}
+func (c *call) pause() error  { return c.setPaused(c.parts.Broker.Pause) }
+func (c *call) resume() error { return c.setPaused(c.parts.Broker.Resume) }
 
-func (c *call) pause() (any, error)  { return c.setPaused(c.parts.Broker.Pause) }
-func (c *call) resume() (any, error) { return c.setPaused(c.parts.Broker.Resume) }
-
-func (c *call) setPaused(set func(broker.Destination, broker.Pause) error) (any, error) {
+func (c *call) setPaused(set func(broker.Destination, broker.Pause) error) error {
 	sides := c.params.sides("outgoing")
 	s, err := c.findDestination()
 	if err = cmp.Or(err, c.params.err); err != nil {
-		return nil, err
+		return err
 	}
 	if err := set(s.Destination, sides); err != nil {
-		return nil, err
+		return err
 	}
-	c.record("incoming", sides.Incoming, "outgoing", sides.Outgoing)
-	return c.showDestination()
+	return nil
 }
 
-func (c *call) deleteDestination() (any, error) {
+func (c *call) deleteDestination() (api.Count, error) {
 	s, err := c.findDestination()
 	if err != nil {
-		return nil, err
+		return api.Count{}, err
 	}
 	var held int64
 	for _, b := range s.Backlogs {
 		held += b.Messages
 	}
 	if err := c.mayDiscard(s.Destination.String(), held); err != nil {
-		return nil, err
+		return api.Count{}, err
 	}
 	return c.deleted(held, c.parts.Broker.Delete(s.Destination))
 }
@@ -92,10 +86,10 @@ func (c *call) deleted(held int64, err error) (api.Count, error) {
 	return c.counted(held, nil)
 }
 
-func (c *call) unsubscribe() (any, error) {
+func (c *call) unsubscribe() (api.Count, error) {
 	s, err := c.findSubscription(c.r.PathValue("topic"), c.r.PathValue("subscription"))
 	if err != nil {
-		return nil, err
+		return api.Count{}, err
 	}
 	return c.deleted(s.Messages, c.parts.Broker.Unsubscribe(s.Topic, s.Name))
 }

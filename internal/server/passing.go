@@ -76,16 +76,16 @@ func (p *passingSubscriptions) close() {
 }
 
 // leave ends the user's subscription that is not durable, if it is still there.
-func (c *call) leave() (any, error) {
+func (c *call) leave() (struct{}, error) {
 	from, name := c.destination(), c.ownSubscription()
 	if err := c.user.MayReceive(from); err != nil {
-		return nil, err
+		return struct{}{}, err
 	}
 	if name == "" {
-		return nil, invalid("add subscription=NAME")
+		return struct{}{}, invalid("add subscription=NAME")
 	}
 	if existing, _ := c.findSubscription(from.Name, name); existing.Durable {
-		return nil, invalid("subscription %q is durable, so it stays until an admin deletes it", name)
+		return struct{}{}, invalid("subscription %q is durable, so it stays until an admin deletes it", name)
 	}
 	c.passing.mu.Lock()
 	defer c.passing.mu.Unlock()

@@ -132,13 +132,13 @@ func (rs *receipts) close() {
 	releases.Wait()
 }
 
-func (c *call) acknowledge() (any, error) { return c.settle((*broker.Session).Acknowledge) }
-func (c *call) release() (any, error)     { return c.settle((*broker.Session).Release) }
+func (c *call) acknowledge() (api.Count, error) { return c.settle((*broker.Session).Acknowledge) }
+func (c *call) release() (api.Count, error)     { return c.settle((*broker.Session).Release) }
 
-func (c *call) settle(how func(*broker.Session, ...broker.Delivery) error) (any, error) {
+func (c *call) settle(how func(*broker.Session, ...broker.Delivery) error) (api.Count, error) {
 	locked, err := c.receipts.lock(c.user.Name, c.r.PathValue("receipt"))
 	if err != nil {
-		return nil, err
+		return api.Count{}, err
 	}
 	defer unlock(locked)
 	r := locked[0]

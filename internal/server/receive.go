@@ -77,21 +77,21 @@ func (c *call) admit(o *order) (err error) {
 	return err
 }
 
-func (c *call) receive() (any, error) {
+func (c *call) receive() (api.Received, error) {
 	o, err := c.readOrder()
 	if err != nil {
-		return nil, err
+		return api.Received{}, err
 	}
 	defer c.receives.Add(-1)
 	if c.receives.Add(1) > c.limits.receives {
-		return nil, refuse(http.StatusServiceUnavailable, "%d receives are in progress, which is the limit; try again", c.limits.receives)
+		return api.Received{}, refuse(http.StatusServiceUnavailable, "%d receives are in progress, which is the limit; try again", c.limits.receives)
 	}
 	if err := c.admit(&o); err != nil {
-		return nil, err
+		return api.Received{}, err
 	}
 	session, err := c.parts.Broker.NewSession(broker.SessionOptions{Mode: o.mode})
 	if err != nil {
-		return nil, err
+		return api.Received{}, err
 	}
 	deliveries, err := c.take(session, o)
 	answer := api.Received{Messages: make([]json.RawMessage, len(deliveries))}
@@ -109,7 +109,7 @@ func (c *call) receive() (any, error) {
 	}
 	if err != nil {
 		session.Close()
-		return nil, err
+		return api.Received{}, err
 	}
 	answer.Receipt, c.undelivered = r.id, func() { c.receipts.release(r) }
 	return answer, nil

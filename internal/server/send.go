@@ -21,10 +21,10 @@ type work struct {
 	fingerprint string
 }
 
-func (c *call) send() (answer any, err error) {
+func (c *call) send() (answer api.Sent, err error) {
 	to := c.destination()
 	if err := c.user.MaySend(to); err != nil {
-		return nil, err
+		return api.Sent{}, err
 	}
 	var w work
 	w.fingerprint, err = c.readBody(maxBody, `[{"body": "text"}]`, func(d document) error {
@@ -34,7 +34,7 @@ func (c *call) send() (answer any, err error) {
 		err = c.parts.Broker.Screen(to, &message.Message{})
 	}
 	if err != nil {
-		return nil, err
+		return api.Sent{}, err
 	}
 	return c.commit(w)
 }

@@ -6,11 +6,12 @@ import (
 	"net/http"
 
 	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/api"
 )
 
 const transactionExample = `{"acks": ["RECEIPT"], "sends": [{"destination": "queue:NAME", "messages": [{"body": "text"}]}]}`
 
-func (c *call) transact() (answer any, err error) {
+func (c *call) transact() (answer api.Sent, err error) {
 	var w work
 	w.fingerprint, err = c.readBody(maxBody, transactionExample, func(d document) error {
 		return d.object("it", func(name string) error {
@@ -24,7 +25,7 @@ func (c *call) transact() (answer any, err error) {
 		})
 	})
 	if err != nil {
-		return nil, err
+		return api.Sent{}, err
 	}
 	return c.commit(w)
 }

@@ -1,0 +1,46 @@
+package server
+
+import (
+	"fmt"
+	"log/slog"
+	"net/http"
+	"regexp"
+	"time"
+)
+
+// record adds to the audit line of this request, as keys and values for slog.
+func (c *call) record(more ...any) { c.noted = append(c.noted, more...) }
+
+// audit logs an operator's request and how it ended. It has no body and no error's
+// text, since either may quote a secret.
+func (c *call) audit(route Route, status int) {
+	outcome, user := "done", ""
+	switch {
+	case status >= http.StatusInternalServerError:
+		outcome = "failed"
+	case status != http.StatusOK:
+		outcome = "refused"
+	}
+	if c.user != nil {
+		user = c.user.Name
+	}
+	var params []slog.Attr
+	for _, name := range route.Params {
+		if value, given := c.params.given[name]; given {
+			params = append(params, slog.String(name, loggable(value)))
+		}
+	}
+	line := slog.NewRecord(time.Now(), slog.LevelInfo, "audit", 0)
+	line.Add("user", user, "from", c.r.RemoteAddr, "action", route.pattern(), "on", loggable(c.r.URL.Path),
+		slog.GroupAttrs("params", params...), "outcome", outcome, "status", status)
+	line.Add(c.noted...)
+	// Straight to the handler, so that no log.level hides it.
+	_ = c.parts.Log.Handler().Handle(c.r.Context(), line)
+}
+
+// urlTail is all that could be a URL's login or parameters.
+var urlTail = regexp.MustCompile(`(?s)://.*`)
+
+func loggable(text string) string {
+	return fmt.Sprintf("%.300s", urlTail.ReplaceAllString(text, "://***"))
+}
