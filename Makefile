@@ -17,5 +17,6 @@ bench:
 	go test ./bench -bench 'RabbitMQ|Kafka'
 	go test ./bench -bench ActiveMQ -messages 20000
 	go test ./bench -bench STOMPListener
+	go test ./bench -bench Status -benchtime 20x
 	go test ./adapters/kafka -run '^$$' -bench 'Send|Take' -benchtime 200000x -count 9
 	go test ./adapters/stomp -run '^$$' -bench 'Send|Take' -benchtime 20000x -count 3
