@@ -2,6 +2,7 @@ package adapters
 
 import (
 	"context"
+	"time"
 
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/qos"
@@ -45,6 +46,8 @@ type SourceCaps struct {
 	qos.Caps
 	// Place may be unknown until Recover has returned.
 	Place Place
+	// RoundTrip, if it is known, has the engine keep more batches on a long line.
+	RoundTrip time.Duration
 	// TwoPhase is set where messages have no identity that would show a repeat.
 	// At ExactlyOnce, Ack then stores its mark on the broker in the same step,
 	// and the engine forwards a delivery only once that is certain. Other

@@ -3,6 +3,7 @@ package adapters
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/qos"
@@ -45,6 +46,8 @@ type TargetCaps struct {
 	qos.Caps
 	// Place may be unknown until Recover has returned.
 	Place Place
+	// RoundTrip, if it is known, has the engine keep more batches on a long line.
+	RoundTrip time.Duration
 }
 
 // Item is a message with the mark that proofs know it by. Numbers rise within a

@@ -14,7 +14,6 @@ import (
 	"github.com/ferry/ferry/internal/imported"
 	"github.com/ferry/ferry/internal/journal"
 	"github.com/ferry/ferry/internal/selector"
-	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/qos"
 )
 
@@ -119,6 +118,8 @@ func (b *Bridge) await(ctx context.Context, ready func() bool) bool {
 func (b *Bridge) agree(learn func()) (agreement qos.Agreement, err error) {
 	b.update(func() {
 		learn()
+		b.source.roundTrip.Store(int64(b.sourceCaps.RoundTrip))
+		b.target.roundTrip.Store(int64(b.targetCaps.RoundTrip))
 		b.agreement, err = b.config.negotiate(b.sourceCaps, b.targetCaps)
 		agreement = b.agreement
 	})
@@ -140,26 +141,4 @@ func (b *Bridge) link(endpoint adapters.Endpoint, j *journal.Journal) adapters.L
 func (b *Bridge) warn(j *journal.Journal, text string) {
 	b.log.Warn(text)
 	_ = j.Warn(text) // a failed journal ends the hops, which report it
-}
-
-const (
-	// window is how many batches a hop has on their way at once.
-	window = 3
-	// A bridge holds this many batches in its journal, in memory, and without a
-	// buffer no more than that. Its source holds a window's worth besides.
-	journalBatches = 2 * window
-	// Go's collector lets the heap grow to twice what is live.
-	batchesPerShare = 2 * (journalBatches + window)
-)
-
-// batchLimit is a batch of at most size messages that fits the memory budget.
-func (b *Bridge) batchLimit(size int) adapters.Limit {
-	bytes := min(int64(b.config.Batch.Bytes), b.engine.memoryShare()/batchesPerShare)
-	return adapters.Limit{Messages: size, Bytes: int(max(1, bytes))}
-}
-
-// batches is the amount in n full batches.
-func (b *Bridge) batches(n int64) store.Usage {
-	limit := b.batchLimit(b.config.Batch.Size)
-	return store.Usage{Messages: n * int64(limit.Messages), Bytes: n * int64(limit.Bytes)}
 }

@@ -3,6 +3,7 @@ package bridge
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/ferry/ferry/adapters"
@@ -12,7 +13,9 @@ import (
 // side is how one hop stands with its broker. Bridge.mu guards it.
 type side struct {
 	name string
-	up   bool
+	// roundTrip repeats that of the end's caps, for use without the lock.
+	roundTrip atomic.Int64
+	up        bool
 	// trouble stays through the retries, until the hop works again.
 	trouble   error
 	nextRetry time.Time
@@ -102,7 +105,7 @@ func (b *Bridge) runSession(alive, running context.Context, j *journal.Journal, 
 		}
 	})
 	defer b.update(func() { s.up = false })
-	moved, err := p.run(alive, running, session)
+	moved, err := p.run(alive, running, session, s.window())
 	return moved || time.Since(opened) > max(time.Second, b.config.Reconnect.Min), err
 }
 

@@ -58,7 +58,7 @@ type launched struct {
 
 // run pumps until running ends or something fails, and then settles all that is
 // on its way.
-func (p *pump) run(ctx, running context.Context, s session) (moved bool, err error) {
+func (p *pump) run(ctx, running context.Context, s session, window int64) (moved bool, err error) {
 	running, halt := context.WithCancel(running)
 	defer halt()
 	slots := semaphore.NewWeighted(window)

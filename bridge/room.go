@@ -6,6 +6,7 @@ import "github.com/ferry/ferry/adapters"
 // the error says why.
 func (t *take) room(size int) (adapters.Limit, error) {
 	config, held := t.b.config, t.journal.Summary().Held
+	window, journalBatches := t.b.source.window(), t.b.journalBatches()
 	room, err := t.b.engine.db.Room()
 	if t.b.own != nil {
 		// Its messages are in the store already, and only forwarding them makes room.
@@ -32,7 +33,7 @@ func (t *take) room(size int) (adapters.Limit, error) {
 	}
 	// Whatever is delivered ahead ends up in the journal, so it must fit.
 	if ahead := t.b.batches(window + 1); config.Async && room.Messages >= ahead.Messages && room.Bytes >= ahead.Bytes {
-		limit.Ahead = window - 1
+		limit.Ahead = int(window) - 1
 	}
 	limit.Messages = int(min(int64(limit.Messages), room.Messages))
 	limit.Bytes = int(min(int64(limit.Bytes), room.Bytes))

@@ -28,6 +28,8 @@ type session struct {
 	id      string
 	maxBody int
 	writes  lane
+	// roundTrip is how long the quicker of the opening and the recovery took.
+	roundTrip time.Duration
 
 	life context.Context
 	fail context.CancelCauseFunc
@@ -36,12 +38,13 @@ type session struct {
 }
 
 func (a *adapter) open(ctx context.Context, l adapters.Link, asSource bool) (*session, link.Answer, error) {
+	began := time.Now()
 	p, opened, err := a.greet(ctx, l, link.Open, asSource)
 	if err != nil {
 		return nil, opened, err
 	}
 	p.met = true
-	s := &session{peer: p, adapter: a, link: l, id: opened.Session, maxBody: a.recall(l).maxBody}
+	s := &session{peer: p, adapter: a, link: l, id: opened.Session, maxBody: a.recall(l).maxBody, roundTrip: time.Since(began)}
 	s.writes.session = s
 	s.life, s.fail = context.WithCancelCause(context.Background())
 	s.requests.Go(s.hold)
@@ -95,10 +98,12 @@ func (s *session) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (
 	for _, item := range checkpoint.Unanswered {
 		request.Unanswered = append(request.Unanswered, link.Mark(item.Mark))
 	}
+	began := time.Now()
 	c := s.writes.begin(link.Recover, request, nil)
 	if err := c.wait(ctx); err != nil {
 		return adapters.Proof{}, err
 	}
+	s.roundTrip = min(s.roundTrip, time.Since(began))
 	proof := adapters.Proof{Doubt: c.answer.Doubt, Stranger: c.answer.Stranger, State: c.answer.State}
 	for i := range len(c.answer.Outcomes) {
 		proof.Outcomes = append(proof.Outcomes, c.answer.Outcomes.At(i))

@@ -24,7 +24,10 @@ type source struct {
 	unacknowledged int
 }
 
-func (s *source) Caps() adapters.SourceCaps { return s.caps }
+func (s *source) Caps() adapters.SourceCaps {
+	s.caps.RoundTrip = s.roundTrip
+	return s.caps
+}
 
 func (s *source) Receive(ctx context.Context, limit adapters.Limit) (adapters.Delivery, error) {
 	for ctx.Err() == nil {

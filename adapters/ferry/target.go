@@ -17,7 +17,10 @@ type target struct {
 	largest int
 }
 
-func (t *target) Caps() adapters.TargetCaps { return t.caps }
+func (t *target) Caps() adapters.TargetCaps {
+	t.caps.RoundTrip = t.roundTrip
+	return t.caps
+}
 
 func (t *target) Screen(m *message.Message) error {
 	switch size := m.Size(); {
