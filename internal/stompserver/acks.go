@@ -26,7 +26,7 @@ type unacked struct {
 	held  atomic.Int64
 }
 
-// pending is a delivery, without its message.
+// pending is a delivery, with no more of its message than the unit of order.
 type pending struct {
 	key      string
 	delivery broker.Delivery
@@ -39,7 +39,7 @@ func (c *connection) expect(s *subscription, d broker.Delivery, f *stomp.Frame) 
 	u := &c.unacked
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	d.Message = message.Message{}
+	d.Message = message.Message{UnitOfOrder: strings.Clone(d.UnitOfOrder)}
 	p := &pending{delivery: d, of: s}
 	if u.count++; c.version == stomp.V12 {
 		p.key = strconv.FormatUint(u.count, 10)
@@ -112,7 +112,11 @@ func (c *connection) acknowledge(ctx context.Context, f *stomp.Frame) (wait func
 			header, f.Get(header), source)
 	}
 	// Only after a release, or the next of a unit of order would overtake it.
-	defer s.widen(len(deliveries))
+	if t != nil && s.oneByOne && deliveries[0].UnitOfOrder != "" {
+		t.narrowed = append(t.narrowed, s)
+	} else {
+		defer s.widen(len(deliveries))
+	}
 	switch nack := f.Command == "NACK"; {
 	case s.consumer == nil: // a browser takes nothing
 	case t != nil && nack:

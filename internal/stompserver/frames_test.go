@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -106,6 +107,20 @@ func TestReleasedMessageComesBackBeforeTheNextOfItsUnit(t *testing.T) {
 		c.do("NACK id:"+m.Get("ack"), "")
 	}
 	c.do("ACK id:"+c.receive("1").Get("ack"), "")
+	c.receive("2")
+}
+
+func TestOneByOneKeepsAUnitInOrderThroughAnAbort(t *testing.T) {
+	c := start(t).connect()
+	c.do(send+" JMSXGroupID:u", "1")
+	c.do(send+" JMSXGroupID:u", "2")
+	c.do(subscribe+" activemq.prefetchSize:1", "")
+	for _, end := range append(slices.Repeat([]string{"ABORT"}, 20), "COMMIT") {
+		ack := c.receive("1").Get("ack")
+		c.do("BEGIN transaction:t", "")
+		c.do("ACK transaction:t id:"+ack, "")
+		c.do(end+" transaction:t", "")
+	}
 	c.receive("2")
 }
 

@@ -39,6 +39,8 @@ type subscription struct {
 	// turn is nil unless it is exclusive.
 	turn *turn
 
+	// oneByOne is a prefetch of 1, which keeps a unit of order through any rollback.
+	oneByOne bool
 	// room is what is left of the prefetch window, and widened says that it has grown.
 	room    atomic.Int64
 	widened chan struct{}
@@ -107,6 +109,7 @@ func (c *connection) readSubscription(f *stomp.Frame) (s *subscription, err erro
 	case len(c.subscriptions) >= c.limits.subscriptions:
 		return nil, fmt.Errorf("the connection has %d subscriptions, which is the limit; end some", len(c.subscriptions))
 	}
+	s.oneByOne = prefetch == 1
 	s.room.Store(int64(min(prefetch, maxPrefetch)))
 	if s.from, err = c.resolve(f.Get("destination")); err != nil {
 		return nil, err

@@ -15,6 +15,8 @@ import (
 type transaction struct {
 	broker.Transaction
 	nacks []broker.Delivery
+	// narrowed are the subscriptions whose windows open only when it ends.
+	narrowed []*subscription
 	// bytes is what it has taken of the connection's account.
 	bytes int
 	// spoilt is the first refusal of one of its frames. It can then only roll back.
@@ -90,6 +92,7 @@ func (c *connection) commit(ctx context.Context, f *stomp.Frame) (wait func() er
 		return nil, err
 	}
 	defer c.account.give(t.bytes)
+	defer t.widen()
 	if err = t.spoilt; err == nil {
 		wait, err = c.session.Submit(ctx, t.Transaction)
 	}
@@ -106,6 +109,13 @@ func (c *connection) abort(f *stomp.Frame) error {
 	if err == nil {
 		c.account.give(t.bytes)
 		c.release(slices.Concat(t.Acks, t.nacks))
+		t.widen()
 	}
 	return err
+}
+
+func (t *transaction) widen() {
+	for _, s := range t.narrowed {
+		s.widen(1)
+	}
 }
