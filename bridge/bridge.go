@@ -57,12 +57,12 @@ type Bridge struct {
 	hold         *hold
 	backlog      int64
 	stopped      bool
-	// emptying is set by Drain.
-	emptying  bool
-	lastError string
-	shown     condition
-	since     time.Time
-	changed   chan struct{}
+	// emptying is set by Drain, and confirming once that has only a question for the source.
+	emptying, confirming bool
+	lastError            string
+	shown                condition
+	since                time.Time
+	changed              chan struct{}
 }
 
 func newBridge(e *Engine, config Config) (*Bridge, error) {

@@ -41,7 +41,7 @@ func (b *Bridge) condition() condition {
 	}
 	switch {
 	case b.stopped && !b.config.Started:
-		return condition{state: Stopped, detail: "the config says started: false"}
+		return condition{state: Stopped, detail: "it is not started"}
 	case b.stopped && b.emptying:
 		return condition{state: Stopped, detail: "it has been drained"}
 	case b.stopped:
@@ -70,7 +70,7 @@ func (b *Bridge) condition() condition {
 		return c
 	case b.noRoom != nil:
 		return trouble(Blocked, forStore, b.noRoom)
-	case b.emptying && b.target.up:
+	case b.emptying && b.target.up && (b.source.finished || b.source.trouble == nil):
 		return condition{state: Forwarding, detail: "draining its journal to " + b.targetCaps.Name}
 	case b.source.trouble != nil:
 		return broker(Connecting, &b.source)

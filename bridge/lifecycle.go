@@ -68,6 +68,7 @@ func (b *Bridge) serve(alive, sending, taking context.Context) error {
 	var hops sync.WaitGroup
 	hops.Go(func() {
 		b.runHop(alive, taking, j, &b.source, b.openTake)
+		b.confirmForDrain(alive, sending, j)
 		b.update(func() { b.source.finished = true })
 		if b.config.UntilEmpty && taking.Err() == nil {
 			stopSending()
@@ -99,7 +100,7 @@ func (b *Bridge) stop(ctx context.Context, drain Drain) {
 		b.await(waiting, func() bool { return b.source.finished || b.stopped || b.hold != nil })
 	}
 	b.stopTaking()
-	b.await(ctx, func() bool { return b.source.finished || b.journal == nil })
+	b.await(ctx, func() bool { return b.source.finished || b.journal == nil || b.confirming })
 	if drain != drainNothing {
 		b.linger(waiting, drain)
 	}

@@ -89,6 +89,27 @@ func (b *Bridge) Drain() {
 	}()
 }
 
+// confirmForDrain asks the source about batches that a crash has left unconfirmed, and
+// takes nothing. If the source has given them up, only the journal has them.
+func (b *Bridge) confirmForDrain(alive, sending context.Context, j *journal.Journal) {
+	summary, needed := j.Summary(), false
+	b.update(func() {
+		needed = b.emptying && summary.Held.Messages > summary.Books.Pending
+		b.confirming = needed
+	})
+	if !needed {
+		return
+	}
+	b.runHop(alive, sending, j, &b.source, func(ctx context.Context, j *journal.Journal) (session, error) {
+		session, err := b.openTake(ctx, j)
+		if err != nil {
+			return nil, err
+		}
+		session.close()
+		return nil, errExhausted
+	})
+}
+
 // Revive is for Ferry's own use. It puts dead letters at the end of the journal that
 // they came from, whether or not its bridge runs.
 func (e *Engine) Revive(ctx context.Context, revival deadletter.Revival) error {
