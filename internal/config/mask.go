@@ -3,16 +3,22 @@ package config
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 )
 
 // mask stands for a secret in a Definition that is shown.
 const mask = "***"
 
-var (
-	endKeys    = []string{"source", "target"}
-	secretKeys = []string{"password", "token"}
-)
+var endKeys = []string{"source", "target"}
+
+// secretKeys are those of an endpoint's map. As in a URL, a lone user may be a token.
+func secretKeys(end map[string]any) []string {
+	if end["password"] == nil && end["password_file"] == nil {
+		return []string{"password", "token", "user"}
+	}
+	return []string{"password", "token"}
+}
 
 // Masked gives d without its passwords and tokens.
 func (d Definition) Masked() Definition {
@@ -20,7 +26,7 @@ func (d Definition) Masked() Definition {
 		if before, secret, after := cutSecret(end); secret != "" {
 			end["url"] = before + mask + after
 		}
-		for _, key := range secretKeys {
+		for _, key := range secretKeys(end) {
 			if end[key] != nil {
 				end[key] = mask
 			}
@@ -39,7 +45,7 @@ func (d Definition) Unmasked(predecessor Definition) (Definition, error) {
 			_, secret, _ = cutSecret(old)
 			end["url"], lacking = before+secret+after, !same || secret == ""
 		}
-		for _, key := range secretKeys {
+		for _, key := range secretKeys(end) {
 			if end[key] == mask {
 				end[key], lacking = old[key], lacking || !same || old[key] == nil
 			}
@@ -100,5 +106,9 @@ func recipient(end map[string]any) string {
 	if i := strings.IndexAny(rest, "/?"); i >= 0 {
 		rest = rest[:i]
 	}
-	return fmt.Sprintf("%q %q %#v %#v", scheme, rest, end["provider"], end["user"])
+	user := end["user"]
+	if slices.Contains(secretKeys(end), "user") {
+		user = nil
+	}
+	return fmt.Sprintf("%q %q %#v %#v", scheme, rest, end["provider"], user)
 }

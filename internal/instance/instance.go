@@ -92,7 +92,7 @@ func (in *Instance) forward() (err error) {
 	if in.agent, err = saf.NewAgent(in.Store, in.broker, in.Engine); err != nil {
 		return err
 	}
-	return in.roster.Start(roster.Parts{Broker: in.broker, Engine: in.Engine, Agent: in.agent, Adapters: Adapters(in.broker)})
+	return in.roster.Start(roster.Parts{Broker: in.broker, Engine: in.Engine, Agent: in.agent})
 }
 
 // OpenFor opens what one bridge needs, which the caller adds to the Engine. Nothing

@@ -19,7 +19,7 @@ type holder struct {
 }
 
 func (in *Instance) bridges() (all []bridge.Status) {
-	if in.roster == nil {
+	if in.roster == nil || in.roster.Engine == nil { // a single bridge, or a start that failed
 		return in.Engine.Statuses()
 	}
 	for _, s := range in.roster.Statuses() {

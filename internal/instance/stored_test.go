@@ -15,6 +15,7 @@ func TestAStoredBridgeFollowsTheConfigAndOutlivesARestart(t *testing.T) {
 	const named = "endpoints: {exit: 'queue:out'}"
 	r := start(t, named, "defaults: {bridges: {qos: duplicate-okay}}")
 	r.want(200, `{"name":"exit","url":"queue:out"}`, "GET /v1/endpoints")
+	r.want(200, `{"guarantee":{`, `POST /v1/bridge-checks {"connect":true,"definition":{`+inToOut+`}}`)
 	r.want(200, `"defined_in":"console"`, create("b", `"source":"queue:in","target":"exit","batch":{"size":7}`))
 	r.want(409, "already", create("b", inToOut))
 	r.want(200, "", create("other", `"source":"queue:x","target":"queue:y"`))
@@ -40,6 +41,10 @@ func TestAStoredBridgeFollowsTheConfigAndOutlivesARestart(t *testing.T) {
 	r.want(409, "config file", `PUT /v1/bridges/b {"definition":{`+inToOut+`}}`)
 	r.reload()
 	r.want(404, "", "GET /v1/bridges/b")
+	r.await(`"pending":0`, "/v1/bridges/other")
+	r.want(200, `"left_behind":[]`, "DELETE /v1/bridges/other")
+	r.restart()
+	r.want(200, `{"bridges":[]}`, "GET /v1/bridges")
 }
 
 func TestADefinitionReachesNothingOfTheServers(t *testing.T) {

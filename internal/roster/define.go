@@ -100,7 +100,7 @@ func (r *Roster) define(name string, draft func(present *plan) (record, error)) 
 // read holds a definition against the config and the other stored bridges. A level
 // that is out of reach is a mistake here, where someone is at hand to correct it.
 func (r *Roster) read(present *plan, name string, d config.Definition) (bridge.Config, error) {
-	scope := present.config.Scope(r.Adapters)
+	scope := present.config.Scope(r.byScheme)
 	for other, kept := range present.records {
 		if other != name && kept.Definition != nil {
 			_, _ = scope.Read(other, kept.Definition) // for its subscription; its status has its mistakes
@@ -110,7 +110,7 @@ func (r *Roster) read(present *plan, name string, d config.Definition) (bridge.C
 	if err != nil {
 		return b, err
 	}
-	if _, err := b.Plan(r.Adapters); err != nil {
+	if _, err := b.Plan(r.byScheme); err != nil {
 		return b, config.Mistakes{{Path: "qos", Text: err.Error()}}
 	}
 	return b, nil
@@ -127,9 +127,9 @@ func (r *Roster) Check(ctx context.Context, name string, d config.Definition, co
 	if err != nil {
 		return api.Checked{}, err
 	}
-	agreement, problem := b.Plan(r.Adapters)
+	agreement, problem := b.Plan(r.byScheme)
 	if connect {
-		agreement, problem = impatient(b).Probe(ctx, r.Adapters, r.db.Name())
+		agreement, problem = impatient(b).Probe(ctx, r.byScheme, r.db.Name())
 	}
 	if problem != nil {
 		return api.Checked{Problem: problem.Error()}, ctx.Err()

@@ -63,7 +63,7 @@ func (r *Roster) mayDelete(ctx context.Context, name string, force bool) error {
 		return stillPending(name, n)
 	}
 	if e := present.entries[name]; e.definedIn != api.Nowhere && e.fault == nil {
-		if agreement, err := impatient(e.config).Probe(ctx, r.Adapters, r.db.Name()); err != nil && agreement.Take.End == "" {
+		if agreement, err := impatient(e.config).Probe(ctx, r.byScheme, r.db.Name()); err != nil && agreement.Take.End == "" {
 			return refuse("bridge %s cannot reach an end (%s); try again, or delete it with %s, which may leave a subscription or bookkeeping there", name, oneLine(err), withForce)
 		}
 	}
@@ -105,6 +105,10 @@ func (r *Roster) atStake(b bridge.Config, sourceBacklog int64) int64 {
 	n := summary.Held.Messages + int64(summary.Suspects)
 	if err != nil {
 		n = max(n, 1) // a damaged journal may hold any number
+	}
+	// The store lags behind a bridge that runs.
+	if running := r.Engine.Bridge(b.Name); running != nil && running.Status().State != bridge.Stopped {
+		n = running.Status().Pending
 	}
 	if r.heir(r.present.Load(), b) != "" {
 		return n

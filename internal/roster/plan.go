@@ -1,7 +1,6 @@
 package roster
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -50,7 +49,7 @@ func (r *Roster) plan(c config.Config, records map[string]record, only string) *
 		b := d.Bridge()
 		p.entries[b.Name] = entry{definedIn: api.InFile, config: b, imported: &d}
 	}
-	scope := c.Scope(r.Adapters)
+	scope := c.Scope(r.byScheme)
 	for _, name := range slices.Sorted(maps.Keys(records)) {
 		p.addRecord(scope, name)
 	}
@@ -77,6 +76,7 @@ func (p *plan) addRecord(scope *config.Scope, name string) {
 		p.entries[name] = entry{definedIn: api.InConsole, config: b, fault: err}
 	case kept.Order.Verb == emptied && kept.Last != nil:
 		b := p.lend(*kept.Last)
+		scope.Mention(b.Source) // it may have a batch to confirm
 		scope.Mention(b.Target)
 		p.entries[name] = entry{config: b}
 	case kept.Order.Verb == deleted:
@@ -111,8 +111,8 @@ func (p *plan) settle(scope *config.Scope, name string, e entry) {
 	}
 	e.fingerprint = scope.Fingerprint(e.config)
 	if d := e.imported; d != nil {
-		// Its queue's other settings are the broker's, which changes them in place.
-		e.fingerprint += fmt.Sprint(d.NonPersistentQoS, " ", d.Queue.OnExpiry, " ", d.Queue.ErrorQueue)
+		// Its queue's settings are the broker's, which changes them in place.
+		e.fingerprint += d.NonPersistentQoS.String()
 	}
 	if e.fault != nil {
 		e.fingerprint = e.fault.Error()

@@ -75,7 +75,7 @@ func (r *Roster) add(name string, e entry) error {
 	switch {
 	case e.fault != nil:
 		r.log.Error("failed", "bridge", name, "detail", e.misfit())
-		return nil
+		return nil //nolint:nilerr // it fails alone
 	case e.imported != nil:
 		return r.Agent.Add(*e.imported)
 	case e.config.Draining && r.isDrained(name):
@@ -103,5 +103,5 @@ func (r *Roster) add(name string, e entry) error {
 
 func (r *Roster) isDrained(name string) bool {
 	summary, err := journal.Peek(r.db, name)
-	return err == nil && summary.Books.Pending == 0
+	return err == nil && summary.Held.Messages == 0
 }

@@ -25,8 +25,9 @@ import (
 // Roster is safe for concurrent use.
 type Roster struct {
 	Parts
-	db  *store.DB
-	log *slog.Logger
+	db       *store.DB
+	byScheme map[string]adapters.Adapter
+	log      *slog.Logger
 	// present is replaced whole, so that a status never waits for an operation.
 	present atomic.Pointer[plan]
 	// life ends at Interrupt.
@@ -44,14 +45,12 @@ type Parts struct {
 	Broker *broker.Broker
 	Engine *bridge.Engine
 	Agent  *saf.Agent
-	// Adapters are the engine's.
-	Adapters map[string]adapters.Adapter
 }
 
 // Open makes the first plan, so that the broker can open with all its destinations.
-// The adapters need only describe endpoints.
+// The adapters are for checks, to which a local queue need not exist yet.
 func Open(s *storage.Store, c config.Config, byScheme map[string]adapters.Adapter, log *slog.Logger) (*Roster, error) {
-	r := &Roster{Parts: Parts{Adapters: byScheme}, db: (*store.DB)(s), log: log, saved: map[string]string{}}
+	r := &Roster{byScheme: byScheme, db: (*store.DB)(s), log: log, saved: map[string]string{}}
 	records, err := r.readRecords()
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the stored bridges: %w", err)

@@ -67,6 +67,8 @@ func (p *plan) describe(s bridge.Status) api.Bridge {
 		s.State, s.WaitingFor, s.Detail, s.QoS = bridge.Connecting, "", "it is being changed", e.config.QoS
 	case s.State == bridge.Stopped && e.order.Verb != "" && e.order.Verb != started:
 		s.Detail, s.Since = e.order.String(), e.order.At
+	case s.State == bridge.Stopped && planned && !e.config.Started:
+		s.Detail = "the config says started: false"
 	}
 	if last != nil {
 		s.Source, s.Target, s.Notes = last.Source.String(), last.Target.String(), last.Notes

@@ -77,7 +77,7 @@ func start(t *testing.T, changes ...func(*setup)) *rig {
 	engine := must(bridge.NewEngine(s, bridge.Options{Adapters: byScheme, Logger: log}))
 	agent := must(saf.NewAgent(s, b, engine))
 	running := must(roster.Open(s, c, byScheme, log))
-	if err := running.Start(roster.Parts{Broker: b, Engine: engine, Agent: agent, Adapters: byScheme}); err != nil {
+	if err := running.Start(roster.Parts{Broker: b, Engine: engine, Agent: agent}); err != nil {
 		t.Fatal(err)
 	}
 	link := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

@@ -1,0 +1,68 @@
+//go:build linux
+
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestOrphanDrainsWithAProvidersLoginAndItsOwnSelector(t *testing.T) {
+	t.Parallel()
+	const token = "a-token-that-is-never-stored"
+	far := newFerry(t, "queues: {orders: {}}", "users: {near: {token: "+token+", role: admin}}")
+	provider := fmt.Sprintf("providers: {far: {url: 'ferry://%s', token: %s}}", far.address, token)
+	f := newFerry(t, provider, "bridges:",
+		`  orders: {source: 'queue:in', target: {provider: far, queue: orders}, buffer: {bytes: 1MiB}, selector: "region = 'eu'", unmatched: dead-letter}`)
+	f.start()
+	source := f.plainQueue("in")
+	source.publishWith(source.next(30, small), map[string]string{"region": "eu"})
+	source.send([]string{"unwanted"}, map[string]string{"region": "us"})
+	f.await("a backlog", func(s status) bool { return s.Received == 31 })
+	f.kill()
+
+	files, _ := filepath.Glob(filepath.Join(f.data(), "*"))
+	for _, file := range files {
+		if content, _ := os.ReadFile(file); bytes.Contains(content, []byte(token)) {
+			t.Errorf("%s has the token", file)
+		}
+	}
+	f.configure(provider)
+	f.start()
+	far.start()
+	f.awaitState("orphaned")
+	f.command(1, "bridge", "delete", theBridge)
+	f.command(0, "bridge", "drain", theBridge)
+	await(t, "the orphan to go", func() bool { return !hasAll(f.mustGet("/v1/bridges"), theBridge) })
+	if letters := f.deadLetters(); len(letters) != 1 || letters[0].Message.Body != "unwanted" {
+		t.Errorf("the dead letters are %+v", letters)
+	}
+	if out := f.command(0, "bridge", "delete", theBridge); hasAll(out, "left behind") {
+		t.Error(out)
+	}
+	far.stop()
+	far.configure("queues: {orders: {}}")
+	far.start()
+	far.plainQueue("orders").expect(source.published)
+}
+
+func TestStopsAndDrainsUnderLoadLoseAndRepeatNothing(t *testing.T) {
+	t.Parallel()
+	source, _ := ferryQueue(t)
+	target, _ := ferryQueue(t)
+	f := newFerry(t)
+	f.start()
+	f.command(0, "bridge", "create", theBridge, "--from", source.url(), "--to", target.url())
+	for _, verb := range []string{"stop", "drain", "stop", "drain"} {
+		source.publish(1000)
+		f.command(0, "bridge", verb, theBridge)
+		f.kill()
+		f.start()
+		f.awaitState("stopped", "by an operator")
+		f.command(0, "bridge", "start", theBridge)
+	}
+	f.expectDelivered(source, target)
+}
