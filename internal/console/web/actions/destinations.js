@@ -105,4 +105,4 @@ export function destinationField(more) {
 
 // discardBox is the only way to force a delete, so messages that come while the
 // dialog is open are not discarded unasked.
-export const discardBox = (n) => n > 0 && checkbox({ name: 'force', required: true, label: `Discard the ${count(n, 'message')} that it holds` });
+const discardBox = (n) => n > 0 && checkbox({ name: 'force', required: true, label: `Discard the ${count(n, 'message')} that it holds` });

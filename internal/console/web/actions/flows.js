@@ -6,7 +6,7 @@ import { go } from '../lib/route.js';
 import { nouns } from '../model/flows.js';
 import { operated } from '../model/live.js';
 import { checkbox, textField } from '../parts/fields.js';
-import { destinationField, discardBox, pauseStep, resumeStep } from './destinations.js';
+import { destinationField, pauseStep, resumeStep } from './destinations.js';
 import { confirmed, direct } from './perform.js';
 import { reload } from './reload.js';
 
@@ -84,13 +84,21 @@ function deleteStep(flow) {
   return confirmed('Delete', {
     title: `Delete the ${nouns[flow.kind]} ${flow.name}?`,
     danger: true,
-    body: [h('p', 'This also removes its subscription and its bookkeeping on the brokers. It cannot be undone.'), discardBox(flow.pending)],
+    body: [
+      h('p', flow.kind === 'bridges' && 'Its subscription and its bookkeeping on the brokers go with it. ', 'This cannot be undone.'),
+      checkbox({ name: 'force', required: flow.pending > 0, label: forceLabel(flow) }),
+    ],
     async operation({ force }) {
-      await remove(flow.path, { force: Boolean(force) });
+      const { left_behind: left } = await remove(flow.path, { force: Boolean(force) });
       go([flow.kind]);
-      return `${flow.name} is deleted.`;
+      return [`${flow.name} is deleted.`, ...(left ?? []).map((text) => `Left behind: ${text}`)];
     },
   });
+}
+
+function forceLabel(flow) {
+  const discard = flow.pending > 0 ? `Discard the ${count(flow.pending, 'message')} that it holds` : 'Force: discard whatever still waits for it';
+  return flow.kind === 'bridges' ? `${discard}, and go ahead even if a broker cannot be reached` : discard;
 }
 
 export function retryAll(flows) {

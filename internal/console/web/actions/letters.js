@@ -20,8 +20,8 @@ export function letterSteps({ id, origin, reason }, mayHaveArrived) {
         destinationField({ required: false, placeholder: 'Where it came from', hint: 'Leave this empty, or name a queue such as queue:repairs.' }),
       ],
       async operation({ to }) {
-        const { replayed } = await post(['dead-letters', 'replay'], { ...filter, to: to.trim() });
-        return `Replayed ${count(replayed, 'dead letter')}.`;
+        const { replayed, damaged } = await post(['dead-letters', 'replay'], { ...filter, to: to.trim() });
+        return [`Replayed ${count(replayed, 'dead letter')}.`, damaged > 0 && `${count(damaged, 'damaged one')} cannot be replayed.`];
       },
     }),
     confirmed(`Purge${scope}`, {

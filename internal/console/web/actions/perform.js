@@ -8,7 +8,7 @@ import { problem } from '../parts/notices.js';
 const toastTime = 6000;
 let toastTimer;
 
-// toast leaves a failure on the screen until it is dismissed.
+// toast leaves all but plain success on the screen until it is dismissed.
 export function toast(text, tone = 'good') {
   const place = document.getElementById('toasts');
   const dismiss = () => render(place);
@@ -17,10 +17,15 @@ export function toast(text, tone = 'good') {
   if (tone === 'good') toastTimer = setTimeout(dismiss, toastTime);
 }
 
-// perform runs an operation, which gives the words for its success.
-export async function perform(operation) {
+// An operation gives the words for its success, or a list of those and any caveats.
+function report(outcome) {
+  const lines = [outcome].flat().filter(Boolean);
+  toast(lines.join('\n'), lines.length > 1 ? 'warn' : 'good');
+}
+
+async function perform(operation) {
   try {
-    toast(await operation());
+    report(await operation());
   } catch (failure) {
     toast(failure.message, 'bad');
   }
@@ -39,7 +44,7 @@ export function ask({ title, body, verb, danger, operation }) {
     [busy, failure] = [true, null];
     draw();
     try {
-      toast(await operation(values));
+      report(await operation(values));
       dialog.close();
     } catch (caught) {
       [busy, failure] = [false, caught];

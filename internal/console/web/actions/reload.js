@@ -17,6 +17,10 @@ async function preview() {
     title: 'Reload the config file?',
     body: h('ul.plain', changes.map(({ action, what }) => h('li', h('span.tag', action), ' ', what))),
     verb: 'Reload',
-    operation: async () => `Reloaded, with ${count((await post(['reload'])).changes.length, 'change')}.`,
+    async operation() {
+      const done = await post(['reload']);
+      const waiting = done.changes.filter(({ action }) => action === 'restart-needed');
+      return [`Reloaded, with ${count(done.changes.length - waiting.length, 'change')}.`, ...waiting.map(({ what }) => `Needs a restart: ${what}`)];
+    },
   });
 }

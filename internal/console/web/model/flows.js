@@ -1,5 +1,5 @@
 // A flow is a bridge or an imported destination: the API describes both alike.
-import { elapsed, seconds } from '../lib/format.js';
+import { count, elapsed, seconds } from '../lib/format.js';
 
 export const nouns = { bridges: 'bridge', saf: 'imported destination' };
 
@@ -19,11 +19,14 @@ export const toneOf = (state) => stateTones[state] ?? 'idle';
 const slowConnect = 10;
 
 export function flowsOf(status) {
-  const all = [...status.bridges.map((s) => flowOf('bridges', s)), ...status.saf.map((s) => flowOf('saf', s))];
+  const queues = new Map(status.queues.map((queue) => [`queue:${queue.name}`, queue]));
+  const all = [...status.bridges.map((s) => flowOf('bridges', s, queues.get(s.source))), ...status.saf.map((s) => flowOf('saf', s))];
   return all.sort(byGravity);
 }
 
-function flowOf(kind, s) {
+function flowOf(kind, s, sourceQueue) {
+  // A bridge that stands still may have taken nothing, but a local source knows what waits.
+  const behind = s.state !== 'forwarding' && sourceQueue?.messages > 0 ? sourceQueue : null;
   const stuck = s.state === 'connecting' && (s.detail === s.last_error || elapsed(s.since) > slowConnect);
   return {
     ...s, kind,
@@ -33,8 +36,8 @@ function flowOf(kind, s) {
     from: endOf(s.source),
     to: endOf(s.target),
     // An imported destination's pending count includes its queue.
-    backlog: kind === 'saf' ? s.pending : s.pending + Math.max(0, s.source_backlog),
-    oldest: seconds(s.oldest_pending_age),
+    backlog: kind === 'saf' ? s.pending : s.pending + (behind?.messages ?? Math.max(0, s.source_backlog)),
+    oldest: Math.max(seconds(s.oldest_pending_age), seconds(behind?.oldest_age ?? '')),
   };
 }
 
@@ -68,5 +71,8 @@ export function groupBy(items, keyOf) {
   }
   return [...groups.values()];
 }
+
+// countFlows gives words such as "3 bridges and 1 imported destination".
+export const countFlows = (flows) => groupBy(flows, (flow) => flow.kind).map((some) => count(some.length, nouns[some[0].kind])).join(' and ');
 
 export const sum = (items, valueOf) => items.reduce((total, item) => total + valueOf(item), 0);

@@ -3,7 +3,7 @@
 import { flowSteps, retryAll } from '../actions/flows.js';
 import { deleteSubscription, destinationSteps } from '../actions/destinations.js';
 import { count, duration, seconds } from '../lib/format.js';
-import { byGravity, groupBy, nouns } from './flows.js';
+import { byGravity, countFlows, groupBy, nouns } from './flows.js';
 import { live } from './live.js';
 import { allSubscriptions, isLeftOver, subscriptionPath } from './subscriptions.js';
 
@@ -77,14 +77,13 @@ export function flowTrouble(flow) {
 function sharedTrouble(flows) {
   const [first] = flows;
   const { problem, advice, steps } = diagnose(first);
-  const kinds = groupBy(flows, (flow) => flow.kind).map((some) => count(some.length, nouns[some[0].kind]));
   return {
     id: causeOf(first), tone: flowTrouble(first).tone, state: first.state, flows,
-    subject: kinds.join(' and '), title: `are ${problem}`, why: `${first.name}: ${first.detail}`, advice,
+    subject: countFlows(flows), title: `are ${problem}`, why: `${first.name}: ${first.detail}`, advice,
     steps: [
       steps.includes('retry') && retryAll(flows),
       steps.includes('target') && flowSteps(first).target,
-      { label: 'List them', path: [first.kind], params: { filter: first.state } },
+      ...groupBy(flows, (flow) => flow.kind).map(([{ kind }]) => ({ label: `List the ${nouns[kind]}s`, path: [kind], params: { filter: first.state } })),
     ],
   };
 }

@@ -51,10 +51,10 @@ export function flowPage(kind, name) {
 }
 
 function waitingTile(flow) {
-  return tile('Oldest pending message', flow.oldest > 0 ? duration(flow.oldest) : '–',
+  return tile('Oldest message', flow.oldest > 0 ? duration(flow.oldest) : '–',
     h('ul.ranking', [
       ['Pending in Ferry', number(flow.pending)],
-      flow.kind === 'saf' ? ['Their size', size(flow.pending_bytes)] : ['At the source', number(Math.max(0, flow.source_backlog))],
+      flow.kind === 'saf' ? ['Their size', size(flow.pending_bytes)] : ['At the source', number(flow.backlog - flow.pending)],
       ['Next retry', flow.next_retry ? until(flow.next_retry) : '–'],
     ].map(([label, value]) => h('li', h('span.muted', label), value))));
 }

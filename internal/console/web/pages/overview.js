@@ -56,7 +56,7 @@ const census = () => groupBy(live.flows, (flow) => flow.state).map((alike) => `$
 
 function oldestTile() {
   const waiting = live.flows.filter((flow) => flow.oldest >= 1).sort((a, b) => b.oldest - a.oldest).slice(0, 3);
-  if (waiting.length === 0) return tile('Oldest pending message', '–', h('p.muted', 'Of those that Ferry has taken, none has waited a second.'));
-  return tile('Oldest pending message', duration(waiting[0].oldest),
+  if (waiting.length === 0) return tile('Oldest message', '–', h('p.muted', 'Of those that Ferry has taken, none has waited a second.'));
+  return tile('Oldest message', duration(waiting[0].oldest),
     h('ul.ranking', waiting.map((flow) => h('li', { key: flow.id }, link(flow.path, flow.name), h('span.muted', duration(flow.oldest))))));
 }

@@ -3,7 +3,7 @@
 import { h } from '../lib/dom.js';
 import { count, number, rate } from '../lib/format.js';
 import { href } from '../lib/route.js';
-import { groupBy, sum } from '../model/flows.js';
+import { countFlows, groupBy, sum } from '../model/flows.js';
 import { rateOf } from '../model/history.js';
 import { badge } from './notices.js';
 
@@ -51,7 +51,7 @@ function sharedLane(flows, pick) {
   const [gravest] = flows;
   const alike = flows.filter((flow) => flow.state === gravest.state).length;
   return h('button.lane.shared', { type: 'button', class: gravest.tone, onclick: () => pick(routeOf(gravest)) },
-    h('strong', count(flows.length, 'flow')), badge(`${number(alike)} ${gravest.state}`, gravest.tone),
+    h('strong', countFlows(flows)), badge(`${number(alike)} ${gravest.state}`, gravest.tone),
     h('span.sub.wide', flows.slice(0, 5).map((flow) => flow.name).join(', ')),
     h('span.sub.narrow', `${gravest.from.product} → ${gravest.to.product}`), h('span.sub', load(flows)));
 }
