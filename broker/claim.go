@@ -94,6 +94,9 @@ func (q *queue) examine(cl *claim, r *row) error {
 			return err
 		}
 	}
+	if largest := cl.left.Largest; largest > 0 && int(r.size) > largest {
+		return failure(ErrTooLarge, "the next message of %s has more than the %d bytes that were asked for", q.inWords(), largest)
+	}
 	cl.taken = append(cl.taken, claimed{r, q.hold(r, c)})
 	cl.left.Messages, cl.left.Bytes = cl.left.Messages-1, cl.left.Bytes-int(r.size)
 	if r.unit == "" {

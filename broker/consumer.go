@@ -39,6 +39,9 @@ type Limit struct {
 	Messages int
 	// Bytes is crossed by the last message at most. Zero is 4 MiB.
 	Bytes int
+	// Largest, unless it is zero, ends the batch before a message of more bytes, which
+	// stays as it is. If that is the first, the error is ErrTooLarge.
+	Largest int
 	// Wait is how long to wait for a first message, once none is found.
 	Wait time.Duration
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -121,6 +122,15 @@ func (u *User) MayAct(as Role) error {
 	return nil
 }
 
+// Own gives the broker's name for a user's subscription or client id. It begins with
+// the user, if there is one, so that none can take the messages of another or of a bridge.
+func (u *User) Own(name string) string {
+	if u.Name == "" {
+		return name
+	}
+	return url.PathEscape(u.Name) + "/" + name
+}
+
 // MaySend refuses a destination that is not on the user's send list.
 func (u *User) MaySend(to broker.Destination) error { return u.may("send", u.Send, to) }
 
@@ -128,8 +138,9 @@ func (u *User) MaySend(to broker.Destination) error { return u.may("send", u.Sen
 func (u *User) MayReceive(from broker.Destination) error { return u.may("receive", u.Receive, from) }
 
 func (u *User) may(list string, patterns []string, d broker.Destination) error {
-	// A temporary queue's name cannot be guessed, and the broker knows its owner.
-	if u.Role == Admin || d.Temporary() || slices.ContainsFunc(patterns, func(p string) bool { return matches(p, d) }) {
+	// A temporary queue's name cannot be guessed, and the broker knows its owner. Who
+	// may send needs one for answers, and who may receive answers to one.
+	if u.Role == Admin || d.Temporary() && len(u.Send)+len(u.Receive) > 0 || slices.ContainsFunc(patterns, func(p string) bool { return matches(p, d) }) {
 		return nil
 	}
 	return fmt.Errorf("%w: %.300q is not among the destinations in users.%s.%s; add it there", ErrForbidden, d.String(), u.Name, list)

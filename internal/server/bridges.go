@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -48,7 +49,7 @@ func (c *call) showDoubt() (api.Doubt, error) {
 	for i := 0; i < len(doubt.Messages) && room.take(doubt.Messages[i]); i++ {
 		answer.Messages = append(answer.Messages, msgjson.Encode(doubt.Messages[i], "", time.Now()))
 	}
-	return answer, err
+	return answer, cmp.Or(err, room.err)
 }
 
 func (c *call) resolve() error {

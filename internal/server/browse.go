@@ -22,19 +22,27 @@ const (
 )
 
 // page is the room that an answer has left.
-type page struct{ items, bytes int }
+type page struct {
+	broker.Limit
+	// err is set once it has met a message that there is no memory for.
+	err error
+}
 
 func (c *call) newPage() (*page, error) {
-	items := c.params.number("limit", defaultPage, api.MaxPage)
-	bytes, err := c.answerRoom()
-	return &page{items, bytes}, cmp.Or(c.params.err, err)
+	room, err := c.answerRoom()
+	room.Messages = c.params.number("limit", defaultPage, api.MaxPage)
+	return &page{Limit: room}, cmp.Or(c.params.err, err)
 }
 
 func (p *page) take(m *message.Message) bool {
-	if p.items <= 0 || p.bytes <= 0 {
+	if p.Messages <= 0 || p.Bytes <= 0 {
 		return false
 	}
-	p.items, p.bytes = p.items-1, p.bytes-m.Size()
+	if p.Largest > 0 && m.Size() > p.Largest {
+		p.err = errNoRoomForMessage
+		return false
+	}
+	p.Messages, p.Bytes = p.Messages-1, p.Bytes-m.Size()
 	return true
 }
 
@@ -81,7 +89,7 @@ func (c *call) pageOf(from broker.Destination, filter *selector.Selector, all it
 			answer.Messages, last = append(answer.Messages, msgjson.EncodeBrowsed(&m.Message, m.InFlight, from.String(), time.Now())), m.Position
 		default:
 			answer.Next = new(strconv.FormatUint(last, 10))
-			return answer, nil
+			return answer, room.err
 		}
 	}
 	return answer, nil

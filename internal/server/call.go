@@ -24,8 +24,7 @@ type call struct {
 	ctx    context.Context
 	user   *access.User
 	params params
-	// held is its share of the server's memory.
-	held int64
+	share  share
 	// turn is its share of the turns of large bodies.
 	turn int64
 	// noted goes into its audit line.
@@ -46,7 +45,7 @@ func (s *Server) handler(route Route) http.Handler {
 		// connection that is gone, which the next read or write reports.
 		_ = c.control.SetWriteDeadline(time.Time{})
 		defer c.discardBody()
-		defer func() { s.memory.add(-c.held); s.turns.Release(c.turn) }()
+		defer func() { s.memory.add(&c.share, -c.share.held); s.turns.Release(c.turn) }()
 
 		status := http.StatusOK
 		answer, err := c.run(route)
@@ -90,8 +89,7 @@ func (c *call) reply(status int, answer any) error {
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(answer) // the API's types always encode
-	c.memory.add(int64(text.Len()))
-	c.held += int64(text.Len())
+	c.memory.add(&c.share, int64(text.Len()))
 
 	header := c.w.Header()
 	header.Set("Content-Type", "application/json")

@@ -44,21 +44,25 @@ func (c *call) listDeadLetters() (api.DeadLetters, error) {
 		case !filter.Has(l):
 		case room.take(l.Message):
 			answer.DeadLetters = append(answer.DeadLetters, letterOf(l))
-		default:
+		case room.err == nil:
 			answer.Next = &answer.DeadLetters[len(answer.DeadLetters)-1].ID
 		}
-		return answer.Next == nil && c.ctx.Err() == nil
+		return answer.Next == nil && room.err == nil && c.ctx.Err() == nil
 	})
 	if err = cmp.Or(err, c.ctx.Err()); err != nil {
 		return answer, fmt.Errorf("cannot read the dead letters: %w", err)
 	}
-	return answer, nil
+	return answer, room.err
 }
 
 func (c *call) showDeadLetter() (api.DeadLetter, error) {
 	l, err := c.findLetter(c.r.PathValue("id"))
 	if err != nil {
 		return api.DeadLetter{}, err
+	}
+	room, err := c.newPage()
+	if err != nil || !room.take(l.Message) {
+		return api.DeadLetter{}, cmp.Or(err, room.err)
 	}
 	return letterOf(*l), nil
 }

@@ -1,11 +1,8 @@
 package server
 
 import (
-	"net/http"
-	"sync"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"golang.org/x/sync/semaphore"
 )
 
@@ -60,50 +57,3 @@ const (
 	// quarter of the memory. Large requests so never shut out small ones.
 	smallRequest = 256 << 10
 )
-
-// memory counts what the requests in progress hold.
-type memory struct {
-	mu   sync.Mutex
-	used int64
-}
-
-func (m *memory) take(n, limit int64) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	fits := m.used+n <= limit
-	if fits {
-		m.used += n
-	}
-	return fits
-}
-
-func (m *memory) add(n int64) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.used += n
-}
-
-// hold counts n more bytes against the memory until the request ends.
-func (c *call) hold(n int) error {
-	limit, total := c.limits.memory, c.held+int64(n)
-	if total > max(smallRequest, c.turn) {
-		limit = c.limits.largeMemory()
-	}
-	switch {
-	case total > limit:
-		return refuse(http.StatusRequestEntityTooLarge, "the request takes more than %s once it is read; send less at a time", humanize.IBytes(uint64(limit)))
-	case !c.memory.take(int64(n), limit):
-		return refuse(http.StatusServiceUnavailable, "the requests in progress hold all the %s that they may; try again", humanize.IBytes(uint64(limit)))
-	}
-	c.held = total
-	return nil
-}
-
-// answerRoom gives the bytes of messages that an answer may gather. It reserves
-// nothing, since a receive may wait long; the answer counts once it is made.
-func (c *call) answerRoom() (int, error) {
-	if c.memory.take(0, c.limits.memory/2) {
-		return pageBytes, nil
-	}
-	return smallRequest, c.hold(0)
-}

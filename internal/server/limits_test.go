@@ -36,11 +36,7 @@ func (r *rig) hears(status int, words string, conn net.Conn) {
 }
 
 func (r *rig) awaitMemory(holds func(used int64) bool) {
-	r.await("the memory", func() bool {
-		r.routes.memory.mu.Lock()
-		defer r.routes.memory.mu.Unlock()
-		return holds(r.routes.memory.used)
-	})
+	r.await("the memory", func() bool { return holds(r.routes.memory.inUse()) })
 }
 
 func TestABodyThatAnnouncesTooMuchIsRefusedUnread(t *testing.T) {
@@ -149,4 +145,43 @@ func TestALongWaitAndASlowBodyOutlastTheServersTimeouts(t *testing.T) {
 	fmt.Fprint(conn, body)
 	r.hears(200, "ids", conn)
 	waiting.Wait()
+}
+
+func TestAnswersThatNobodyReadsShutNoSmallRequestOut(t *testing.T) {
+	r := start(t, func(s *setup) {
+		s.limits.memory = 4 << 20
+		s.serve = func(l net.Listener, h http.Handler, log *slog.Logger) func() { return Serve(narrow{l}, h, log) }
+	})
+	large := strings.Repeat("x", 5<<19)
+	r.send("a", large)
+	r.send("a", large)
+	r.send("a", large)
+	var deaf []net.Conn
+	for i := range int64(2) {
+		deaf = append(deaf, r.announce("POST /v1/queues/a/receive?ack=auto", 0))
+		r.awaitMemory(func(used int64) bool { return used > (i+1)*int64(len(large)) })
+	}
+	r.send("b", "small")
+	r.want(200, "small", "GET /v1/queues/b/messages")
+	r.want(200, "", "POST /v1/receipts/"+r.receives("small", `queues/b/receive {"max":9}`)+"/ack")
+	r.want(503, "try again", "POST /v1/queues/a/receive?ack=auto")
+	r.want(503, "try again", "GET /v1/queues/a/messages")
+	for _, conn := range deaf {
+		conn.Close()
+	}
+	r.awaitMemory(func(used int64) bool { return used == 0 })
+	if a := r.want(200, "", "POST /v1/queues/a/receive"); a.bodies() != large || strings.Contains(a.text, `"redelivered":true`) {
+		t.Error("a refused receive took the message")
+	}
+}
+
+// narrow keeps the kernel from holding an answer that is not read.
+type narrow struct{ net.Listener }
+
+func (l narrow) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		err = tcp.SetWriteBuffer(64 << 10)
+	}
+	return conn, err
 }

@@ -51,10 +51,7 @@ func (c *call) setPaused(set func(broker.Destination, broker.Pause) error) error
 	if err = cmp.Or(err, c.params.err); err != nil {
 		return err
 	}
-	if err := set(s.Destination, sides); err != nil {
-		return err
-	}
-	return nil
+	return set(s.Destination, sides)
 }
 
 func (c *call) deleteDestination() (api.Count, error) {

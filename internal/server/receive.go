@@ -2,8 +2,8 @@ package server
 
 import (
 	"encoding/json"
+	"errors"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/ferry/ferry/adapters/message"
@@ -53,19 +53,18 @@ func (c *call) readOrder() (o order, err error) {
 	return o, p.err
 }
 
-// ownSubscription is the broker's name for the subscription that is asked for. As
-// over STOMP it begins with the user, so that none can take the messages of another
-// or of a bridge. An admin names any as it is listed.
+// ownSubscription is the broker's name for the subscription that is asked for. An
+// admin names any as it is listed.
 func (c *call) ownSubscription() string {
 	name := c.params.text("subscription")
 	if name == "" || c.user.Role == access.Admin {
 		return name
 	}
-	return url.PathEscape(c.user.Name) + "/" + name
+	return c.user.Own(name)
 }
 
 // admit cuts an order to the room that the server has.
-func (c *call) admit(o *order) (err error) {
+func (c *call) admit(o *order) error {
 	if o.mode != broker.AutoAck {
 		room, err := c.receipts.room(c.user.Name, c.limits.holding)
 		if err != nil {
@@ -73,7 +72,8 @@ func (c *call) admit(o *order) (err error) {
 		}
 		o.limit.Messages = min(o.limit.Messages, room)
 	}
-	o.limit.Bytes, err = c.answerRoom()
+	room, err := c.answerRoom()
+	o.limit.Bytes, o.limit.Largest = room.Bytes, room.Largest
 	return err
 }
 
@@ -126,5 +126,9 @@ func (c *call) take(session *broker.Session, o order) ([]broker.Delivery, error)
 		return nil, err
 	}
 	defer consumer.Close()
-	return consumer.ReceiveBatch(c.ctx, o.limit)
+	deliveries, err := consumer.ReceiveBatch(c.ctx, o.limit)
+	if errors.Is(err, broker.ErrTooLarge) {
+		err = errNoRoomForMessage
+	}
+	return deliveries, err
 }
