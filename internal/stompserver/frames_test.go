@@ -234,3 +234,19 @@ func TestStopTellsClientsOverTLS(t *testing.T) {
 	c.expectError("stopping")
 	f.expectStored("one")
 }
+
+func TestATemporaryQueueNeedsSomeRight(t *testing.T) {
+	f := start(t, func(s *setup) {
+		s.users = []access.User{
+			{Name: "asks", Token: adapters.SecretText("a"), Send: []string{"q"}},
+			{Name: "answers", Token: adapters.SecretText("b"), Receive: []string{"q"}},
+			{Name: "looks", Token: adapters.SecretText("c"), Role: access.Viewer},
+		}
+	})
+	const fill, listen = "SEND destination:/temp-queue/x", "SUBSCRIBE id:s destination:/temp-queue/x"
+	f.connect("login:asks passcode:a").do(listen, "")
+	f.connect("login:answers passcode:b").do(fill, "")
+	looks := f.connect("login:looks passcode:c")
+	looks.refused(fill, "", "users.looks.send")
+	looks.refused(listen, "", "users.looks.receive")
+}

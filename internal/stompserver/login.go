@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -103,25 +102,17 @@ func (c *connection) logIn(hello *stomp.Frame) (err error) {
 		if err != nil {
 			return err
 		}
-		if holder, taken := c.clients.LoadOrStore(c.scoped(id), c.wire.conn.RemoteAddr()); taken {
+		if holder, taken := c.clients.LoadOrStore(c.user.Own(id), c.wire.conn.RemoteAddr()); taken {
 			// Clients of ActiveMQ know this case by the words "already connected from".
 			return fmt.Errorf("client-id %.80q is already connected from %s; close that connection, or use another id", id, holder)
 		}
-		c.clientID = c.scoped(id)
+		c.clientID = c.user.Own(id)
 	}
 	client := cmp.Or(c.clientID, rand.Text())
 	if c.session, err = c.broker.NewSession(broker.SessionOptions{ClientID: client}); err == nil {
 		c.lazy, err = c.broker.NewSession(broker.SessionOptions{ClientID: client, Mode: broker.DupsOK})
 	}
 	return err
-}
-
-// scoped keeps one user's names apart from another's.
-func (c *connection) scoped(name string) string {
-	if c.users.Open() {
-		return name
-	}
-	return url.PathEscape(c.user.Name) + "/" + name
 }
 
 // logOut undoes as much of logIn as was done.

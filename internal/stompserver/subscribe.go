@@ -140,7 +140,7 @@ func (c *connection) subscriptionName(f *stomp.Frame) (string, error) {
 	case name == "":
 		return "", nil
 	case shared:
-		return strings.Clone(c.scoped(name)), nil
+		return strings.Clone(c.user.Own(name)), nil
 	case c.clientID == "":
 		return "", errors.New("a durable subscription belongs to a client; add client-id to CONNECT, or shared:true here")
 	default:
