@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/ferry/ferry/internal/spelling"
 )
@@ -93,14 +94,25 @@ func (l *loader) undefined(n *node, name, what string, known map[string]endpoint
 // value. So a mistake quotes only what looks like a plain word, number, name or path,
 // and never what a variable holds.
 var (
-	wordLike     = regexp.MustCompile(`^[\pL\pN_.+-]{1,40}$`)
+	wordLike     = short{40, regexp.MustCompile(`^[\pL\pN_.+-]+$`)}
 	numberLike   = regexp.MustCompile(`^[\d.,: \[\]]{1,40}[A-Za-z]{0,4}$`)
 	variableLike = regexp.MustCompile(`^\$\{\w+\}$`)
-	nameLike     = regexp.MustCompile(`^[^:@=\pC]{1,200}$`)
-	pathLike     = regexp.MustCompile(`^[\pL\pN_./\\*-]{1,200}\.[A-Za-z]{1,8}$|^\.{0,2}/[\pL\pN_./-]{1,200}$`)
+	nameLike     = short{200, regexp.MustCompile(`^[^:@=\pC]+$`)}
+	pathLike     = short{200, regexp.MustCompile(`^[\pL\pN_./\\*-]+\.[A-Za-z]{1,8}$|^\.{0,2}/[\pL\pN_./-]+$`)}
 	loginLike    = regexp.MustCompile(`(?is):.*@|(password|token)[ :=]`)
 	quoted       = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 )
+
+// short is a pattern with a limit on length. Inside the pattern, that would cost
+// megabytes: a copy of Unicode's tables for each repeat.
+type short struct {
+	letters int
+	pattern *regexp.Regexp
+}
+
+func (s short) MatchString(text string) bool {
+	return utf8.RuneCountInString(text) <= s.letters && s.pattern.MatchString(text)
+}
 
 func (n *node) shown() string {
 	switch {

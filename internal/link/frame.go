@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"sync"
 	"time"
 
@@ -47,6 +48,9 @@ var (
 	})
 )
 
+// contents are buffers for what is yet to be compressed.
+var contents = sync.Pool{New: func() any { return new([]byte) }}
+
 // Pack makes a frame. now is the clock that the messages' times go by.
 func Pack[H Head](head H, items []adapters.Item, now time.Time) ([]byte, error) {
 	text, err := json.Marshal(head)
@@ -60,7 +64,10 @@ func Pack[H Head](head H, items []adapters.Item, now time.Time) ([]byte, error) 
 	if len(text) > maxHead || len(items) > MaxItems || size > MaxFrame {
 		return nil, fmt.Errorf("%d messages of %d bytes are %w", len(items), size, ErrTooLarge)
 	}
-	content := append(order.AppendUint32(make([]byte, 0, size), uint32(len(text))), text...)
+	buffer := contents.Get().(*[]byte)
+	defer contents.Put(buffer)
+	*buffer = slices.Grow((*buffer)[:0], size)
+	content := append(order.AppendUint32(*buffer, uint32(len(text))), text...)
 	for _, item := range items {
 		content = order.AppendUint64(order.AppendUint64(content, item.Mark.Run), item.Mark.Number)
 		at := len(content)

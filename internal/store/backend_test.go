@@ -38,11 +38,15 @@ func must[T any](v T, err error) T {
 var everything = store.Range{To: "\x7f"}
 
 func contents(b store.Backend, r store.Range) (pairs []string) {
+	var values [][]byte
 	if err := b.Scan(r, func(key string, value []byte) bool {
-		pairs = append(pairs, key+"="+string(value))
+		pairs, values = append(pairs, key), append(values, value)
 		return true
 	}); err != nil {
 		panic(err)
+	}
+	for i := range pairs {
+		pairs[i] += "=" + string(values[i]) // only now, since they must outlast the scan
 	}
 	return pairs
 }
