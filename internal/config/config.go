@@ -74,7 +74,7 @@ func Load(path string, checks Checks) (Config, error) {
 	l := &loader{checks: checks, mistakes: map[Mistake]bool{}, secrets: map[string]bool{}, files: map[string]bool{}}
 	d := document{
 		Config: Default(), providers: map[string]endpoint{}, endpoints: map[string]endpoint{},
-		readers: map[claim]string{}, tokens: map[string]string{}, written: map[string]*node{}, secretFiles: map[string]string{},
+		readers: map[Claim]string{}, tokens: map[string]string{}, written: map[string]*node{}, secretFiles: map[string]string{},
 	}
 	d.Data = filepath.Join(filepath.Dir(path), d.Data)
 	l.document = &d
@@ -108,7 +108,7 @@ type document struct {
 	// tokens has the user who has each.
 	tokens map[string]string
 	// readers has the bridge that has each claim.
-	readers map[claim]string
+	readers map[Claim]string
 	// written has each bridge without its defaults.
 	written map[string]*node
 	// secretFiles has those of each bridge's ends.

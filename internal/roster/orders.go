@@ -1,7 +1,10 @@
 package roster
 
 import (
+	"context"
+
 	"github.com/ferry/ferry/internal/api"
+	"github.com/ferry/ferry/internal/deadletter"
 )
 
 // StopBridge stops a bridge until StartBridge, through restarts. It also ends a drain.
@@ -72,6 +75,12 @@ func (r *Roster) order(name string, give func(entry, *record) error) (status api
 		return nil
 	})
 	return status, err
+}
+
+// Revive puts dead letters back in their bridge's journal. It waits for any other
+// operation, since a delete that has found the journal empty would discard them.
+func (r *Roster) Revive(ctx context.Context, revival deadletter.Revival) error {
+	return r.operate(func(*plan) error { return r.Engine.Revive(ctx, revival) })
 }
 
 // RetryAll ends every wait for a next try.

@@ -51,7 +51,7 @@ func (r *Roster) plan(c config.Config, records map[string]record, only string) *
 	}
 	scope := c.Scope(r.byScheme)
 	for _, name := range slices.Sorted(maps.Keys(records)) {
-		p.addRecord(scope, name)
+		r.addRecord(p, scope, name)
 	}
 	p.broker = scope.Broker()
 	for name, e := range p.entries {
@@ -64,7 +64,7 @@ func (r *Roster) plan(c config.Config, records map[string]record, only string) *
 	return p
 }
 
-func (p *plan) addRecord(scope *config.Scope, name string) {
+func (r *Roster) addRecord(p *plan, scope *config.Scope, name string) {
 	kept := p.records[name]
 	switch _, inFile := p.entries[name]; {
 	case inFile && kept.Definition != nil:
@@ -76,6 +76,9 @@ func (p *plan) addRecord(scope *config.Scope, name string) {
 		p.entries[name] = entry{definedIn: api.InConsole, config: b, fault: err}
 	case kept.Order.Verb == emptied && kept.Last != nil:
 		b := p.lend(*kept.Last)
+		if _, err := b.Plan(r.byScheme); err != nil {
+			return // its login has gone, so it is an orphan until a config has one to lend
+		}
 		scope.Mention(b.Source) // it may have a batch to confirm
 		scope.Mention(b.Target)
 		p.entries[name] = entry{config: b}
@@ -88,6 +91,22 @@ func (p *plan) addRecord(scope *config.Scope, name string) {
 func (p *plan) lend(b bridge.Config) bridge.Config {
 	b.Source, b.Target = p.config.Lend(b.Source), p.config.Lend(b.Target)
 	return b
+}
+
+// rival names another bridge that takes from this one's subscription, if this one takes
+// too. The config's own check goes by "started", which an operator can overrule.
+func (p *plan) rival(name string) string {
+	claim := func(e entry) (config.Claim, bool) {
+		c, subscribes := config.ClaimOf(e.config)
+		return c, subscribes && !e.config.Draining
+	}
+	own, takes := claim(p.entries[name])
+	for other, e := range p.entries {
+		if theirs, takesToo := claim(e); takes && takesToo && other != name && theirs == own {
+			return other
+		}
+	}
+	return ""
 }
 
 // settle brings an entry and its record up to date with each other.

@@ -35,6 +35,9 @@ func (r *Roster) amend(name string, amended record) error {
 	records := maps.Clone(present.records)
 	records[name] = amended
 	next := r.plan(present.config, records, name)
+	if other := next.rival(name); other != "" {
+		return refuse("bridge %s has the same subscription, and each would get only some of its messages; stop it first", other)
+	}
 	if err := r.save(map[string]record{name: next.records[name]}); err != nil {
 		return err
 	}

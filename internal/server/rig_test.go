@@ -45,6 +45,8 @@ type setup struct {
 	limits     limits
 	autoCreate bool
 	log        slog.Handler
+	// wrap, if set, changes the adapter of queues.
+	wrap func(adapters.Adapter) adapters.Adapter
 	// serve is Serve, unless a test needs other time-outs.
 	serve func(net.Listener, http.Handler, *slog.Logger) func()
 }
@@ -74,6 +76,9 @@ func start(t *testing.T, changes ...func(*setup)) *rig {
 	}}
 	b := must(broker.Open(s, c.Broker))
 	byScheme := map[string]adapters.Adapter{"nats": nats.New(nats.Options{}), "queue": local.New(local.Options{Broker: b})}
+	if with.wrap != nil {
+		byScheme["queue"] = with.wrap(byScheme["queue"])
+	}
 	engine := must(bridge.NewEngine(s, bridge.Options{Adapters: byScheme, Logger: log}))
 	agent := must(saf.NewAgent(s, b, engine))
 	running := must(roster.Open(s, c, byScheme, log))

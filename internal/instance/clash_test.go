@@ -1,0 +1,28 @@
+package instance
+
+import "testing"
+
+func TestAnOrphanThatHasLostItsLoginDoesNotStopAStart(t *testing.T) {
+	const url = "kafka://ann:hush@$CLOSED?topic=t&sasl=plain"
+	r := start(t, "bridges: {b: {source: 'queue:in', target: '"+url+"', qos: duplicate-okay, buffer: {bytes: 1MiB}}}")
+	r.send("queues/in", "1")
+	r.await(`"pending":1`, "/v1/bridges/b")
+	r.reload()
+	r.want(200, "", "POST /v1/bridges/b/drain")
+	r.restart()
+	r.want(200, `"state":"orphaned"`, "GET /v1/bridges/b")
+	r.want(409, "sasl needs a user and a password", "POST /v1/bridges/b/drain")
+	r.reload("endpoints: {lender: '" + url + "'}")
+	r.await(`"waiting_for":"target"`, "/v1/bridges/b")
+}
+
+func TestAStartCannotGiveASubscriptionTwoReaders(t *testing.T) {
+	r := start(t, "defaults: {bridges: {source: 'topic:t', subscription: s}}", "bridges: {a: {target: 'queue:x'}, b: {target: 'queue:y', started: false}}")
+	r.want(409, "bridge a has the same subscription", "POST /v1/bridges/b/start")
+	r.want(200, "", "POST /v1/bridges/a/stop")
+	r.want(200, "", "POST /v1/bridges/b/start")
+	r.want(409, "bridge b has the same subscription", "POST /v1/bridges/a/start")
+	r.await(`"state":"forwarding"`, "/v1/bridges/b")
+	r.send("topics/t", "1")
+	r.expect("y", "1")
+}
