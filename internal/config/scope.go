@@ -43,7 +43,7 @@ func (s *Scope) Read(name string, d Definition) (bridge.Config, error) {
 	// Reading marks the nodes that are at fault, and the defaults serve other bridges too.
 	n = n.over(s.document.bridgeDefaults.clone())
 	for _, key := range endKeys {
-		l.confine(n.child(key))
+		l.confine(n.child(key), s.document.bridgeDefaults.at(key, "provider"))
 	}
 	l.addMergedBridge(n)
 	if len(l.mistakes) == 0 {
@@ -54,6 +54,14 @@ func (s *Scope) Read(name string, d Definition) (bridge.Config, error) {
 		mistakes[i].Path = strings.TrimPrefix(strings.TrimPrefix(m.Path, root), ".")
 	}
 	return bridge.Config{}, mistakes
+}
+
+// at gives the node at this path, or nil.
+func (n *node) at(path ...string) *node {
+	for i := 0; n != nil && i < len(path); i++ {
+		n = n.child(path[i])
+	}
+	return n
 }
 
 func (n *node) clone() *node {
@@ -69,19 +77,24 @@ func (n *node) clone() *node {
 }
 
 // confine keeps the file's logins and certificates to the hosts, and the encryption,
-// that the file gives them.
-func (l *loader) confine(end *node) {
+// that the file gives them. The usual provider is that of the defaults, or nil.
+func (l *loader) confine(end, usual *node) {
 	if end == nil {
 		return
 	}
-	url, tls := end.child("url"), end.child("tls")
+	url, provider, tls := end.child("url"), end.child("provider"), end.child("tls")
 	inherited := func(n *node) bool { return !n.supplied }
 	fromFile := func(n *node) bool { return inherited(n) && slices.Contains(providerKeys.names(), n.name) }
-	if url != nil && url.supplied {
-		if slices.ContainsFunc(end.children, fromFile) || tls != nil && slices.ContainsFunc(tls.children, inherited) {
-			l.report(url, "defaults.bridges has a login or a certificate for this end, which may not go to another address; write the end as a URL, not as a map")
+	borrows := slices.ContainsFunc(end.children, fromFile) || tls != nil && slices.ContainsFunc(tls.children, inherited)
+	const elsewhere = "defaults.bridges has a login or a certificate for this end, which may not go to another address; write the end as a URL or an endpoint's name, not as a map"
+	switch {
+	case url != nil && url.supplied:
+		if borrows {
+			l.report(url, elsewhere)
 		}
-	} else if tls != nil && tls.supplied && tls.kind == scalarNode && tls.text != "true" {
+	case borrows && usual != nil && provider != nil && provider.text != usual.text:
+		l.report(provider, elsewhere)
+	case tls != nil && tls.supplied && tls.kind == scalarNode && tls.text != "true":
 		l.report(tls, "can only be turned on here, since the connection is the config file's; remove the key")
 	}
 }

@@ -26,3 +26,24 @@ func TestAStartCannotGiveASubscriptionTwoReaders(t *testing.T) {
 	r.send("topics/t", "1")
 	r.expect("y", "1")
 }
+
+func TestADefaultLoginStaysWithItsProvider(t *testing.T) {
+	r := start(t, "providers: {near: 'nats://$CLOSED', far: 'nats://$CLOSED?tls=true'}",
+		"defaults: {bridges: {target: {provider: near, user: ann, password: hush}}}")
+	check := func(provider string) string {
+		return `POST /v1/bridge-checks {"definition":{"source":"queue:in","target":{"provider":"` + provider + `","subject":"s"}}}`
+	}
+	r.want(400, "may not go to another", check("far"))
+	r.want(200, `{"guarantee":{`, check("near"))
+}
+
+func TestANewSourceLeavesTheOldSubscriptionItsMessages(t *testing.T) {
+	r := backlog(t, "topic:t", "topics/t")
+	r.reload("topics: {t: {}}", "bridges: {b: {source: 'queue:in', target: 'queue:out'}}")
+	r.send("topics/t", "3")
+	r.send("queues/in", "4")
+	r.want(200, "", "POST /v1/queues/out/resume")
+	r.want(200, "", "POST /v1/bridges/b/retry")
+	r.expect("out", "1", "2", "4")
+	r.want(200, `"messages":1,`, "GET /v1/topics/t/subscriptions/ferry.test.b")
+}
