@@ -77,7 +77,7 @@ func TestMessagesOutliveTheirBridgeAsOrphans(t *testing.T) {
 		w.config.Name, w.config.Started = "renamed", false
 		p = w.start()
 		settle()
-		p.wantState(bridge.Stopped, "", "started: false")
+		p.wantState(bridge.Stopped, "", "not started")
 		if s := p.engine.Statuses()[0]; s.Name != "orders" || s.State != bridge.Orphaned || s.Pending != 2 {
 			t.Errorf("%+v", s)
 		}
