@@ -3,8 +3,10 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -77,6 +79,73 @@ func TestConsoleCreatesABridgeSeesItBlockSettlesADoubtAndReplays(t *testing.T) {
 		t.Errorf("the target has %q", got)
 	}
 	b.visit("Overview", "Nothing needs attention")
+
+	// The same doubt again, with the other decision.
+	await(t, "an empty journal", func() bool { return strings.Contains(f.mustGet("/v1/bridges/"+theBridge), `"pending":0`) })
+	target.holdAnswers()
+	outbox.send([]string{"again"}, nil)
+	await(t, "the message to arrive unanswered", func() bool { return target.count() == 1 })
+	target.proxy.Down()
+	far.kill()
+	must(t, os.RemoveAll(far.data()))
+	far.start()
+	target.proxy.Up()
+	b.press("Review and settle")
+	b.press("Resend")
+	b.confirm("Resend", "sends them again")
+	await(t, "the resent message", func() bool { return target.count() == 1 })
+}
+
+func TestConsolePutsAnOutageBeforeAnOrphanDrainsThatAndPurgesLetters(t *testing.T) {
+	t.Parallel()
+	target, _ := ferryQueue(t)
+	const kept = `queues: {old: {}, few: {}, junk: {}, tight: {quota: {messages: 1}}}
+topics: {many: {}}
+bridges:
+  few: {source: 'queue:few', target: 'queue:tight'}
+  many: {source: 'topic:many', target: 'queue:tight'}
+  picky: {source: 'queue:junk', target: 'queue:tight', selector: wanted, unmatched: dead-letter}`
+	f := newFerry(t, kept, "  ancient: {source: 'queue:old', target: '"+target.url()+"'}")
+	f.start()
+	f.plainQueue("old").send([]string{"first"}, nil)
+	await(t, "a forwarded message", func() bool { return strings.Contains(f.mustGet("/v1/bridges/ancient"), `"forwarded":1`) })
+	target.holdAnswers()
+	f.plainQueue("old").send([]string{"second"}, nil)
+	await(t, "the message to arrive unanswered", func() bool { return target.count() == 2 })
+	target.proxy.Down()
+	f.configure(kept)
+	f.command(0, "reload", "--server", "http://"+f.address)
+	f.plainQueue("junk").send([]string{"spam"}, nil)
+	f.plainQueue("tight").send([]string{"fills it"}, nil)
+	f.plainQueue("few").send([]string{"a", "b"}, nil)
+	for range 3 {
+		f.command(0, "send", "topic:many", "c", "--server", "http://"+f.address)
+	}
+	b := openTab(t, "http://"+f.address)
+
+	for i, title := range []string{"many is blocked", "few is blocked", "tight is full", "ancient is no longer defined"} {
+		b.see(fmt.Sprintf(".trouble:nth-child(%d)", i+1), title)
+	}
+	b.see(".ranking", "many")
+	b.press("Define it again")
+	b.await("the old ends", `(source, target) => document.querySelector('[name=source]')?.value === source &&
+		document.querySelector('[name=target]').value.includes(target)`, "queue:old", target.proxy.Addresses())
+	target.proxy.Up()
+	b.visit("Overview", "attention")
+	b.press("Drain")
+	b.confirm("Drain", "ancient is draining")
+	await(t, "the orphan to empty", func() bool {
+		status, err := f.get("/v1/bridges/ancient")
+		return err != nil || strings.Contains(status, `"pending":0`)
+	})
+	if got := target.take(); !slices.Equal(got, []string{"first", "second"}) {
+		t.Errorf("the target has %q", got)
+	}
+
+	b.visit("Dead letters", "Dead letters")
+	b.press("Purge all")
+	b.confirm("Purge all", "Purged 1 dead letter")
+	b.see("main", "No dead letters")
 }
 
 func (b *tab) expectOnlyText() {

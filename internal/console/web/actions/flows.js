@@ -32,7 +32,15 @@ const command = (flow, verb, outcome) => async () => {
 const tell = (flow, label, verb, outcome) => direct(label, command(flow, verb, outcome));
 
 function bridgeSteps(flow, isOrphan) {
-  if (isOrphan) return { define: { label: 'Define it again', path: ['new-bridge'], params: { name: flow.name }, forAdmin: true } };
+  const drain = confirmed('Drain', {
+    title: `Drain ${flow.name}?`,
+    body: h('p', 'It takes no more from its source, forwards what its journal holds, and then stops.'),
+    operation: command(flow, 'drain', 'is draining'),
+  });
+  if (isOrphan) {
+    const { name, source, target } = flow;
+    return { drain, define: { label: 'Define it again', path: ['new-bridge'], params: { name, source, target }, forAdmin: true } };
+  }
   const runs = flow.state !== 'stopped';
   return {
     start: !runs && tell(flow, 'Start', 'start', 'is started'),
@@ -41,11 +49,7 @@ function bridgeSteps(flow, isOrphan) {
       body: h('p', 'It takes and sends nothing until it is started, even after Ferry restarts. Pending messages stay in its journal.'),
       operation: command(flow, 'stop', 'is stopped'),
     }),
-    drain: runs && confirmed('Drain', {
-      title: `Drain ${flow.name}?`,
-      body: h('p', 'It takes no more from its source, forwards what its journal holds, and then stops.'),
-      operation: command(flow, 'drain', 'is draining'),
-    }),
+    drain: runs && drain,
     edit: flow.defined_in === 'console' && { label: 'Edit', path: [...flow.path, 'edit'], forAdmin: true },
     clone: confirmed('Clone', {
       title: `Clone ${flow.name}`,

@@ -6,7 +6,10 @@ export const nouns = { bridges: 'bridge', saf: 'imported destination' };
 // Tones, gravest first.
 export const tones = ['bad', 'warn', 'idle', 'good'];
 
-export const byGravity = (a, b) => tones.indexOf(a.tone) - tones.indexOf(b.tone);
+// Among warnings, an outage comes before what may be harmless.
+const rank = ({ tone, state }) => 2 * tones.indexOf(tone) - Number(state === 'blocked' || state === 'full');
+
+export const byGravity = (a, b) => rank(a) - rank(b) || b.backlog - a.backlog;
 
 const stateTones = {
   'in-doubt': 'bad', failed: 'bad', blocked: 'warn', orphaned: 'warn', standby: 'warn', full: 'warn', congested: 'warn',
@@ -19,14 +22,19 @@ export const toneOf = (state) => stateTones[state] ?? 'idle';
 const slowConnect = 10;
 
 export function flowsOf(status) {
-  const queues = new Map(status.queues.map((queue) => [`queue:${queue.name}`, queue]));
-  const all = [...status.bridges.map((s) => flowOf('bridges', s, queues.get(s.source))), ...status.saf.map((s) => flowOf('saf', s))];
-  return all.sort(byGravity);
+  const local = new Map([
+    ...status.queues.map((queue) => [`queue:${queue.name}`, queue]),
+    ...status.topics.flatMap((topic) => topic.subscriptions.map((s) => [`topic:${topic.name} ${s.name}`, s])),
+  ]);
+  const sourceOf = (s) => local.get(s.source) ?? local.get(`${s.source} ferry.${status.instance}.${s.name}`);
+  const all = [...status.bridges.map((s) => flowOf('bridges', s, sourceOf(s))), ...status.saf.map((s) => flowOf('saf', s))];
+  // Healthy backlogs change with every poll, and must not shuffle the rows.
+  return all.sort((a, b) => (a.tone === 'good' && b.tone === 'good' ? 0 : byGravity(a, b)));
 }
 
-function flowOf(kind, s, sourceQueue) {
+function flowOf(kind, s, localSource) {
   // A bridge that stands still may have taken nothing, but a local source knows what waits.
-  const behind = s.state !== 'forwarding' && sourceQueue?.messages > 0 ? sourceQueue : null;
+  const behind = s.state !== 'forwarding' && localSource?.messages > 0 ? localSource : null;
   const stuck = s.state === 'connecting' && (s.detail === s.last_error || elapsed(s.since) > slowConnect);
   return {
     ...s, kind,

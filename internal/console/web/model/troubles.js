@@ -1,9 +1,9 @@
-// What needs an operator. A trouble has a tone, a title, why it is so, advice, and
+// What needs an operator. A trouble has a tone, a title, a backlog, why it is so, advice, and
 // the steps that deal with it. Some have flows, of which they speak.
 import { flowSteps, retryAll } from '../actions/flows.js';
 import { deleteSubscription, destinationSteps } from '../actions/destinations.js';
 import { count, duration, seconds } from '../lib/format.js';
-import { byGravity, countFlows, groupBy, nouns } from './flows.js';
+import { byGravity, countFlows, groupBy, nouns, sum } from './flows.js';
 import { live } from './live.js';
 import { allSubscriptions, isLeftOver, subscriptionPath } from './subscriptions.js';
 
@@ -44,7 +44,7 @@ function diagnose(flow) {
         : say('unable to run', 'Correct the config file and reload it, or the broker that the error names.', 'reload');
     case 'orphaned':
       return isBridge
-        ? say('no longer defined', 'Its messages are safe. Define a bridge with this name to forward them.', 'define', 'delete')
+        ? say('no longer defined', 'Its messages are safe. Drain it to forward what its journal holds, or define it again to forward all.', 'drain', 'define', 'delete')
         : say('no longer defined', 'Its messages are safe. Put it back in the config file, or move them.', 'move', 'delete');
     case 'standby':
       return say('held by another connection', 'After a broken link this passes by itself. If it lasts, stop the other Ferry that runs it.', 'retry');
@@ -68,7 +68,7 @@ export function flowTrouble(flow) {
   if (!diagnosis) return null;
   const steps = flowSteps(flow);
   return {
-    id: flow.id, tone: flow.tone === 'good' ? 'idle' : flow.tone, state: flow.state, flows: [flow],
+    id: flow.id, tone: flow.tone === 'good' ? 'idle' : flow.tone, state: flow.state, flows: [flow], backlog: flow.backlog,
     subject: flow.name, path: flow.path, title: `is ${diagnosis.problem}`, why: flow.detail, advice: diagnosis.advice, notes: flow.notes,
     steps: diagnosis.steps.map((key) => steps[key]),
   };
@@ -78,7 +78,7 @@ function sharedTrouble(flows) {
   const [first] = flows;
   const { problem, advice, steps } = diagnose(first);
   return {
-    id: causeOf(first), tone: flowTrouble(first).tone, state: first.state, flows,
+    id: causeOf(first), tone: flowTrouble(first).tone, state: first.state, flows, backlog: sum(flows, (flow) => flow.backlog),
     subject: countFlows(flows), title: `are ${problem}`, why: `${first.name}: ${first.detail}`, advice,
     steps: [
       steps.includes('retry') && retryAll(flows),
@@ -95,6 +95,7 @@ export function destinationTrouble(kind, d) {
   const open = { label: kind === 'queues' ? 'Browse' : 'See subscriptions', path };
   const say = (tone, title, advice, ...next) => ({
     id: path.join('/'), tone, state: d.state, subject: `${kind === 'queues' ? 'Queue' : 'Topic'} ${d.name}`, path, title, advice, steps: next,
+    backlog: sum(kind === 'queues' ? [d] : d.subscriptions, (held) => held.messages),
     why: kind === 'queues' && `${count(d.messages, 'message')}, ${count(d.consumers, 'consumer')}`,
   });
   switch (d.state) {
@@ -119,7 +120,7 @@ function subscriptionTrouble(s) {
   const leftOver = isLeftOver(s);
   const age = seconds(s.oldest_age);
   return (leftOver || (s.consumers === 0 && age > neglect)) && {
-    id: subscriptionPath(s).join('/'), tone: 'idle', state: leftOver ? 'left over' : 'no consumer',
+    id: subscriptionPath(s).join('/'), tone: 'idle', state: leftOver ? 'left over' : 'no consumer', backlog: s.messages,
     subject: `Subscription ${s.name}`, path: subscriptionPath(s), title: leftOver ? 'belongs to no bridge' : `has not been read for ${duration(age)}`,
     why: `${count(s.messages, 'message')} of topic ${s.topic}`,
     advice: 'It keeps a copy of each message sent to the topic. Delete it if nobody will come back for them.',
@@ -129,7 +130,7 @@ function subscriptionTrouble(s) {
 
 function deadLetterTrouble(n) {
   return n > 0 && {
-    id: 'dead-letters', tone: 'warn', state: 'set aside', subject: count(n, 'dead letter'), path: ['dead-letters'], title: n === 1 ? 'is waiting' : 'are waiting',
+    id: 'dead-letters', tone: 'warn', state: 'set aside', backlog: n, subject: count(n, 'dead letter'), path: ['dead-letters'], title: n === 1 ? 'is waiting' : 'are waiting',
     advice: 'Read why they were set aside, then replay or purge them.', steps: [{ label: 'Inspect', path: ['dead-letters'] }],
   };
 }

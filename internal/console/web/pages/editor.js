@@ -19,7 +19,7 @@ export function editorPage(existing, params) {
   const home = existing ? ['bridges', existing] : ['bridges'];
   const trail = [['Bridges', ['bridges']], existing && [existing, home]].filter(Boolean);
   let result = {};
-  Promise.all([get(['endpoints']), existing ? get([...home, 'definition']) : { definition: {} }])
+  Promise.all([get(['endpoints']), existing ? get([...home, 'definition']) : { definition: { source: params.source, target: params.target } }])
     .then(([known, stored]) => ({ value: stored.defined_in === 'file' ? inFile : newForm(existing, params.name, stored.definition, known, home) }), (failure) => ({ failure }))
     .then((outcome) => {
       result = outcome;
