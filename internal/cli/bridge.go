@@ -27,7 +27,7 @@ var (
 
 func bridgeCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "bridge", Short: "Look at or operate one bridge of a running instance"}
-	cmd.AddCommand(showCommand(), resolveCommand(bridges), retryCommand[api.Bridge](bridges), createCommand(), cloneCommand())
+	cmd.AddCommand(showCommand(), resolveCommand(bridges), retryCommand(bridges, func(s api.Bridge) bridge.Status { return s.Status }), createCommand(), cloneCommand())
 	cmd.AddCommand(orderCommands()...)
 	cmd.AddCommand(deleteForwarderCommand(bridges, "Delete a bridge with its subscription and bookkeeping",
 		"discard pending messages, and leave behind what is on a broker that cannot be reached"))

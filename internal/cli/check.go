@@ -63,17 +63,22 @@ func checkCommand() *cobra.Command {
 	return cmd
 }
 
-func check(ctx context.Context, path string, connect bool) (checkReport, error) {
+func reportOf(path string, mistakes config.Mistakes) checkReport {
 	report := checkReport{File: path, Mistakes: []mistake{}, Bridges: []bridgeCheck{}, Imported: []bridgeCheck{}}
+	for _, m := range mistakes {
+		report.Mistakes = append(report.Mistakes, mistake(m))
+	}
+	return report
+}
+
+func check(ctx context.Context, path string, connect bool) (checkReport, error) {
+	report := reportOf(path, nil)
 	c, err := loadChecked(path, config.Checks{Adapters: byScheme(), Dates: true})
 	if errors.As(err, new(config.Mistakes)) {
 		// No guarantee will be shown, so a level out of reach joins the mistakes.
 		_, withLevels := config.Load(path, config.Checks{Adapters: byScheme(), Levels: true, Dates: true})
 		mistakes, _ := errors.AsType[config.Mistakes](cmp.Or(withLevels, err))
-		for _, m := range mistakes {
-			report.Mistakes = append(report.Mistakes, mistake(m))
-		}
-		return report, mistakes
+		return reportOf(path, mistakes), mistakes
 	}
 	if err != nil {
 		return report, err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -57,6 +58,10 @@ func findEndpoint(cmd *cobra.Command, urlOrName string) (adapters.Endpoint, erro
 		endpoint, err := adapters.ParseEndpoint(urlOrName)
 		if err != nil {
 			return endpoint, usageError{err}
+		}
+		isFerry := endpoint.Scheme == "ferry" || endpoint.Scheme == "ferrys"
+		if login := &endpoint.Login; isFerry && login.User == "" && !login.Password.IsSet() {
+			login.Token = adapters.SecretText(os.Getenv("FERRY_TOKEN"))
 		}
 		return endpoint, nil
 	}

@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferry/ferry/internal/api"
+	"github.com/ferry/ferry/internal/deadletter"
+	"github.com/ferry/ferry/internal/spelling"
 )
 
 func showLetterCommand() *cobra.Command {
@@ -31,6 +33,10 @@ func showLetterCommand() *cobra.Command {
 
 func replayCommand() *cobra.Command {
 	cmd := choosingLetters("replay", "Send dead letters back where they came from, or to a queue", func(w io.Writer, done api.Replayed) {
+		if done.Replayed == 0 && done.Damaged == 0 {
+			fmt.Fprintln(w, "no dead letter matches, so nothing was replayed")
+			return
+		}
 		fmt.Fprintf(w, "replayed %s\n", counted(done.Replayed, "dead letter"))
 		if done.MayRepeat > 0 {
 			fmt.Fprintf(w, "%s had been in doubt, and may now arrive twice\n", counted(done.MayRepeat, "message"))
@@ -46,6 +52,10 @@ func replayCommand() *cobra.Command {
 
 func purgeLettersCommand() *cobra.Command {
 	return choosingLetters("purge", "Delete dead letters for good", func(w io.Writer, done api.Purged) {
+		if done.Purged == 0 {
+			fmt.Fprintln(w, "no dead letter matches, so nothing was purged")
+			return
+		}
 		fmt.Fprintf(w, "purged %s\n", counted(done.Purged, "dead letter"))
 	})
 }
@@ -79,4 +89,16 @@ func filterFlags(cmd *cobra.Command, filter *api.LetterFilter) {
 	cmd.Flags().StringVar(&filter.Bridge, "bridge", "", "only those of the bridge with this `name`")
 	cmd.Flags().StringVar(&filter.Origin, "origin", "", "only those of the queue, topic, imported destination or bridge with this `name`")
 	cmd.Flags().StringVar(&filter.Reason, "reason", "", "only those with this `reason`, such as refused or expired")
+	cmd.PreRunE = func(*cobra.Command, []string) error { return checkReason(filter.Reason) }
+}
+
+func checkReason(given string) error {
+	var reasons []string
+	for _, reason := range deadletter.Reasons {
+		if given == "" || spelling.Fold(given) == spelling.Fold(string(reason)) {
+			return nil
+		}
+		reasons = append(reasons, string(reason))
+	}
+	return usagef("--reason: %.80q is not a dead letter's reason; %s", given, spelling.Suggest(given, reasons))
 }

@@ -17,9 +17,8 @@ func orderCommands() []*cobra.Command {
 	order := func(verb, short string) *cobra.Command {
 		return asking(&cobra.Command{Use: verb + " NAME", Short: short}, func(cmd *cobra.Command, r remote, args []string) error {
 			status, err := api.Post[api.Bridge](cmd.Context(), r.Client, api.BridgeAt(args[0])+"/"+api.Path(verb), nil)
-			if err == nil && verb == "drain" && status.State != bridge.Stopped && !r.asJSON {
-				_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: draining, with %s pending; it stops when there are none\n", safe(status.Name), counted(status.Pending, "message"))
-				return err
+			if err == nil && verb == "drain" && !r.asJSON {
+				return r.showDrain(cmd, status)
 			}
 			return r.showState(cmd, status, err)
 		})
@@ -29,6 +28,23 @@ func orderCommands() []*cobra.Command {
 		order("start", "Start a bridge, even one that says started: false"),
 		order("drain", "Have a bridge or an orphan take no more, empty its journal and stop"),
 	}
+}
+
+func (r remote) showDrain(cmd *cobra.Command, status api.Bridge) error {
+	all, err := r.Status(cmd.Context())
+	if err != nil {
+		return err
+	}
+	w := cmd.OutOrStdout()
+	if status.State == bridge.Stopped {
+		err = r.showState(cmd, status, nil)
+	} else {
+		fmt.Fprintf(w, "%s: draining, with %s pending; it stops when there are none\n", safe(status.Name), counted(status.Pending, "message"))
+	}
+	if left := withLocalBacklog(status.Status, all).SourceBacklog; left > 0 {
+		fmt.Fprintf(w, "it leaves %s at the source, as last counted\n", counted(left, "message"))
+	}
+	return err
 }
 
 func (r remote) showState(cmd *cobra.Command, status api.Bridge, err error) error {
@@ -42,14 +58,20 @@ func (r remote) showState(cmd *cobra.Command, status api.Bridge, err error) erro
 }
 
 // retryCommand's T is the API's answer.
-func retryCommand[T any](kind forwarder) *cobra.Command {
+func retryCommand[T any](kind forwarder, statusOf func(T) bridge.Status) *cobra.Command {
 	return asking(&cobra.Command{Use: "retry NAME", Short: "Have a " + kind.noun + " skip its wait for the next try"},
 		func(cmd *cobra.Command, r remote, args []string) error {
 			status, err := api.Post[T](cmd.Context(), r.Client, kind.at(args[0])+"/retry", nil)
 			if err != nil {
 				return err
 			}
-			return show(cmd, r.asJSON, status, func(w io.Writer, _ T) { fmt.Fprintf(w, "%s: trying now\n", safe(args[0])) })
+			return show(cmd, r.asJSON, status, func(w io.Writer, answer T) {
+				if s := statusOf(answer); s.State == bridge.InDoubt {
+					fmt.Fprintf(w, "%s is in doubt, which a retry does not settle\n%s\n", safe(s.Name), safe(r.advise(kind, s)[0]))
+					return
+				}
+				fmt.Fprintf(w, "%s: trying now\n", safe(args[0]))
+			})
 		})
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -18,7 +19,11 @@ func reloadCommand() *cobra.Command {
 		func(cmd *cobra.Command, r remote, _ []string) error {
 			done, err := api.Post[api.Reloaded](cmd.Context(), r.Client, "/v1/reload", api.Params{"dry_run": strconv.FormatBool(dryRun)})
 			if err != nil {
-				return asMistakes(err)
+				err = asMistakes(err)
+				if mistakes, ok := errors.AsType[config.Mistakes](err); ok && r.asJSON {
+					return cmp.Or(show(cmd, true, reportOf(mistakes[0].File, mistakes), renderCheck), err)
+				}
+				return err
 			}
 			return show(cmd, r.asJSON, done, func(w io.Writer, done api.Reloaded) { renderChanges(w, done.Changes, dryRun) })
 		})

@@ -28,7 +28,7 @@ func safCommand() *cobra.Command {
 	paused := func(s saf.Status) string {
 		return cmp.Or(pausedSides(s.IncomingPaused, s.ForwardingPaused, "forwarding"), "not paused")
 	}
-	cmd.AddCommand(describe, browse, move, resolveCommand(importedDestinations), retryCommand[saf.Status](importedDestinations),
+	cmd.AddCommand(describe, browse, move, resolveCommand(importedDestinations), retryCommand(importedDestinations, withPauses),
 		deleteForwarderCommand(importedDestinations, "Delete one that has left the config, with its bookkeeping", "discard the messages that it still has"),
 		pauseCommand("pause", "forwarding", api.ImportedAt, paused), pauseCommand("resume", "forwarding", api.ImportedAt, paused))
 	return cmd

@@ -81,7 +81,7 @@ func (r remote) renderStatus(w io.Writer, all api.Status) {
 	// The books go on counting letters that have been replayed or purged.
 	r.noLetters = all.DeadLetters.Messages == 0
 	for _, s := range all.Bridges.Bridges {
-		own = append(own, s.Status)
+		own = append(own, withLocalBacklog(s.Status, all))
 	}
 	for _, s := range all.Imported.Imported {
 		imported = append(imported, withPauses(s))
@@ -94,14 +94,43 @@ func (r remote) renderStatus(w io.Writer, all api.Status) {
 	}
 }
 
+// withLocalBacklog asks a local source, since a bridge that stands still does not count.
+func withLocalBacklog(s bridge.Status, all api.Status) bridge.Status {
+	if s.State == bridge.Forwarding {
+		return s
+	}
+	for _, q := range all.Queues.Queues {
+		if s.Source == "queue:"+q.Name {
+			s.SourceBacklog = q.Messages
+		}
+	}
+	for _, topic := range all.Topics.Topics {
+		for _, sub := range topic.Subscriptions.Subscriptions {
+			if s.Source == "topic:"+topic.Name && sub.Name == "ferry."+all.Instance+"."+s.Name {
+				s.SourceBacklog = sub.Messages
+			}
+		}
+	}
+	return s
+}
+
 func (r remote) forwarderSection(title string, kind forwarder, all []bridge.Status) section {
 	table := section{heading: []string{title, "STATE", "QOS", "FORWARDED", "PENDING", "DETAIL"}}
+	// An imported destination's pending count includes its queue.
+	hasSource := kind.command == bridges.command
+	if hasSource {
+		table.heading = slices.Insert(table.heading, len(table.heading)-1, "AT SOURCE")
+	}
 	for _, s := range all {
 		level := s.QoS.String()
 		if s.State == bridge.Orphaned || s.State == bridge.Failed {
 			level = "-"
 		}
-		table.add(s.State, s.Name, string(s.State), level, under("FORWARDED", s.Forwarded), under("PENDING", s.Pending), detail(s))
+		cells := []string{s.Name, string(s.State), level, under("FORWARDED", s.Forwarded), under("PENDING", s.Pending)}
+		if hasSource {
+			cells = append(cells, under("AT SOURCE", s.SourceBacklog))
+		}
+		table.add(s.State, append(cells, detail(s))...)
 		table.advice = append(table.advice, r.advise(kind, s)...)
 	}
 	return table
@@ -130,6 +159,8 @@ func (r remote) advise(kind forwarder, s bridge.Status) (lines []string) {
 		lines = append(lines, fmt.Sprintf("%s needs a decision: ferry %s resolve %[1]s%[3]s --resend (may repeat) or --skip (may lose)", s.Name, kind.command, r.flag))
 	case bridge.Failed:
 		lines = append(lines, s.Name+" cannot run: correct what its detail names, then ferry reload"+r.flag)
+	case bridge.Blocked:
+		lines = append(lines, fmt.Sprintf("%s is blocked: mend what its detail names, and it goes on by itself; ferry %s retry %[1]s%[3]s skips the wait", s.Name, kind.command, r.flag))
 	case bridge.Orphaned:
 		if kind.command == bridges.command {
 			lines = append(lines, fmt.Sprintf("%s has left the config: ferry bridge drain %[1]s%s, or delete it", s.Name, r.flag))
