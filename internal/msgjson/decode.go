@@ -86,13 +86,16 @@ func readForm(data []byte) (f form, err error) {
 		}
 		seen[i] = true
 		if field := reflect.ValueOf(&f).Elem().Field(i).Addr().Interface(); decoder.Decode(field) != nil {
-			return f, fmt.Errorf("%s must be %s", name, expected(field))
+			return f, fmt.Errorf("%s must be %s", name, expected(fieldNames[i], field))
 		}
 	}
 	return f, nil
 }
 
-func expected(field any) string {
+func expected(name string, field any) string {
+	if name == "ttl" || name == "delay" {
+		return `a duration with a unit, in quotes, like "30s"`
+	}
 	switch field.(type) {
 	case **uint8:
 		return fmt.Sprintf("a whole number from 0 to %d", maxPriority)

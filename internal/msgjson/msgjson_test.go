@@ -132,6 +132,7 @@ func TestBadInputIsRefusedWithItsCause(t *testing.T) {
 		`{"priority": 256}`:               "from 0 to 255",
 		`{"persistent": "yes"}`:           "true or false",
 		`{"timestamp": "31/01/2026"}`:     "2026-01-31T",
+		`{"ttl": 30}`:                     "with a unit",
 		`{"ttl": "30"}`:                   "30s",
 		`{"delay": "-1s"}`:                "delay cannot be",
 		`{"ttl": "1s", "expires": "x"}`:   "keep one",

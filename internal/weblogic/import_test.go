@@ -85,6 +85,17 @@ func TestExamplesGiveTheResultsOnRecordAndPassCheck(t *testing.T) {
 	}
 }
 
+func TestASecureRemoteWithNoLoginIsSaidToNeedAToken(t *testing.T) {
+	dir := t.TempDir()
+	write(t, filepath.Join(dir, "far-jms.xml"), `<weblogic-jms><foreign-server name="Far">
+		<connection-url>t3s://far.example:7002</connection-url></foreign-server></weblogic-jms>`)
+	result := mustImport(t, write(t, filepath.Join(dir, "config.xml"), `<domain><name>d</name><jms-system-resource><name>far</name>
+		<descriptor-file-name>far-jms.xml</descriptor-file-name></jms-system-resource></domain>`))
+	if report := reportOf(result); !strings.Contains(report, "add a token or token_file") {
+		t.Errorf("the report is:\n%s", report)
+	}
+}
+
 func TestAPasswordInAURLIsNeverTakenForAHost(t *testing.T) {
 	for url, want := range map[string]string{
 		"t3://a,b:7001-7002+7005,c:7001":                 "a,b,c",

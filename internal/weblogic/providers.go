@@ -112,6 +112,8 @@ func (im *importer) addProvider(owner *element, r remote, l login) remote {
 		im.skip(l.user, "a Ferry knows its users by their tokens, so the name is not carried over")
 		if hasPassword || l.user != nil || r.url.hasUser {
 			variable("token", "a token for")
+		} else if r.scheme == "ferrys" {
+			im.note(owner, "has no login, but a Ferry that others can reach asks for one; add a token or token_file to the provider %s", r.provider)
 		}
 	case l.user != nil && l.user.name != "jndi-property":
 		k.set("user", text(l.user.use().text))
