@@ -54,7 +54,8 @@ func (e *end) recover(checkpoint adapters.Checkpoint) (adapters.Proof, error) {
 
 	// The state says which store the checkpoint's marks were given to.
 	proof.State = []byte(e.broker.ID() + " " + e.name)
-	store, name, _ := strings.Cut(string(checkpoint.State), " ")
+	given, _, _ := strings.Cut(string(checkpoint.State), subscriptionMark)
+	store, name, _ := strings.Cut(given, " ")
 	switch {
 	case name != e.name:
 	case store != e.broker.ID() && held == adapters.Mark{}:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
@@ -28,12 +29,33 @@ func (s *source) Recover(_ context.Context, checkpoint adapters.Checkpoint) (ada
 	options := broker.ConsumerOptions{Selector: s.link.Selector}
 	if s.destination.Topic && s.link.Durable {
 		options.Subscription, options.Durable = s.link.Subscription, true
-		if proof.State != nil && bytes.Equal(proof.State, checkpoint.State) && !s.subscribed() {
-			s.link.Warn(fmt.Sprintf("subscription %q of %s is gone, deleted or expired; what was sent since the last connection is missing", s.link.Subscription, s.destination))
-		}
+	}
+	if proof.State != nil {
+		proof.State = s.noteSubscription(proof.State, checkpoint.State, options.Durable)
 	}
 	s.consumer, err = s.session.Consume(s.destination, options)
 	return proof, locked(err)
+}
+
+// subscriptionMark ends the part of a state that names the store and the link. The durable
+// subscription that was read follows it, in words.
+const subscriptionMark = "\n"
+
+// noteSubscription adds the subscription to state, and warns of what became of the former one.
+func (s *source) noteSubscription(state, before []byte, durable bool) []byte {
+	var present string
+	if durable {
+		present = fmt.Sprintf("subscription %q of %s", s.link.Subscription, s.destination)
+		state = append(state, subscriptionMark+present...)
+	}
+	switch _, former, _ := strings.Cut(string(before), subscriptionMark); {
+	case former == "":
+	case former != present:
+		s.link.Warn(former + " is left behind; unless another reads it, it keeps its backlog and fills until it is deleted")
+	case bytes.Equal(state, before) && !s.subscribed():
+		s.link.Warn(former + " is gone, deleted or expired; what was sent since the last connection is missing")
+	}
+	return state
 }
 
 func (s *source) subscribed() bool {
