@@ -5,10 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
-	"strings"
 )
 
 // Definition is a bridge's keys as JSON. Its values are strings, json.Numbers,
@@ -50,41 +48,25 @@ func (l *loader) supply(n *node, value any, depth int) *node {
 
 // Written gives one of the file's bridges as the file has it, or nil.
 func (c Config) Written(name string) Definition {
-	return c.definition(name, func(n *node) string { return n.text })
-}
-
-// Expanded is Written with the variables put in, so that it can be stored.
-func (c Config) Expanded(name string) Definition {
-	return c.definition(name, func(n *node) string {
-		pieces, _ := expand(n.text, os.LookupEnv) // Load has done so before
-		join := verbatim
-		if n.name == "url" || slices.Contains(endKeys, n.name) {
-			join = asURL
-		}
-		return strings.ReplaceAll(join(pieces), "${", "$${")
-	})
-}
-
-func (c Config) definition(name string, textOf func(*node) string) Definition {
 	n := c.kept().written[name]
 	if n == nil {
 		return nil
 	}
-	keys, _ := n.value(textOf).(map[string]any) // there are none if defaults give all
+	keys, _ := n.value().(map[string]any) // there are none if defaults give all
 	return keys
 }
 
 var wholeNumber = regexp.MustCompile(`^(0|[1-9]\d{0,14})$`)
 
-func (n *node) value(textOf func(*node) string) any {
+func (n *node) value() any {
 	if n.kind != scalarNode {
 		keys := map[string]any{}
 		for _, entry := range n.children {
-			keys[entry.name] = entry.value(textOf)
+			keys[entry.name] = entry.value()
 		}
 		return keys
 	}
-	switch text := textOf(n); {
+	switch text := n.text; {
 	case text == "true", text == "false":
 		return text == "true"
 	case wholeNumber.MatchString(text):

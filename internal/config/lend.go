@@ -33,12 +33,16 @@ func (c Config) Lend(e adapters.Endpoint) adapters.Endpoint {
 		}
 		hasLogin := hasSecret(known) || known.Login.User != "" || known.TLS != (adapters.TLS{}) && !hasSecret(e)
 		if fit > best && hasLogin && known.Scheme == e.Scheme && known.Params["tls"] == e.Params["tls"] &&
+			(known.Params["sasl"] == "" || known.Params["sasl"] == e.Params["sasl"]) &&
 			slices.Equal(slices.Sorted(slices.Values(known.Hosts)), slices.Sorted(slices.Values(e.Hosts))) {
 			lent.Login, lent.TLS, best = known.Login, known.TLS, fit
 		}
 	}
 	return lent
 }
+
+// LacksLogin says whether e is on another host, and has no secret to log in with.
+func LacksLogin(e adapters.Endpoint) bool { return len(e.Hosts) > 0 && !hasSecret(e) }
 
 func hasSecret(e adapters.Endpoint) bool {
 	return e.Login.Password.IsSet() || e.Login.Token.IsSet() || e.Login.Credentials.IsSet()

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/ferry/ferry/adapters"
 )
 
 // mask stands for a secret in a Definition that is shown.
@@ -51,7 +53,7 @@ func (d Definition) Unmasked(predecessor Definition) (Definition, error) {
 			}
 		}
 		if lacking {
-			mistakes = append(mistakes, Mistake{Path: key, Text: mask + " keeps a stored secret only while the scheme, the user and the hosts stay the same; write the secret itself"})
+			mistakes = append(mistakes, Mistake{Path: key, Text: mask + " keeps a stored secret only while the scheme, the user, the hosts, tls and sasl stay the same; write the secret itself"})
 		}
 	})
 	if mistakes != nil {
@@ -99,7 +101,7 @@ func cutSecret(end map[string]any) (before, secret, after string) {
 	return url[:start], url[start:at], url[at:]
 }
 
-// recipient is the same for two endpoints that log in at the same place as the same user.
+// recipient is the same for two endpoints that log in at the same place, in the same way, as the same user.
 func recipient(end map[string]any) string {
 	before, _, after := cutSecret(end)
 	scheme, rest, _ := strings.Cut(before+after, "://")
@@ -110,5 +112,23 @@ func recipient(end map[string]any) string {
 	if slices.Contains(secretKeys(end), "user") {
 		user = nil
 	}
-	return fmt.Sprintf("%q %q %#v %#v", scheme, rest, end["provider"], user)
+	return fmt.Sprintf("%q %q %#v %#v %q", scheme, rest, end["provider"], user, transport(end))
+}
+
+// transport is what says how a secret travels, in the URL and beside it.
+func transport(end map[string]any) (all []string) {
+	before, secret, after := cutSecret(end)
+	if secret != "" {
+		before += "x" // a mask reads like the secret
+	}
+	e, _ := adapters.ParseEndpoint(before + after) // reading the definition reports it
+	for _, name := range []string{"tls", "sasl"} {
+		all = append(all, e.Params[name])
+		for _, key := range slices.Sorted(maps.Keys(end)) {
+			if strings.EqualFold(key, name) {
+				all = append(all, fmt.Sprint(name, "=", end[key]))
+			}
+		}
+	}
+	return all
 }

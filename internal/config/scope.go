@@ -12,6 +12,7 @@ import (
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/spelling"
 )
 
 // Scope reads bridges that come from outside the file, as if they were written at its
@@ -94,8 +95,23 @@ func (l *loader) confine(end, usual *node) {
 		}
 	case borrows && usual != nil && provider != nil && provider.text != usual.text:
 		l.report(provider, elsewhere)
-	case tls != nil && tls.supplied && tls.kind == scalarNode && tls.text != "true":
+	case tls != nil && tls.supplied && len(tls.children) == 0 && tls.text != "true":
 		l.report(tls, "can only be turned on here, since the connection is the config file's; remove the key")
+	default:
+		l.confineSASL(end)
+	}
+}
+
+// confineSASL keeps the file's password from being sent as it is, unless its provider does so.
+func (l *loader) confineSASL(end *node) {
+	isPlain := func(text string) bool { return spelling.Fold(strings.TrimSpace(text)) == "plain" }
+	if provider := end.child("provider"); provider != nil && isPlain(l.document.providers[provider.text].Params["sasl"]) {
+		return
+	}
+	for _, n := range end.children {
+		if n.supplied && strings.EqualFold(n.name, "sasl") && isPlain(n.text) {
+			l.report(n, "cannot be made plain here, since the connection is the config file's; remove the key, or put sasl=plain in the provider's URL")
+		}
 	}
 }
 

@@ -60,6 +60,8 @@ func TestADefinitionReachesNothingOfTheServers(t *testing.T) {
 		to(`{"provider":"far","tls":{"ca":"pw"}}`):          "can name files",
 		to(`{"provider":"far","url":"nats://localhost"}`):   "both provider and url",
 		to(`{"provider":"far","subject":"s","tls":false}`):  "can only be turned on",
+		to(`{"provider":"far","subject":"s","tls":{}}`):     "can only be turned on",
+		to(`{"provider":"far","sasl":"plain"}`):             "cannot be made plain",
 		to(`"nats://ann:***@$CLOSED?subject=s"`):            "write the secret itself",
 		to(`"nats://ann:hush/x@$CLOSED?subject=s"`):         "after its host",
 		inToOut + `,"include":["pw"]`:                       `unknown key \"include\"`,
@@ -81,7 +83,7 @@ func TestADefinitionReachesNothingOfTheServers(t *testing.T) {
 }
 
 func TestAStoredSecretIsMaskedAndStaysWithItsHost(t *testing.T) {
-	r := start(t, "bridges: {filed: {source: 'nats://hush-token@$CLOSED?stream=S', target: {url: 'nats://$CLOSED', subject: s, user: ann, password: '${UNSET:-hush}'}}}")
+	r := start(t, "bridges: {filed: {source: 'nats://hush-token@$CLOSED?stream=S', target: {url: 'nats://$CLOSED', subject: s, user: ann, password: hush}}}")
 	const shown = `{"source":"nats://***@$CLOSED?stream=S","target":{"password":"***","subject":"s","url":"nats://$CLOSED","user":"ann"}}`
 	r.want(200, shown, "GET /v1/bridges/filed/definition")
 	r.want(200, `"state":"stopped","detail":"cloned by`, "POST /v1/bridges/filed/clone?name=b")
@@ -97,6 +99,7 @@ func TestAStoredSecretIsMaskedAndStaysWithItsHost(t *testing.T) {
 	r.want(200, "stream=T", edit("stream=S", "stream=T"))
 	for old, replacement := range map[string]string{
 		"***@$CLOSED": "***@$CLOSED,localhost", "nats://***": "amqp://***", "***@": "bob:***@", `"nats://$CLOSED"`: `"nats://localhost"`, `"ann"`: `"bob"`, `"password"`: `"token"`,
+		"stream=S": "stream=S&tls=false", `"subject"`: `"SASL":"plain","subject"`,
 	} {
 		r.want(400, "write the secret itself", edit(old, replacement))
 	}

@@ -54,7 +54,7 @@ func (r *Roster) Clone(original, name, by string) (api.Bridge, error) {
 		}
 		d := maps.Clone(present.records[original].Definition)
 		if shown.DefinedIn == api.InFile {
-			d = present.config.Expanded(original)
+			d = present.config.Written(original) // reading it refuses variables, whose values must not be stored
 		}
 		delete(d, "subscription")
 		if status, err := r.Status(name); err == nil && status.DefinedIn == api.Nowhere {
