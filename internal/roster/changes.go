@@ -35,6 +35,9 @@ func (r *Roster) changes(present, next *plan) (all []api.Change) {
 		case after.fault != nil:
 			change.What += ", which fails: " + after.misfit()
 		}
+		if left := r.strandedBy(next, present.records[name].Last); was && left != nil {
+			change.What += "; it leaves behind " + left.String()
+		}
 		all = append(all, change)
 	}
 	return append(all, destinationChanges(present.broker, next.broker)...)

@@ -52,7 +52,7 @@ func (r *Roster) Delete(ctx context.Context, name, by string, force bool) (done 
 // mayDelete refuses what it can foresee, while the bridge is still undisturbed.
 func (r *Roster) mayDelete(ctx context.Context, name string, force bool) error {
 	present := r.present.Load()
-	// One that has left the config with an empty journal does not show, but may have a subscription.
+	// One that has left the config with an empty journal does not show, but may have a subscription on another broker.
 	if _, err := r.Status(name); err != nil && (present.records[name].Last == nil || strings.HasPrefix(name, imported.Prefix)) {
 		return err
 	}

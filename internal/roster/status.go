@@ -9,6 +9,7 @@ import (
 
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/internal/api"
+	"github.com/ferry/ferry/internal/config"
 	"github.com/ferry/ferry/internal/imported"
 	"github.com/ferry/ferry/internal/journal"
 	"github.com/ferry/ferry/internal/spelling"
@@ -19,12 +20,13 @@ import (
 func (r *Roster) Statuses() []api.Bridge {
 	p, all, seen := r.present.Load(), []api.Bridge{}, map[string]bool{}
 	for _, s := range r.Engine.Statuses() {
-		all, seen[s.Name] = append(all, p.describe(s)), true
+		all, seen[s.Name] = append(all, r.describe(p, s)), true
 	}
-	for name, e := range p.entries {
-		if !seen[name] && e.imported == nil {
+	for name, kept := range p.records { // every entry has one
+		e, planned := p.entries[name]
+		if !seen[name] && e.imported == nil && (planned || r.strandedBy(p, kept.Last) != nil) {
 			summary, _ := journal.Peek(r.db, name) // the engine lists a damaged one
-			all = append(all, p.describe(bridge.Status{
+			all = append(all, r.describe(p, bridge.Status{
 				Name: name, State: bridge.Orphaned, Source: summary.Source, Target: summary.Target,
 				Books: bridge.Books(summary.Books), OldestPendingAge: "0s", Warnings: []bridge.Warning{},
 			}))
@@ -37,7 +39,7 @@ func (r *Roster) Statuses() []api.Bridge {
 // Status describes one bridge.
 func (r *Roster) Status(name string) (api.Bridge, error) {
 	if b := r.Engine.Bridge(name); b != nil && !strings.HasPrefix(name, imported.Prefix) {
-		return r.present.Load().describe(b.Status()), nil
+		return r.describe(r.present.Load(), b.Status()), nil
 	}
 	var names []string
 	for _, status := range r.Statuses() {
@@ -55,16 +57,21 @@ func (r *Roster) Status(name string) (api.Bridge, error) {
 
 // describe adds what the engine does not know. To the engine, all that it does not run
 // is Orphaned.
-func (p *plan) describe(s bridge.Status) api.Bridge {
+func (r *Roster) describe(p *plan, s bridge.Status) api.Bridge {
 	e, planned := p.entries[s.Name]
 	last := p.records[s.Name].Last
 	switch {
 	case !planned && s.State == bridge.Orphaned && last != nil:
-		s.Detail = "it is no longer defined, and its journal holds messages; drain it, define it again or delete it"
+		r.describeOrphan(p, &s)
 	case e.fault != nil:
 		s.State, s.WaitingFor, s.Detail, s.LastError = bridge.Failed, "operator", e.misfit(), e.misfit()
 	case planned && s.State == bridge.Orphaned:
 		s.State, s.WaitingFor, s.Detail, s.QoS = bridge.Connecting, "", "it is being changed", e.config.QoS
+	case e.order.Verb == emptied && s.State != bridge.Stopped:
+		s.Detail = strings.TrimSuffix("it is an orphan that is being drained: "+s.Detail, ": ")
+		if s.State == bridge.Blocked && (config.LacksLogin(e.config.Source) || config.LacksLogin(e.config.Target)) {
+			s.Detail += "; if its login has left the config, " + lendLogin
+		}
 	case s.State == bridge.Stopped && e.order.Verb != "" && e.order.Verb != started:
 		s.Detail, s.Since = e.order.String(), e.order.At
 	case s.State == bridge.Stopped && planned && !e.config.Started:
@@ -74,6 +81,22 @@ func (p *plan) describe(s bridge.Status) api.Bridge {
 		s.Source, s.Target, s.Notes = last.Source.String(), last.Target.String(), last.Notes
 	}
 	return api.Bridge{Status: s, DefinedIn: e.definedIn}
+}
+
+const lendLogin = "add a provider with that login and the same scheme and hosts, and reload"
+
+func (r *Roster) describeOrphan(p *plan, s *bridge.Status) {
+	kept := p.records[s.Name]
+	s.WaitingFor, s.Detail = "operator", "it is no longer defined, and its journal holds messages; drain it, define it again or delete it"
+	if kept.Order.Verb == emptied {
+		s.Detail = "it is an orphan whose drain waits for its login; " + lendLogin
+	}
+	if left := r.strandedBy(p, kept.Last); left != nil {
+		if s.SourceBacklog = left.messages; s.Pending == 0 {
+			s.Detail = "it is no longer defined"
+		}
+		s.Detail += fmt.Sprintf("; it has left behind %s; %s", left, left.advice())
+	}
 }
 
 func (e entry) misfit() string {
