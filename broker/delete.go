@@ -14,9 +14,10 @@ func (b *Broker) Unsubscribe(topic, subscription string) error {
 }
 
 // Delete deletes a destination that is not declared and has no consumer, with its
-// subscriptions and its messages.
-func (b *Broker) Delete(name Destination) error {
-	return b.commitLocked(func() (*change, error) {
+// subscriptions, and says how many messages it held. Without force it refuses one that
+// holds any, or is storing one.
+func (b *Broker) Delete(name Destination, force bool) (held int64, err error) {
+	err = b.commitLocked(func() (*change, error) {
 		d, err := b.find(name)
 		if err != nil {
 			return nil, err
@@ -27,6 +28,10 @@ func (b *Broker) Delete(name Destination) error {
 		var all []*queue
 		for _, q := range d.queues {
 			all = append(all, q)
+			held += q.counts.Stored.Messages + q.reserved.Messages
+		}
+		if held > 0 && !force {
+			return nil, failure(ErrInUse, "%s still has messages (%d); move them, or discard them with --force (force=true)", name, held)
 		}
 		c, err := dropUnused(all...)
 		if err != nil {
@@ -36,6 +41,7 @@ func (b *Broker) Delete(name Destination) error {
 		c.deletes = []store.Range{store.Only(d.record().Key)}
 		return c, nil
 	})
+	return held, err
 }
 
 // dropUnused needs broker.mu.

@@ -13,7 +13,7 @@ import (
 func TestWhatLeavesTheConfigCanBeDrainedAndNotFilled(t *testing.T) {
 	run(t, nil, func(r *rig) {
 		r.send(orders, "a")
-		r.fails(r.Delete(orders), ErrInUse, "config")
+		r.fails(r.discard(orders), ErrInUse, "config")
 		delete(r.options.Destinations, orders)
 		r.crash()
 		status, err := r.Status(orders)
@@ -38,7 +38,7 @@ func TestAutoCreateMakesWhatLastsUntilItIsDeleted(t *testing.T) {
 		r.crash()
 		r.send(fresh, "b")
 		r.holds(fresh, "a", "b")
-		r.must(r.Delete(fresh))
+		r.must(r.discard(fresh))
 		r.crash()
 		r.equal("destinations", 3, len(r.Statuses()))
 		r.leavesNoRows()
@@ -169,4 +169,9 @@ func TestMoveLeavesAUnitWholeThatAConsumerIsWorkingOn(t *testing.T) {
 		r.must(err)
 		r.holds(orders, "b0")
 	})
+}
+
+func (r *rig) discard(d Destination) error {
+	_, err := r.Delete(d, true)
+	return err
 }

@@ -33,7 +33,7 @@ func TestAQueueThatIsMadeAndDeletedDuringOneSyncStaysDeleted(t *testing.T) {
 		r.must(r.trySend(orders, message.Message{Transient: true}))
 		synctest.Wait()
 		r.consumer(AutoAck, Queue("brief"), ConsumerOptions{}).Close()
-		r.must(r.Delete(Queue("brief")))
+		r.must(r.discard(Queue("brief")))
 		r.crash()
 		_, err := r.Status(Queue("brief"))
 		r.fails(err, ErrNotFound)

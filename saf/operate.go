@@ -137,7 +137,7 @@ func (a *Agent) Delete(name string) error {
 			return fmt.Errorf("%w: %s is in the config; remove it there first, or move its messages", ErrRefused, name)
 		}
 		if status, err := a.broker.Status(d.queue()); err == nil && status.Orphaned {
-			if err := a.broker.Delete(d.queue()); err != nil {
+			if _, err := a.broker.Delete(d.queue(), true); err != nil {
 				return err
 			}
 		}

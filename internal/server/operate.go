@@ -3,7 +3,7 @@ package server
 import (
 	"cmp"
 	"fmt"
-	"net/http"
+	"strings"
 
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/api"
@@ -14,8 +14,16 @@ func (c *call) selection() (broker.Selection, error) {
 	return broker.Selection{From: s.Destination, Subscription: c.params.text("subscription"), Selector: c.params.text("selector")}, err
 }
 
+// selectionToTake refuses an empty selector, such as a script's unset variable gives.
+func (c *call) selectionToTake() (broker.Selection, error) {
+	if selector, given := c.params.given["selector"]; given && strings.TrimSpace(selector) == "" {
+		return broker.Selection{}, invalid("selector is empty; write one, or leave it out to take every message")
+	}
+	return c.selection()
+}
+
 func (c *call) purge() (api.Count, error) {
-	s, err := c.selection()
+	s, err := c.selectionToTake()
 	if err != nil {
 		return api.Count{}, err
 	}
@@ -24,7 +32,7 @@ func (c *call) purge() (api.Count, error) {
 
 func (c *call) move() (api.Count, error) {
 	to := c.params.to()
-	s, err := c.selection()
+	s, err := c.selectionToTake()
 	if err = cmp.Or(err, c.params.err); err != nil {
 		return api.Count{}, err
 	}
@@ -59,21 +67,11 @@ func (c *call) deleteDestination() (api.Count, error) {
 	if err != nil {
 		return api.Count{}, err
 	}
-	var held int64
-	for _, b := range s.Backlogs {
-		held += b.Messages
+	force := c.params.flag("force", false)
+	if c.params.err != nil {
+		return api.Count{}, c.params.err
 	}
-	if err := c.mayDiscard(s.Destination.String(), held); err != nil {
-		return api.Count{}, err
-	}
-	return c.deleted(held, c.parts.Broker.Delete(s.Destination))
-}
-
-func (c *call) mayDiscard(name string, held int64) error {
-	if force := c.params.flag("force", false); c.params.err == nil && held > 0 && !force {
-		return refuse(http.StatusConflict, "%s still has messages (%d); move them, or discard them with --force (force=true)", name, held)
-	}
-	return c.params.err
+	return c.deleted(c.parts.Broker.Delete(s.Destination, force))
 }
 
 func (c *call) deleted(held int64, err error) (api.Count, error) {
