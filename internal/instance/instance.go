@@ -15,6 +15,7 @@ import (
 	"github.com/ferry/ferry/internal/config"
 	"github.com/ferry/ferry/internal/deadletter"
 	"github.com/ferry/ferry/internal/roster"
+	"github.com/ferry/ferry/internal/server"
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/saf"
 	"github.com/ferry/ferry/storage"
@@ -37,6 +38,7 @@ type Instance struct {
 	// These are not for a single bridge.
 	roster    *roster.Roster
 	users     *access.Users
+	routes    *server.Server
 	reloading Reloading
 	reloads   sync.Mutex // held through a reload
 

@@ -65,6 +65,7 @@ func (in *Instance) serve(p ports) {
 		Store: in.Store, Data: in.first.Data, Engine: in.Engine, Broker: in.broker, Agent: in.agent,
 		Roster: in.roster, Office: in.office, Reload: in.Reload, Users: users, Link: link, Log: in.log,
 	})
+	in.routes = routes
 	in.dismissals = []func(){routes.Close, link.Close, in.roster.Interrupt}
 	in.hangUps = []func(){server.Serve(p["http"], in.requests.counting(routes.API()), in.log)}
 	if p["health"] != nil {

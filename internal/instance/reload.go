@@ -53,6 +53,7 @@ func (in *Instance) Reload(dryRun bool) ([]api.Change, error) {
 	in.log.Info("reloaded", "changes", len(changes))
 	in.config.Store(&next)
 	in.users.Replace(next.Users)
+	in.routes.RecheckUsers()
 	in.reloading.Level.Set(next.Log.Level)
 	(*store.DB)(in.Store).SetLimits(store.Limits{Quota: store.Usage(next.Quota), MinFree: next.MinFree})
 	return changes, nil

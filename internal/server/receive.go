@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -93,7 +94,11 @@ func (c *call) receive() (api.Received, error) {
 	if err != nil {
 		return api.Received{}, err
 	}
+	defer c.watchRights(o)()
 	deliveries, err := c.take(session, o)
+	if errors.Is(err, context.Canceled) {
+		err = context.Cause(c.ctx)
+	}
 	answer := api.Received{Messages: make([]json.RawMessage, len(deliveries))}
 	for i := range deliveries {
 		d := &deliveries[i]
@@ -104,7 +109,7 @@ func (c *call) receive() (api.Received, error) {
 		return answer, err
 	}
 	r := &receipt{user: c.user.Name, session: session, deliveries: deliveries}
-	if err = c.ctx.Err(); err == nil {
+	if err = context.Cause(c.ctx); err == nil {
 		err = c.receipts.add(r, o.timeout)
 	}
 	if err != nil {

@@ -61,6 +61,7 @@ type Server struct {
 
 	memory   memory
 	receives atomic.Int64
+	polls    polls
 	receipts receipts
 	passing  passingSubscriptions
 }
@@ -73,6 +74,7 @@ func New(parts Parts) *Server {
 	s.setLimits(statedLimits)
 	s.metrics = promhttp.HandlerFor(metrics.New(s.moment), promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 	s.receipts.open, s.receipts.held = map[string]*receipt{}, map[string]holding{}
+	s.polls.rechecks = map[*call]func(){}
 	s.passing.kept = map[subscriptionName]*kept{}
 	s.life, s.end = context.WithCancel(context.Background())
 	return s
