@@ -5,8 +5,15 @@ import (
 	"time"
 )
 
-// maxLinger bounds what linger adds to a delivery or an acknowledgement.
-const maxLinger = time.Millisecond
+const (
+	// Linger adds to a delivery or an acknowledgement at most the time of a few
+	// commits, and never more than maxLinger.
+	lingerCommits = 4
+	maxLinger     = time.Millisecond
+	// afterAMiss is how often it is then left out: the producer may be waiting for
+	// that very delivery, as for a reply.
+	afterAMiss = 4
+)
 
 func isSend(c *change) bool { return len(c.arrivals) > 0 }
 
@@ -18,8 +25,12 @@ func hasLoneSend(group []*change) bool {
 
 // linger gives such a producer a moment to send again. Its send would otherwise wait
 // behind a sync made only for the consumer of its last one, and so take two.
-func (b *Broker) linger(patience time.Duration) {
-	timeout := time.NewTimer(min(patience, maxLinger))
+func (b *Broker) linger(commitTook time.Duration) {
+	if b.writer.brisk > 0 {
+		b.writer.brisk--
+		return
+	}
+	timeout := time.NewTimer(min(lingerCommits*commitTook, maxLinger))
 	defer timeout.Stop()
 	for {
 		b.mu.Lock()
@@ -31,6 +42,7 @@ func (b *Broker) linger(patience time.Duration) {
 		select {
 		case <-b.writer.wake:
 		case <-timeout.C:
+			b.writer.brisk = afterAMiss
 			return
 		}
 	}

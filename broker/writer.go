@@ -66,6 +66,8 @@ type writer struct {
 	state state
 	// broken is set once memory and the store may differ.
 	broken, unheard error
+	// brisk counts the lone sends after which the writer will not linger.
+	brisk int
 
 	// Broker.mu guards these.
 	queue    []*change
