@@ -50,7 +50,7 @@ func (q *queue) search(cl *claim) (more bool, err error) {
 		ready := int(q.length.Load()) - len(q.held)
 		cl.left.Messages = min(cl.left.Messages, max(1, (ready+len(v.waiting))/(len(v.waiting)+1)))
 	}
-	rows, end, err := q.page(next, max(cl.rows, cl.left.Messages))
+	rows, end, err := q.freshOrPage(next, max(cl.rows, cl.left.Messages))
 	if err != nil {
 		return false, err
 	}

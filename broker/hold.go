@@ -84,6 +84,9 @@ func (q *queue) letGo(removed, returned []*hold) {
 	touched := map[string]bool{}
 	end := func(h *hold) {
 		delete(q.held, h.at)
+		if q.fresh.from <= h.at && h.at < q.fresh.to {
+			q.fresh = fresh{} // its row may have changed
+		}
 		if h.unit == "" {
 			return
 		}

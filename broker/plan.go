@@ -28,7 +28,9 @@ type plan struct {
 type queuePlan struct {
 	counts
 	// laneEnds has, for each lane with arrivals, the number after the last.
-	laneEnds   [lanes]uint64
+	laneEnds [lanes]uint64
+	// rows are those of the arrivals.
+	rows       []store.Put
 	removed    []position
 	definition definition
 	forget     bool
@@ -107,7 +109,8 @@ func (p *plan) arrive(a arrival) {
 		planned.Books.Received++
 		planned.Stored, planned.laneEnds[lane] = planned.Stored.Plus(e.usage()), planned.Last+1
 		e.at = positionOf(lane, planned.Last)
-		p.Puts, p.timer = append(p.Puts, q.put(&e, envelope)), earlier(p.timer, earlier(e.due, e.expires))
+		put := q.put(&e, envelope)
+		p.Puts, planned.rows, p.timer = append(p.Puts, put), append(planned.rows, put), earlier(p.timer, earlier(e.due, e.expires))
 		for _, key := range q.indexKeys(&e) {
 			p.Puts = append(p.Puts, store.Put{Key: key})
 		}

@@ -48,6 +48,7 @@ type queue struct {
 	views map[string]*view
 	// laneEnds says how far the views have been told of each lane's arrivals.
 	laneEnds [lanes]uint64
+	fresh    fresh
 	gone     bool
 }
 

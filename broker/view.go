@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/internal/selector"
+	"github.com/ferry/ferry/internal/store"
 )
 
 // view is what a queue's consumers with one selector have yet to look at. A row
@@ -54,13 +55,15 @@ func (q *queue) closeView(v *view) {
 }
 
 // arrived shows the views each lane's new rows.
-func (q *queue) arrived(laneEnds [lanes]uint64) {
+func (q *queue) arrived(laneEnds [lanes]uint64, rows []store.Put) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for lane, end := range laneEnds {
 		if end > q.laneEnds[lane] {
 			// From the last end on, so that arrivals make one span.
-			q.show(span{positionOf(lane, q.laneEnds[lane]), positionOf(lane, end)})
+			arrivals := span{positionOf(lane, q.laneEnds[lane]), positionOf(lane, end)}
+			q.show(arrivals)
+			q.keepFresh(arrivals, rows)
 			q.laneEnds[lane] = end
 		}
 	}

@@ -246,6 +246,6 @@ func (b *Broker) announce(p *plan, group []*change) {
 	}
 	letGo(removed, returned)
 	for q, planned := range p.queues {
-		q.arrived(planned.laneEnds)
+		q.arrived(planned.laneEnds, planned.rows)
 	}
 }
