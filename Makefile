@@ -16,7 +16,7 @@ lint:
 bench:
 	go test ./bench -bench 'RabbitMQ|Kafka'
 	go test ./bench -bench ActiveMQ -messages 20000
-	go test ./bench -bench STOMPListener
+	go test ./bench -bench STOMPListener -rounds 5
 	go test ./bench -bench Link -timeout 30m
 	go test ./bench -bench Outage -messages 500000
 	go test ./bench -bench Backlog -messages 5000000 -timeout 1h

@@ -20,6 +20,16 @@ func fill(b *testing.B, topic *kafkapeer.Topic) {
 	topic.Publish(b, b.N, func(int) []byte { return kibibyte })
 }
 
+// fillInTransactions commits as often as the adapter does.
+func fillInTransactions(b *testing.B, topic *kafkapeer.Topic) {
+	client := topic.NewClient(b, kgo.TransactionalID(topic.Name))
+	for n := b.N; n > 0; n -= 1000 {
+		must(b, client.BeginTransaction())
+		topic.PublishWith(b, client, min(n, 1000), func(int) *kgo.Record { return &kgo.Record{Value: kibibyte} })
+		must(b, client.EndTransaction(b.Context(), kgo.TryCommit))
+	}
+}
+
 func measure(b *testing.B, name string, full bool, work func(*testing.B, *kafkapeer.Topic)) {
 	b.Run(name, func(b *testing.B) {
 		topic := kafkapeer.Start(b, kafkapeer.Options{}).NewTopic(b, 1)
@@ -36,6 +46,7 @@ func measure(b *testing.B, name string, full bool, work func(*testing.B, *kafkap
 
 func BenchmarkSend(b *testing.B) {
 	measure(b, "plain", false, fill)
+	measure(b, "plain-transactions", false, fillInTransactions)
 	measure(b, "ferry", false, sendWith(time.Now().Truncate(time.Millisecond)))
 	// Kafka adds a timestamp, so each of these needs a carry header to say that it had none.
 	measure(b, "ferry-carry", false, sendWith(time.Time{}))

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -38,6 +39,12 @@ func (p *Peer) Topic(t testing.TB, name string) *Topic {
 		t.Cleanup(func() { topic.Delete(t) })
 	}
 	return topic
+}
+
+// NewClient is that of the topic's peer.
+func (k *Topic) NewClient(t testing.TB, options ...kgo.Opt) *kgo.Client {
+	t.Helper()
+	return k.peer.NewClient(t, options...)
 }
 
 // Query is the part of a URL after the "?" that names this topic.
