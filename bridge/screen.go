@@ -40,7 +40,6 @@ func (h *handOver) screen(e *journal.Entry, m *message.Message, now time.Time) (
 	config := &h.b.config
 	crossed, everCrossed := crossings(m.Hops)
 	looped := depart(m, h.place)
-	expiry, expired := h.b.expire(h.journal, e, now)
 	switch {
 	case e.Damaged:
 		return dead(e, deadletter.Damaged, "its bytes have changed in the store"), true
@@ -48,8 +47,12 @@ func (h *handOver) screen(e *journal.Entry, m *message.Message, now time.Time) (
 		return journal.Verdict{Entry: e, Fate: journal.Looped}, true
 	case config.Unmatched == DeadLetter && !h.b.selector.Matches(m):
 		return dead(e, deadletter.Unmatched, "the selector does not match it"), true
-	case expired:
-		return expiry, true
+	}
+	// Only now, since expiry may send the message somewhere else.
+	if verdict, expired := h.b.expire(h.journal, e, now); expired {
+		return verdict, true
+	}
+	switch {
 	case crossed >= config.MaxHops:
 		return dead(e, deadletter.MaxHops, fmt.Sprintf("it has crossed %d bridges; break the loop, or raise max_hops", crossed)), true
 	case everCrossed >= maxCrossings:

@@ -350,3 +350,20 @@ func TestABridgeIsToldThatItsSubscriptionIsGone(t *testing.T) {
 		}
 	})
 }
+
+func TestAnExpiredMessageThatEndsForAnotherReasonIsNotRedirectedToo(t *testing.T) {
+	run(t, func(w *world) { w.undeclared = true }, func(w *world) {
+		settings := broker.Defaults()
+		settings.TTL, settings.OnExpiry, settings.ErrorQueue = time.Second, broker.Redirect, spare.Name
+		w.must(w.shop.broker.Configure(broker.Options{Destinations: map[broker.Destination]broker.Settings{out: settings}}))
+		config := bridge.Defaults()
+		config.Name, config.Source, config.Target = "plain", adapters.Endpoint{Scheme: "queue", Path: out.Name}, w.config.Target
+		config.Selector, config.Unmatched, config.Batch.Interval = "false", bridge.DeadLetter, 2*time.Second
+		_, err := w.engine.Add(config)
+		w.must(err)
+		time.Sleep(time.Second)
+		w.send("a")
+		w.holds(&w.shop, spare, "")
+		w.equal("dead letters", []string{"unmatched a"}, w.letters())
+	})
+}
