@@ -211,3 +211,13 @@ func TestASenderMayUseItsBufferAgain(t *testing.T) {
 		})
 	}
 }
+
+func TestAMessageThatOneSelectorTookIsNotKeptForAnother(t *testing.T) {
+	run(t, nil, func(r *rig) {
+		all, picky := r.consumer(AutoAck, orders, ConsumerOptions{}), r.consumer(AutoAck, orders, ConsumerOptions{Selector: "true"})
+		r.expect(all)
+		r.send(orders, "a")
+		r.expect(picky, "a")
+		r.expect(all)
+	})
+}
