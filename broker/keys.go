@@ -108,11 +108,7 @@ func timerKey(at int64, key string) string { return timerPrefix + sortable(at) +
 // record is a small structure as the store keeps it.
 func record(key string, fields any) store.Put {
 	text, _ := json.Marshal(fields) // records have only text and numbers
-	return store.Put{Key: key, Value: sealed(text)}
-}
-
-func sealed(content []byte) []byte {
-	return store.Seal(make([]byte, 0, len(content)+8), func(b []byte) []byte { return append(b, content...) })
+	return store.Put{Key: key, Value: store.SealBytes(text)}
 }
 
 func readRecord[T any](value []byte) (fields T, intact bool) {

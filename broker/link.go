@@ -57,7 +57,7 @@ func (s *Session) addNote(c *change, note []byte) error {
 	case len(note) == 0:
 		c.deletes = append(c.deletes, store.Only(notePrefix+digest(s.link)))
 	default:
-		c.puts = append(c.puts, store.Put{Key: notePrefix + digest(s.link), Value: sealed(note)})
+		c.puts = append(c.puts, store.Put{Key: notePrefix + digest(s.link), Value: store.SealBytes(note)})
 	}
 	return nil
 }

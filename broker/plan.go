@@ -98,7 +98,7 @@ func (p *plan) arrive(a arrival) {
 	}
 	if len(m.Body)*len(a.queues) > inlineBytes {
 		e.body = a.queues[0].id + "/" + sortable(p.of(a.queues[0]).Last+1)
-		p.Puts = append(p.Puts, store.Put{Key: bodyPrefix + e.body, Value: sealed(m.Body)}, record(sharersPrefix+e.body, len(a.queues)))
+		p.Puts = append(p.Puts, store.Put{Key: bodyPrefix + e.body, Value: store.SealBytes(m.Body)}, record(sharersPrefix+e.body, len(a.queues)))
 		m.Body = nil
 	}
 	envelope, lane := store.SealMessage(make([]byte, 0, m.Size()+32), &m), laneOf(m.Priority)

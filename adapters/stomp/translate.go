@@ -13,9 +13,7 @@ import (
 )
 
 const (
-	// idHeader holds the sender's id, since ActiveMQ assigns the message-id. Empty,
-	// it says that the message has none.
-	idHeader = "ferry-id"
+	idHeader = stomp.IDHeader
 
 	defaultPriority = 4
 	maxPriority     = 9

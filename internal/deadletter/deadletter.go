@@ -61,7 +61,7 @@ func newID() string { return uuid.Must(uuid.NewV7()).String() }
 func Put(l Letter) store.Put {
 	l.At = time.Now().UTC()
 	cover, _ := json.Marshal(l) // text and the present time always encode
-	value := store.Seal(nil, func(b []byte) []byte { return append(b, cover...) })
+	value := store.SealBytes(cover)
 	return store.Put{Key: prefix + newID(), Value: store.SealMessage(value, l.Message)}
 }
 

@@ -125,7 +125,7 @@ func (o *Office) remove(ctx context.Context, choice Choice, replay bool, commit 
 			break
 		}
 		tally, _ := json.Marshal(o.removed.Plus(page)) // numbers always encode
-		r.Puts = []store.Put{{Key: removedKey, Value: store.Seal(nil, func(b []byte) []byte { return append(b, tally...) })}}
+		r.Puts = []store.Put{{Key: removedKey, Value: store.SealBytes(tally)}}
 		err = commit(r)
 		// Read back, since a commit that failed may have landed.
 		switch unreadable := o.readTally(); {

@@ -75,7 +75,7 @@ const headPrefix = "head/"
 
 func (h *head) put(name string) store.Put {
 	text, _ := json.Marshal(h) // numbers, text and recent times always encode
-	return store.Put{Key: headPrefix + name, Value: store.Seal(nil, func(b []byte) []byte { return append(b, text...) })}
+	return store.Put{Key: headPrefix + name, Value: store.SealBytes(text)}
 }
 
 // readHead gives the zero head for a journal that does not exist.

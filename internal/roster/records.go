@@ -95,7 +95,7 @@ func (r *Roster) save(records map[string]record) (err error) {
 			change.Deletes = append(change.Deletes, store.Only(recordPrefix+name))
 			continue
 		}
-		change.Puts = append(change.Puts, store.Put{Key: recordPrefix + name, Value: store.Seal(nil, func(b []byte) []byte { return append(b, text...) })})
+		change.Puts = append(change.Puts, store.Put{Key: recordPrefix + name, Value: store.SealBytes([]byte(text))})
 	}
 	if len(differing) == 0 {
 		return nil

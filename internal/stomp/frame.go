@@ -18,6 +18,10 @@ const (
 // body ends at the first NUL.
 const ContentLength = "content-length"
 
+// IDHeader holds a sender's own id, where the broker assigns the message-id. Empty,
+// it says that the message has none. Ferry's client and its listener both use it.
+const IDHeader = "ferry-id"
+
 // Header is one line of a frame, without escapes.
 type Header struct{ Name, Value string }
 

@@ -14,8 +14,7 @@ import (
 )
 
 const (
-	// idHeader holds the sender's own id, as Ferry's STOMP client writes it.
-	idHeader = "ferry-id"
+	idHeader = stomp.IDHeader
 	// typeHeader makes a text of a body that has a content-length.
 	typeHeader  = "amq-msg-type"
 	groupHeader = "JMSXGroupID"

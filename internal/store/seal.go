@@ -23,6 +23,11 @@ func Seal(b []byte, fill func([]byte) []byte) []byte {
 	return b
 }
 
+// SealBytes gives content as one record.
+func SealBytes(content []byte) []byte {
+	return Seal(make([]byte, 0, sealSize+len(content)), func(b []byte) []byte { return append(b, content...) })
+}
+
 // Unseal reads the first record of b. If that is damaged, content is what there
 // is of it and intact is false.
 func Unseal(b []byte) (content, rest []byte, intact bool) {
