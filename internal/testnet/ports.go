@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/gofrs/flock"
@@ -41,6 +42,10 @@ func ReservePorts() (first int, release func(), err error) {
 }
 
 func free(first int) bool {
+	// A process that is being started has copies of all sockets for a moment, and would
+	// keep one of these open.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	for port := first; port < first+blockSize; port++ {
 		listener, err := net.Listen("tcp", Address(port))
 		if err != nil {
