@@ -1,0 +1,51 @@
+package api
+
+// Cluster answers GET /v1/cluster.
+type Cluster struct {
+	Name string `json:"name"`
+	// Member is the one that answers.
+	Member string `json:"member"`
+	Lease  string `json:"lease"`
+	// Trouble says why the member cannot use the database. The rest is then as last seen.
+	Trouble string   `json:"trouble,omitempty"`
+	Members []Member `json:"members"`
+	Work    []Work   `json:"work"`
+	// Warnings say what needs an operator, such as configs that disagree.
+	Warnings []string `json:"warnings"`
+}
+
+// Member is one Ferry of a cluster.
+type Member struct {
+	Name    string `json:"name"`
+	Address string `json:"address"`
+	// State is up, stopping, stopped or lost.
+	State   string `json:"state"`
+	Version string `json:"version"`
+	// Silent is the time since it last renewed its lease.
+	Silent string `json:"silent"`
+	// Holds counts its Work.
+	Holds int `json:"holds"`
+}
+
+// Work is a bridge, or a part of a destination.
+type Work struct {
+	// Kind is bridge, queue, topic or saf.
+	Kind string `json:"kind"`
+	// Name is NAME~1 and so on for a destination's further parts.
+	Name string `json:"name"`
+	// Member is empty while none holds it, and Detail then says why.
+	Member    string `json:"member"`
+	Detail    string `json:"detail,omitempty"`
+	Preferred string `json:"preferred,omitempty"`
+	Migration string `json:"migration"`
+	// Epoch rises each time that it is taken over.
+	Epoch int64 `json:"epoch"`
+}
+
+// Migration is the body of POST /v1/cluster/migrate, which answers with the Work once
+// the member holds it.
+type Migration struct {
+	// Name may begin with bridge:, queue:, topic: or saf:, and must if two have it.
+	Name   string `json:"name"`
+	Member string `json:"member"`
+}

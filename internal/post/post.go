@@ -1,0 +1,76 @@
+// Package post names what the members of a cluster share out. A post is held by one
+// member at a time: a bridge, a part of a queue or topic, the dead letters' office, or
+// a member's own temporary queues.
+package post
+
+import (
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/imported"
+)
+
+// Name is a post's name, as the database has it.
+type Name string
+
+// Office removes dead letters.
+const Office Name = "office"
+
+const bridgePrefix, memberPrefix = "bridge:", "member:"
+
+// OfBridge gives a bridge's post. An imported destination's bridge goes with its queue.
+func OfBridge(name string) Name {
+	if queue, isImported := strings.CutPrefix(name, imported.Prefix); isImported {
+		return Of(broker.Queue(queue))
+	}
+	return Name(bridgePrefix + name)
+}
+
+// Of gives the post of a part.
+func Of(part broker.Destination) Name { return Name(part.String()) }
+
+// OfMember gives the post that has a member's temporary queues.
+func OfMember(member string) Name { return Name(memberPrefix + member) }
+
+// Bridge undoes OfBridge, but not for an imported destination.
+func (n Name) Bridge() (name string, is bool) { return strings.CutPrefix(string(n), bridgePrefix) }
+
+// Member undoes OfMember.
+func (n Name) Member() (name string, is bool) { return strings.CutPrefix(string(n), memberPrefix) }
+
+// Part undoes Of.
+func (n Name) Part() (part broker.Destination, is bool) {
+	kind, name, _ := strings.Cut(string(n), ":")
+	return broker.Destination{Topic: kind == "topic", Name: name}, kind == "queue" || kind == "topic"
+}
+
+// PartName names a destination's part: NAME, NAME~1, NAME~2 and so on.
+func PartName(whole string, index int) string {
+	if index == 0 {
+		return whole
+	}
+	return whole + "~" + strconv.Itoa(index)
+}
+
+// Whole undoes PartName.
+func Whole(part string) (whole string, index int) {
+	if at := strings.LastIndexByte(part, '~'); at > 0 {
+		if index, err := strconv.Atoi(part[at+1:]); err == nil && index > 0 && PartName(part[:at], index) == part {
+			return part[:at], index
+		}
+	}
+	return part, 0
+}
+
+// Key gives the key in the database for one that this post's broker uses. Each has a
+// key space of its own, apart from what any member must be able to find.
+func (n Name) Key(key string) string {
+	for _, shared := range [...]string{"dead/", "dead-removed", "once/", "note/"} {
+		if strings.HasPrefix(key, shared) {
+			return key
+		}
+	}
+	return "part/" + url.PathEscape(string(n)) + "/" + key
+}
