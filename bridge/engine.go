@@ -65,14 +65,25 @@ func NewEngine(s *storage.Store, options Options) (*Engine, error) {
 		db: (*store.DB)(s), options: options, bridges: map[string]*Bridge{}, idle: map[string]bool{}, takers: map[string]string{},
 		workers: semaphore.NewWeighted(int64(cmp.Or(options.Workers, math.MaxInt))),
 	}
-	names, err := journal.Survey(e.db)
-	if err != nil {
+	if err := e.Survey(func(string) bool { return true }); err != nil {
 		return nil, err
 	}
-	for _, name := range names {
-		e.idle[name] = true
-	}
 	return e, nil
+}
+
+// Survey is for Ferry's own use, where engines share a store. It says which of the
+// journals without a bridge are this one's.
+func (e *Engine) Survey(mine func(name string) bool) error {
+	names, err := journal.Survey(e.db, func(name string) bool { return mine(name) && e.Bridge(name) == nil })
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	clear(e.idle)
+	for _, name := range names {
+		if e.bridges[name] == nil {
+			e.idle[name] = true
+		}
+	}
+	return err
 }
 
 // Add defines a bridge and, if it is Started, runs it until Stop. Trouble with

@@ -44,6 +44,9 @@ const (
 // A name is part of keys, URLs and the names of queues.
 var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._-]*$`)
 
+// partSuffix ends the name of a part of a distributed destination.
+var partSuffix = regexp.MustCompile(`~[1-9]\d?$`)
+
 const maxName = 100
 
 // Mistakes lists all that is wrong with c and can be seen without connecting.
@@ -60,7 +63,11 @@ func (c Config) Mistakes(byScheme map[string]adapters.Adapter) []Mistake {
 			note(key, errors.New(rule))
 		}
 	}
-	require(namePattern.MatchString(c.Name) && len(c.Name) <= maxName, "name",
+	name := c.Name
+	if c.Imported != nil {
+		name = partSuffix.ReplaceAllString(name, "")
+	}
+	require(namePattern.MatchString(name) && len(name) <= maxName, "name",
 		fmt.Sprintf(`a bridge's name is up to %d letters, digits, ".", "_" and "-", and begins with a letter or digit`, maxName))
 	require(c.Imported != nil || !strings.HasPrefix(c.Name, imported.Prefix), "name", `names that begin "`+imported.Prefix+`" are for imported destinations; choose another`)
 	require(c.QoS >= qos.ExactlyOnce && c.QoS <= qos.AtMostOnce, "qos", "must be exactly-once, duplicate-okay or at-most-once")

@@ -30,7 +30,9 @@ type Consumer struct {
 type Delivery struct {
 	message.Message
 	Destination Destination
-	hold        *hold
+	// Ticket is for Ferry's own use, where another process has the message in hand.
+	Ticket any
+	hold   *hold
 }
 
 // Limit bounds one ReceiveBatch, and so is its prefetch.
@@ -93,6 +95,27 @@ func (c *Consumer) ReceiveBatch(ctx context.Context, limit Limit) ([]Delivery, e
 		case <-ctx.Done():
 		case <-timeout:
 			return nil, nil
+		}
+	}
+}
+
+// Await returns once a receive is worth trying, or the context ends. It takes nothing,
+// so that one goroutine can wait for several consumers.
+func (c *Consumer) Await(ctx context.Context) {
+	q := c.queue
+	defer q.endSearch(c)
+	q.mu.Lock()
+	_, unseen := c.nextSpan()
+	ready := q.gone || unseen && !q.destination.halted.Load()
+	if !ready {
+		c.view.waiting = append(c.view.waiting, c)
+	}
+	q.mu.Unlock()
+	if !ready {
+		select {
+		case <-c.wake:
+		case <-c.closed:
+		case <-ctx.Done():
 		}
 	}
 }

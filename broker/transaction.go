@@ -27,6 +27,9 @@ type Transaction struct {
 	// Inside is set if the messages come from elsewhere in the store. A full
 	// instance then lets them into an empty queue, or they might never leave it.
 	Inside bool
+	// Joint is for Ferry's own use. If set, it commits the transaction's writes in the
+	// store's place, together with those of other brokers. This one writes nothing meanwhile.
+	Joint func(store.Change) error
 }
 
 // Send is a message with where it goes.
@@ -138,7 +141,7 @@ func (s *Session) submit(ctx context.Context, t Transaction, mayRunAhead bool) (
 		return nil, err
 	}
 	b.mu.Lock()
-	behind := b.writer.bytes > groupBytes
+	behind := b.writer.bytes > groupBytes && t.Joint == nil
 	b.mu.Unlock()
 	if behind {
 		<-c.done // which bounds what senders hold in memory
@@ -162,7 +165,7 @@ func relist(all []removal) {
 // prepare checks a transaction, and creates no destination unless all of it passes.
 func (s *Session) prepare(t Transaction) (*request, error) {
 	b, now := s.broker, time.Now()
-	c := &change{once: newOnce(t)}
+	c := &change{once: newOnce(t), joint: t.Joint}
 	// Here too, or a repeat could be refused for the room that its first try took.
 	if c.once != nil {
 		if err := c.once.check(b.db); err != nil {

@@ -31,6 +31,8 @@ type change struct {
 	relay *Session
 	// unheard is set if nobody waits for the outcome.
 	unheard bool
+	// joint, if set, commits it, and no other change shares that commit.
+	joint func(store.Change) error
 
 	bytes int64
 	done  chan struct{}
@@ -148,6 +150,9 @@ func (b *Broker) nextGroup(stopping bool) []*change {
 		if n > 0 && len(w.queue[n].deletes) > 0 {
 			break // a commit's deletes come before its puts, so an earlier put would win
 		}
+		if n > 0 && (w.queue[0].joint != nil || w.queue[n].joint != nil) {
+			break
+		}
 		bytes += w.queue[n].bytes
 	}
 	group := slices.Clone(w.queue[:n])
@@ -164,7 +169,7 @@ func (b *Broker) commitGroup(group []*change) map[*queue]*queuePlan {
 	}
 	landed := err == nil
 	if landed && len(p.Puts)+len(p.Deletes) > 0 {
-		landed, err = b.store(p)
+		landed, err = b.store(p, group[0].joint)
 	}
 	if !landed {
 		p = b.newPlan()
@@ -185,14 +190,19 @@ func (b *Broker) commitGroup(group []*change) map[*queue]*queuePlan {
 	return p.queues
 }
 
-func (b *Broker) store(p *plan) (landed bool, err error) {
+func (b *Broker) store(p *plan, commit func(store.Change) error) (landed bool, err error) {
+	if commit == nil {
+		commit = b.db.Commit
+	}
 	p.state.Commit += 1 + rand.Uint32N(1<<31)
 	p.Puts = append(p.Puts, record(stateKey, p.state))
-	if err = b.db.Commit(p.Change); err == nil {
+	if err = commit(p.Change); err == nil {
 		return true, nil
 	}
 	stored, unreadable := b.readState()
-	if unreadable != nil || errors.Is(err, store.ErrFenced) {
+	if errors.Is(errors.Join(err, unreadable), store.ErrFenced) {
+		b.writer.broken = err // another broker goes on
+	} else if unreadable != nil {
 		b.writer.broken = fmt.Errorf("the broker cannot go on, so restart Ferry: %w", err)
 		b.log.Error(b.writer.broken.Error())
 	}

@@ -72,7 +72,7 @@ func (f *far) start() {
 	must(f.t, err)
 	f.broker, err = broker.Open(f.store, broker.Options{Destinations: f.destinations, Logger: quiet})
 	must(f.t, err)
-	f.handler.Store(linkserver.New(f.broker, access.NewUsers(f.users, quiet), quiet))
+	f.handler.Store(linkserver.New(hub.Of(f.broker), access.NewUsers(f.users, quiet), quiet))
 }
 
 func (f *far) stop() {

@@ -2,115 +2,17 @@
 package local
 
 import (
-	"context"
-	"errors"
-	"fmt"
-
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/qos"
+	"github.com/ferry/ferry/internal/hub"
+	"github.com/ferry/ferry/internal/localend"
 )
 
 // Options say which broker the adapter is for.
 type Options struct {
 	// Broker is nil for an adapter that checks bridges and runs none.
 	Broker *broker.Broker
-	// Remote is set where the bridges are those of another Ferry.
-	Remote bool
-}
-
-type adapter struct {
-	broker *broker.Broker
-	remote bool
 }
 
 // New gives the adapter for the schemes "queue" and "topic".
-func New(options Options) adapters.Adapter { return adapter{options.Broker, options.Remote} }
-
-func destinationOf(e adapters.Endpoint) (broker.Destination, error) {
-	if len(e.Hosts)+len(e.Params) > 0 {
-		return broker.Destination{}, fmt.Errorf("a %[1]s of this instance is written %[1]s:NAME, with no host and no parameters", e.Scheme)
-	}
-	return broker.ParseDestination(e.Scheme + ":" + e.Path)
-}
-
-func (a adapter) describe(link adapters.Link) (qos.Caps, adapters.Place, error) {
-	d, err := destinationOf(link.Endpoint)
-	place := adapters.Place{ID: "ferry/" + d.String()}
-	if a.broker != nil {
-		place.ID += "/" + a.broker.ID()
-	}
-	return qos.Caps{Name: "Ferry " + link.Endpoint.Scheme + " " + d.Name, Best: qos.ExactlyOnce}, place, err
-}
-
-func (a adapter) DescribeSource(link adapters.Link) (adapters.SourceCaps, error) {
-	caps, place, err := a.describe(link)
-	caps.Means = "acks and the proof in one commit"
-	isTopic := link.Endpoint.Scheme == "topic"
-	if isTopic && !link.Durable {
-		caps.Best, caps.Obstacle = qos.AtMostOnce, "a subscription that is not durable ends with its connection; set durable: true"
-	}
-	return adapters.SourceCaps{Caps: caps, Place: place, TwoPhase: true, Atomic: true, Destructive: !isTopic, Selects: true}, err
-}
-
-func (a adapter) DescribeTarget(link adapters.Link) (adapters.TargetCaps, error) {
-	caps, place, err := a.describe(link)
-	caps.Means = "the messages and the proof in one commit"
-	return adapters.TargetCaps{Caps: caps, Place: place}, err
-}
-
-func (a adapter) OpenSource(_ context.Context, link adapters.Link) (adapters.Source, error) {
-	caps, err := a.DescribeSource(link)
-	s := &source{end: a.newEnd(link, "source"), caps: caps}
-	if err == nil && a.broker != nil {
-		if status, missing := a.broker.Status(s.destination); missing != nil {
-			err = s.exists() // it may yet be created
-		} else if status.SendOnly && a.remote {
-			err = fmt.Errorf("%s is an imported destination, which only takes sends", s.destination)
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	return s, nil
-}
-
-func (a adapter) OpenTarget(_ context.Context, link adapters.Link) (adapters.Target, error) {
-	caps, err := a.DescribeTarget(link)
-	t := &target{end: a.newEnd(link, "target"), caps: caps, remote: a.remote}
-	if err == nil && a.broker != nil {
-		err = t.exists()
-	}
-	if err != nil {
-		return nil, err
-	}
-	return t, nil
-}
-
-// exists fails for a destination that could not be sent to.
-func (e *end) exists() error {
-	if err := e.broker.Screen(e.destination, &message.Message{}); !errors.Is(err, broker.ErrTooLarge) {
-		return err
-	}
-	return nil
-}
-
-func (a adapter) Forget(ctx context.Context, link adapters.Link) error {
-	d, err := destinationOf(link.Endpoint)
-	if err != nil {
-		return err
-	}
-	for _, role := range []string{"source", "target"} {
-		if err := a.newEnd(link, role).forget(ctx); err != nil {
-			return err
-		}
-	}
-	if !d.Topic {
-		return nil
-	}
-	if err := a.broker.Unsubscribe(d.Name, link.Subscription); !errors.Is(err, broker.ErrNotFound) {
-		return err
-	}
-	return nil
-}
+func New(options Options) adapters.Adapter { return localend.New(hub.Of(options.Broker)) }

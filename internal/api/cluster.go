@@ -31,7 +31,7 @@ type Member struct {
 type Work struct {
 	// Kind is bridge, queue, topic or saf.
 	Kind string `json:"kind"`
-	// Name is NAME~1 and so on for a destination's further parts.
+	// Name is NAME~1 and so on for a distributed destination's parts.
 	Name string `json:"name"`
 	// Member is empty while none holds it, and Detail then says why.
 	Member    string `json:"member"`

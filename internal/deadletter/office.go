@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -26,10 +27,20 @@ type Office struct {
 
 const removedKey = "dead-removed"
 
+// Owner names the office in the store's leases and usage. No bridge has this name.
+const Owner = "/" + removedKey
+
 // OpenOffice reads the tally.
 func OpenOffice(db *store.DB) (*Office, error) {
 	o := &Office{db: db}
 	return o, o.readTally()
+}
+
+// Recount reads the tally again, where another process has had the office.
+func (o *Office) Recount() error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.readTally()
 }
 
 func (o *Office) readTally() error {
@@ -40,8 +51,8 @@ func (o *Office) readTally() error {
 	if text, _, intact := store.Unseal(value); intact {
 		_ = json.Unmarshal(text, &o.removed) // without it the quota is only the stricter
 	}
-	o.db.SetUsage("/"+removedKey, store.Usage{}.Minus(o.removed))
-	o.db.SetLetters("/"+removedKey, store.Usage{}.Minus(o.removed))
+	o.db.SetUsage(Owner, store.Usage{}.Minus(o.removed))
+	o.db.SetLetters(Owner, store.Usage{}.Minus(o.removed))
 	return nil
 }
 
@@ -66,8 +77,9 @@ type Choice struct {
 
 // Has says whether l is among them.
 func (c Choice) Has(l Letter) bool {
-	// An imported destination's letters come from its queue and from its bridge.
-	named := func(kind string) bool { return l.Origin == kind+c.Name }
+	// An imported destination's letters come from its queue and from its bridge, and a
+	// distributed one's from its parts.
+	named := func(kind string) bool { return l.Origin == kind+c.Name || strings.HasPrefix(l.Origin, kind+c.Name+"~") }
 	return (c.Name == "" || slices.ContainsFunc([]string{"", "queue:", "topic:", imported.Prefix}, named)) &&
 		(c.ID == "" || c.ID == l.ID) && (c.Origin == "" || c.Origin == l.Origin) && (c.Reason == "" || c.Reason == l.Reason)
 }
@@ -77,7 +89,7 @@ func (o *Office) Purge(ctx context.Context, choice Choice) (int64, error) {
 	var lease store.Lease
 	return o.remove(ctx, choice, false, func(r Revival) (err error) {
 		if lease.Name == "" {
-			if lease, err = o.db.Acquire("/" + removedKey); err != nil {
+			if lease, err = o.db.Acquire(Owner); err != nil {
 				return err
 			}
 		}
@@ -96,6 +108,9 @@ func (o *Office) remove(ctx context.Context, choice Choice, replay bool, commit 
 	pageMessages := int64(1000)
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if err := o.readTally(); err != nil {
+		return 0, err
+	}
 	keys := store.Range{From: prefix, To: prefix + newID()}
 	if choice.ID != "" {
 		keys = store.Only(prefix + choice.ID)

@@ -22,7 +22,7 @@ func startFerry(t *testing.T) string {
 	check(t, err)
 	listener, err := net.Listen("tcp", testnet.Address(testnet.Ports(t)))
 	check(t, err)
-	handler := linkserver.New(b, access.NewUsers(nil, slog.Default()), slog.Default())
+	handler := linkserver.New(hub.Of(b), access.NewUsers(nil, slog.Default()), slog.Default())
 	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler}}
 	server.Start()
 	t.Cleanup(func() {

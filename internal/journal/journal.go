@@ -53,7 +53,7 @@ func Open(db *store.DB, name string, cache func() store.Usage) (*Journal, error)
 	rand.Read(run[:])
 	j := &Journal{db: db, name: name, cache: cache, run: binary.BigEndian.Uint64(run[:]), changed: make(chan struct{}), failed: make(chan struct{})}
 	var err error
-	if j.lease, err = db.Acquire("journal/" + name); err != nil {
+	if j.lease, err = db.Acquire(LeasePrefix + name); err != nil {
 		return nil, err
 	}
 	if j.head, err = readHead(db, name); err != nil {

@@ -25,13 +25,19 @@ func Browse(db *store.DB, name string, after uint64, visit func(number uint64, m
 	})
 }
 
+// LeasePrefix is followed by the name of the journal that a lease is for.
+const LeasePrefix = "journal/"
+
+// Rows is the range of keys that have a journal's messages.
+func Rows(name string) store.Range { return (&Journal{name: name}).rowsAfter(0) }
+
 // Discard deletes a journal that is not open, with its messages. Only the count of
 // its dead letters stays, since they do.
 func Discard(db *store.DB, name string) error { return discard(db, name, End{}) }
 
 // discard leaves the journal knowing this of its source.
 func discard(db *store.DB, name string, source End) error {
-	lease, err := db.Acquire("journal/" + name)
+	lease, err := db.Acquire(LeasePrefix + name)
 	if err != nil {
 		return err
 	}

@@ -58,9 +58,10 @@ func Names(db *store.DB, prefix string) (names []string, err error) {
 	return names, err
 }
 
-// Survey names the store's journals, and counts each against the quota.
-func Survey(db *store.DB) (names []string, err error) {
+// Survey names the wanted journals, and counts each against the quota.
+func Survey(db *store.DB, wanted func(name string) bool) (names []string, err error) {
 	names, err = Names(db, "")
+	names = slices.DeleteFunc(names, func(name string) bool { return !wanted(name) })
 	for _, name := range names {
 		// A damaged head is its own bridge's failure, and stops no other.
 		if h, damage := readHead(db, name); damage == nil {

@@ -1,5 +1,5 @@
 // Package linkserver lets the bridges of other Ferries use this one's broker. Each
-// session is an end of package local, so proofs and locks are those of a bridge here.
+// session is an end of package localend, so proofs and locks are those of a bridge here.
 package linkserver
 
 import (
@@ -16,10 +16,10 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/adapters/local"
-	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/access"
+	"github.com/ferry/ferry/internal/hub"
 	"github.com/ferry/ferry/internal/link"
+	"github.com/ferry/ferry/internal/localend"
 )
 
 const (
@@ -31,7 +31,7 @@ const (
 
 // Handler serves the routes under /link/.
 type Handler struct {
-	broker *broker.Broker
+	broker hub.Broker
 	local  adapters.Adapter
 	users  *access.Users
 	log    *slog.Logger
@@ -45,9 +45,9 @@ type Handler struct {
 }
 
 // New gives the handler. Close it before the HTTP server is shut down, and before the broker.
-func New(b *broker.Broker, users *access.Users, log *slog.Logger) *Handler {
+func New(b hub.Broker, users *access.Users, log *slog.Logger) *Handler {
 	return &Handler{
-		broker: b, local: local.New(local.Options{Broker: b, Remote: true}), users: users, log: log,
+		broker: b, local: localend.ForRemote(b), users: users, log: log,
 		memory: semaphore.NewWeighted(maxMemory), logRefusal: rate.Sometimes{Interval: time.Minute},
 		sessions: map[string]*session{},
 	}

@@ -5,6 +5,7 @@ package post
 
 import (
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -46,7 +47,16 @@ func (n Name) Part() (part broker.Destination, is bool) {
 	return broker.Destination{Topic: kind == "topic", Name: name}, kind == "queue" || kind == "topic"
 }
 
-// PartName names a destination's part: NAME, NAME~1, NAME~2 and so on.
+// Cut gives the parts of a destination: itself, or NAME~1, NAME~2 and so on.
+func Cut(whole broker.Destination, count int) []broker.Destination {
+	parts := slices.Repeat([]broker.Destination{whole}, count)
+	for i := 0; count > 1 && i < count; i++ {
+		parts[i].Name = PartName(whole.Name, i+1)
+	}
+	return parts
+}
+
+// PartName names a destination's part. Index 0 is the whole.
 func PartName(whole string, index int) string {
 	if index == 0 {
 		return whole

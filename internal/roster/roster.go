@@ -17,6 +17,7 @@ import (
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/hub"
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/saf"
 	"github.com/ferry/ferry/storage"
@@ -42,7 +43,7 @@ type Roster struct {
 
 // Parts are what a roster operates.
 type Parts struct {
-	Broker *broker.Broker
+	Broker hub.Broker
 	Engine *bridge.Engine
 	Agent  *saf.Agent
 }

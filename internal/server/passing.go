@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/hub"
 )
 
 // passingSubscriptions are those that are not durable. The broker ends one with
@@ -17,7 +18,7 @@ type passingSubscriptions struct {
 type subscriptionName struct{ user, topic, name string }
 
 type kept struct {
-	session *broker.Session
+	session hub.Session
 	until   time.Time
 	timer   *time.Timer
 }

@@ -10,13 +10,14 @@ import (
 
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/api"
+	"github.com/ferry/ferry/internal/hub"
 )
 
 // receipt is one receive's messages, until they are settled.
 type receipt struct {
 	id, user string
 	// session holds the deliveries, which have no content. Closing it releases them.
-	session    *broker.Session
+	session    hub.Session
 	deliveries []broker.Delivery
 
 	// mu is held while the receipt is being settled, and guards the fields below.
@@ -132,10 +133,10 @@ func (rs *receipts) close() {
 	releases.Wait()
 }
 
-func (c *call) acknowledge() (api.Count, error) { return c.settle((*broker.Session).Acknowledge) }
-func (c *call) release() (api.Count, error)     { return c.settle((*broker.Session).Release) }
+func (c *call) acknowledge() (api.Count, error) { return c.settle(hub.Session.Acknowledge) }
+func (c *call) release() (api.Count, error)     { return c.settle(hub.Session.Release) }
 
-func (c *call) settle(how func(*broker.Session, ...broker.Delivery) error) (api.Count, error) {
+func (c *call) settle(how func(hub.Session, ...broker.Delivery) error) (api.Count, error) {
 	locked, err := c.receipts.lock(c.user.Name, c.r.PathValue("receipt"))
 	if err != nil {
 		return api.Count{}, err

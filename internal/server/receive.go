@@ -11,6 +11,7 @@ import (
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/access"
 	"github.com/ferry/ferry/internal/api"
+	"github.com/ferry/ferry/internal/hub"
 	"github.com/ferry/ferry/internal/msgjson"
 	"github.com/ferry/ferry/internal/spelling"
 )
@@ -120,7 +121,7 @@ func (c *call) receive() (api.Received, error) {
 	return answer, nil
 }
 
-func (c *call) take(session *broker.Session, o order) ([]broker.Delivery, error) {
+func (c *call) take(session hub.Session, o order) ([]broker.Delivery, error) {
 	if o.from.Topic && !o.options.Durable {
 		if err := c.keepSubscribed(o); err != nil {
 			return nil, err

@@ -14,11 +14,11 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ferry/ferry/bridge"
-	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/access"
 	"github.com/ferry/ferry/internal/api"
 	"github.com/ferry/ferry/internal/console"
 	"github.com/ferry/ferry/internal/deadletter"
+	"github.com/ferry/ferry/internal/hub"
 	"github.com/ferry/ferry/internal/metrics"
 	"github.com/ferry/ferry/internal/roster"
 	"github.com/ferry/ferry/internal/store"
@@ -32,7 +32,7 @@ type Parts struct {
 	// Data is the store's folder.
 	Data   string
 	Engine *bridge.Engine
-	Broker *broker.Broker
+	Broker hub.Broker
 	Agent  *saf.Agent
 	Roster *roster.Roster
 	Office *deadletter.Office

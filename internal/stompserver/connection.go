@@ -12,6 +12,7 @@ import (
 
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/access"
+	"github.com/ferry/ferry/internal/hub"
 	"github.com/ferry/ferry/internal/stomp"
 )
 
@@ -26,7 +27,7 @@ type connection struct {
 	// clientID is empty if the client gave none.
 	clientID string
 	// session is for all but the subscriptions with ack:auto, which use lazy.
-	session, lazy *broker.Session
+	session, lazy hub.Session
 
 	// Only the reader uses these.
 	in      *stomp.Reader

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/access"
+	"github.com/ferry/ferry/internal/hub"
 	"github.com/ferry/ferry/internal/stomp"
 )
 
@@ -117,7 +118,7 @@ func (c *connection) logIn(hello *stomp.Frame) (err error) {
 
 // logOut undoes as much of logIn as was done.
 func (c *connection) logOut() {
-	for _, s := range [...]*broker.Session{c.lazy, c.session} {
+	for _, s := range [...]hub.Session{c.lazy, c.session} {
 		if s != nil {
 			s.Close()
 		}

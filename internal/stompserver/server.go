@@ -18,8 +18,8 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
-	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/access"
+	"github.com/ferry/ferry/internal/hub"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 )
 
 type server struct {
-	broker *broker.Broker
+	broker hub.Broker
 	users  *access.Users
 	log    *slog.Logger
 	limits limits
@@ -46,11 +46,11 @@ type server struct {
 
 // Serve serves the listener until stop, which closes it, answers what has been
 // taken on, and returns once every connection has ended. Stop before the broker.
-func Serve(listener net.Listener, b *broker.Broker, users *access.Users, log *slog.Logger) (stop func()) {
+func Serve(listener net.Listener, b hub.Broker, users *access.Users, log *slog.Logger) (stop func()) {
 	return serve(listener, b, users, log, defaultLimits)
 }
 
-func serve(listener net.Listener, b *broker.Broker, users *access.Users, log *slog.Logger, l limits) (stop func()) {
+func serve(listener net.Listener, b hub.Broker, users *access.Users, log *slog.Logger, l limits) (stop func()) {
 	s := &server{
 		broker: b, users: users, log: log, limits: l,
 		memory: semaphore.NewWeighted(int64(l.memory)), warnings: rate.NewLimiter(1, 20),

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/hub"
 	"github.com/ferry/ferry/internal/stomp"
 )
 
@@ -35,7 +36,7 @@ type subscription struct {
 	path    string
 	options broker.ConsumerOptions
 	// consumer is nil for a browser.
-	consumer *broker.Consumer
+	consumer hub.Consumer
 	// turn is nil unless it is exclusive.
 	turn *turn
 

@@ -12,9 +12,17 @@ import (
 
 // DB is a backend that an instance's parts share, with the limits on it.
 type DB struct {
+	*ledger
 	backend  Backend
 	name, id string
-	limits   atomic.Pointer[Limits]
+	// owner, if set, is who all usage counts for.
+	owner string
+}
+
+// ledger knows how much room there is.
+type ledger struct {
+	disk   Backend
+	limits atomic.Pointer[Limits]
 
 	mu     sync.Mutex // guards the fields below
 	owners map[string]Usage
@@ -27,17 +35,18 @@ type DB struct {
 	probed    time.Time
 }
 
+// The keys of the instance's name, and of the store's identity.
 const (
-	nameKey = "instance/name"
-	idKey   = "instance/id"
+	NameKey = "instance/name"
+	IDKey   = "instance/id"
 )
 
 // New takes over backend. An empty name is the one that the store remembers, or
 // at first the host's.
 func New(backend Backend, name string, limits Limits) (*DB, error) {
-	db := &DB{backend: backend, name: name, owners: map[string]Usage{}, letters: map[string]Usage{}}
+	db := &DB{backend: backend, name: name, ledger: &ledger{disk: backend, owners: map[string]Usage{}, letters: map[string]Usage{}}}
 	db.SetLimits(limits)
-	stored, err := db.Get(nameKey)
+	stored, err := db.Get(NameKey)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +58,7 @@ func New(backend Backend, name string, limits Limits) (*DB, error) {
 			return nil, fmt.Errorf("this host has no name, so give the instance one: %w", err)
 		}
 	}
-	id, err := db.Get(idKey)
+	id, err := db.Get(IDKey)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +69,12 @@ func New(backend Backend, name string, limits Limits) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return db, db.Commit(Change{Lease: lease, Puts: []Put{{Key: nameKey, Value: []byte(db.name)}, {Key: idKey, Value: []byte(db.id)}}})
+	return db, db.Commit(Change{Lease: lease, Puts: []Put{{Key: NameKey, Value: []byte(db.name)}, {Key: IDKey, Value: []byte(db.id)}}})
+}
+
+// Part gives a DB for one owner, with other keys and with db's identity and quota.
+func (db *DB) Part(owner string, keys Backend) *DB {
+	return &DB{ledger: db.ledger, backend: keys, name: db.name, id: db.id, owner: owner}
 }
 
 // Name is the instance's name.

@@ -10,5 +10,5 @@ func (db *DB) Rename(name string, forget ...Range) error {
 		return err
 	}
 	db.name, db.id = name, rand.Text()
-	return db.Commit(Change{Lease: lease, Deletes: forget, Puts: []Put{{Key: nameKey, Value: []byte(db.name)}, {Key: idKey, Value: []byte(db.id)}}})
+	return db.Commit(Change{Lease: lease, Deletes: forget, Puts: []Put{{Key: NameKey, Value: []byte(db.name)}, {Key: IDKey, Value: []byte(db.id)}}})
 }

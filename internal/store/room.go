@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -43,7 +45,7 @@ func (db *DB) SetLimits(limits Limits) { db.limits.Store(&limits) }
 func (db *DB) SetLetters(owner string, letters Usage) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	db.letters[owner] = letters
+	db.letters[cmp.Or(db.owner, owner)] = letters
 }
 
 // Letters is the amount of dead letters. Damage to the store can make it too low.
@@ -63,10 +65,29 @@ func (db *DB) Letters() (sum Usage) {
 func (db *DB) SetUsage(owner string, usage Usage) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
+	owner = cmp.Or(db.owner, owner)
 	before := db.owners[owner]
 	db.owners[owner] = usage
 	db.used.Messages += usage.Messages - before.Messages
 	db.used.Bytes += usage.Bytes - before.Bytes
+}
+
+// Reckon is for a store that other processes share. It forgets the owners that are not
+// mine, counts what the others hold in their place, and says what mine hold.
+func (db *DB) Reckon(mine func(owner string) bool, othersUsed, othersLetters Usage) (used, letters Usage) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	reckon := func(byOwner map[string]Usage, others Usage) (sum Usage) {
+		maps.DeleteFunc(byOwner, func(owner string, _ Usage) bool { return owner == "" || !mine(owner) })
+		for _, usage := range byOwner {
+			sum = sum.Plus(usage)
+		}
+		byOwner[""] = others
+		return sum
+	}
+	used, letters = reckon(db.owners, othersUsed), reckon(db.letters, othersLetters)
+	db.used = used.Plus(othersUsed)
+	return used, letters
 }
 
 // DiskError is a lack of room that is the disk's, and not the quota's.
@@ -80,7 +101,7 @@ func (db *DB) Room() (Usage, error) {
 	if err := db.writable(); err != nil {
 		return Usage{}, DiskError{err}
 	}
-	free, err := db.backend.Free()
+	free, err := db.disk.Free()
 	if err != nil {
 		return Usage{}, DiskError{err}
 	}
@@ -132,12 +153,12 @@ func (db *DB) writable() error {
 	if !due {
 		return fault
 	}
-	lease, err := db.Acquire("probe")
+	lease, err := db.disk.Acquire("probe")
 	if err == nil {
-		err = db.backend.Commit(Change{Lease: lease, Puts: []Put{{Key: probeKey, Value: make([]byte, 2*size)}}})
+		err = db.disk.Commit(Change{Lease: lease, Puts: []Put{{Key: probeKey, Value: make([]byte, 2*size)}}})
 	}
 	if err == nil {
-		err = db.backend.Commit(Change{Lease: lease, Deletes: []Range{Only(probeKey)}})
+		err = db.disk.Commit(Change{Lease: lease, Deletes: []Range{Only(probeKey)}})
 	}
 	if err != nil {
 		return fault

@@ -1,4 +1,4 @@
-package local
+package localend
 
 import (
 	"context"
@@ -8,20 +8,21 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/hub"
 	"github.com/ferry/ferry/qos"
 )
 
 // end is what a source and a target share: a session, and a proof that it keeps as
 // the note of a link.
 type end struct {
-	broker      *broker.Broker
+	broker      hub.Broker
 	link        adapters.Link
 	destination broker.Destination
 	// name is the link's at the broker.
 	name string
 
 	// Recover sets these.
-	session *broker.Session
+	session hub.Session
 	exact   bool
 }
 
@@ -42,7 +43,7 @@ func (e *end) recover(checkpoint adapters.Checkpoint) (adapters.Proof, error) {
 	if err := e.begin(); err != nil || checkpoint.Level != qos.ExactlyOnce {
 		return adapters.Proof{}, err
 	}
-	note, err := e.session.Claim(e.name)
+	note, err := e.session.Claim(e.name, e.destination)
 	if errors.Is(err, broker.ErrInUse) {
 		return adapters.Proof{}, fmt.Errorf("%w on %s; if two Ferries have the same name, give each its own", adapters.ErrLocked, e.destination)
 	} else if err != nil {
@@ -88,7 +89,7 @@ func (e *end) forget(ctx context.Context) error {
 		return err
 	}
 	defer e.Close()
-	if note, err := e.session.Claim(e.name); err != nil || note == nil {
+	if note, err := e.session.Claim(e.name, e.destination); err != nil || note == nil {
 		return locked(err)
 	}
 	wait, err := e.session.Submit(ctx, broker.Transaction{Note: []byte{}})

@@ -1,4 +1,4 @@
-package local
+package localend
 
 import (
 	"github.com/ferry/ferry/adapters"

@@ -1,4 +1,4 @@
-package local
+package localend
 
 import (
 	"bytes"
@@ -11,12 +11,13 @@ import (
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/hub"
 )
 
 type source struct {
 	*end
 	caps     adapters.SourceCaps
-	consumer *broker.Consumer
+	consumer hub.Consumer
 }
 
 func (s *source) Caps() adapters.SourceCaps { return s.caps }

@@ -1,0 +1,240 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"maps"
+	"math"
+	"time"
+
+	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/deadletter"
+	"github.com/ferry/ferry/internal/hub"
+	"github.com/ferry/ferry/internal/post"
+)
+
+// Broker is all of a cluster's destinations. It implements hub.Broker.
+type Broker struct{ member *Member }
+
+var _ hub.Broker = Broker{}
+
+// Broker gives the cluster's destinations, as seen from this member.
+func (m *Member) Broker() Broker { return Broker{m} }
+
+// ID is the store's.
+func (b Broker) ID() string { return b.member.db.ID() }
+
+// Configure sets the options of the parts that this member holds, now or later.
+func (b Broker) Configure(options broker.Options) (err error) {
+	options.Destinations = maps.Clone(options.Destinations)
+	options.QueueDefaults, options.TopicDefaults = cmp.Or(options.QueueDefaults, new(broker.Defaults())), cmp.Or(options.TopicDefaults, new(broker.Defaults()))
+	m := b.member
+	m.mu.Lock()
+	m.options = options
+	m.mu.Unlock()
+	for name := range m.held() {
+		if p := m.partAt(name); p != nil {
+			if failed := p.configure(); !errors.Is(failed, errMoved) {
+				err = cmp.Or(err, failed)
+			}
+		}
+	}
+	return err
+}
+
+// Screen asks a part only about a destination that the config does not have.
+func (b Broker) Screen(to broker.Destination, m *message.Message) error {
+	err := b.member.screenByConfig(to, m)
+	if !errors.Is(err, broker.ErrNotFound) {
+		return err
+	}
+	largest, err := b.Largest(to)
+	if err == nil && m.Size() > largest {
+		return failure(broker.ErrTooLarge, "the message is larger than the %d bytes that %s takes; raise max_message_size or quota.bytes", largest, to)
+	}
+	return err
+}
+
+// Largest is the same for every part.
+func (b Broker) Largest(to broker.Destination) (int, error) {
+	own, err := b.member.rules()
+	if err != nil {
+		return 0, err
+	}
+	if largest, err := own.Largest(wholeOf(to)); !errors.Is(err, broker.ErrNotFound) {
+		return largest, err
+	}
+	r, err := b.member.existing(to)
+	if err != nil {
+		return 0, err
+	}
+	answer, err := b.member.insist(context.Background(), r.places[0], Request{Op: "largest"})
+	return int(answer.Count), err
+}
+
+// Room is that of the fullest part.
+func (b Broker) Room(to broker.Destination) (messages, bytes int64) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	messages, bytes = math.MaxInt64, math.MaxInt64
+	r := b.member.find(b.member.view.Load(), to)
+	if len(r.places) == 0 {
+		return 0, 0
+	}
+	for _, at := range r.places {
+		answer, _ := b.member.ask(ctx, at, Request{Op: "room"}) // none, if it fails
+		messages, bytes = min(messages, answer.Room.Messages), min(bytes, answer.Room.Bytes)
+	}
+	return messages, bytes
+}
+
+// partShift puts a part's number in a position, above any number of a message.
+const partShift, partMask = 48, 0xff << 48
+
+// Browse gives one part after the other.
+func (b Broker) Browse(ctx context.Context, s broker.Selection, after uint64) iter.Seq2[broker.Browsed, error] {
+	return func(yield func(broker.Browsed, error) bool) {
+		r, err := b.member.existing(s.From)
+		for i, from := after&partMask>>partShift, after&^partMask; err == nil && i < uint64(len(r.places)); {
+			var page *Answer
+			page, err = b.member.insist(ctx, r.places[i], Request{Op: "browse", Selection: s, Number: from})
+			if len(r.places) > 1 && errors.Is(err, broker.ErrNotFound) {
+				err = nil // no client has used this part yet
+			}
+			for j, m := range page.Messages {
+				if from = page.Numbers[j]; !yield(broker.Browsed{Message: m, Position: from | i<<partShift, InFlight: page.InFlight[j]}, nil) {
+					return
+				}
+			}
+			if len(page.Messages) == 0 {
+				i, from = i+1, 0
+			}
+		}
+		if err != nil {
+			yield(broker.Browsed{}, err)
+		}
+	}
+}
+
+// atEveryPart sums the counts, and stops at a failure. It passes over a part that lacks
+// what is asked for, unless all do.
+func (b Broker) atEveryPart(ctx context.Context, d broker.Destination, request Request) (count int64, err error) {
+	r, err := b.member.existing(d)
+	lacking := 0
+	for _, at := range r.places {
+		answer, failed := b.member.insist(ctx, at, request)
+		if count += answer.Count; errors.Is(failed, broker.ErrNotFound) {
+			if lacking++; lacking < len(r.places) {
+				continue
+			}
+		}
+		if failed != nil {
+			return count, failed
+		}
+	}
+	return count, err
+}
+
+// Purge implements hub.Broker.
+func (b Broker) Purge(ctx context.Context, s broker.Selection) (int64, error) {
+	return b.atEveryPart(ctx, s.From, Request{Op: "purge", Selection: s})
+}
+
+// Move puts the messages in each part's outbox, from which they are carried on.
+func (b Broker) Move(ctx context.Context, s broker.Selection, to broker.Destination) (int64, error) {
+	if wholeOf(to) == wholeOf(s.From) {
+		return 0, failure(broker.ErrInvalid, "the messages are in %s already; name another destination", to)
+	}
+	if err := b.Screen(to, &message.Message{}); err != nil && !errors.Is(err, broker.ErrTooLarge) {
+		return 0, err
+	}
+	switch status, _ := b.Status(to); { // one that is yet to be created takes them
+	case to.Topic && len(status.Backlogs) == 0:
+		return 0, failure(broker.ErrNotFound, "%s has no subscription, so the messages would be lost; subscribe first, or name a queue", to)
+	case status.Paused.Incoming:
+		return 0, failure(broker.ErrPaused, "%s is paused and takes no messages; resume it", to)
+	}
+	return b.atEveryPart(ctx, s.From, Request{Op: "move", Selection: s, To: to})
+}
+
+// Pause implements hub.Broker.
+func (b Broker) Pause(name broker.Destination, sides broker.Pause) error {
+	_, err := b.atEveryPart(context.Background(), name, Request{Op: "pause", Sides: sides})
+	return err
+}
+
+// Resume implements hub.Broker.
+func (b Broker) Resume(name broker.Destination, sides broker.Pause) error {
+	_, err := b.atEveryPart(context.Background(), name, Request{Op: "resume", Sides: sides})
+	return err
+}
+
+// Delete implements hub.Broker.
+func (b Broker) Delete(name broker.Destination, force bool) (held int64, err error) {
+	return b.atEveryPart(context.Background(), name, Request{Op: "delete", Force: force})
+}
+
+// Unsubscribe implements hub.Broker.
+func (b Broker) Unsubscribe(topic, subscription string) error {
+	_, err := b.atEveryPart(context.Background(), broker.Topic(topic), Request{Op: "unsubscribe", Text: subscription})
+	return err
+}
+
+// Revive sends all the letters to one part, which is the one they came from if it is
+// still there. Their units of order have gone on without them anyway.
+func (b Broker) Revive(ctx context.Context, to broker.Destination, subscription string, revival deadletter.Revival) error {
+	m := b.member
+	if len(m.find(m.view.Load(), to).places) == 0 {
+		to = wholeOf(to)
+	}
+	r, err := m.open(to)
+	if err == nil {
+		err = m.revive(ctx, r.places[0], Request{Op: "revive", Text: subscription}, revival)
+	}
+	return err
+}
+
+// ReviveBridge has a bridge's holder put dead letters back in its journal.
+func (m *Member) ReviveBridge(ctx context.Context, revival deadletter.Revival) error {
+	name := post.OfBridge(revival.Origin)
+	if _, exists := m.view.Load().posts[name]; !exists {
+		return failure(broker.ErrNotFound, "bridge %s is no longer defined; define it again, or replay to a queue", revival.Origin)
+	}
+	return m.revive(ctx, place{post: name}, Request{Op: "revive bridge"}, revival)
+}
+
+func (m *Member) revive(ctx context.Context, at place, r Request, revival deadletter.Revival) error {
+	return m.patiently(ctx, func(*view) error {
+		if !m.Holds(post.Office) {
+			return unavailable("the dead letters are now another member's to replay; try again")
+		}
+		r.Messages, r.Revival = revival.Messages, revival
+		r.Revival.Messages = nil
+		_, err := m.ask(ctx, at, r)
+		return err
+	})
+}
+
+// SetCarried counts only where the relay and the queue are at one member, as an imported
+// destination's always are.
+func (b Broker) SetCarried(queue, relay string, messages, bytes int64) {
+	if p := b.member.partAt(post.Of(broker.Queue(queue))); p != nil {
+		p.SetCarried(queue, relay, messages, bytes)
+	}
+}
+
+// ExpireCarried leaves the choice to any part's broker, since all have the same settings.
+func (b Broker) ExpireCarried(from broker.Destination, key string, m message.Message) broker.Expiry {
+	r := b.member.find(b.member.view.Load(), from)
+	if len(r.places) == 0 {
+		return broker.DeadLetter
+	}
+	answer, err := b.member.insist(context.Background(), r.places[0], Request{Op: "expire", Key: key, Messages: Messages{m}})
+	if err != nil {
+		return broker.DeadLetter
+	}
+	return broker.Expiry(answer.Bytes)
+}

@@ -1,0 +1,224 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/hub"
+)
+
+// consumer reads every part of a destination, in turn. It takes nothing ahead.
+type consumer struct {
+	session *session
+	options broker.ConsumerOptions
+	id      uint64
+	// whole is set if it must end when it loses a part, where others join the part again
+	// at its next holder.
+	whole bool
+	wake  chan struct{}
+	life  context.Context
+	end   context.CancelFunc
+
+	// Only the goroutine that receives changes these, under mu.
+	mu    sync.Mutex
+	route route
+	taps  []*tap
+	turn  int
+}
+
+// tap is the consumer at one part.
+type tap struct {
+	place
+	// branch is nil until it has joined the part.
+	branch atomic.Pointer[branch]
+	// dry is set while the part is known to have nothing, and will say when it has.
+	dry atomic.Bool
+}
+
+func (s *session) Consume(from broker.Destination, options broker.ConsumerOptions) (hub.Consumer, error) {
+	r, err := s.member.open(from)
+	if err != nil {
+		return nil, err
+	}
+	c, err := s.consume(r, options)
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (s *session) consume(r route, options broker.ConsumerOptions) (*consumer, error) {
+	m := s.member
+	// A subscription that is not durable ends when its part moves.
+	c := &consumer{session: s, options: options, id: m.numbers.Add(1), whole: s.options.Relay || r.name.Topic && !options.Durable, wake: make(chan struct{}, 1)}
+	c.life, c.end = context.WithCancel(s.life)
+	c.follow(r)
+	// One part of a queue shows that the consumer is in order. A subscription must be at all.
+	all := c.whole || r.name.Topic
+	err := m.patiently(c.life, func(*view) (err error) {
+		for i := range c.taps {
+			if _, err = c.join(c.taps[(c.turn+i)%len(c.taps)]); all && err != nil || !all && !isLost(err) {
+				break
+			}
+		}
+		return err
+	})
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *consumer) follow(r route) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.route, c.taps, c.turn = r, nil, int(c.session.member.consumers.Add(1)%uint64(len(r.places)))
+	for _, at := range r.places {
+		c.taps = append(c.taps, &tap{place: at})
+	}
+}
+
+func (c *consumer) join(t *tap) (*branch, error) {
+	if b := t.branch.Load(); b.live() {
+		return b, nil
+	} else if b != nil && c.whole {
+		return nil, unavailable("%s has moved to another member", t.post)
+	}
+	b, err := c.session.branchAt(c.life, t.post)
+	if err == nil {
+		_, err = b.call(c.life, &Request{Op: "consume", Number: c.id, Destination: t.name, Consumer: c.options})
+	}
+	if err != nil {
+		return nil, harmless(err)
+	}
+	if t.branch.Store(b); c.life.Err() != nil {
+		c.leave(t) // Close has missed it
+	}
+	return b, nil
+}
+
+var errConsumerClosed = failure(broker.ErrClosed, "the consumer is closed")
+
+func (c *consumer) ReceiveBatch(ctx context.Context, limit broker.Limit) ([]broker.Delivery, error) {
+	m := c.session.member
+	var timeout <-chan time.Time
+	if limit.Wait > 0 {
+		timer := time.NewTimer(limit.Wait)
+		defer timer.Stop()
+		timeout, limit.Wait = timer.C, 0
+	}
+	for {
+		if c.life.Err() != nil {
+			return nil, errConsumerClosed
+		}
+		v := m.view.Load()
+		if now := m.find(v, c.route.name); !c.whole && len(now.places) > 0 && !slices.Equal(now.places, c.route.places) {
+			c.follow(now) // it has been cut anew
+		}
+		batch, away, err := c.round(ctx, limit, timeout != nil)
+		if len(batch) > 0 || err != nil {
+			return batch, err
+		}
+		// "Nothing" would not be true of a part that cannot be asked.
+		if away != nil {
+			away = cmp.Or(m.Trouble(), away)
+		}
+		if timeout == nil {
+			return nil, away
+		}
+		var again <-chan time.Time
+		if away != nil {
+			again = time.After(m.beat() / 4)
+		}
+		select {
+		case <-c.wake:
+		case <-again:
+		case <-c.life.Done():
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-timeout:
+			return nil, away
+		}
+	}
+}
+
+// round asks each part that may have something, until one has. If none has and the
+// consumer is to wait, each is asked to say when it has.
+func (c *consumer) round(ctx context.Context, limit broker.Limit, waits bool) (batch []broker.Delivery, away, err error) {
+	var empty []*tap
+	for range c.taps {
+		c.turn = (c.turn + 1) % len(c.taps)
+		t := c.taps[c.turn]
+		if t.dry.Load() {
+			continue
+		}
+		switch batch, err = c.receive(ctx, t, limit); {
+		case len(batch) > 0:
+			return batch, nil, nil
+		case isLost(err) && !c.whole:
+			away = harmless(err)
+		case err != nil:
+			return nil, nil, err
+		default:
+			empty = append(empty, t)
+		}
+	}
+	for i := 0; waits && i < len(empty); i++ {
+		t := empty[i]
+		t.dry.Store(true)
+		go func() {
+			_, _ = t.branch.Load().call(context.Background(), &Request{Op: "await", Number: c.id}) // the next receive meets any failure
+			t.dry.Store(false)
+			signal(c.wake)
+		}()
+	}
+	return nil, away, nil
+}
+
+func (c *consumer) receive(ctx context.Context, t *tap, limit broker.Limit) ([]broker.Delivery, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	b, err := c.join(t)
+	if isGone(err) && len(c.taps) > 1 {
+		err = errMoved // a part of an orphan ends when it is empty
+	}
+	if err != nil {
+		return nil, err
+	}
+	answer, err := b.call(context.Background(), &Request{Op: "receive", Number: c.id, Limit: limit})
+	batch := make([]broker.Delivery, len(answer.Messages))
+	for i, m := range answer.Messages {
+		batch[i] = broker.Delivery{Message: m, Destination: c.route.name, Ticket: ticket{b, answer.Numbers[i]}}
+	}
+	return batch, err
+}
+
+func (c *consumer) joined() []*tap {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(c.taps), func(t *tap) bool { return !t.branch.Load().live() })
+}
+
+func (c *consumer) Backlog() (sum int64) {
+	for _, t := range c.joined() {
+		answer, _ := t.branch.Load().call(c.life, &Request{Op: "backlog", Number: c.id}) // a receive reports a failure
+		sum += answer.Count
+	}
+	return sum
+}
+
+func (c *consumer) Close() {
+	c.end()
+	together(c.joined(), c.leave)
+}
+
+func (c *consumer) leave(t *tap) {
+	_, _ = t.branch.Load().call(context.Background(), &Request{Op: "leave", Number: c.id}) // it ends with its branch anyway
+}

@@ -1,0 +1,184 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/store"
+)
+
+// guest is a branch at its host. host.mu guards its maps.
+type guest struct {
+	part      *part
+	session   *broker.Session
+	mode      broker.Mode
+	consumers map[uint64]*guestConsumer
+	// inHand has the deliveries, without their messages, by their tickets' numbers.
+	inHand map[uint64]broker.Delivery
+	// waits has the transactions that are on their way.
+	waits map[uint64]func(Outcome) error
+}
+
+type guestConsumer struct {
+	*broker.Consumer
+	// last has the tickets of the last receive, which with DupsOK the next one settles.
+	last []uint64
+}
+
+func (v *visit) serveBranch() (err error) {
+	v.mu.Lock()
+	g := v.guests[v.Branch]
+	v.mu.Unlock()
+	present := v.member.partAt(v.Post)
+	if g == nil && v.Open && present != nil {
+		g = &guest{
+			part: present, mode: v.Mode.Mode,
+			consumers: map[uint64]*guestConsumer{}, inHand: map[uint64]broker.Delivery{}, waits: map[uint64]func(Outcome) error{},
+		}
+		if g.session, err = present.NewSession(v.Mode); err != nil {
+			return errMoved
+		}
+		v.mu.Lock()
+		v.guests[v.Branch] = g
+		v.mu.Unlock()
+	}
+	if g == nil {
+		return errMoved
+	}
+	v.guest, v.part = g, g.part
+	switch v.Op {
+	case "wait": // its outcome is wanted, wherever the post is now
+		return v.wait()
+	case "close":
+		g.session.Close()
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		delete(v.guests, v.Branch)
+		return nil
+	}
+	if present != g.part {
+		return errMoved
+	}
+	if err = v.act(); errors.Is(err, broker.ErrClosed) && g.part.life.Err() != nil || errors.Is(err, store.ErrFenced) {
+		return errMoved
+	}
+	return err
+}
+
+func (v *visit) act() (err error) {
+	g, a := v.guest, v.answer
+	switch v.Op {
+	case "open":
+	case "submit", "prepare":
+		return v.submit()
+	case "release":
+		defer v.forget()
+		return g.session.Release(v.deliveries()...)
+	case "roll back":
+		v.mu.Lock()
+		clear(g.inHand)
+		v.mu.Unlock()
+		return g.session.Rollback()
+	case "temporary":
+		d, err := g.session.TemporaryQueue()
+		a.Bytes = []byte(d.Name)
+		return err
+	case "claim":
+		if a.Bytes, err = g.session.Claim(v.Text); err == nil {
+			// The note is the last only if no other member has the post by now.
+			err = g.part.keys.Commit(store.Change{Lease: g.part.keys.lease})
+		}
+		return err
+	case "consume":
+		c, err := g.session.Consume(v.Destination, v.Consumer)
+		if err == nil {
+			v.mu.Lock()
+			defer v.mu.Unlock()
+			g.consumers[v.Number] = &guestConsumer{Consumer: c}
+		}
+		return err
+	default:
+		return v.serveConsumer()
+	}
+	return nil
+}
+
+func (v *visit) serveConsumer() error {
+	v.mu.Lock()
+	c := v.guest.consumers[v.Number]
+	v.mu.Unlock()
+	if c == nil {
+		return failure(broker.ErrClosed, "the consumer is closed")
+	}
+	switch v.Op {
+	case "await":
+		c.Await(v.ctx)
+	case "backlog":
+		v.answer.Count = c.Backlog()
+	case "receive":
+		return v.receive(c)
+	case "leave":
+		c.Close()
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		delete(v.guest.consumers, v.Number)
+		v.guest.settleLazily(c)
+	default:
+		return fmt.Errorf("the member that holds the destination has an older Ferry, which cannot %s; upgrade it", v.Op)
+	}
+	return nil
+}
+
+func (v *visit) receive(c *guestConsumer) error {
+	g, a := v.guest, v.answer
+	batch, err := c.ReceiveBatch(context.WithoutCancel(v.ctx), v.Limit)
+	// Another member may be delivering them by now. With AutoAck the commit has shown otherwise.
+	if g.mode != broker.AutoAck && v.member.partAt(v.Post) != g.part {
+		g.session.Close()
+		return errMoved
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	g.settleLazily(c)
+	for _, d := range batch {
+		v.tickets++
+		a.Messages, a.Numbers = append(a.Messages, d.Message), append(a.Numbers, v.tickets)
+		if d.Message = (message.Message{}); g.mode != broker.AutoAck {
+			g.inHand[v.tickets] = d
+		}
+	}
+	c.last = a.Numbers
+	return err
+}
+
+// settleLazily needs host.mu.
+func (g *guest) settleLazily(c *guestConsumer) {
+	for i := 0; g.mode == broker.DupsOK && i < len(c.last); i++ {
+		delete(g.inHand, c.last[i])
+	}
+}
+
+// deliveries gives a blank one, which counts as settled, for a ticket that is void.
+func (v *visit) deliveries() []broker.Delivery {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	all := make([]broker.Delivery, len(v.Tickets))
+	for i, t := range v.Tickets {
+		if g := v.guests[t.Branch]; g != nil && g.part == v.part {
+			all[i] = g.inHand[t.Number]
+		}
+	}
+	return all
+}
+
+func (v *visit) forget() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, t := range v.Tickets {
+		delete(cmp.Or(v.guests[t.Branch], &guest{}).inHand, t.Number)
+	}
+}

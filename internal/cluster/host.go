@@ -1,0 +1,193 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net"
+	"net/rpc"
+	"slices"
+	"sync"
+
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/internal/store"
+)
+
+const method = "Host.Call"
+
+// host answers one line.
+type host struct {
+	member *Member
+	// life ends with the connection.
+	life context.Context
+
+	mu      sync.Mutex // guards the fields below, and those of its guests
+	calls   map[uint64]context.CancelFunc
+	guests  map[uint64]*guest
+	tickets uint64
+}
+
+func (m *Member) host(conn net.Conn) {
+	life, end := context.WithCancel(context.Background())
+	defer end()
+	h := &host{member: m, life: life, calls: map[uint64]context.CancelFunc{}, guests: map[uint64]*guest{}}
+	server := rpc.NewServer()
+	_ = server.RegisterName("Host", h) // Call fits
+	context.AfterFunc(life, func() { _ = conn.Close() })
+	server.ServeConn(watched{conn, m.Lease, end})
+	var closing sync.WaitGroup
+	for _, g := range h.guests {
+		closing.Go(g.session.Close)
+	}
+	closing.Wait()
+}
+
+// visit is one call.
+type visit struct {
+	*host
+	*Request
+	ctx    context.Context
+	answer *Answer
+	// part is set for a call to a post, and guest for one to a branch.
+	part  *part
+	guest *guest
+}
+
+// Call is what net/rpc calls, in a goroutine for each request.
+func (h *host) Call(r *Request, answer *Answer) error {
+	ctx, cancel := context.WithCancel(h.life)
+	defer cancel()
+	h.mu.Lock()
+	h.calls[r.Call] = cancel
+	h.mu.Unlock()
+	answer.fail((&visit{host: h, Request: r, ctx: ctx, answer: answer}).serve())
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.calls, r.Call)
+	return nil
+}
+
+func (v *visit) serve() error {
+	m := v.member
+	switch v.Op {
+	case "ping":
+	case "look":
+		signal(m.look)
+	case "cancel":
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		if cancel := v.calls[v.Number]; cancel != nil {
+			cancel()
+		}
+	case "report":
+		v.answer.Bytes = m.work.Report()
+	case "statuses":
+		v.answer.Statuses = m.heldStatuses()
+	case "revive bridge":
+		if v.Revival.Messages = v.Messages; !m.Holds(v.Post) {
+			return errMoved
+		}
+		return m.work.Revive(v.ctx, v.Revival)
+	default:
+		if v.Branch != 0 {
+			return v.serveBranch()
+		}
+		if v.part = m.partAt(v.Post); v.part == nil {
+			return errMoved
+		}
+		return v.manage()
+	}
+	return nil
+}
+
+// partAt is nil unless the post's broker is here, and can still write.
+func (m *Member) partAt(name post.Name) *part {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if t := m.tenures[name]; t != nil && t.part != nil && t.part.keys.check() == nil && !m.lapsed(m.view.Load()) {
+		return t.part
+	}
+	return nil
+}
+
+// heldStatuses has one for each part that is held, with no backlogs if it is not in use.
+func (m *Member) heldStatuses() (all []broker.Status) {
+	for _, name := range slices.Sorted(maps.Keys(m.held())) {
+		p := m.partAt(name)
+		if p == nil {
+			continue
+		}
+		own, isPart := name.Part()
+		member, _ := name.Member()
+		found := !isPart
+		for _, s := range p.Statuses() {
+			if _, isOutbox := outboxOf(s.Destination); s.Destination.Temporary() {
+				s.Destination.Name += temporaryMark + member
+			} else if !isOutbox && (!isPart || s.Destination != own) {
+				continue
+			}
+			all, found = append(all, s), found || s.Destination == own
+		}
+		if !found {
+			all = append(all, broker.Status{Destination: own, Orphaned: true})
+		}
+	}
+	return all
+}
+
+// manage serves the calls that need no session.
+func (v *visit) manage() (err error) {
+	p, a, d := v.part, v.answer, v.Destination
+	v.Selection.From = d
+	switch v.Op {
+	case "status":
+		a.Statuses = make([]broker.Status, 1)
+		a.Statuses[0], err = p.Status(d)
+	case "largest":
+		var largest int
+		largest, err = p.Largest(d)
+		a.Count = int64(largest)
+	case "room":
+		a.Room.Messages, a.Room.Bytes = p.Room(d)
+	case "browse":
+		return v.browse()
+	case "purge":
+		a.Count, err = p.Purge(v.ctx, v.Selection)
+	case "move":
+		if err = p.configure(v.To); err == nil {
+			a.Count, err = p.Move(v.ctx, v.Selection, outboxFor(v.To))
+		}
+	case "pause":
+		err = p.Pause(d, v.Sides)
+	case "resume":
+		err = p.Resume(d, v.Sides)
+	case "delete":
+		a.Count, err = p.Delete(d, v.Force)
+	case "unsubscribe":
+		err = p.Unsubscribe(d.Name, v.Text)
+	case "expire":
+		a.Bytes = []byte(p.ExpireCarried(d, v.Key, v.Messages[0]))
+	case "revive":
+		v.Revival.Messages = v.Messages
+		err = p.Revive(v.ctx, d, v.Text, v.Revival)
+	default:
+		err = errors.New("the member that holds the destination has an older Ferry, which cannot do that; upgrade it")
+	}
+	return err
+}
+
+// browse gives a page, from after the position in Number.
+func (v *visit) browse() error {
+	a, room := v.answer, store.Usage{Messages: 100, Bytes: 1 << 20}
+	for m, err := range v.part.Browse(v.ctx, v.Selection, v.Number) {
+		if err != nil {
+			return err
+		}
+		a.Messages, a.Numbers, a.InFlight = append(a.Messages, m.Message), append(a.Numbers, m.Position), append(a.InFlight, m.InFlight)
+		if room = room.Minus(store.Usage{Messages: 1, Bytes: int64(m.Size())}); room.Messages <= 0 || room.Bytes <= 0 {
+			break
+		}
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/store"
+)
+
+// A transaction that spans parts is one commit in the database. Each part's broker plans
+// its share and stands still; the client's member commits all the shares under their own
+// leases, and tells each the outcome. A broker that is not told fences itself.
+
+var errAbandoned = errors.New("another part of the transaction was refused")
+
+// submit is a host's side of "submit" and of "prepare". "wait" follows either.
+func (v *visit) submit() error {
+	t := broker.Transaction{Acks: v.deliveries(), Key: v.Key, Fingerprint: v.Fingerprint, Inside: v.Inside}
+	if v.HasNote {
+		t.Note = append([]byte{}, v.Note...)
+	}
+	for i, to := range v.SendTo {
+		t.Sends = append(t.Sends, broker.Send{To: to, Message: v.Messages[i]})
+	}
+	if own, _ := v.Post.Part(); v.Parts != 0 && v.Parts != len(v.member.view.Load().parts[wholeOf(own)]) {
+		return errMoved // it has been cut anew, so a unit of order belongs elsewhere
+	}
+	ctx := v.ctx
+	if v.Patience > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, v.Patience)
+		defer cancel()
+	}
+	planned, told := make(chan store.Change, 1), make(chan Outcome, 1)
+	if v.Op == "prepare" {
+		t.Joint = func(change store.Change) error {
+			planned <- v.part.keys.translate(change)
+			return v.awaitOutcome(told)
+		}
+	}
+	wait, err := v.guest.session.Submit(ctx, t)
+	if err != nil {
+		return err
+	}
+	v.forget()
+	if v.Op == "prepare" {
+		done := make(chan error, 1)
+		go func(wait func() error) { done <- wait() }(wait)
+		select {
+		case change := <-planned:
+			v.answer.Change = &change
+		case err := <-done: // it is refused, or has nothing to write
+			return err
+		}
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.guest.waits[v.Call] = func(outcome Outcome) error {
+		told <- outcome
+		return wait()
+	}
+	return nil
+}
+
+func (v *visit) awaitOutcome(told <-chan Outcome) error {
+	outcome := Unknown
+	select {
+	case outcome = <-told:
+	case <-v.life.Done():
+	case <-time.After(v.member.Lease):
+	}
+	switch outcome {
+	case Landed:
+		return nil
+	case Abandoned:
+		return errAbandoned
+	}
+	return v.part.keys.fail(errors.New("the outcome of a transaction is unknown"))
+}
+
+func (v *visit) wait() error {
+	v.mu.Lock()
+	wait := v.guest.waits[v.Number]
+	delete(v.guest.waits, v.Number)
+	v.mu.Unlock()
+	if wait == nil {
+		return errors.New("the member that holds the destination knows of no such transaction")
+	}
+	return wait(v.Outcome)
+}
+
+// commitJointly is the client's side. The shares are sorted by post, or two transactions
+// could wait for each other. It says whether the acks are gone from their sessions.
+func (s *session) commitJointly(ctx context.Context, shares []*share) (begun bool, err error) {
+	var changes []store.Change
+	var prepared []*share
+	outcome := Abandoned
+	defer func() {
+		together(prepared, func(sh *share) {
+			// Each one's failure is that of the commit, or follows it.
+			_, _ = sh.branch.call(context.Background(), &Request{Op: "wait", Number: sh.Call, Outcome: outcome})
+		})
+	}()
+	for _, sh := range shares {
+		if sh.Op = "prepare"; len(prepared) > 0 {
+			sh.Patience = s.member.Lease / 8 // the others stand still meanwhile
+		}
+		answer, err := sh.branch.call(ctx, &sh.Request)
+		if errors.Is(err, context.DeadlineExceeded) {
+			err = failure(broker.ErrFull, "%s takes no more just now; try again", sh.Post)
+		}
+		if err != nil {
+			return begun || len(sh.Tickets) > 0 && (isLost(err) || errors.Is(err, broker.ErrRepeated)), harmless(err)
+		}
+		if begun = begun || len(sh.Tickets) > 0; answer.Change != nil {
+			changes, prepared = append(changes, *answer.Change), append(prepared, sh)
+		}
+	}
+	if len(changes) == 0 {
+		return true, nil
+	}
+	switch err = s.member.database.CommitAll(changes); {
+	case err == nil:
+		outcome = Landed
+	case errors.Is(err, store.ErrFenced):
+		return begun, errMoved
+	default:
+		outcome = Unknown
+	}
+	return true, err
+}
+
+// harmless is for a call that has stored nothing even if it was carried out.
+func harmless(err error) error {
+	if errors.Is(err, errUnanswered) {
+		return failure(errMoved, "%v", err)
+	}
+	return err
+}

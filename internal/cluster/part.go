@@ -1,0 +1,134 @@
+package cluster
+
+import (
+	"context"
+	"maps"
+	"strings"
+	"sync"
+
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/storage"
+)
+
+// part is the broker of one post. That of a member's own post has its temporary queues,
+// and an empty copy of every destination, which answers what the config alone decides.
+type part struct {
+	*broker.Broker
+	member *Member
+	keys   *partKeys
+	// life ends when it closes.
+	life     context.Context
+	end      context.CancelFunc
+	carriers sync.WaitGroup
+
+	mu sync.Mutex // held while it is configured
+	// outboxes has the destinations that it has messages for, or may have.
+	outboxes map[broker.Destination]bool
+}
+
+func (m *Member) openPart(name post.Name, t *tenure) (err error) {
+	p := &part{member: m, outboxes: map[broker.Destination]bool{}}
+	p.keys = &partKeys{Store: m.database, post: name, failed: func() { signal(m.wake) }}
+	options, _ := p.options()
+	if p.Broker, err = broker.Open((*storage.Store)(m.db.Part(string(name), p.keys)), options); err != nil {
+		return err
+	}
+	p.life, p.end = context.WithCancel(context.Background())
+	m.mu.Lock()
+	t.part = p
+	m.mu.Unlock()
+	var waiting []broker.Destination
+	for _, s := range p.Statuses() {
+		if to, is := outboxOf(s.Destination); is {
+			waiting = append(waiting, to)
+		}
+	}
+	return p.configure(waiting...)
+}
+
+func (p *part) close() {
+	p.mu.Lock()
+	p.end()
+	p.mu.Unlock()
+	_ = p.Close() // every send was waited for
+	p.carriers.Wait()
+}
+
+// outboxPrefix begins the name of a queue in which messages wait, for a moment as a rule,
+// to be carried to a destination in another part. No user's queue can share a part with it.
+const outboxPrefix = "on the way to "
+
+func outboxFor(to broker.Destination) broker.Destination { return broker.Queue(outboxPrefix + to.String()) }
+
+func outboxOf(d broker.Destination) (to broker.Destination, is bool) {
+	text, is := strings.CutPrefix(d.Name, outboxPrefix)
+	to, err := broker.ParseDestination(text)
+	return to, is && err == nil
+}
+
+// options gives the part's share of the cluster's, with the outboxes that they need.
+func (p *part) options() (options broker.Options, errorQueues []broker.Destination) {
+	p.member.mu.Lock()
+	all := p.member.options
+	p.member.mu.Unlock()
+	own, isPart := p.keys.post.Part()
+	adapt := func(s broker.Settings) broker.Settings {
+		switch to := broker.Queue(s.ErrorQueue); {
+		case to.Name == "":
+		case isPart && to == wholeOf(own):
+			s.ErrorQueue = own.Name // the broker does not redirect to where a message is
+		default:
+			s.ErrorQueue, errorQueues = outboxFor(to).Name, append(errorQueues, to)
+		}
+		return s
+	}
+	options = broker.Options{AutoCreate: all.AutoCreate, Logger: p.member.Log, Destinations: map[broker.Destination]broker.Settings{}}
+	if settings, declared := all.Destinations[wholeOf(own)]; !isPart {
+		options.Destinations = maps.Clone(all.Destinations)
+		options.QueueDefaults, options.TopicDefaults = new(adapt(*all.QueueDefaults)), all.TopicDefaults
+	} else if declared {
+		options.Destinations[own] = adapt(settings)
+	} else if own.Topic {
+		options.TopicDefaults = new(adapt(*all.TopicDefaults))
+	} else {
+		options.QueueDefaults = new(adapt(*all.QueueDefaults))
+	}
+	// Whatever is to become of a message there is for its destination to decide.
+	outbox := broker.Defaults()
+	outbox.SendOnly, outbox.OnExpiry, outbox.MaxMessageSize = true, broker.Forward, 256<<20
+	for _, to := range errorQueues {
+		options.Destinations[outboxFor(to)] = outbox
+	}
+	for to := range p.outboxes {
+		options.Destinations[outboxFor(to)] = outbox
+	}
+	return options, errorQueues
+}
+
+// configure applies the cluster's options, and adds outboxes for these destinations.
+func (p *part) configure(more ...broker.Destination) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.life.Err() != nil {
+		return errMoved
+	}
+	_, errorQueues := p.options()
+	var added []broker.Destination
+	for _, to := range append(errorQueues, more...) {
+		if !p.outboxes[to] {
+			p.outboxes[to], added = true, append(added, to)
+		}
+	}
+	options, _ := p.options()
+	if err := p.Configure(options); err != nil {
+		for _, to := range added {
+			delete(p.outboxes, to)
+		}
+		return err
+	}
+	for _, to := range added {
+		p.carriers.Go(func() { p.carry(to) })
+	}
+	return nil
+}

@@ -1,0 +1,94 @@
+package cluster
+
+import (
+	"slices"
+
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/imported"
+	"github.com/ferry/ferry/internal/journal"
+	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/internal/store"
+)
+
+// maxPosts bounds a survey, which every member reads with every renewal.
+const maxPosts = 20_000
+
+// shape adds the posts that the terms call for, and cuts destinations anew.
+func (w *worker) shape(v *view) (changed bool, err error) {
+	var missing []string
+	need := func(name post.Name) {
+		if _, exists := v.posts[name]; !exists {
+			missing = append(missing, string(name))
+		}
+	}
+	need(post.Office)
+	need(post.OfMember(w.Name))
+	for name, placement := range w.terms.Placements {
+		whole, isDestination := name.Part()
+		switch parts := v.parts[whole]; {
+		case !isDestination:
+			need(name)
+		case whole.Name == "":
+		case len(parts) == 0:
+			missing = append(missing, postsOf(post.Cut(whole, placement.Parts()))...)
+		case len(parts) != placement.Parts() && w.Holds(post.Of(parts[0])) && v.agreeOnParts(name, placement.Parts()):
+			if done, err := w.reshape(whole, parts, placement.Parts()); done || err != nil {
+				return done, err
+			}
+		}
+	}
+	if len(missing) == 0 {
+		return false, nil
+	}
+	return true, w.database.AddPosts(missing...)
+}
+
+func postsOf(parts []broker.Destination) (names []string) {
+	for _, part := range parts {
+		names = append(names, string(post.Of(part)))
+	}
+	return names
+}
+
+func (v *view) agreeOnParts(whole post.Name, count int) bool {
+	return v.find(func(p *peer) bool { return p.willing() && p.terms.Placements[whole].Parts() != count }) == nil
+}
+
+// reshape waits for a moment when the destination holds nothing, since a unit of order
+// goes to another part afterwards.
+func (w *worker) reshape(whole broker.Destination, parts []broker.Destination, count int) (done bool, err error) {
+	if status, err := w.Broker().Status(whole); err != nil || status.Paused != (broker.Pause{}) {
+		return false, nil //nolint:nilerr // another round will do
+	}
+	var empty []store.Range
+	for _, part := range parts {
+		keys := partKeys{post: post.Of(part)}
+		empty = append(empty, keys.storedRange(store.Prefix("m/")))
+		if whole.Topic {
+			empty = append(empty, keys.storedRange(store.Prefix("queue/"))) // its subscriptions
+		} else {
+			empty = append(empty, journal.Rows(imported.Prefix+part.Name))
+		}
+	}
+	if done, err = w.database.Reshape(postsOf(parts), postsOf(post.Cut(whole, count)), empty, nil); done {
+		w.Log.Info("cut anew", "destination", whole.String(), "parts", count)
+	}
+	return done, err
+}
+
+// create adds the posts of a destination that no config names.
+func (m *Member) create(whole broker.Destination) ([]broker.Destination, error) {
+	v := m.view.Load()
+	if len(v.posts) >= maxPosts {
+		return nil, failure(broker.ErrFull, "the cluster has %d bridges and parts of destinations, which is the limit", maxPosts)
+	}
+	v, err := m.refresh()
+	if err == nil && len(v.parts[whole]) == 0 {
+		if err = m.database.AddPosts(postsOf(post.Cut(whole, v.ruleOf(post.Of(whole)).Parts()))...); err != nil {
+			return nil, unavailable("cannot create %s: %v", whole, err)
+		}
+		v, err = m.refresh()
+		go m.tellAll()
+	}
+	return slices.Clone(v.parts[whole]), err
+}

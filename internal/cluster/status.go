@@ -1,0 +1,201 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/api"
+	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/internal/spelling"
+	"github.com/ferry/ferry/internal/store"
+)
+
+// Status describes the cluster as this member last saw it.
+func (m *Member) Status() api.Cluster {
+	v := m.view.Load()
+	c := api.Cluster{Name: m.Cluster, Member: m.Name, Lease: m.Lease.String(), Members: []api.Member{}, Work: []api.Work{}, Warnings: v.disagreements()}
+	if err := m.Trouble(); err != nil {
+		c.Trouble = err.Error()
+	}
+	holds, warned := map[string]int{}, map[post.Name]bool{}
+	for _, name := range v.names() {
+		w, shown := m.describe(v, name)
+		if !shown {
+			continue
+		}
+		c.Work, holds[w.Member] = append(c.Work, w), holds[w.Member]+1
+		if w.Member == "" {
+			c.Warnings = append(c.Warnings, fmt.Sprintf("no member holds %s %s: %s", w.Kind, w.Name, w.Detail))
+		}
+		r := v.ruleOf(name)
+		if whole, is := r.family.Part(); is && r.defined && len(v.parts[whole]) != r.Parts() && !warned[r.family] {
+			warned[r.family] = true
+			c.Warnings = append(c.Warnings, fmt.Sprintf("%s is to have %d parts, and keeps its %d until it is not paused and has no message or durable subscription", whole, r.Parts(), len(v.parts[whole])))
+		}
+	}
+	for _, p := range v.members {
+		c.Members = append(c.Members, api.Member{
+			Name: p.Name, Address: p.Address, State: p.state(), Version: p.Version, Silent: p.Silent.Round(time.Millisecond).String(), Holds: holds[p.Name],
+		})
+	}
+	return c
+}
+
+func (p *peer) state() string {
+	switch {
+	case p.Left:
+		return "stopped"
+	case !p.up():
+		return "lost"
+	case p.Stopping:
+		return "stopping"
+	}
+	return "up"
+}
+
+// describe shows destinations, and the bridges that are defined.
+func (m *Member) describe(v *view, name post.Name) (w api.Work, shown bool) {
+	r := v.ruleOf(name)
+	w = api.Work{Preferred: r.Preferred, Migration: r.Migration.String(), Epoch: v.posts[name].Epoch}
+	w.Kind, w.Name, _ = strings.Cut(string(name), ":")
+	part, isPart := name.Part()
+	m.mu.Lock()
+	if isPart && m.options.Destinations[wholeOf(part)].SendOnly {
+		w.Kind = "saf"
+	}
+	m.mu.Unlock()
+	if holder := v.holder(name); holder != nil {
+		w.Member = holder.Name
+	} else {
+		w.Detail = v.whyUnheld(name)
+	}
+	return w, isPart || r.defined
+}
+
+func (v *view) whyUnheld(name post.Name) string {
+	switch r := v.ruleOf(name); {
+	case v.bound(name, r) != "" && !slices.Contains(r.able, v.bound(name, r)):
+		return fmt.Sprintf(`its migration is off, so it waits for member %s; start that, or use "ferry cluster migrate"`, v.bound(name, r))
+	case len(r.able) == 0 && len(r.Members) > 0:
+		return fmt.Sprintf("none of its members (%s) is up; start one, or change its placement", strings.Join(r.Members, ", "))
+	}
+	return "it is being taken up"
+}
+
+// disagreements compares the configs of the members that are up.
+func (v *view) disagreements() []string {
+	all, members := []string{}, slices.DeleteFunc(slices.Clone(v.members), func(p *peer) bool { return !p.willing() })
+	for i := 1; i < len(members); i++ {
+		first, other := members[0].terms.Digests, members[i].terms.Digests
+		keys := slices.Concat(slices.Collect(maps.Keys(first)), slices.Collect(maps.Keys(other)))
+		slices.Sort(keys)
+		keys = slices.DeleteFunc(slices.Compact(keys), func(key string) bool { return first[key] == other[key] })
+		if len(keys) > 10 {
+			keys = append(keys[:10], fmt.Sprintf("and %d more", len(keys)-10))
+		}
+		if len(keys) > 0 {
+			all = append(all, fmt.Sprintf("the configs of members %s and %s disagree on %s; make them the same, and reload each", members[0].Name, members[i].Name, strings.Join(keys, ", ")))
+		}
+	}
+	return all
+}
+
+func (w *worker) warnOfDisagreements(v *view) {
+	now := v.disagreements()
+	for _, text := range now {
+		if !slices.Contains(w.disagreements, text) {
+			w.Log.Warn(text)
+		}
+	}
+	w.disagreements = now
+}
+
+// Migrate moves a bridge or a part to a member, and keeps it there while that is up.
+func (m *Member) Migrate(ctx context.Context, order api.Migration) (api.Work, error) {
+	v, err := m.refresh()
+	if err != nil {
+		return api.Work{}, err
+	}
+	name, err := m.named(v, order.Name)
+	if err != nil {
+		return api.Work{}, err
+	}
+	switch r, target := v.ruleOf(name), v.member(order.Member); {
+	case target == nil:
+		return api.Work{}, failure(broker.ErrNotFound, "there is no member %.80q; %s", order.Member, spelling.Suggest(order.Member, r.able))
+	case !target.willing():
+		return api.Work{}, failure(broker.ErrInUse, "member %s is %s; start it, or choose another", target.Name, target.state())
+	case !slices.Contains(r.able, target.Name):
+		return api.Work{}, failure(broker.ErrInUse, "the placement of %s or the config of member %s does not let that hold it; choose one of %s", name, target.Name, strings.Join(r.able, ", "))
+	}
+	if err := m.database.Pin(string(name), order.Member); err != nil {
+		return api.Work{}, unavailable("%v", err)
+	}
+	go m.tellAll()
+	err = m.patiently(ctx, func(now *view) error {
+		if v = now; v.holder(name) == nil || v.holder(name).Name != order.Member {
+			return failure(errMoved, "%s is still on its way to member %s; see ferry cluster status", name, order.Member)
+		}
+		return nil
+	})
+	w, _ := m.describe(v, name)
+	return w, err
+}
+
+// named finds the post that an operator means.
+func (m *Member) named(v *view, given string) (post.Name, error) {
+	var found []post.Name
+	var names, parts []string
+	for _, name := range v.names() {
+		w, shown := m.describe(v, name)
+		whole, index := post.Whole(w.Name)
+		means := func(text string) bool { return given == text || given == w.Kind+":"+text }
+		switch {
+		case !shown:
+		case means(w.Name) || given == string(name):
+			found = append(found, name)
+		case index > 0 && means(whole):
+			parts = append(parts, w.Name)
+		default:
+			names = append(names, w.Name)
+		}
+	}
+	switch {
+	case len(found) == 1:
+		return found[0], nil
+	case len(found) > 1:
+		return "", failure(broker.ErrInvalid, "%.80q could be %s or %s; write one of those", given, found[0], found[1])
+	case len(parts) > 0:
+		return "", failure(broker.ErrInvalid, "%.80q is distributed; name one of its parts: %s", given, strings.Join(parts, ", "))
+	}
+	return "", failure(broker.ErrNotFound, "the cluster has no bridge or destination called %.80q; %s", given, spelling.Suggest(given, names))
+}
+
+// Forget removes a member that is gone for good. What waited for it goes to another.
+func (m *Member) Forget(name string) error {
+	v, err := m.refresh()
+	switch p := v.member(name); {
+	case err != nil:
+		return err
+	case p == nil:
+		return failure(broker.ErrNotFound, "there is no member %.80q; see ferry cluster status", name)
+	case p.up():
+		return failure(broker.ErrInUse, "member %s is up; stop it first", name)
+	}
+	lease, err := m.db.Acquire("forget")
+	if err == nil {
+		err = m.db.Commit(store.Change{Lease: lease, Deletes: []store.Range{store.Only(termsPrefix + name)}})
+	}
+	if err == nil {
+		err = m.database.ForgetMember(name)
+	}
+	if err == nil {
+		_, err = m.refresh()
+	}
+	return err
+}

@@ -1,0 +1,191 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"hash/crc32"
+	"maps"
+	"slices"
+
+	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/post"
+)
+
+// share is what a transaction asks of one part.
+type share struct {
+	Request
+	branch *branch
+}
+
+func isGone(err error) bool { return errors.Is(err, broker.ErrNotFound) }
+
+// Submit waits while a part is on the move. An error that it returns has stored nothing.
+func (s *session) Submit(ctx context.Context, t broker.Transaction) (wait func() error, err error) {
+	err = s.member.patiently(ctx, func(v *view) (err error) {
+		s.mu.Lock()
+		failed, alone := s.failed, len(s.claimed) > 1
+		s.mu.Unlock()
+		if failed != nil {
+			return unavailable("an earlier write has failed: %v", failed)
+		}
+		shares, err := s.divide(ctx, v, t)
+		if err == nil {
+			wait, err = s.submit(ctx, t, shares)
+		}
+		// A link's writes land in order, and only one part can see to that by itself.
+		if err == nil && alone {
+			err := wait()
+			wait = func() error { return err }
+		}
+		return err
+	})
+	return wait, err
+}
+
+func (s *session) submit(ctx context.Context, t broker.Transaction, shares []*share) (wait func() error, err error) {
+	if len(shares) == 0 {
+		return func() error { return nil }, nil
+	}
+	var begun bool
+	if len(shares) > 1 {
+		if begun, err = s.commitJointly(ctx, shares); err != nil && s.options.Relay {
+			s.fail(err) // the parts that were prepared take no more from it
+		}
+	} else if _, err = shares[0].branch.call(ctx, &shares[0].Request); err == nil {
+		done := make(chan error, 1)
+		go func() {
+			_, err := shares[0].branch.call(context.Background(), &Request{Op: "wait", Number: shares[0].Call})
+			done <- s.outcome(t, err)
+		}()
+		return onceFrom(done), nil
+	} else {
+		begun = errors.Is(err, errUnanswered)
+	}
+	if !begun {
+		return nil, err
+	}
+	err = s.outcome(t, err)
+	return func() error { return err }, nil
+}
+
+func onceFrom(done chan error) func() error {
+	return func() error {
+		err := <-done
+		done <- err
+		return err
+	}
+}
+
+// outcome is that of a transaction that has begun. If it failed, its acks are released.
+func (s *session) outcome(t broker.Transaction, err error) error {
+	if err == nil {
+		return nil
+	}
+	if s.options.Relay {
+		s.fail(err)
+	}
+	_ = s.Release(t.Acks...) // they come back either way
+	return err
+}
+
+func (s *session) fail(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.failed = cmp.Or(s.failed, err)
+}
+
+// divide gives each part's share of a transaction, sorted by post.
+func (s *session) divide(ctx context.Context, v *view, t broker.Transaction) ([]*share, error) {
+	m, byPost := s.member, map[post.Name]*share{}
+	at := func(name post.Name) *share {
+		if byPost[name] == nil {
+			byPost[name] = &share{Request: Request{Op: "submit", Post: name, Inside: t.Inside}}
+		}
+		return byPost[name]
+	}
+	for _, d := range t.Acks {
+		held, has := d.Ticket.(ticket)
+		if !has || !held.branch.live() {
+			return nil, m.refuseVoid(t)
+		}
+		sh := at(held.branch.post)
+		sh.Tickets = append(sh.Tickets, Ticket{held.branch.id, held.number})
+	}
+	// The first send decides where the key goes, so that every try meets the same writer.
+	var keeper *share
+	routes, turn := map[broker.Destination]route{}, m.turns.Add(1)
+	for _, send := range t.Sends {
+		r, known := routes[send.To]
+		if !known {
+			var err error
+			if r, err = m.open(send.To); err != nil {
+				return nil, err
+			}
+			routes[send.To] = r
+		}
+		to := v.choose(r, cmp.Or(unitOf(&send.Message), t.Key), turn)
+		sh := at(to.post)
+		if sh.Messages, sh.SendTo = append(sh.Messages, send.Message), append(sh.SendTo, to.name); indexOf(send.To) == 0 && !send.To.Temporary() {
+			sh.Parts = len(r.places)
+		}
+		keeper = cmp.Or(keeper, sh)
+	}
+	s.mu.Lock()
+	if len(byPost) == 0 && t.Note != nil && len(s.claimed) > 0 {
+		at(s.claimed[0].post)
+	}
+	s.mu.Unlock()
+	shares := slices.SortedFunc(maps.Values(byPost), func(a, b *share) int { return cmp.Compare(a.Post, b.Post) })
+	for _, sh := range shares {
+		var err error
+		if sh.branch, err = s.branchAt(ctx, sh.Post); err != nil {
+			return nil, err
+		}
+		keeper = cmp.Or(keeper, sh)
+	}
+	if keeper != nil {
+		keeper.Key, keeper.Fingerprint, keeper.Note, keeper.HasNote = t.Key, t.Fingerprint, t.Note, t.Note != nil
+	}
+	return shares, nil
+}
+
+// refuseVoid refuses a transaction with an ack that no part knows any more. If it has been
+// stored before, its key says so.
+func (m *Member) refuseVoid(t broker.Transaction) error {
+	own, err := m.rules()
+	if err != nil {
+		return err
+	}
+	s, err := own.NewSession(broker.SessionOptions{})
+	if err != nil {
+		return errMoved
+	}
+	defer s.Close()
+	if _, err = s.Submit(context.Background(), broker.Transaction{Key: t.Key, Fingerprint: t.Fingerprint, Acks: []broker.Delivery{{}}}); errors.Is(err, broker.ErrSettled) {
+		return failure(broker.ErrSettled, "a message has been settled already, or its destination has moved to another member and it comes again")
+	}
+	return err
+}
+
+// unitOf goes by JMSXGroupID too, as the part's broker will.
+func unitOf(m *message.Message) string {
+	group, _ := m.Properties.Get("JMSXGroupID")
+	return cmp.Or(m.UnitOfOrder, message.Text(group))
+}
+
+// choose gives the same part for the same text, always: stored messages depend on it.
+// Without one, the parts that are held take turns.
+func (v *view) choose(r route, text string, turn uint64) place {
+	n := uint64(len(r.places))
+	if text != "" {
+		return r.places[uint64(crc32.ChecksumIEEE([]byte(text)))%n]
+	}
+	for i := range n {
+		if at := r.places[(turn+i)%n]; v.holder(at.post) != nil {
+			return at
+		}
+	}
+	return r.places[turn%n]
+}

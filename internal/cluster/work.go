@@ -1,0 +1,231 @@
+package cluster
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ferry/ferry/internal/post"
+)
+
+// tenure is one holding of a post.
+type tenure struct {
+	epoch int64
+	// part is nil for a post with no broker, and until that is open.
+	part *part
+}
+
+func (m *Member) held() map[post.Name]*tenure {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return maps.Clone(m.tenures)
+}
+
+// Holds says whether this member is at work on a post.
+func (m *Member) Holds(name post.Name) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.tenures[name] != nil
+}
+
+// worker is the goroutine that takes and gives up posts.
+type worker struct {
+	*Member
+	// done is the last view that called for nothing more.
+	done *view
+	// revision and edits are those that the terms were last read at.
+	revision int64
+	edits    map[string]int64
+	terms    Terms
+	// seenElsewhere has the posts that this process has seen another member hold.
+	seenElsewhere map[post.Name]bool
+	disagreements []string
+}
+
+func (m *Member) keepWorking(settled func()) {
+	defer settled()
+	w := worker{Member: m, revision: -1, seenElsewhere: map[post.Name]bool{}}
+	for complained := ""; m.working.Err() == nil; {
+		busy, err := w.round()
+		if busy && err == nil {
+			continue
+		}
+		settled()
+		wake := m.wake
+		if err != nil {
+			if w.done, wake = nil, nil; err.Error() != complained && m.Trouble() == nil {
+				complained = err.Error()
+				m.Log.Warn("taking up work has failed, and will be tried again", "error", err)
+			}
+		}
+		select {
+		case <-m.working.Done():
+		case <-wake:
+		case <-time.After(m.beat()):
+		}
+	}
+}
+
+// round takes one step towards the placement, and says whether another may be needed.
+func (w *worker) round() (busy bool, err error) {
+	v, lost := w.view.Load(), map[post.Name]bool{}
+	for name, t := range w.held() {
+		if p := v.posts[name]; w.lapsed(v) || p.Epoch > t.epoch || p.Name == "" || t.part != nil && t.part.keys.check() != nil {
+			lost[name] = true
+		}
+	}
+	if len(lost) > 0 {
+		w.done = nil
+		w.Log.Warn("work has been lost, and is taken up afresh here or elsewhere", "posts", len(lost))
+		return true, w.giveUp(lost, lost)
+	}
+	if w.Trouble() != nil {
+		return false, nil
+	}
+	for _, step := range []func(*view) (bool, error){w.revise, w.shape, w.shift} {
+		if changed, err := step(v); err != nil {
+			return false, err
+		} else if changed {
+			w.done = nil
+			_, err := w.refresh()
+			go w.tellAll()
+			return true, err
+		}
+	}
+	return false, nil
+}
+
+// revise reads the terms again if the config or a stored definition may have changed.
+func (w *worker) revise(v *view) (changed bool, err error) {
+	edits := map[string]int64{}
+	for _, p := range v.members {
+		edits[p.Token] = p.Edits
+	}
+	w.mu.Lock()
+	revision := w.Member.revision
+	w.mu.Unlock()
+	if revision == w.revision && maps.Equal(edits, w.edits) {
+		return false, nil
+	}
+	if w.terms, err = w.work.Terms(); err == nil {
+		err = w.publish(w.terms)
+	}
+	if err == nil {
+		w.revision, w.edits = revision, edits
+	}
+	return true, err
+}
+
+// shift gives up what belongs elsewhere, or else takes what belongs here.
+func (w *worker) shift(v *view) (changed bool, err error) {
+	if w.done != nil && v.sameAs(w.done) {
+		return false, nil
+	}
+	w.warnOfDisagreements(v)
+	held, leaving, coming := w.held(), map[post.Name]bool{}, []post.Name{}
+	for name, member := range v.place() {
+		holder := v.holder(name)
+		switch elsewhere := holder != nil && holder.Name != w.Name; {
+		case elsewhere:
+			w.seenElsewhere[name] = true
+		case member != w.Name && holder != nil:
+			leaving[name] = true
+		case member == w.Name && held[name] == nil:
+			coming = append(coming, name)
+		}
+	}
+	switch {
+	case len(coming) > 0:
+		return true, w.take(v, coming)
+	case len(leaving) > 0:
+		err = w.giveUp(leaving, nil)
+		for name := range leaving {
+			err = cmp.Or(err, w.database.Release(string(name)))
+			w.Log.Info("handed over", "post", name)
+		}
+		return true, err
+	}
+	w.done = v
+	return false, nil
+}
+
+func (w *worker) take(v *view, names []post.Name) (err error) {
+	taken := map[post.Name]bool{}
+	for _, name := range slices.Sorted(slices.Values(names)) {
+		p := v.posts[name]
+		var claimed bool
+		if claimed, err = w.database.Claim(p.Name, p.Epoch, w.pinFor(v, name)); claimed {
+			taken[name], err = true, w.occupy(name, p.Epoch+1)
+			w.Log.Info("taken up", "post", name, "from", p.Member, "epoch", p.Epoch+1)
+			delete(w.seenElsewhere, name)
+		}
+		if err = cmp.Or(err, w.working.Err()); err != nil {
+			break
+		}
+	}
+	if err = cmp.Or(err, w.work.Hold(setOf(w.held()), nil)); err != nil {
+		return errors.Join(err, w.giveUp(taken, taken))
+	}
+	return nil
+}
+
+// pinFor keeps a post here after a migration or, on-failure, after a failover. A member
+// that starts alone pins nothing, or work would not spread when the others join.
+func (w *worker) pinFor(v *view, name post.Name) string {
+	p, r := v.posts[name], v.ruleOf(name)
+	ordered := p.Pinned == w.Name && (w.seenElsewhere[name] || p.Holder == w.database.Token() || p.Member != w.Name)
+	inherited := w.seenElsewhere[name] && !v.member(p.Member).willing() && r.Migration == post.OnFailure && r.family == name
+	if ordered || inherited {
+		return w.Name
+	}
+	return ""
+}
+
+// giveUp stops the bridges before the brokers that they may be using.
+func (w *worker) giveUp(names, lost map[post.Name]bool) error {
+	kept := setOf(w.held())
+	maps.DeleteFunc(kept, func(name post.Name, _ bool) bool { return names[name] })
+	var closing sync.WaitGroup
+	for name := range lost {
+		closing.Go(func() { w.vacate(name) })
+	}
+	err := w.work.Hold(kept, lost)
+	for name := range names {
+		closing.Go(func() { w.vacate(name) })
+	}
+	closing.Wait()
+	return err
+}
+
+func setOf(held map[post.Name]*tenure) map[post.Name]bool {
+	set := map[post.Name]bool{}
+	for name := range held {
+		set[name] = true
+	}
+	return set
+}
+
+func (m *Member) occupy(name post.Name, epoch int64) error {
+	t := &tenure{epoch: epoch}
+	m.mu.Lock()
+	m.tenures[name] = t // first, so that what its broker holds is counted
+	m.mu.Unlock()
+	_, isPart := name.Part()
+	if _, isMember := name.Member(); !isPart && !isMember {
+		return nil
+	}
+	return m.openPart(name, t)
+}
+
+func (m *Member) vacate(name post.Name) {
+	m.mu.Lock()
+	t := m.tenures[name]
+	delete(m.tenures, name)
+	m.mu.Unlock()
+	if t != nil && t.part != nil {
+		t.part.close()
+	}
+}

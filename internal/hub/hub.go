@@ -1,0 +1,89 @@
+// Package hub is a broker as the listeners and bridges see it: this instance's own, or
+// those of a whole cluster. Package broker says what each method does.
+package hub
+
+import (
+	"context"
+	"iter"
+
+	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/deadletter"
+)
+
+// Broker is a broker.Broker.
+type Broker interface {
+	ID() string
+	Configure(broker.Options) error
+	NewSession(broker.SessionOptions) (Session, error)
+
+	Screen(to broker.Destination, m *message.Message) error
+	Largest(to broker.Destination) (int, error)
+	Room(to broker.Destination) (messages, bytes int64)
+	Status(broker.Destination) (broker.Status, error)
+	Statuses() []broker.Status
+	Browse(ctx context.Context, s broker.Selection, after uint64) iter.Seq2[broker.Browsed, error]
+
+	Purge(context.Context, broker.Selection) (int64, error)
+	Move(ctx context.Context, s broker.Selection, to broker.Destination) (int64, error)
+	Pause(broker.Destination, broker.Pause) error
+	Resume(broker.Destination, broker.Pause) error
+	Delete(name broker.Destination, force bool) (held int64, err error)
+	Unsubscribe(topic, subscription string) error
+	Revive(ctx context.Context, to broker.Destination, subscription string, revival deadletter.Revival) error
+
+	SetCarried(queue, relay string, messages, bytes int64)
+	ExpireCarried(from broker.Destination, key string, m message.Message) broker.Expiry
+}
+
+// Session is a broker.Session.
+type Session interface {
+	Submit(context.Context, broker.Transaction) (wait func() error, err error)
+	Consume(broker.Destination, broker.ConsumerOptions) (Consumer, error)
+	Acknowledge(...broker.Delivery) error
+	Release(...broker.Delivery) error
+	Rollback() error
+	TemporaryQueue() (broker.Destination, error)
+	// Claim also takes the destination that the link is for.
+	Claim(link string, on broker.Destination) (note []byte, err error)
+	Close()
+}
+
+// Consumer is a broker.Consumer.
+type Consumer interface {
+	ReceiveBatch(context.Context, broker.Limit) ([]broker.Delivery, error)
+	Backlog() int64
+	Close()
+}
+
+// Of gives a single broker, or nil for nil.
+func Of(b *broker.Broker) Broker {
+	if b == nil {
+		return nil
+	}
+	return single{b}
+}
+
+type single struct{ *broker.Broker }
+
+func (b single) NewSession(options broker.SessionOptions) (Session, error) {
+	s, err := b.Broker.NewSession(options)
+	if err != nil {
+		return nil, err
+	}
+	return singleSession{s}, nil
+}
+
+type singleSession struct{ *broker.Session }
+
+func (s singleSession) Consume(from broker.Destination, options broker.ConsumerOptions) (Consumer, error) {
+	c, err := s.Session.Consume(from, options)
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (s singleSession) Claim(link string, _ broker.Destination) ([]byte, error) {
+	return s.Session.Claim(link)
+}
