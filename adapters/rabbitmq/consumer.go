@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -24,6 +25,9 @@ const (
 // consumer is cancelled only when nothing can be delivered to it.
 type consumer struct {
 	*feed
+	// busy is held while consumers come and go, and is taken before ch.mu. It
+	// guards the fields below, but for cancelled.
+	busy   sync.Mutex
 	serial int
 	// cancelled tells the present consumer's end from the queue's.
 	cancelled atomic.Bool
@@ -49,18 +53,27 @@ func (c *consumer) run() {
 }
 
 func (c *consumer) adjust() error {
+	c.busy.Lock()
+	defer c.busy.Unlock()
 	if c.mustStop() {
-		if err := c.cancel(); err != nil {
+		if err := c.stop(); err != nil {
 			return err
 		}
-		<-c.collected
-		c.stopped()
 	}
 	prefetch, err := c.mustStart()
 	if prefetch == 0 {
 		return err
 	}
 	return c.start(prefetch)
+}
+
+func (c *consumer) stop() error {
+	if err := c.cancel(); err != nil {
+		return err
+	}
+	<-c.collected
+	c.stopped()
+	return nil
 }
 
 // tag sorts by age, since a quorum queue returns consumers' messages in that order.
@@ -78,6 +91,7 @@ func (c *consumer) start(prefetch int) error {
 	if err != nil {
 		return c.ch.explain(err)
 	}
+	c.applied()
 	collected := make(chan struct{})
 	c.collected = collected
 	c.cancelled.Store(false)
@@ -98,6 +112,7 @@ func (c *consumer) cancel() error {
 	c.ch.mu.Lock()
 	defer c.ch.mu.Unlock()
 	defer c.ch.conn.bound()()
+	defer c.applied()
 	c.cancelled.Store(true)
 	for deadline := time.Now().Add(saturationWait); !c.saturated() && time.Now().Before(deadline); c.ch.conn.pause() {
 		counts, err := c.ch.count(c.queue.queue)
@@ -112,24 +127,31 @@ func (c *consumer) cancel() error {
 }
 
 // cancelAtEmptyQueue deals with messages that are published meanwhile. On
-// RabbitMQ 3 a decoy of higher priority draws them off; when its channel closes
-// they return to the head of the queue.
+// RabbitMQ 3 a decoy of higher priority draws them off.
 func (c *consumer) cancelAtEmptyQueue() error {
-	conn := c.ch.conn
-	if c.classic || !conn.beforeV4() {
-		return c.ch.explain(c.ch.Cancel(c.tag(), false))
+	cancel := func() error { return c.ch.explain(c.ch.Cancel(c.tag(), false)) }
+	if c.classic || !c.ch.conn.beforeV4() {
+		return cancel()
 	}
+	return c.withDecoy(decoyPrefetch, 1, cancel)
+}
+
+// withDecoy runs do beside a second consumer, if the queue is a quorum queue.
+// What that one is given returns to the head of the queue when its channel
+// closes. It needs ch.mu.
+func (c *consumer) withDecoy(prefetch int, priority int32, do func() error) error {
+	conn := c.ch.conn
 	decoy, err := conn.channel()
 	if err != nil {
 		return err
 	}
-	if err := decoy.Qos(decoyPrefetch, 0, false); err != nil {
+	if err := decoy.Qos(prefetch, 0, false); err != nil {
 		return decoy.explain(err)
 	}
 	// Only a quorum queue lets an exclusive consumer join another.
-	drawn, err := decoy.Consume(c.queue.queue, "decoy", false, true, false, false, amqp.Table{"x-priority": int32(1)})
+	drawn, err := decoy.Consume(c.queue.queue, "decoy", false, true, false, false, amqp.Table{"x-priority": priority})
 	if c.classic = hasCode(err, accessRefused); c.classic {
-		return c.cancelAtEmptyQueue()
+		return do()
 	} else if err != nil {
 		return decoy.explain(err)
 	}
@@ -137,8 +159,12 @@ func (c *consumer) cancelAtEmptyQueue() error {
 		for range drawn { //nolint:revive // the library would keep them all
 		}
 	})
-	if err := c.ch.Cancel(c.tag(), false); err != nil {
-		return c.ch.explain(err)
+	// A channel answers a Consume first, and then waits for the queue.
+	if _, err := decoy.count(c.queue.queue); err != nil {
+		return decoy.explain(err)
+	}
+	if err := do(); err != nil {
+		return err
 	}
 	before, err := c.ch.count(c.queue.queue)
 	if err != nil {

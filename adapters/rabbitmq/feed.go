@@ -16,8 +16,8 @@ import (
 
 var errFlooded = errors.New("its messages grew much larger than those before; Ferry reconnects to fetch fewer at a time")
 
-// feed gathers a queue's deliveries. Its own goroutine starts and stops the
-// consumer, so that a Receive with a short deadline interrupts no call.
+// feed gathers a queue's deliveries. The consumer's goroutine starts and stops
+// them, so that a Receive with a short deadline interrupts no call.
 type feed struct {
 	ch    *channel
 	queue place
@@ -36,7 +36,9 @@ type feed struct {
 	flooded bool
 	// kept counts the deliveries before those.
 	kept int
-	err  error
+	// pending has window.acked after each commit that the queue may not have applied.
+	pending []int
+	err     error
 }
 
 type arrival struct {
@@ -62,9 +64,7 @@ func (s signal) raise() {
 }
 
 func newFeed(ch *channel, queue place, ceiling int) *feed {
-	f := &feed{ch: ch, queue: queue, window: window{ceiling: ceiling}, news: make(signal, 1), orders: make(signal, 1)}
-	ch.conn.workers.Go((&consumer{feed: f}).run)
-	return f
+	return &feed{ch: ch, queue: queue, window: window{ceiling: ceiling}, news: make(signal, 1), orders: make(signal, 1)}
 }
 
 func (f *feed) next(ctx context.Context, limit adapters.Limit) (batch, error) {
@@ -154,6 +154,7 @@ func (f *feed) settle(count, ceiling int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.window.acked += count
+	f.pending = append(f.pending, f.window.acked)
 	f.window.ceiling = ceiling
 	f.orders.raise()
 }

@@ -18,10 +18,11 @@ type source struct {
 	queueType string
 
 	// Recover sets these. lock stays nil below ExactlyOnce.
-	ch    *channel
-	lock  *lock
-	feed  *feed
-	where adapters.Place
+	ch       *channel
+	lock     *lock
+	feed     *feed
+	consumer *consumer
+	where    adapters.Place
 	// state is the latest that the engine was given.
 	state sourceState
 }
@@ -81,6 +82,8 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 		return adapters.Proof{}, err
 	}
 	s.feed = newFeed(s.ch, s.queue(), s.state.Ceiling)
+	s.consumer = &consumer{feed: s.feed, classic: s.queueType == classicQueue}
+	s.conn.workers.Go(s.consumer.run)
 	if b := s.state.Binding; s.place.isExchange() {
 		s.conn.workers.Go(func() { s.feed.fail(s.conn.keepBound(b)) })
 	}
@@ -129,6 +132,9 @@ func (s *source) delivery(b batch) adapters.Delivery {
 	}
 	d.Ack = func(ctx context.Context, mark adapters.Mark) error {
 		defer s.conn.watch(ctx)()
+		if err := s.consumer.awaitSettles(); err != nil {
+			return err
+		}
 		s.ch.mu.Lock()
 		defer s.ch.mu.Unlock()
 		if err := s.commit(tag, mark); err != nil {

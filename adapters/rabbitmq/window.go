@@ -82,6 +82,15 @@ func (w *window) held() int { return w.received - max(w.acked, w.earlier) }
 // saturated says that the broker delivers nothing more before an ack.
 func (w *window) saturated() bool { return w.held() >= w.prefetch }
 
+// settled is how many acks the queue has surely applied: it delivers beyond the
+// prefetch only in return for them.
+func (w *window) settled() int {
+	if beyond := w.received - w.prefetch; w.prefetch > 0 && beyond > w.earlier {
+		return beyond
+	}
+	return 0
+}
+
 // misfits says whether the consumer is worth replacing, which stalls the flow.
 func (w *window) misfits() bool {
 	tooSmall := 2*w.prefetch < w.allowed() && 4*w.held() >= 3*w.prefetch
