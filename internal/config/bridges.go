@@ -5,12 +5,14 @@ import (
 	"strings"
 
 	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/internal/post"
 )
 
 // draft is a bridge whose endpoints are yet to be read.
 type draft struct {
 	bridge.Config
 	source, target *node
+	placement      post.Placement
 }
 
 func (l *loader) addBridge(n *node) {
@@ -31,6 +33,7 @@ func (l *loader) addMergedBridge(n *node) {
 		l.claimSubscription(n, b.Config)
 	}
 	l.document.Bridges = append(l.document.Bridges, b.Config)
+	l.place(n, post.OfBridge(b.Name), b.placement)
 
 	if n.find("unmatched").failed {
 		b.Unmatched = bridge.Drop // or it would be reported as missing too

@@ -14,18 +14,21 @@ import (
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/access"
+	"github.com/ferry/ferry/internal/post"
 	"github.com/ferry/ferry/saf"
 )
 
 // Config is an instance's settings.
 type Config struct {
-	// Name is empty if it is not set.
+	// Name is empty if it is not set. A cluster's member then has the host's.
 	Name string
-	// Data is the store's folder.
-	Data   string
-	Listen Listen
-	Users  []access.User
-	Quota  struct{ Messages, Bytes int64 }
+	// Data is the store's folder. It is empty in a cluster.
+	Data string
+	// Cluster is nil unless store.url is set.
+	Cluster *Cluster
+	Listen  Listen
+	Users   []access.User
+	Quota   struct{ Messages, Bytes int64 }
 
 	MinFree, Memory int64
 	// Workers is zero for no limit.
@@ -75,6 +78,7 @@ func Load(path string, checks Checks) (Config, error) {
 	d := document{
 		Config: Default(), providers: map[string]endpoint{}, endpoints: map[string]endpoint{},
 		readers: map[Claim]string{}, tokens: map[string]string{}, written: map[string]*node{}, secretFiles: map[string]string{},
+		placements: map[post.Name]post.Placement{},
 	}
 	d.Data = filepath.Join(filepath.Dir(path), d.Data)
 	l.document = &d
@@ -83,6 +87,7 @@ func Load(path string, checks Checks) (Config, error) {
 	top.read(l, root, &d)
 	l.declareMentioned()
 	l.checkListeners(root)
+	l.becomeMember(root)
 	if len(l.mistakes) > 0 {
 		return Config{}, l.sortedMistakes()
 	}
@@ -113,6 +118,10 @@ type document struct {
 	written map[string]*node
 	// secretFiles has those of each bridge's ends.
 	secretFiles map[string]string
+	// placements has that of each bridge, and of each destination that is declared.
+	placements map[post.Name]post.Placement
+	// These are for the other destinations.
+	queuePlacement, topicPlacement post.Placement
 }
 
 // loader is the state of one Load.

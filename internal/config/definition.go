@@ -10,7 +10,7 @@ import (
 )
 
 // Definition is a bridge's keys as JSON. Its values are strings, json.Numbers,
-// booleans and maps of them.
+// booleans, and lists and maps of them.
 type Definition map[string]any
 
 // UnmarshalJSON keeps numbers as they are written.
@@ -23,15 +23,18 @@ func (d *Definition) UnmarshalJSON(text []byte) error {
 // supply fills in n, whose place is set, from a value of a Definition.
 func (l *loader) supply(n *node, value any, depth int) *node {
 	n.supplied, n.kind = true, emptyNode
+	if depth > maxDepth {
+		l.reportAt(n, "", "values nest more than %d deep", maxDepth)
+		return n
+	}
 	switch v := value.(type) {
 	case nil:
 	case []any:
-		n.kind = listNode // no key of a bridge takes one
-	case map[string]any:
-		if depth > maxDepth {
-			l.reportAt(n, "", "values nest more than %d deep", maxDepth)
-			break
+		n.kind = listNode
+		for _, item := range v {
+			n.children = append(n.children, l.supply(&node{path: n.path}, item, depth+1))
 		}
+	case map[string]any:
 		n.kind = mapNode
 		for _, name := range slices.Sorted(maps.Keys(v)) {
 			entry := &node{name: name, path: n.path}
@@ -59,6 +62,13 @@ func (c Config) Written(name string) Definition {
 var wholeNumber = regexp.MustCompile(`^(0|[1-9]\d{0,14})$`)
 
 func (n *node) value() any {
+	if n.kind == listNode || n.kind == emptyNode && n.name == "members" {
+		items := []any{}
+		for _, item := range n.children {
+			items = append(items, item.value())
+		}
+		return items
+	}
 	if n.kind != scalarNode {
 		keys := map[string]any{}
 		for _, entry := range n.children {

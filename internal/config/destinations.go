@@ -9,6 +9,7 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/post"
 )
 
 // settingsKeys are those that queues, topics and imported destinations share. They
@@ -45,12 +46,25 @@ func settingsKeys(onExpiry ...broker.Expiry) []key[broker.Settings] {
 	}
 }
 
+// destinationDraft is a queue or topic.
+type destinationDraft struct {
+	settings  broker.Settings
+	placement post.Placement
+}
+
+func destinationKeys(own ...key[broker.Settings]) reader[destinationDraft] {
+	return section(append(
+		fields(append(settingsKeys(), own...), func(d *destinationDraft) *broker.Settings { return &d.settings }),
+		fields(placementKeys(distribution), func(d *destinationDraft) *post.Placement { return &d.placement })...,
+	)...)
+}
+
 var (
-	queueKeys = section(settingsKeys()...)
-	topicKeys = section(append(settingsKeys(),
+	queueKeys = destinationKeys()
+	topicKeys = destinationKeys(
 		field("on_full", choice([]string{"block", "drop-oldest"}, false, true), func(s *broker.Settings) *bool { return &s.DropOldest }),
 		field("subscription_expiry", duration(0), func(s *broker.Settings) *time.Duration { return &s.SubscriptionExpiry }),
-	)...)
+	)
 	flowKeys = section(
 		field("min", count[int](1), func(s *broker.Settings) *int { return &s.FlowControl.Min }),
 		field("max", count[int](0), func(s *broker.Settings) *int { return &s.FlowControl.Max }),
@@ -98,20 +112,30 @@ func (l *loader) readErrorQueue(n *node, name *string) {
 }
 
 func (l *loader) addQueue(n *node) {
-	l.declare(broker.Queue(n.name), l.settings(n.over(l.document.queueDefaults), queueKeys, broker.Queue(n.name)))
+	l.addDestination(n.over(l.document.queueDefaults), queueKeys, broker.Queue(n.name))
 }
 
 func (l *loader) addTopic(n *node) {
-	l.declare(broker.Topic(n.name), l.settings(n.over(l.document.topicDefaults), topicKeys, broker.Topic(n.name)))
+	l.addDestination(n.over(l.document.topicDefaults), topicKeys, broker.Topic(n.name))
 }
 
-func (l *loader) settings(n *node, keys reader[broker.Settings], of broker.Destination) broker.Settings {
-	s := broker.Defaults()
-	keys.read(l, n, &s)
-	for _, mistake := range s.Mistakes(of) {
+func (l *loader) addDestination(n *node, keys reader[destinationDraft], d broker.Destination) {
+	settings, placement := l.settings(n, keys, d)
+	l.declare(d, *settings)
+	l.document.placements[post.Of(d)] = placement
+	if err := l.document.Cluster.checkName(d); err != nil {
+		l.refuse(n, "", nil, err.Error())
+	}
+}
+
+func (l *loader) settings(n *node, keys reader[destinationDraft], of broker.Destination) (*broker.Settings, post.Placement) {
+	d := destinationDraft{settings: broker.Defaults()}
+	keys.read(l, n, &d)
+	for _, mistake := range d.settings.Mistakes(of) {
 		l.refuse(n, mistake.Key, nil, mistake.Problem)
 	}
-	return s
+	l.checkPlacement(n, d.placement)
+	return &d.settings, d.placement
 }
 
 func (l *loader) declare(d broker.Destination, s broker.Settings) {
@@ -140,9 +164,13 @@ func CheckLocal(e adapters.Endpoint) error {
 
 // mention has a queue or topic exist without being declared.
 func (l *loader) mention(n *node, e adapters.Endpoint) {
-	if err := CheckLocal(e); err != nil {
+	d, isLocal := Local(e)
+	if !isLocal {
+		return
+	}
+	if err := cmp.Or(CheckLocal(e), l.document.Cluster.checkName(d)); err != nil {
 		l.report(n, "%v", err)
-	} else if d, isLocal := Local(e); isLocal {
+	} else {
 		l.document.mentioned = append(l.document.mentioned, d)
 	}
 }
@@ -151,10 +179,10 @@ func (l *loader) mention(n *node, e adapters.Endpoint) {
 func (l *loader) declareMentioned() {
 	d := l.document
 	if d.queueDefaults != nil {
-		d.Broker.QueueDefaults = new(l.settings(d.queueDefaults, queueKeys, broker.Queue("any")))
+		d.Broker.QueueDefaults, d.queuePlacement = l.settings(d.queueDefaults, queueKeys, broker.Queue("any"))
 	}
 	if d.topicDefaults != nil {
-		d.Broker.TopicDefaults = new(l.settings(d.topicDefaults, topicKeys, broker.Topic("any")))
+		d.Broker.TopicDefaults, d.topicPlacement = l.settings(d.topicDefaults, topicKeys, broker.Topic("any"))
 	}
 	l.declareUndeclared()
 }

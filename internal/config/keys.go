@@ -6,6 +6,7 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/internal/post"
 	"github.com/ferry/ferry/qos"
 )
 
@@ -14,6 +15,8 @@ import (
 var top = section(
 	field("name", instanceName, func(d *document) *string { return &d.Name }),
 	field("data", localPath, func(d *document) *string { return &d.Data }),
+	key[document]{"store", reader[document]{storeKeys.form, readStore}},
+	key[document]{"cluster", reader[document]{clusterKeys.form, readCluster}},
 	include,
 	field("listen", listenKeys, func(d *document) *Listen { return &d.Listen }),
 	named("users", userKeys.form, (*loader).addUser),
@@ -50,7 +53,7 @@ var top = section(
 )
 
 // bridgeKeys checks only the form of each value. The ranges are package bridge's.
-var bridgeKeys = section(
+var bridgeKeys = section(append([]key[draft]{
 	field("source", later(endpointForm), func(b *draft) **node { return &b.source }),
 	field("target", later(endpointForm), func(b *draft) **node { return &b.target }),
 	field("qos", level, func(b *draft) *qos.Level { return &b.QoS }),
@@ -81,7 +84,7 @@ var bridgeKeys = section(
 	field("reply_to", text, func(b *draft) *string { return &b.ReplyTo }),
 	field("max_hops", count[int](0), func(b *draft) *int { return &b.MaxHops }),
 	field("notes", text, func(b *draft) *string { return &b.Notes }),
-)
+}, fields(placementKeys(undistributed), func(b *draft) *post.Placement { return &b.placement })...)...)
 
 var rateKeys = section(
 	field("messages", count[int](0), func(r *bridge.RateLimit) *int { return &r.Messages }),

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/post"
 	"github.com/ferry/ferry/qos"
 	"github.com/ferry/ferry/saf"
 )
@@ -13,7 +14,8 @@ import (
 // safDraft is an imported destination whose target is yet to be read.
 type safDraft struct {
 	saf.Config
-	target *node
+	target    *node
+	placement post.Placement
 }
 
 var safKeys = section(slices.Concat([]key[safDraft]{
@@ -34,7 +36,8 @@ var safKeys = section(slices.Concat([]key[safDraft]{
 	field("rate_limit", rateKeys, func(d *safDraft) *bridge.RateLimit { return &d.RateLimit }),
 	field("reply_to", text, func(d *safDraft) *string { return &d.ReplyTo }),
 	field("notes", text, func(d *safDraft) *string { return &d.Notes }),
-}, fields(settingsKeys(broker.Forward), func(d *safDraft) *broker.Settings { return &d.Queue }))...)
+}, fields(settingsKeys(broker.Forward), func(d *safDraft) *broker.Settings { return &d.Queue }),
+	fields(placementKeys(distribution), func(d *safDraft) *post.Placement { return &d.placement }))...)
 
 func (l *loader) addImported(n *node) {
 	n = n.over(l.document.safDefaults)
@@ -51,6 +54,7 @@ func (l *loader) addImported(n *node) {
 		l.refuse(n, "name", nil, "a queue has this name too, and clients send to both alike; rename one, or move the queue's keys here")
 	}
 	l.declare(queue, d.Queue)
+	l.place(n, post.Of(queue), d.placement)
 	l.document.Imported = append(l.document.Imported, d.Config)
 	for _, mistake := range l.withLevel(d.Bridge(), d.Mistakes(l.checks.Adapters)) {
 		l.refuse(n, mistake.Key, ends, mistake.Err.Error())

@@ -43,6 +43,9 @@ func schemaOf(path string, f form) schemaPart {
 		return schemaOfMap(path, f)
 	case strings.HasPrefix(f.about, "a list"):
 		return either(schemaPart{"type": append([]string{"array", "null"}, schemaScalar...), "items": schemaPart{"type": schemaScalar}})
+	case f.about == migration.about: // an editor may take off for false
+		choices := strings.Split(names, ", ")
+		return either(schemaPart{"enum": choices}, schemaPart{"const": false}, like(spelledAnyhow(append(choices, "false")...)), schemaVariable)
 	case isChoice:
 		choices := strings.Split(names, ", ")
 		return either(schemaPart{"enum": choices}, like(spelledAnyhow(choices...)), schemaVariable)

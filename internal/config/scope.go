@@ -25,9 +25,10 @@ type Scope struct {
 // Scope begins with only the file's bridges. The adapters are by URL scheme.
 func (c Config) Scope(byScheme map[string]adapters.Adapter) *Scope {
 	d := *c.kept()
-	d.Config, d.mentioned = Config{Broker: c.Broker}, nil
+	d.Config, d.mentioned = Config{Broker: c.Broker, Cluster: c.Cluster}, nil
 	d.Broker.Destinations = copyOf(c.Broker.Destinations)
 	d.readers, d.secretFiles, d.written = copyOf(d.readers), copyOf(d.secretFiles), map[string]*node{}
+	d.placements = copyOf(d.placements)
 	return &Scope{d, Checks{Adapters: byScheme}}
 }
 

@@ -1,0 +1,138 @@
+package config
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/internal/spelling"
+)
+
+const (
+	maxMembers = 64
+	// maxClusterName leaves room for a part's number.
+	maxClusterName = 240
+)
+
+// Placement is that of a bridge, or of a destination and each of its parts. An imported
+// destination is its queue. Members is sorted.
+func (c Config) Placement(of post.Name) post.Placement { return c.kept().placement(of) }
+
+// Placement also knows the bridges that s has read.
+func (s *Scope) Placement(of post.Name) post.Placement { return s.document.placement(of) }
+
+func (d *document) placement(of post.Name) post.Placement {
+	part, isPart := of.Part()
+	if !isPart {
+		return d.placements[of]
+	}
+	part.Name, _ = post.Whole(part.Name)
+	switch p, declared := d.placements[post.Of(part)]; {
+	case declared:
+		return p
+	case part.Topic:
+		return d.topicPlacement
+	}
+	return d.queuePlacement
+}
+
+// placementKeys are those that a bridge and every kind of destination take in a cluster.
+func placementKeys(distribution reader[bool]) []key[post.Placement] {
+	type placement = post.Placement
+	return []key[placement]{
+		{"placement", clusterOnly(section(
+			field("members", reader[[]string]{memberNames.form, readMembers}, func(p *placement) *[]string { return &p.Members }),
+			field("preferred", parsed("a member's name", parseMember), func(p *placement) *string { return &p.Preferred }),
+			field("migration", reader[post.Migration]{migration.form, readMigration}, func(p *placement) *post.Migration { return &p.Migration }),
+		))},
+		field("distribution", clusterOnly(distribution), func(p *placement) *bool { return &p.Distributed }),
+	}
+}
+
+func clusterOnly[V any](value reader[V]) reader[V] {
+	return reader[V]{value.form, func(l *loader, n *node, into *V) {
+		if l.inCluster(n) {
+			value.read(l, n, into)
+		}
+	}}
+}
+
+var (
+	migration    = choice([]string{"on-failure", "always", "off"}, post.OnFailure, post.Always, post.Off)
+	distribution = choice([]string{"singleton", "distributed"}, false, true)
+	// undistributed is a bridge's distribution.
+	undistributed = reader[bool]{distribution.form, func(l *loader, n *node, _ *bool) {
+		var distributed bool
+		if distribution.read(l, n, &distributed); distributed {
+			l.report(n, "a bridge keeps one order and one proof, so it runs on one member; distribute its queue, or use an imported destination")
+		}
+	}}
+	memberNames = listOf(parsed("a member's name", func(s string) (string, error) {
+		if s == "" {
+			return "", errors.New("names no member; write a list like [a, b]")
+		}
+		return parseMember(s)
+	}))
+)
+
+func parseMember(s string) (string, error) {
+	if CheckName(s) != nil {
+		return "", errors.New(`cannot be a member's name, which has up to 64 ASCII letters, digits, ".", "-" and "_"; write the name from that member's config`)
+	}
+	return s, nil
+}
+
+// readMigration takes false too, which is what tools that rewrite YAML make of off.
+func readMigration(l *loader, n *node, into *post.Migration) {
+	if strings.EqualFold(n.text, "false") {
+		*into = post.Off
+		return
+	}
+	migration.read(l, n, into)
+}
+
+func readMembers(l *loader, n *node, into *[]string) {
+	items := n.items()
+	if len(items) > maxMembers {
+		l.report(n, "has more than %d members; list fewer, or remove the key to allow all", maxMembers)
+		return
+	}
+	memberNames.read(l, n, into)
+	for i, name := range *into {
+		if slices.Contains((*into)[:i], name) {
+			l.report(items[i], "%s is listed twice; keep one", items[i].shown())
+		}
+	}
+	slices.Sort(*into)
+}
+
+// checkPlacement holds n's keys against one another, once its defaults are merged in.
+func (l *loader) checkPlacement(n *node, p post.Placement) {
+	switch {
+	case p.Preferred == "" || n.find("placement").anyFailed():
+	case p.Distributed:
+		l.refuse(n, "placement.preferred", nil,
+			`a distributed destination has parts on several members, so it prefers none; remove the key, or undo a default with preferred: "" or distribution: singleton`)
+	case len(p.Members) > 0 && !slices.Contains(p.Members, p.Preferred):
+		l.refuse(n, "placement.preferred", nil, "is not among placement.members; add it there, or "+spelling.Suggest(p.Preferred, p.Members))
+	}
+}
+
+func (l *loader) place(n *node, of post.Name, p post.Placement) {
+	l.checkPlacement(n, p)
+	l.document.placements[of] = p
+}
+
+// checkName says why d cannot be a destination of this cluster, which may be nil.
+func (c *Cluster) checkName(d broker.Destination) error {
+	switch _, index := post.Whole(d.Name); {
+	case c == nil:
+	case index > 0:
+		return errors.New(`in a cluster, a name that ends in "~" and a number is a part of a distributed destination; choose another`)
+	case len(d.Name) > maxClusterName:
+		return errors.New("in a cluster, a destination's name is up to 240 bytes; choose a shorter one")
+	}
+	return nil
+}
