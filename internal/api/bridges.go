@@ -14,6 +14,8 @@ import (
 type Bridge struct {
 	bridge.Status
 	DefinedIn DefinedIn `json:"defined_in"`
+	// Member is the one that holds it, in a cluster.
+	Member string `json:"member,omitempty"`
 }
 
 // DefinedIn is where a bridge's definition is kept.

@@ -12,6 +12,10 @@ import (
 // Status answers GET /v1/status.
 type Status struct {
 	Instance string `json:"instance"`
+	// Trouble says why a cluster's member cannot use the database.
+	Trouble string `json:"trouble,omitempty"`
+	// Warnings say what in its cluster needs an operator.
+	Warnings []string `json:"warnings,omitempty"`
 	Bridges
 	Imported
 	Queues
@@ -25,6 +29,8 @@ type Caller struct {
 	Role     string `json:"role"`
 	Instance string `json:"instance"`
 	Version  string `json:"version"`
+	// Cluster is the name of the cluster that the instance is a member of.
+	Cluster string `json:"cluster,omitempty"`
 }
 
 // Imported answers GET /v1/saf.

@@ -41,11 +41,12 @@ func showCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return show(cmd, r.asJSON, status, func(w io.Writer, s api.Bridge) { r.renderBridge(w, bridges, s.Status) })
+			return show(cmd, r.asJSON, status, func(w io.Writer, s api.Bridge) { r.renderBridge(w, bridges, s) })
 		})
 }
 
-func (r remote) renderBridge(w io.Writer, kind forwarder, s bridge.Status, holding ...string) {
+func (r remote) renderBridge(w io.Writer, kind forwarder, b api.Bridge, holding ...string) {
+	s := b.Status
 	fmt.Fprintf(w, "%s: %s\n", safe(s.Name), safe(string(s.State)))
 	labelled(w, "detail", detail(s))
 	for _, warning := range s.Warnings {
@@ -57,6 +58,7 @@ func (r remote) renderBridge(w io.Writer, kind forwarder, s bridge.Status, holdi
 	if !s.Since.IsZero() {
 		labelled(w, "since", fmt.Sprintf("%s (%s ago)", s.Since.Local().Format(time.DateTime), roughly(time.Since(s.Since))))
 	}
+	labelled(w, "member", b.Member)
 	labelled(w, "source", s.Source)
 	labelled(w, "target", s.Target)
 	labelled(w, "books", booksText(s.Books))

@@ -27,6 +27,16 @@ type checkReport struct {
 	Mistakes []mistake     `json:"mistakes"`
 	Bridges  []bridgeCheck `json:"bridges"`
 	Imported []bridgeCheck `json:"saf"`
+	// Cluster is nil unless the file is a member's.
+	Cluster *clusterCheck `json:"cluster,omitempty"`
+}
+
+type clusterCheck struct {
+	// Name is empty if it is left to the store.
+	Name   string `json:"name"`
+	Member string `json:"member"`
+	Store  string `json:"store"`
+	Lease  string `json:"lease"`
 }
 
 type mistake struct {
@@ -83,18 +93,23 @@ func check(ctx context.Context, path string, connect bool) (checkReport, error) 
 	if err != nil {
 		return report, err
 	}
+	instance := cmp.Or(c.Name, "check")
+	if cluster := c.Cluster; cluster != nil {
+		instance = cmp.Or(cluster.Name, instance)
+		report.Cluster = &clusterCheck{Name: cluster.Name, Member: c.Name, Store: cluster.String(), Lease: cluster.Lease.String()}
+	}
 	report.Bridges, report.Imported = make([]bridgeCheck, len(c.Bridges)), make([]bridgeCheck, len(c.Imported))
 	var probes errgroup.Group
 	probes.SetLimit(parallelProbes)
 	for i, b := range c.Bridges {
 		probes.Go(func() error {
-			report.Bridges[i] = checkBridge(ctx, b, cmp.Or(c.Name, "check"), connect)
+			report.Bridges[i] = checkBridge(ctx, b, instance, connect)
 			return nil
 		})
 	}
 	for i, d := range c.Imported {
 		probes.Go(func() error {
-			report.Imported[i] = checkImported(ctx, d, cmp.Or(c.Name, "check"), connect)
+			report.Imported[i] = checkImported(ctx, d, instance, connect)
 			return nil
 		})
 	}
@@ -146,6 +161,12 @@ func verdict(checks []bridgeCheck, kind string) error {
 }
 
 func renderCheck(w io.Writer, r checkReport) {
+	if c := r.Cluster; c != nil {
+		fmt.Fprintf(w, "%s is a member of a cluster\n", c.Member)
+		labelled(w, "cluster", cmp.Or(c.Name, "the name that the store remembers, or else its first member's"))
+		labelled(w, "store", c.Store+", which a check does not open")
+		labelled(w, "lease", c.Lease)
+	}
 	for _, b := range slices.Concat(r.Bridges, r.Imported) {
 		switch {
 		case b.Guarantee == nil:

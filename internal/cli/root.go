@@ -39,7 +39,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetErr(stderr)
 	root.AddCommand(runCommand(), checkCommand(), statusCommand(), bridgeCommand(), deadCommand(), sendCommand(), receiveCommand(), versionCommand())
 	root.AddCommand(reloadCommand(), demoCommand(), resetIdentityCommand())
-	root.AddCommand(queueCommand(), subscriptionCommand(), safCommand())
+	root.AddCommand(queueCommand(), subscriptionCommand(), safCommand(), clusterCommand())
 	root.AddCommand(importCommand(), backupCommand(), restoreCommand())
 	root.InitDefaultCompletionCmd()
 	understood := false

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -77,16 +78,21 @@ func renderSections(w io.Writer, none string, sections ...section) {
 }
 
 func (r remote) renderStatus(w io.Writer, all api.Status) {
-	var own, imported []bridge.Status
+	renderAlarms(w, all.Trouble, all.Warnings)
+	var own, imported []api.Bridge
 	// The books go on counting letters that have been replayed or purged.
 	r.noLetters = all.DeadLetters.Messages == 0
 	for _, s := range all.Bridges.Bridges {
-		own = append(own, withLocalBacklog(s.Status, all))
+		own = append(own, api.Bridge{Status: withLocalBacklog(s.Status, all), Member: s.Member})
 	}
 	for _, s := range all.Imported.Imported {
-		imported = append(imported, withPauses(s))
+		imported = append(imported, api.Bridge{Status: withPauses(s)})
 	}
-	renderSections(w, `Ferry is running, with no bridges, imported destinations, queues or topics; add them to its config file`,
+	none := "Ferry is running, with no bridges, imported destinations, queues or topics; add them to its config file"
+	if all.Trouble != "" {
+		none = "no bridges or destinations can be shown"
+	}
+	renderSections(w, none,
 		r.forwarderSection("BRIDGE", bridges, own), r.forwarderSection("IMPORTED", importedDestinations, imported),
 		r.queueSection(all.Queues), r.topicSection(all.Topics))
 	if dead := all.DeadLetters; dead.Messages > 0 {
@@ -114,12 +120,16 @@ func withLocalBacklog(s bridge.Status, all api.Status) bridge.Status {
 	return s
 }
 
-func (r remote) forwarderSection(title string, kind forwarder, all []bridge.Status) section {
+func (r remote) forwarderSection(title string, kind forwarder, all []api.Bridge) section {
 	table := section{heading: []string{title, "STATE", "QOS", "FORWARDED", "PENDING", "DETAIL"}}
 	// An imported destination's pending count includes its queue.
 	hasSource := kind.command == bridges.command
 	if hasSource {
 		table.heading = slices.Insert(table.heading, len(table.heading)-1, "AT SOURCE")
+	}
+	hasMember := slices.ContainsFunc(all, func(s api.Bridge) bool { return s.Member != "" })
+	if hasMember {
+		table.heading = slices.Insert(table.heading, 2, "MEMBER")
 	}
 	for _, s := range all {
 		level := s.QoS.String()
@@ -130,8 +140,11 @@ func (r remote) forwarderSection(title string, kind forwarder, all []bridge.Stat
 		if hasSource {
 			cells = append(cells, under("AT SOURCE", s.SourceBacklog))
 		}
-		table.add(s.State, append(cells, detail(s))...)
-		table.advice = append(table.advice, r.advise(kind, s)...)
+		if hasMember {
+			cells = slices.Insert(cells, 2, cmp.Or(s.Member, "-"))
+		}
+		table.add(s.State, append(cells, detail(s.Status))...)
+		table.advice = append(table.advice, r.advise(kind, s.Status)...)
 	}
 	return table
 }

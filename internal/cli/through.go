@@ -135,7 +135,7 @@ func (s *instanceSource) Receive(ctx context.Context, limit adapters.Limit) (ada
 			wait = max(min(wait, time.Until(deadline)), time.Millisecond)
 		}
 		params["wait"] = wait.Round(time.Millisecond).String()
-		got, err := post[api.Received](s.client, s.timeout, api.DestinationAt(s.name)+"/receive", params)
+		got, err := postTo[api.Received](s.client, s.timeout, api.DestinationAt(s.name)+"/receive", params)
 		if err != nil {
 			return adapters.Delivery{}, err
 		}
@@ -171,15 +171,15 @@ func (s *instanceSource) acknowledge(ctx context.Context, _ adapters.Mark) error
 // Close hastens what would happen by itself within a minute.
 func (s *instanceSource) Close() (err error) {
 	if s.receipt != "" {
-		_, err = post[api.Count](s.client, time.Second, api.ReceiptAt(s.receipt)+"/release", nil)
+		_, err = postTo[api.Count](s.client, time.Second, api.ReceiptAt(s.receipt)+"/release", nil)
 	}
 	if s.passing != "" {
-		_, err = post[struct{}](s.client, time.Second, api.DestinationAt(s.name)+"/leave", api.Params{"subscription": s.passing})
+		_, err = postTo[struct{}](s.client, time.Second, api.DestinationAt(s.name)+"/leave", api.Params{"subscription": s.passing})
 	}
 	return err
 }
 
-func post[T any](client *api.Client, timeout time.Duration, path api.Path, params api.Params) (T, error) {
+func postTo[T any](client *api.Client, timeout time.Duration, path api.Path, params api.Params) (T, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	return api.Post[T](ctx, client, path, params)

@@ -39,7 +39,7 @@ func (im *importer) addDestinations(m *module) {
 		im.setOverrides(&k, settings)
 		im.setFailures(&k, settings, b, byTitle)
 		if strings.Contains(b.name, "distributed") {
-			im.note(b.element, "becomes the one %s %q, with no members", b.kind, b.localName)
+			im.note(b.element, "becomes the one %s %q; in a cluster, add distribution: distributed to spread it over the members", b.kind, b.localName)
 		}
 		section := &im.out.queues
 		if b.kind == "topic" {

@@ -86,7 +86,7 @@ func (im *importer) resolve(r remote, jndiName *element, kind string) place {
 func (im *importer) withoutMember(jndiName *element) string {
 	name := dotted(jndiName.text)
 	if at := strings.LastIndex(name, "@"); at > 0 && at < len(name)-1 {
-		im.note(jndiName, "names one member of a distributed destination; Ferry has no members, so the whole is used")
+		im.note(jndiName, "names one member of a distributed destination; Ferry chooses the part itself, so the whole is used")
 		return name[at+1:]
 	}
 	return name

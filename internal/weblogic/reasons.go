@@ -37,9 +37,10 @@ var reasons = byName([][2]string{
 		incoming-paused-at-startup forwarding-paused-at-startup receiving-paused-at-startup`,
 		"no config key pauses; use ferry queue pause or ferry saf pause"},
 	{"destination-key", "Ferry has no sort keys"},
-	{"distributed-queue-member distributed-topic-member", "a distributed destination becomes one queue or topic, with no members; point senders and consumers at that"},
+	{"distributed-queue-member distributed-topic-member", "a distributed destination becomes one queue or topic, whose parts under distribution: distributed are not addressed singly; point senders and consumers at the whole"},
 	{"load-balancing-policy forward-delay forwarding-policy reset-delivery-count-on-forward load-balancing-params unit-of-order-routing",
-		"there are no members to balance or forward between"},
+		"not carried over: with distribution: distributed, Ferry balances the parts itself"},
+	{"distribution-policy migration-policy", "not carried over; in a cluster, set distribution and placement.migration"},
 	{"template quota saf-error-handling", "nothing that is imported uses it"},
 	{"flow-minimum flow-maximum flow-interval flow-steps flow-control-enabled", "flow control is off, or no destination of this module has thresholds that carry over"},
 	{"messages-high messages-low bytes-high bytes-low", "Ferry has one pair of thresholds, as shares of the destination's own quota; this one is not carried over"},
@@ -56,11 +57,11 @@ var reasons = byName([][2]string{
 		messaging-performance-preference jms-create-destination-identifier reply-to-saf-remote-context-name acknowledge-interval
 		conversation-idle-time-maximum logging-enabled expiration-scan-interval blocking-send-policy hosting-temporary-destinations
 		temporary-template-resource temporary-template-name allows-persistent-downgrade store-enabled one-way-send-mode one-way-send-window-size
-		distribution-policy migration-policy deployment-order exactly-once-load-balancing-policy version`,
+		deployment-order exactly-once-load-balancing-policy version`,
 		"has no counterpart in Ferry"},
 })
 
-const placement = "placement is not carried over: one Ferry runs everything"
+const placement = "placement is not carried over: one Ferry runs everything, or in a cluster set placement"
 
 func byName(table [][2]string) map[string]string {
 	reasons := map[string]string{}

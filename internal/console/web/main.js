@@ -4,6 +4,7 @@ import { place } from './lib/route.js';
 import { redraw, show } from './lib/screen.js';
 import { live, refresh } from './model/live.js';
 import { troubles } from './model/troubles.js';
+import { clusterPage } from './pages/cluster.js';
 import { queuePage, subscriptionPage, topicPage } from './pages/destination.js';
 import { queuesPage, topicsPage } from './pages/destinations.js';
 import { doubtPage } from './pages/doubt.js';
@@ -35,6 +36,8 @@ function pageAt({ path: [section, name, part, subscription], params }) {
       return subscription ? subscriptionPage(name, subscription) : topicPage(name);
     case 'dead-letters':
       return lettersPage(params);
+    case 'cluster':
+      if (live.me.cluster) return clusterPage();
   }
   return () => missing('such page', [['Overview', []]]);
 }

@@ -8,6 +8,18 @@ export const mainKeys = [
   { name: 'selector', label: 'Selector', usual: 'All messages', hint: "Forward only what matches, such as region = 'eu'." },
 ];
 
+export const placementGroup = {
+  title: 'Placement in the cluster',
+  keys: [
+    { name: 'placement.members', label: 'Members that may run it', usual: 'Any member', hint: 'Their names, with commas between them.' },
+    { name: 'placement.preferred', label: 'Preferred member', usual: 'None' },
+    {
+      name: 'placement.migration', label: 'Migration', usual: 'on-failure', choices: ['on-failure', 'always', 'off'],
+      hint: 'on-failure moves it when its member fails or stops; always also moves it back, or to even out the load; off has it wait for its member.',
+    },
+  ],
+};
+
 export const keyGroups = [
   {
     title: 'Doubt and degradation',

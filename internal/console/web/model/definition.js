@@ -7,12 +7,14 @@ export function flatten(map, prefix = '') {
   return Object.entries(map).flatMap(([key, value]) => (isMap(value) ? flatten(value, `${prefix}${key}.`) : [[prefix + key, value]]));
 }
 
+export const textOf = (value) => (Array.isArray(value) ? value.join(', ') : String(value));
+
 const ends = ['source', 'target'];
 
 // textsOf gives each field's text. An endpoint has two: "source" and "source.provider".
 export function textsOf(definition) {
   const { source, target, ...rest } = definition;
-  const texts = Object.fromEntries(flatten(rest).map(([key, value]) => [key, String(value)]));
+  const texts = Object.fromEntries(flatten(rest).map(([key, value]) => [key, textOf(value)]));
   for (const end of ends) [texts[`${end}.provider`], texts[end]] = endpointTexts(definition[end] ?? '');
   return texts;
 }
@@ -33,10 +35,12 @@ export function edited(original, texts) {
   for (const key of Object.keys(texts).filter(isChanged)) {
     const [first] = key.split('.');
     if (ends.includes(first)) put(definition, [first], endpointOf(first, texts[`${first}.provider`], texts[first].trim()));
-    else put(definition, key.split('.'), texts[key].trim());
+    else put(definition, key.split('.'), valueOf(key, texts[key].trim()));
   }
   return definition;
 }
+
+const valueOf = (key, text) => (key === 'placement.members' && text ? text.split(/[\s,[\]]+/).filter(Boolean) : text);
 
 function endpointOf(key, provider, text) {
   if (provider) {

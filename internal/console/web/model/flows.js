@@ -64,9 +64,9 @@ function endOf(url) {
   return { system: `${product} at ${host}`, product, host, name: key ? `${key}:${params.get(key)}` : host };
 }
 
-// matches wants every word somewhere in the flow's names, state, level or notes.
+// matches wants every word somewhere in the flow's names, state, level, member or notes.
 export function matches(flow, words) {
-  const text = [flow.name, flow.state, flow.qos, flow.source, flow.target, flow.from.system, flow.to.system, flow.notes].join(' ').toLowerCase();
+  const text = [flow.name, flow.state, flow.qos, flow.source, flow.target, flow.from.system, flow.to.system, flow.member, flow.notes].join(' ').toLowerCase();
   return words.every((word) => text.includes(word));
 }
 

@@ -16,13 +16,27 @@ const neglect = 3600;
 export function troubles() {
   const { status, flows } = live;
   const troubled = flows.filter((flow) => diagnose(flow));
-  return [
+  const own = [
     ...groupBy(troubled, causeOf).flatMap((alike) => (alike.length > mostAlike ? sharedTrouble(alike) : alike.map(flowTrouble))),
     ...status.queues.map((queue) => destinationTrouble('queues', queue)),
     ...status.topics.map((topic) => destinationTrouble('topics', topic)),
     ...allSubscriptions().map(subscriptionTrouble),
     deadLetterTrouble(status.dead_letters.messages),
   ].filter(Boolean).sort(byGravity);
+  // The cluster's come first, since they may be the cause of the rest.
+  return [...clusterTroubles(status), ...own];
+}
+
+// clusterTroubles reads the status or the cluster, which tell of them alike.
+export function clusterTroubles({ trouble, warnings }) {
+  const common = { path: ['cluster'], backlog: 0, steps: [{ label: 'See the cluster', path: ['cluster'] }] };
+  return [
+    trouble && {
+      ...common, id: 'database', tone: 'bad', state: 'no database', subject: 'This member', title: 'cannot use the database', why: trouble,
+      advice: 'It acknowledges nothing, and goes on by itself when the database is back. What you see may be out of date.',
+    },
+    ...(warnings ?? []).map((why, i) => ({ ...common, id: `warning ${i}`, tone: 'warn', state: 'warning', subject: 'The cluster', title: 'needs an operator', why })),
+  ].filter(Boolean);
 }
 
 // Each doubt is a decision of its own, and each local queue fills by itself.

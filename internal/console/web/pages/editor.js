@@ -4,9 +4,9 @@ import { get, send } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { go, href } from '../lib/route.js';
 import { redraw, submit } from '../lib/screen.js';
-import { keyGroups, mainKeys } from '../model/bridge-keys.js';
+import { keyGroups, mainKeys, placementGroup } from '../model/bridge-keys.js';
 import { edited, textsOf } from '../model/definition.js';
-import { isAdmin, operated } from '../model/live.js';
+import { isAdmin, live, operated } from '../model/live.js';
 import { endpointField, keyField, notesField } from '../parts/bridge-fields.js';
 import { textField } from '../parts/fields.js';
 import { guarantee } from '../parts/guarantee.js';
@@ -35,6 +35,8 @@ const inFile = () => h('div.panel', empty('The config file defines this bridge',
 
 function newForm(existing, firstName, original, known, home) {
   const form = { texts: textsOf(original), known, mistakes: {} };
+  // Outside a cluster, a placement that came with a backup can still be taken out.
+  const groups = live.me.cluster || original.placement ? [...keyGroups, placementGroup] : keyGroups;
   // busy is "test" or "save"; failure is one that belongs to no field.
   let busy, failure, check;
 
@@ -91,7 +93,7 @@ function newForm(existing, firstName, original, known, home) {
       h('div.halves', mainKeys.map((key) => keyField(form, key))),
       notesField(form))),
     panel('More settings', h('span.muted', 'An empty one takes defaults.bridges from the config file, or else the value shown.'),
-      keyGroups.map(({ title, keys }) => h('details.group', { open: keys.some(({ name }) => form.texts[name]) },
+      groups.map(({ title, keys }) => h('details.group', { open: keys.some(({ name }) => form.texts[name]) },
         h('summary', title), h('div.halves', keys.map((key) => keyField(form, key)))))),
     h('div.outcome', { 'aria-live': 'polite' }, problem(failure), check && checkResult(check)),
     h('div.buttons.footing',

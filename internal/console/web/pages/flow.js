@@ -4,7 +4,7 @@ import { get } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { duration, elapsed, number, size, time, until } from '../lib/format.js';
 import { href } from '../lib/route.js';
-import { flatten } from '../model/definition.js';
+import { flatten, textOf } from '../model/definition.js';
 import { nouns } from '../model/flows.js';
 import { samplesOf } from '../model/history.js';
 import { live, loader } from '../model/live.js';
@@ -13,7 +13,7 @@ import { newBrowser } from '../parts/browser.js';
 import { charts } from '../parts/charts.js';
 import { originTag } from '../parts/flow-table.js';
 import { guarantee } from '../parts/guarantee.js';
-import { facts, heading, missing, panel, tile } from '../parts/layout.js';
+import { facts, heading, link, missing, panel, tile } from '../parts/layout.js';
 import { badge, loaded } from '../parts/notices.js';
 import { troubleCard } from '../parts/trouble.js';
 import { lists } from './flows.js';
@@ -63,6 +63,7 @@ function stateFacts(flow) {
   return facts([
     ['Source', flow.source && h('code', flow.source)],
     ['Target', flow.target && h('code', flow.target)],
+    ['Member', flow.member && link(['cluster'], flow.member)],
     ['Now', flow.detail],
     ['Since', elapsed(flow.since) > 0 && `${time(flow.since)} (${duration(elapsed(flow.since))})`],
     ['Last error', flow.last_error !== flow.detail && flow.last_error],
@@ -88,6 +89,6 @@ function books(flow) {
 function definitionFacts({ defined_in: definedIn, definition }) {
   return [
     h('p.muted', definedIn === 'file' ? 'The config file defines this bridge. Change it there and reload, or clone it.' : 'This bridge was made in the console or by the API, and is kept in the store.'),
-    facts(flatten(definition).map(([key, value]) => [key, h('code', String(value))])),
+    facts(flatten(definition).map(([key, value]) => [key, h('code', textOf(value))])),
   ];
 }

@@ -14,7 +14,8 @@ export function originTag(flow) {
 export const newFlowTable = () => newTable([
   {
     label: 'Name', class: 'lead',
-    cell: (f) => [link(f.path, f.name), ' ', originTag(f), h('div.sub', { title: `${f.source} → ${f.target}` }, `${f.from.name} → ${f.to.name}`)],
+    cell: (f) => [link(f.path, f.name), ' ', originTag(f), ' ', f.member && h('span.tag', { title: 'The member that holds it' }, `on ${f.member}`),
+      h('div.sub', { title: `${f.source} → ${f.target}` }, `${f.from.name} → ${f.to.name}`)],
   },
   { label: 'State', cell: (f) => badge(f.state, f.tone) },
   { label: 'Guarantee', class: 'tight', cell: (f) => (f.guarantee.take.means ? f.qos : none()) },

@@ -4,6 +4,7 @@ import { h } from '../lib/dom.js';
 import { compact, duration } from '../lib/format.js';
 import { href } from '../lib/route.js';
 import { live, signOut } from '../model/live.js';
+import { clusterTroubles } from '../model/troubles.js';
 
 export const brand = () => h('a.brand', { href: href([]) }, h('img', { src: 'console/icon.svg', alt: '', width: 24, height: 24 }), 'Ferry');
 
@@ -11,8 +12,8 @@ export function topBar(section, troubleCount) {
   const { me, status } = live;
   const tabs = [
     ['', 'Overview', troubleCount], ['bridges', 'Bridges'], ['saf', 'Imported'], ['queues', 'Queues'], ['topics', 'Topics'],
-    ['dead-letters', 'Dead letters', status.dead_letters.messages],
-  ];
+    ['dead-letters', 'Dead letters', status.dead_letters.messages], me.cluster && ['cluster', 'Cluster', clusterTroubles(status).length],
+  ].filter(Boolean);
   return h('header.top',
     h('button.skip', { type: 'button', onclick: () => document.querySelector('main').focus() }, 'Skip to the content'),
     h('div.identity', brand(), h('span.muted', { title: `Ferry ${me.version}` }, me.instance)),

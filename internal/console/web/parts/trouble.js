@@ -16,7 +16,7 @@ export function troubleCard(trouble) {
       h('h3', leadsAway(trouble.path) ? link(trouble.path, trouble.subject) : trouble.subject, ' ', trouble.title,
         trouble.flows && h('span.figures', figures(trouble.flows))),
       trouble.why && h('p.why', trouble.why),
-      h('p.muted', trouble.advice),
+      trouble.advice && h('p.muted', trouble.advice),
       trouble.notes && h('p.notes', { title: trouble.notes }, h('span.tag', 'notes'), ' ', trouble.notes)),
     buttons(steps, trouble.tone === 'bad' && steps[0]));
 }

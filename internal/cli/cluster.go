@@ -1,0 +1,153 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/internal/api"
+	"github.com/ferry/ferry/internal/post"
+)
+
+func clusterCommand() *cobra.Command {
+	status := asking(&cobra.Command{Use: "status", Short: "Show the members, and which of them holds each bridge and destination"},
+		func(cmd *cobra.Command, r remote, _ []string) error {
+			cluster, err := r.Cluster(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return show(cmd, r.asJSON, cluster, r.renderCluster)
+		})
+	migrate := asking(&cobra.Command{
+		Use: "migrate NAME MEMBER", Short: "Move a bridge, a destination or one of its parts to another member",
+		Example: "  ferry cluster migrate invoices b\n  ferry cluster migrate queue:orders~2 c",
+	}, func(cmd *cobra.Command, r remote, args []string) error {
+		work, err := r.Migrate(cmd.Context(), api.Migration{Name: args[0], Member: args[1]})
+		if err != nil {
+			return err
+		}
+		return show(cmd, r.asJSON, work, func(w io.Writer, work api.Work) {
+			fmt.Fprintln(w, safe(work.Kind+" "+work.Name+" is now on "+work.Member))
+		})
+	})
+	forget := asking(&cobra.Command{Use: "forget MEMBER", Short: "Remove a member that is gone for good"},
+		func(cmd *cobra.Command, r remote, args []string) error {
+			cluster, err := r.Forget(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			return show(cmd, r.asJSON, cluster, func(w io.Writer, c api.Cluster) {
+				fmt.Fprintf(w, "forgot %s; cluster %s has %s\n", safe(args[0]), safe(c.Name), counted(len(c.Members), "member"))
+			})
+		})
+	cmd := &cobra.Command{Use: "cluster", Short: "Look at or operate the cluster that a running instance is a member of"}
+	cmd.AddCommand(status, migrate, forget)
+	return cmd
+}
+
+// renderAlarms begins a screen with what is wrong with the instance as a whole.
+func renderAlarms(w io.Writer, trouble string, warnings []string) {
+	if trouble != "" {
+		fmt.Fprintln(w, "trouble:", safe(oneLine(trouble)))
+	}
+	for _, warning := range warnings {
+		fmt.Fprintln(w, "warning:", safe(oneLine(warning)))
+	}
+	if trouble != "" || len(warnings) > 0 {
+		fmt.Fprintln(w)
+	}
+}
+
+func (r remote) renderCluster(w io.Writer, c api.Cluster) {
+	renderAlarms(w, c.Trouble, c.Warnings)
+	sees := "sees"
+	if c.Trouble != "" {
+		sees = "last saw"
+	}
+	fmt.Fprintf(w, "cluster %s, with a lease of %s, as member %s %s it\n\n", safe(c.Name), safe(c.Lease), safe(c.Member), sees)
+	renderSections(w, "no member has been seen yet", r.memberSection(c.Members))
+	fmt.Fprintln(w)
+	renderSections(w, "no bridges or destinations", workSection(c.Work))
+}
+
+// asGrave ranks a member's state among those of bridges.
+var asGrave = map[string]bridge.State{"lost": bridge.Failed, "stopping": bridge.Standby, "stopped": bridge.Stopped, "up": bridge.Forwarding}
+
+func (r remote) memberSection(members []api.Member) section {
+	table := section{heading: []string{"MEMBER", "STATE", "HOLDS", "SILENT", "VERSION", "ADDRESS"}}
+	for _, m := range members {
+		table.add(asGrave[m.State], m.Name, m.State, under("HOLDS", m.Holds), m.Silent, m.Version, m.Address)
+		if m.State == "lost" {
+			table.advice = append(table.advice, fmt.Sprintf("%s is lost: start it again, or if it is gone for good, ferry cluster forget %[1]s%s", m.Name, r.flag))
+		}
+	}
+	return table
+}
+
+// workSection gives one row to those parts of a destination that fare alike, and puts
+// what no member holds first.
+func workSection(all []api.Work) section {
+	type group struct {
+		kind, whole, detail string
+		held                bool
+	}
+	var order []group
+	groups := map[group][]api.Work{}
+	for _, work := range all {
+		whole, _ := post.Whole(work.Name)
+		g := group{work.Kind, whole, work.Detail, work.Member != ""}
+		if groups[g] == nil {
+			order = append(order, g)
+		}
+		groups[g] = append(groups[g], work)
+	}
+	table := section{heading: []string{"KIND", "NAME", "PREFERRED", "MIGRATION", "HELD BY"}}
+	for _, g := range order {
+		parts, state := groups[g], bridge.Blocked
+		name, heldBy := parts[0].Name, cmp.Or(parts[0].Member, "none")
+		if len(parts) > 1 {
+			name, heldBy = g.whole, holders(parts)
+			table.advice = []string{"Parts go by their numbers: 0 is NAME, 1 is NAME~1, and so on."}
+		}
+		if g.detail != "" {
+			heldBy += ": " + oneLine(g.detail)
+		}
+		if g.held {
+			state = bridge.Forwarding
+		}
+		table.add(state, g.kind, name, cmp.Or(parts[0].Preferred, "-"), parts[0].Migration, heldBy)
+	}
+	return table
+}
+
+// listedParts fit on a line.
+const listedParts = 12
+
+// holders gives such as "a (0 2), b (1)".
+func holders(parts []api.Work) string {
+	numbers := map[string][]int{}
+	for _, part := range parts {
+		_, number := post.Whole(part.Name)
+		numbers[part.Member] = append(numbers[part.Member], number)
+	}
+	if len(parts) > listedParts {
+		who := counted(len(numbers), "member")
+		if len(numbers) == 1 {
+			who = cmp.Or(parts[0].Member, "none")
+		}
+		return who + " (" + strconv.Itoa(len(parts)) + " parts; --json lists them)"
+	}
+	var each []string
+	for _, member := range slices.Sorted(maps.Keys(numbers)) {
+		slices.Sort(numbers[member])
+		each = append(each, cmp.Or(member, "none")+" ("+strings.Trim(fmt.Sprint(numbers[member]), "[]")+")")
+	}
+	return strings.Join(each, ", ")
+}
