@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the brokers and the browser that the tests start, on Debian or a system like it.
+# Installs the brokers, the database and the browser that the tests start, on Debian or a system like it.
 set -eu
 peers=${FERRY_PEERS:-$HOME/.cache/ferry-peers}
 
@@ -20,6 +20,11 @@ fi
 if ! /usr/bin/python3 -c 'import stomp' 2>/dev/null; then
 	as_root apt-get update -qq
 	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends python3-stomp
+fi
+
+if ! ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1; then
+	as_root apt-get update -qq
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends postgresql
 fi
 
 if ! command -v chromium >/dev/null; then

@@ -7,14 +7,22 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/internal/store/memory"
+	"github.com/ferry/ferry/internal/store/postgres"
 	"github.com/ferry/ferry/internal/store/sqlite"
+	"github.com/ferry/ferry/internal/testpeer/pgpeer"
 )
+
+func TestMain(m *testing.M) {
+	defer pgpeer.Stop()
+	m.Run()
+}
 
 // eachBackend gives the test a way to open one store, again and again.
 func eachBackend(t *testing.T, test func(t *testing.T, open func() store.Backend)) {
@@ -25,6 +33,10 @@ func eachBackend(t *testing.T, test func(t *testing.T, open func() store.Backend
 	t.Run("sqlite", func(t *testing.T) {
 		dir := t.TempDir()
 		test(t, func() store.Backend { return must(sqlite.Open(dir)) })
+	})
+	t.Run("postgres", func(t *testing.T) {
+		url := pgpeer.URL(t)
+		test(t, func() store.Backend { return must(postgres.Open(url, nil, time.Minute)) })
 	})
 }
 

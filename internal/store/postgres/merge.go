@@ -1,0 +1,42 @@
+package postgres
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/ferry/ferry/internal/store"
+)
+
+// commit is deletes and then puts, with the effect of several changes in a row.
+type commit struct {
+	leases []store.Lease
+	// singles are the deletes of one key, which take one statement between them.
+	singles      [][]byte
+	ranges       []store.Range
+	keys, values [][]byte
+	bytes        int
+}
+
+func merge(changes []store.Change) (c commit) {
+	puts := make(map[string][]byte, len(changes[0].Puts))
+	for _, change := range changes {
+		c.leases = append(c.leases, change.Lease)
+		for _, r := range change.Deletes {
+			if r == store.Only(r.From) {
+				c.singles = append(c.singles, []byte(r.From))
+				delete(puts, r.From)
+				continue
+			}
+			c.ranges = append(c.ranges, r)
+			maps.DeleteFunc(puts, func(key string, _ []byte) bool { return r.From <= key && key < r.To })
+		}
+		for _, put := range change.Puts {
+			puts[put.Key] = put.Value
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(puts)) {
+		c.keys, c.values = append(c.keys, []byte(key)), append(c.values, puts[key])
+		c.bytes += len(key) + len(puts[key])
+	}
+	return c
+}

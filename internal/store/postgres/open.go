@@ -1,0 +1,117 @@
+// Package postgres is the store that a cluster's members share, with the record of
+// who is alive and who holds which post.
+package postgres
+
+import (
+	"context"
+	"crypto/rand"
+	_ "embed" // the schema
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/ferry/ferry/internal/store"
+)
+
+const (
+	formatVersion = 1
+	// creationLock is an advisory lock: "FERY".
+	creationLock = 0x46455259
+	poolSize     = 8
+)
+
+var (
+	//go:embed tables.sql
+	tables string
+	//go:embed procedures.sql
+	procedures string
+)
+
+// Store is a store.Backend.
+type Store struct {
+	// where names the database in errors.
+	where   string
+	token   string
+	timeout time.Duration
+	// renewals has one connection, so that Renew waits for nothing else.
+	pool, renewals *pgxpool.Pool
+
+	mu sync.Mutex // guards doubts
+	// doubts are the leases of the commits that may yet land.
+	doubts map[store.Lease]bool
+}
+
+// Open connects, and creates Ferry's tables in the first schema of the search path
+// if need be. password, if not nil, is asked at each connect. timeout bounds each
+// exchange with the database; large ones get a multiple.
+func Open(url string, password func() (string, error), timeout time.Duration) (*Store, error) {
+	config, err := configure(url, password, timeout)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{where: describe(config.ConnConfig), token: rand.Text(), timeout: timeout, doubts: map[store.Lease]bool{}}
+	single := config.Copy()
+	config.MaxConns, single.MaxConns = poolSize, 1
+	if s.pool, err = pgxpool.NewWithConfig(context.Background(), config); err != nil {
+		return nil, err
+	}
+	if s.renewals, err = pgxpool.NewWithConfig(context.Background(), single); err != nil {
+		s.pool.Close()
+		return nil, err
+	}
+	if err := s.prepare(); err != nil {
+		_ = s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Store) prepare() error {
+	// Without arguments this goes as a single message, which commits by itself.
+	create := fmt.Sprintf(`DO $create$ BEGIN
+		PERFORM pg_advisory_xact_lock(%d);
+		IF NOT EXISTS (SELECT FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'ferry_format') THEN
+			%s
+			%s
+			INSERT INTO ferry_format VALUES (%d);
+			PERFORM ferry_sync();
+		END IF;
+	END $create$`, creationLock, tables, procedures, formatVersion)
+	const creationTime = 5 * time.Second // it syncs a file for each index
+	err := s.use(s.pool, s.timeout, func(ctx context.Context, conn *pgx.Conn) error { return conn.Ping(ctx) })
+	if err != nil {
+		return err
+	}
+	var version int
+	err = s.use(s.pool, s.timeout+creationTime, func(ctx context.Context, conn *pgx.Conn) error {
+		if _, err := conn.Exec(ctx, create); err != nil {
+			return err
+		}
+		return conn.QueryRow(ctx, `SELECT coalesce(max(version), 0) FROM ferry_format`).Scan(&version)
+	})
+	switch code := sqlState(err); {
+	case code == noPrivilege || code == noSchema:
+		return errors.Join(err, errors.New("give Ferry's user a schema that it may create tables in, and name it in the URL as search_path"))
+	case err == nil && version != formatVersion:
+		return fmt.Errorf("%s has format %d and this Ferry reads format %d; use a newer Ferry", s.where, version, formatVersion)
+	}
+	return err
+}
+
+// Token is drawn at random, and stands for this process.
+func (s *Store) Token() string { return s.token }
+
+// Free implements store.Backend. The database's disk cannot be seen from here.
+func (s *Store) Free() (int64, error) { return math.MaxInt64 / 2, nil }
+
+// Close implements store.Backend. It does not Leave.
+func (s *Store) Close() error {
+	s.pool.Close()
+	s.renewals.Close()
+	return nil
+}
