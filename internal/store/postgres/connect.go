@@ -31,16 +31,16 @@ type passwordError struct{ error }
 func (e passwordError) Unwrap() error { return e.error }
 
 func configure(address string, password func() (string, error), timeout time.Duration) (*pgxpool.Config, error) {
-	// A parser's errors quote the URL, and a stray "/" or "#" makes part of a password
-	// pass for the host or the database.
+	// A parser's errors quote the URL, and a stray "/", "?" or "#" makes part of a
+	// password pass for the host or the database.
 	u, err := url.Parse(address)
 	if err != nil || !strings.HasPrefix(address, "postgres://") && !strings.HasPrefix(address, "postgresql://") ||
-		strings.Contains(u.EscapedPath()+u.Fragment, "@") {
+		strings.Contains(u.EscapedPath()+u.Fragment, "@") || u.Path == "" && strings.Contains(u.RawQuery, "@") {
 		return nil, errURL
 	}
 	config, err := pgxpool.ParseConfig(address)
 	if err != nil {
-		if cause := errors.Unwrap(err); cause != nil && !strings.Contains(u.RawQuery, "@") {
+		if cause := errors.Unwrap(err); cause != nil {
 			return nil, fmt.Errorf("the database's URL cannot be used: %w", cause)
 		}
 		return nil, errURL
