@@ -24,6 +24,9 @@ type Status struct {
 	PendingBytes     int64 `json:"pending_bytes"`
 	QuotaMessages    int64 `json:"quota_messages"`
 	QuotaBytes       int64 `json:"quota_bytes"`
+	// Member is the one that holds it, in a cluster, and MemberState its state there.
+	Member      string       `json:"member,omitempty"`
+	MemberState bridge.State `json:"member_state,omitempty"`
 }
 
 // Status describes one imported destination.

@@ -20,6 +20,8 @@ import (
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/deadletter"
+	"github.com/ferry/ferry/internal/hub"
+	"github.com/ferry/ferry/internal/localend"
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/internal/store/memory"
 	"github.com/ferry/ferry/saf"
@@ -104,7 +106,7 @@ func (w *world) start() {
 	var err error
 	own := local.New(local.Options{Broker: w.shop.broker})
 	w.engine, err = bridge.NewEngine(w.shop.store, bridge.Options{Logger: quiet, Adapters: map[string]adapters.Adapter{
-		"queue": own, "topic": own, "far": far{local.New(local.Options{Broker: w.office.broker, Remote: true}), w},
+		"queue": own, "topic": own, "far": far{localend.ForRemote(hub.Of(w.office.broker)), w},
 	}})
 	w.must(err)
 	w.agent, err = saf.NewAgent(w.shop.store, w.shop.broker, w.engine)

@@ -18,6 +18,7 @@ import (
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/access"
+	"github.com/ferry/ferry/internal/hub"
 	"github.com/ferry/ferry/internal/linkserver"
 	"github.com/ferry/ferry/internal/testnet"
 	"github.com/ferry/ferry/storage"
@@ -72,7 +73,7 @@ func (f *far) start() {
 	must(f.t, err)
 	f.broker, err = broker.Open(f.store, broker.Options{Destinations: f.destinations, Logger: quiet})
 	must(f.t, err)
-	f.handler.Store(linkserver.New(hub.Of(f.broker), access.NewUsers(f.users, quiet), quiet))
+	f.handler.Store(linkserver.New(hub.Of(f.broker), "", access.NewUsers(f.users, quiet), quiet))
 }
 
 func (f *far) stop() {

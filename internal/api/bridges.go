@@ -14,8 +14,9 @@ import (
 type Bridge struct {
 	bridge.Status
 	DefinedIn DefinedIn `json:"defined_in"`
-	// Member is the one that holds it, in a cluster.
-	Member string `json:"member,omitempty"`
+	// Member is the one that holds it, in a cluster, and MemberState its state there.
+	Member      string       `json:"member,omitempty"`
+	MemberState bridge.State `json:"member_state,omitempty"`
 }
 
 // DefinedIn is where a bridge's definition is kept.

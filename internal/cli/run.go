@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -57,8 +59,10 @@ func runInstance(cmd *cobra.Command, load func() (config.Config, error)) error {
 	}
 	p := newProcess(c, cmd.ErrOrStderr())
 	defer p.end()
-	in, err := instance.Start(c, instance.Reloading{Load: load, Level: p.level}, p.log)
-	if err != nil {
+	in, err := instance.Start(p.running, c, instance.Reloading{Load: load, Level: p.level}, p.log)
+	if errors.Is(err, context.Canceled) {
+		return nil // it was told to stop before it could join its cluster
+	} else if err != nil {
 		return err
 	}
 	// Not here, so that a reload never holds up a stop.

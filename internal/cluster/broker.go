@@ -91,21 +91,29 @@ func (b Broker) Room(to broker.Destination) (messages, bytes int64) {
 	return messages, bytes
 }
 
-// partShift puts a part's number in a position, above any number of a message.
+// partShift puts a part's index in a position, above any number of a message.
 const partShift, partMask = 48, 0xff << 48
+
+// JoinPosition makes a position within a part into one within the whole destination.
+func JoinPosition(part int, within uint64) uint64 { return within | uint64(part)<<partShift }
+
+// SplitPosition undoes JoinPosition.
+func SplitPosition(position uint64) (part int, within uint64) {
+	return int(position & partMask >> partShift), position &^ partMask
+}
 
 // Browse gives one part after the other.
 func (b Broker) Browse(ctx context.Context, s broker.Selection, after uint64) iter.Seq2[broker.Browsed, error] {
 	return func(yield func(broker.Browsed, error) bool) {
 		r, err := b.member.existing(s.From)
-		for i, from := after&partMask>>partShift, after&^partMask; err == nil && i < uint64(len(r.places)); {
+		for i, from := SplitPosition(after); err == nil && i < len(r.places); {
 			var page *Answer
 			page, err = b.member.insist(ctx, r.places[i], Request{Op: "browse", Selection: s, Number: from})
 			if len(r.places) > 1 && errors.Is(err, broker.ErrNotFound) {
 				err = nil // no client has used this part yet
 			}
 			for j, m := range page.Messages {
-				if from = page.Numbers[j]; !yield(broker.Browsed{Message: m, Position: from | i<<partShift, InFlight: page.InFlight[j]}, nil) {
+				if from = page.Numbers[j]; !yield(broker.Browsed{Message: m, Position: JoinPosition(i, from), InFlight: page.InFlight[j]}, nil) {
 					return
 				}
 			}

@@ -57,7 +57,7 @@ func (v *visit) submit() error {
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.guest.waits[v.Call] = func(outcome Outcome) error {
+	v.guest.waits[v.Request.Call] = func(outcome Outcome) error {
 		told <- outcome
 		return wait()
 	}

@@ -9,10 +9,13 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,10 +34,10 @@ type Options struct {
 	URL           string
 	Password      func() (string, error)
 	Lease         time.Duration
-	// Address is where the others reach this member's Listener.
-	Address string
-	Limits  store.Limits
-	Log     *slog.Logger
+	// Advertise is where the others reach this member. Empty is its listener's address.
+	Advertise string
+	Limits    store.Limits
+	Log       *slog.Logger
 }
 
 // Work is what a member does with its posts, apart from running their brokers.
@@ -80,7 +83,6 @@ type Member struct {
 // run out. The member holds nothing until Start. Close it.
 func Join(ctx context.Context, options Options) (*Member, error) {
 	m := &Member{Options: options, look: make(chan struct{}, 1), wake: make(chan struct{}, 1), tenures: map[post.Name]*tenure{}, lines: map[string]*line{}}
-	m.note.Address = options.Address
 	m.view.Store(newView(nil, nil))
 	var takenSince time.Time
 	for said := ""; ; {
@@ -139,13 +141,26 @@ func (m *Member) Store() *store.DB { return m.db }
 // Database is for backups.
 func (m *Member) Database() *postgres.Store { return m.database }
 
-// Start begins to take posts. It returns after the first round, so that a lone member
-// is then at work.
-func (m *Member) Start(work Work) {
+// Start begins to take posts, and returns once a lone member is at work. It takes the
+// members' calls out of the listener. That which it gives has the other connections, in
+// TLS if secure is not nil, and those on which members pass on HTTP requests.
+func (m *Member) Start(work Work, listener net.Listener, secure *tls.Config) net.Listener {
 	m.work = work
+	m.mu.Lock()
+	m.note.Address = cmp.Or(m.Advertise, addressOf(listener))
+	m.mu.Unlock()
+	rest := m.listen(listener, secure)
 	first := make(chan struct{})
 	m.worker.Go(func() { m.keepWorking(sync.OnceFunc(func() { close(first) })) })
 	<-first
+	return rest
+}
+
+// Address is where members reach this one.
+func (m *Member) Address() string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.note.Address
 }
 
 // Revised has the member read its Work's terms again. With edited set, all members do.
@@ -169,6 +184,9 @@ func (m *Member) Stop() {
 
 // Close hands everything over at once. Stop the bridges first.
 func (m *Member) Close() error {
+	if m.life.Err() != nil {
+		return nil
+	}
 	m.Stop()
 	var closing sync.WaitGroup
 	for name := range m.held() {

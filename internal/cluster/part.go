@@ -59,7 +59,9 @@ func (p *part) close() {
 // to be carried to a destination in another part. No user's queue can share a part with it.
 const outboxPrefix = "on the way to "
 
-func outboxFor(to broker.Destination) broker.Destination { return broker.Queue(outboxPrefix + to.String()) }
+func outboxFor(to broker.Destination) broker.Destination {
+	return broker.Queue(outboxPrefix + to.String())
+}
 
 func outboxOf(d broker.Destination) (to broker.Destination, is bool) {
 	text, is := strings.CutPrefix(d.Name, outboxPrefix)

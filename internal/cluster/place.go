@@ -47,7 +47,9 @@ func (v *view) ruleOf(name post.Name) rule {
 	return r
 }
 
-func (r rule) allows(member string) bool { return len(r.Members) == 0 || slices.Contains(r.Members, member) }
+func (r rule) allows(member string) bool {
+	return len(r.Members) == 0 || slices.Contains(r.Members, member)
+}
 
 // bound gives the only member that is to hold a post, if its rule leaves no choice.
 // That member may be down.

@@ -7,6 +7,9 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/netip"
+	"os"
+	"strconv"
 	"time"
 )
 
@@ -18,9 +21,16 @@ const (
 
 const greetingTime = 10 * time.Second
 
-// Listener takes the members' calls out of a listener. It gives the other connections,
-// in TLS if secure is not nil, and those on which members pass on HTTP requests.
-func (m *Member) Listener(listener net.Listener, secure *tls.Config) net.Listener {
+// addressOf has this host's name stand for all its addresses.
+func addressOf(listener net.Listener) string {
+	address, _ := netip.ParseAddrPort(listener.Addr().String()) // it is TCP's
+	if name, err := os.Hostname(); err == nil && address.Addr().IsUnspecified() {
+		return net.JoinHostPort(name, strconv.Itoa(int(address.Port())))
+	}
+	return listener.Addr().String()
+}
+
+func (m *Member) listen(listener net.Listener, secure *tls.Config) net.Listener {
 	p := &port{Listener: listener, arrivals: make(chan net.Conn)}
 	p.life, p.end = context.WithCancel(context.Background())
 	go func() {

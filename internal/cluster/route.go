@@ -73,17 +73,14 @@ func (m *Member) open(d broker.Destination) (route, error) {
 	} else if err != nil && !errors.Is(err, broker.ErrTooLarge) {
 		return route{}, err
 	}
-	if _, isOutbox := outboxOf(d); isOutbox || indexOf(d) > 0 || len(d.Name) > maxName {
-		return route{}, failure(broker.ErrInvalid, `in a cluster a name has at most %d bytes, and does not end in "~" and a number or begin %q; choose another`, maxName, outboxPrefix)
+	if _, isOutbox := outboxOf(d); isOutbox || indexOf(d) > 0 || len(d.Name) > post.MaxName {
+		return route{}, failure(broker.ErrInvalid, `in a cluster a name has at most %d bytes, and does not end in "~" and a number or begin %q; choose another`, post.MaxName, outboxPrefix)
 	}
 	if _, err := m.create(d); err != nil {
 		return route{}, err
 	}
 	return m.find(m.view.Load(), d), nil
 }
-
-// maxName leaves room for the name of a part, or of an outbox.
-const maxName = 230
 
 // rules gives this member's own broker, for what the config alone decides.
 func (m *Member) rules() (*part, error) {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -44,6 +45,17 @@ func (m *Member) Status() api.Cluster {
 		})
 	}
 	return c
+}
+
+// Settled is true while every post is where the placement has it, as far as this member has seen.
+func (m *Member) Settled() bool {
+	v := m.view.Load()
+	for name, member := range v.place() {
+		if holder := cmp.Or(v.holder(name), &peer{}); holder.Name != member || member == m.Name && !m.Holds(name) {
+			return false
+		}
+	}
+	return v.find(func(p *peer) bool { return p.up() && !p.willing() }) == nil
 }
 
 func (p *peer) state() string {
@@ -91,6 +103,10 @@ func (v *view) whyUnheld(name post.Name) string {
 func (v *view) disagreements() []string {
 	all, members := []string{}, slices.DeleteFunc(slices.Clone(v.members), func(p *peer) bool { return !p.willing() })
 	for i := 1; i < len(members); i++ {
+		if a, b := members[0], members[i]; a.Version != b.Version { // digests hold within a release
+			all = append(all, fmt.Sprintf("member %s runs Ferry %s and member %s runs %s; finish the upgrade", a.Name, a.Version, b.Name, b.Version))
+			continue
+		}
 		first, other := members[0].terms.Digests, members[i].terms.Digests
 		keys := slices.Concat(slices.Collect(maps.Keys(first)), slices.Collect(maps.Keys(other)))
 		slices.Sort(keys)

@@ -115,7 +115,7 @@ func (s *session) divide(ctx context.Context, v *view, t broker.Transaction) ([]
 	}
 	// The first send decides where the key goes, so that every try meets the same writer.
 	var keeper *share
-	routes, turn := map[broker.Destination]route{}, m.turns.Add(1)
+	routes, turn := map[broker.Destination]route{}, m.turns.Add(uint64(min(len(t.Sends), 1)))
 	for _, send := range t.Sends {
 		r, known := routes[send.To]
 		if !known {

@@ -88,7 +88,7 @@ func TestEachClusterMistakeIsReportedOnce(t *testing.T) {
 		inCluster + "cluster: {advertise: 'host:0'}":                "2: cluster.advertise: the value is not an address that another",
 		inCluster + "queues: {q~1: }":                               "2: queues.q~1: in a cluster, a name that ends in",
 		inCluster + "queues: {q: {error_destination: 'queue:e~2'}}": "2: queues.q.error_destination: in a cluster, a name that ends in",
-		inCluster + "bridges: {b: {source: 'queue:a', target: 'topic:" + strings.Repeat("t", 241) + "'}}": "2: bridges.b.target: in a cluster, a destination's name is up to 240",
+		inCluster + "bridges: {b: {source: 'queue:a', target: 'topic:" + strings.Repeat("t", 241) + "'}}": "2: bridges.b.target: in a cluster, a destination's name is up to 230",
 		inCluster + "bridges: {b: {" + ends + ", distribution: distributed}}":                             "2: bridges.b.distribution: a bridge keeps one order",
 		inCluster + "queues: {q: {placement: {members: [a, b], preferred: c}}}":                           "2: queues.q.placement.preferred: is not among placement.members",
 		inCluster + "queues: {q: {placement: {members: [a,\n  a]}}}":                                      `3: queues.q.placement.members: "a" is listed twice`,

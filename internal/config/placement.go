@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -10,11 +11,7 @@ import (
 	"github.com/ferry/ferry/internal/spelling"
 )
 
-const (
-	maxMembers = 64
-	// maxClusterName leaves room for a part's number.
-	maxClusterName = 240
-)
+const maxMembers = 64
 
 // Placement is that of a bridge, or of a destination and each of its parts. An imported
 // destination is its queue. Members is sorted.
@@ -131,8 +128,8 @@ func (c *Cluster) checkName(d broker.Destination) error {
 	case c == nil:
 	case index > 0:
 		return errors.New(`in a cluster, a name that ends in "~" and a number is a part of a distributed destination; choose another`)
-	case len(d.Name) > maxClusterName:
-		return errors.New("in a cluster, a destination's name is up to 240 bytes; choose a shorter one")
+	case len(d.Name) > post.MaxName:
+		return fmt.Errorf("in a cluster, a destination's name is up to %d bytes; choose a shorter one", post.MaxName)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/access"
+	"github.com/ferry/ferry/internal/hub"
 	"github.com/ferry/ferry/internal/linkserver"
 	"github.com/ferry/ferry/internal/testnet"
 	"github.com/ferry/ferry/storage"
@@ -22,7 +23,7 @@ func startFerry(t *testing.T) string {
 	check(t, err)
 	listener, err := net.Listen("tcp", testnet.Address(testnet.Ports(t)))
 	check(t, err)
-	handler := linkserver.New(hub.Of(b), access.NewUsers(nil, slog.Default()), slog.Default())
+	handler := linkserver.New(hub.Of(b), "", access.NewUsers(nil, slog.Default()), slog.Default())
 	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler}}
 	server.Start()
 	t.Cleanup(func() {

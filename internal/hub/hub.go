@@ -64,6 +64,12 @@ func Of(b *broker.Broker) Broker {
 	return single{b}
 }
 
+// IsSingle is false of a cluster's brokers.
+func IsSingle(b Broker) bool {
+	_, is := b.(single)
+	return is
+}
+
 type single struct{ *broker.Broker }
 
 func (b single) NewSession(options broker.SessionOptions) (Session, error) {

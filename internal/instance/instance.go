@@ -3,8 +3,11 @@
 package instance
 
 import (
+	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,8 +15,10 @@ import (
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/access"
+	"github.com/ferry/ferry/internal/cluster"
 	"github.com/ferry/ferry/internal/config"
 	"github.com/ferry/ferry/internal/deadletter"
+	"github.com/ferry/ferry/internal/hub"
 	"github.com/ferry/ferry/internal/roster"
 	"github.com/ferry/ferry/internal/server"
 	"github.com/ferry/ferry/internal/store"
@@ -31,14 +36,19 @@ type Instance struct {
 	config atomic.Pointer[config.Config]
 	log    *slog.Logger
 	// broker is nil for a single bridge that needs none, and agent for any single bridge.
-	broker *broker.Broker
+	broker hub.Broker
+	// One of these is behind broker.
+	own    *broker.Broker
+	member *cluster.Member
 	agent  *saf.Agent
 	office *deadletter.Office
 
 	// These are not for a single bridge.
-	roster    *roster.Roster
-	users     *access.Users
-	routes    *server.Server
+	roster *roster.Roster
+	users  *access.Users
+	routes *server.Server
+	// secure is nil unless the listeners have TLS.
+	secure    *tls.Config
 	reloading Reloading
 	reloads   sync.Mutex // held through a reload
 
@@ -51,11 +61,11 @@ type Instance struct {
 	deadline time.Time
 }
 
-// Start runs all that c and the store define.
-func Start(c config.Config, reloading Reloading, log *slog.Logger) (*Instance, error) {
+// Start runs all that c and the store define. The context ends a wait to join a cluster.
+func Start(ctx context.Context, c config.Config, reloading Reloading, log *slog.Logger) (*Instance, error) {
 	// The store comes first: a second start with the same file should hear of
 	// the first, and not of a busy port.
-	in, err := openStore(c, log)
+	in, err := openStore(ctx, c, log)
 	if err != nil {
 		return nil, err
 	}
@@ -83,10 +93,14 @@ func (in *Instance) start() (err error) {
 		ports.close()
 		return err
 	}
-	in.WarnOfOrphans("")
 	in.serve(ports)
+	in.WarnOfOrphans("")
 	c := in.first
-	in.log.Info("started", append([]any{"name", in.Store.Name(), "data", c.Data, "bridges", len(c.Bridges), "saf", len(c.Imported), "tls", c.Listen.TLS.Cert != ""}, ports.attributes()...)...)
+	where := []any{"name", in.Store.Name(), "data", c.Data}
+	if in.member != nil {
+		where = []any{"name", c.Name, "cluster", in.member.Cluster, "store", c.Cluster.String()}
+	}
+	in.log.Info("started", slices.Concat(where, []any{"bridges", len(c.Bridges), "saf", len(c.Imported), "tls", c.Listen.TLS.Cert != ""}, ports.attributes())...)
 	return nil
 }
 
@@ -94,7 +108,11 @@ func (in *Instance) forward() (err error) {
 	if in.agent, err = saf.NewAgent(in.Store, in.broker, in.Engine); err != nil {
 		return err
 	}
-	return in.roster.Start(roster.Parts{Broker: in.broker, Engine: in.Engine, Agent: in.agent})
+	parts := roster.Parts{Broker: in.broker, Engine: in.Engine, Agent: in.agent}
+	if in.member != nil {
+		parts.Edited = func() { in.member.Revised(true) }
+	}
+	return in.roster.Start(parts)
 }
 
 // OpenFor opens what one bridge needs, which the caller adds to the Engine. Nothing
@@ -107,7 +125,7 @@ func OpenFor(b bridge.Config, c config.Config, log *slog.Logger) (*Instance, err
 	if d, isLocal := config.Local(b.Target); isLocal {
 		c.Broker.Destinations[d] = broker.Defaults()
 	}
-	in, err := openStore(c, log)
+	in, err := openStore(context.Background(), c, log)
 	if err != nil {
 		return nil, err
 	}
@@ -126,24 +144,28 @@ func Undisturbed() broker.Options {
 	return broker.Options{Destinations: map[broker.Destination]broker.Settings{}, QueueDefaults: &kept, TopicDefaults: &kept}
 }
 
-func openStore(c config.Config, log *slog.Logger) (*Instance, error) {
-	s, err := storage.Open(c.Data, storage.Options{
-		Name: c.Name, QuotaMessages: c.Quota.Messages, QuotaBytes: c.Quota.Bytes, MinFree: c.MinFree,
-	})
-	if err != nil {
-		return nil, err
-	}
-	in := &Instance{Store: s, first: c, log: log}
+func openStore(ctx context.Context, c config.Config, log *slog.Logger) (in *Instance, err error) {
+	in = &Instance{first: c, log: log}
 	in.config.Store(&c)
-	return in, nil
+	if c.Cluster == nil {
+		in.Store, err = storage.Open(c.Data, storage.Options{
+			Name: c.Name, QuotaMessages: c.Quota.Messages, QuotaBytes: c.Quota.Bytes, MinFree: c.MinFree,
+		})
+	} else if in.member, err = join(ctx, c, log); err == nil {
+		in.Store = (*storage.Store)(in.member.Store())
+	}
+	return in, err
 }
 
 func (in *Instance) openParts(options broker.Options, withBroker bool) (err error) {
 	// Even if nothing is to be removed: its tally gives room back to the quota.
 	in.office, err = deadletter.OpenOffice((*store.DB)(in.Store))
-	if err == nil && withBroker {
+	if in.member != nil {
+		in.broker = in.member.Broker()
+	} else if err == nil && withBroker {
 		options.Logger = in.log
-		in.broker, err = broker.Open(in.Store, options)
+		in.own, err = broker.Open(in.Store, options)
+		in.broker = hub.Of(in.own)
 	}
 	if err == nil {
 		c := in.first
@@ -156,8 +178,11 @@ func (in *Instance) closeStore() (err error) {
 	if in.roster != nil {
 		in.roster.Close()
 	}
-	if in.broker != nil {
-		err = in.broker.Close()
+	if in.member != nil {
+		return in.member.Close()
+	}
+	if in.own != nil {
+		err = in.own.Close()
 	}
 	return errors.Join(err, in.Store.Close())
 }

@@ -29,6 +29,9 @@ func (in *Instance) bridges() (all []bridge.Status) {
 }
 
 func (in *Instance) holders() (all []holder) {
+	if in.member != nil {
+		return nil // what one member leaves is another's to go on with
+	}
 	for _, s := range in.bridges() {
 		all = append(all, holder{[]any{"bridge", s.Name, "source", s.Source, "target", s.Target}, s.Pending, s.State == bridge.Orphaned, s.Detail})
 	}

@@ -18,10 +18,9 @@ var portKeys = []string{"http", "health", "stomp"}
 // listen opens every port or none.
 func (in *Instance) listen() (ports, error) {
 	c, opened := in.first.Listen, ports{}
-	var secure *tls.Config
 	if c.TLS.Cert != "" {
 		var err error
-		if secure, err = c.TLS.Config(in.log); err != nil {
+		if in.secure, err = c.TLS.Config(in.log); err != nil {
 			return nil, err
 		}
 	}
@@ -34,13 +33,16 @@ func (in *Instance) listen() (ports, error) {
 			opened.close()
 			return nil, fmt.Errorf("%w; stop what uses that port, or set listen.%s to another address", err, portKeys[i])
 		}
-		// Probes have no certificate, and often no way to trust one.
-		if secure != nil && portKeys[i] != "health" {
-			listener = tls.NewListener(listener, secure)
-		}
 		opened[portKeys[i]] = listener
 	}
 	return opened, nil
+}
+
+func (in *Instance) secured(listener net.Listener) net.Listener {
+	if in.secure == nil {
+		return listener
+	}
+	return tls.NewListener(listener, in.secure)
 }
 
 func (p ports) close() {
@@ -60,18 +62,26 @@ func (p ports) attributes() (all []any) {
 
 func (in *Instance) serve(p ports) {
 	users := in.users
-	link := linkserver.New(in.broker, users, in.log)
+	var tag string
+	if in.member != nil {
+		tag = in.member.Tag()
+	}
+	link := linkserver.New(in.broker, tag, users, in.log)
 	routes := server.New(server.Parts{
-		Store: in.Store, Data: in.first.Data, Engine: in.Engine, Broker: in.broker, Agent: in.agent,
+		Store: in.Store, Data: in.first.Data, Cluster: in.member, Engine: in.Engine, Broker: in.broker, Agent: in.agent,
 		Roster: in.roster, Office: in.office, Reload: in.Reload, Users: users, Link: link, Log: in.log,
 	})
 	in.routes = routes
 	in.dismissals = []func(){routes.Close, link.Close, in.roster.Interrupt}
-	in.hangUps = []func(){server.Serve(p["http"], in.requests.counting(routes.API()), in.log)}
-	if p["health"] != nil {
+	web := in.secured(p["http"])
+	if in.member != nil {
+		web, in.dismissals = in.member.Start(&work{Instance: in}, p["http"], in.secure), append(in.dismissals, in.member.Stop)
+	}
+	in.hangUps = []func(){server.Serve(web, in.requests.counting(routes.API()), in.log)}
+	if p["health"] != nil { // probes have no certificate, and often no way to trust one
 		in.hangUps = append(in.hangUps, server.Serve(p["health"], routes.Health(), in.log))
 	}
 	if p["stomp"] != nil {
-		in.dismissals = append(in.dismissals, stompserver.Serve(p["stomp"], in.broker, users, in.log))
+		in.dismissals = append(in.dismissals, stompserver.Serve(in.secured(p["stomp"]), in.broker, users, in.log))
 	}
 }

@@ -51,7 +51,9 @@ func (in *Instance) Reload(dryRun bool) ([]api.Change, error) {
 		}
 	}
 	in.log.Info("reloaded", "changes", len(changes))
-	in.config.Store(&next)
+	if in.config.Store(&next); in.member != nil {
+		in.member.Revised(false)
+	}
 	in.users.Replace(next.Users)
 	in.routes.RecheckUsers()
 	in.reloading.Level.Set(next.Log.Level)
@@ -78,9 +80,12 @@ func (in *Instance) settingChanges(next config.Config) []api.Change {
 
 // awaitingRestart compares with the first config, so every reload repeats what is due.
 func (in *Instance) awaitingRestart(next config.Config) []api.Change {
-	first := in.first
+	first, name := in.first, cmp.Or(in.first.Name, in.Store.Name())
+	was, is := cmp.Or(first.Cluster, &config.Cluster{}), cmp.Or(next.Cluster, &config.Cluster{})
 	return listed(api.RestartNeeded, map[string]bool{
-		"name":          cmp.Or(next.Name, in.Store.Name()) != in.Store.Name(),
+		"name":          cmp.Or(next.Name, name) != name,
+		"store":         was.URL != is.URL,
+		"cluster":       was.Name != is.Name || was.Lease != is.Lease || was.Advertise != is.Advertise,
 		"data":          filepath.Clean(first.Data) != filepath.Clean(next.Data),
 		"listen.http":   first.Listen.HTTP != next.Listen.HTTP,
 		"listen.health": first.Listen.Health != next.Listen.Health,

@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -22,8 +23,9 @@ type rig struct {
 	t *testing.T
 	// Nothing listens at closed, which $CLOSED stands for in files and requests.
 	dir, address, closed string
-	token                string
-	level                slog.LevelVar
+	// head, unless it is empty, begins the file. key is sent as the Idempotency-Key.
+	head, token, key string
+	level            slog.LevelVar
 }
 
 func start(t *testing.T, lines ...string) *rig {
@@ -49,7 +51,8 @@ func (r *rig) write(name, text string) {
 }
 
 func (r *rig) configure(lines ...string) {
-	r.write("ferry.yaml", fmt.Sprintf("name: test\nlisten: {http: %q}\n%s\n", r.address, strings.Join(lines, "\n")))
+	head := cmp.Or(r.head, fmt.Sprintf("name: test\nlisten: {http: %q}", r.address))
+	r.write("ferry.yaml", head+"\n"+strings.Join(lines, "\n")+"\n")
 }
 
 func (r *rig) start() {
@@ -59,7 +62,7 @@ func (r *rig) start() {
 	}
 	c, err := load()
 	r.must(err)
-	r.Instance, err = Start(c, Reloading{Load: load, Level: &r.level}, slog.New(slog.DiscardHandler))
+	r.Instance, err = Start(r.t.Context(), c, Reloading{Load: load, Level: &r.level}, slog.New(slog.DiscardHandler))
 	r.must(err)
 }
 
@@ -90,6 +93,7 @@ func (r *rig) do(line string) (status int, text string) {
 	r.must(err)
 	request.Close = true
 	request.Header.Set("Authorization", "Bearer "+r.token)
+	request.Header.Set("Idempotency-Key", r.key)
 	response, err := http.DefaultClient.Do(request)
 	r.must(err)
 	defer response.Body.Close()

@@ -37,7 +37,7 @@ var public = map[string]string{
 	"adapters/nats":        anAdapter,
 	"adapters/kafka":       anAdapter,
 	"adapters/stomp":       anAdapter + " internal/stomp",
-	"adapters/local":       anAdapter + " broker internal/imported internal/store",
+	"adapters/local":       "adapters broker internal/hub internal/localend",
 	"broker":               "adapters/message storage internal/store internal/deadletter internal/selector",
 	"storage":              "internal/store internal/store/sqlite",
 	"bridge":               anAdapter + " retry storage internal/store internal/journal internal/deadletter internal/selector internal/imported",

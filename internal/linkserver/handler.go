@@ -32,6 +32,7 @@ const (
 // Handler serves the routes under /link/.
 type Handler struct {
 	broker hub.Broker
+	tag    string
 	local  adapters.Adapter
 	users  *access.Users
 	log    *slog.Logger
@@ -44,10 +45,11 @@ type Handler struct {
 	closed   bool
 }
 
-// New gives the handler. Close it before the HTTP server is shut down, and before the broker.
-func New(b hub.Broker, users *access.Users, log *slog.Logger) *Handler {
+// New gives the handler, whose sessions' ids begin with tag.
+// Close it before the HTTP server is shut down, and before the broker.
+func New(b hub.Broker, tag string, users *access.Users, log *slog.Logger) *Handler {
 	return &Handler{
-		broker: b, local: localend.ForRemote(b), users: users, log: log,
+		broker: b, tag: tag, local: localend.ForRemote(b), users: users, log: log,
 		memory: semaphore.NewWeighted(maxMemory), logRefusal: rate.Sometimes{Interval: time.Minute},
 		sessions: map[string]*session{},
 	}

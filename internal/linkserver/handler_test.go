@@ -20,6 +20,7 @@ import (
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/access"
+	"github.com/ferry/ferry/internal/hub"
 	"github.com/ferry/ferry/internal/link"
 	"github.com/ferry/ferry/storage"
 )
@@ -41,7 +42,7 @@ func newRig(t *testing.T, users ...access.User) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &rig{Handler: New(b, access.NewUsers(users, log), log), t: t}
+	r := &rig{Handler: New(hub.Of(b), "", access.NewUsers(users, log), log), t: t}
 	t.Cleanup(func() {
 		if r.Close(); !r.memory.TryAcquire(maxMemory) {
 			t.Error("some memory was never given back")

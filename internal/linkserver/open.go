@@ -74,7 +74,7 @@ func linkOf(user *access.User, d broker.Destination, request link.Request) adapt
 }
 
 func (h *Handler) open(ctx context.Context, user *access.User, d broker.Destination, l adapters.Link, asSource bool) (answer link.Answer, err error) {
-	s := &session{h: h, id: rand.Text(), user: user.Name, link: l, destination: d, writes: newLane(), receives: newLane()}
+	s := &session{h: h, id: h.tag + rand.Text(), user: user.Name, link: l, destination: d, writes: newLane(), receives: newLane()}
 	s.link.Warn = s.warn
 	if asSource {
 		if s.source, err = h.local.OpenSource(ctx, s.link); err != nil {

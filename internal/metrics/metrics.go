@@ -20,6 +20,8 @@ type Moment struct {
 	// Room is what the store can still take, of its Quota.
 	Room, Quota store.Usage
 	Letters     store.Usage
+	// Cluster is nil outside one.
+	Cluster *api.Cluster
 }
 
 // New gives the metrics of the process, and of what look shows at each scrape.
@@ -43,6 +45,13 @@ func (look collector) Collect(out chan<- prometheus.Metric) {
 	all.gauge("store_room_bytes", "Bytes that the store can still take, within its quota and its disk.", m.Room.Bytes)
 	all.gauge("store_quota_messages", "The instance's quota of messages.", m.Quota.Messages)
 	all.gauge("store_quota_bytes", "The instance's quota of bytes.", m.Quota.Bytes)
+	if c := m.Cluster; c != nil {
+		all.flag("cluster_database_up", "1 while this member can use the database.", c.Trouble == "")
+		all.gauge("cluster_warnings", "Things that need an operator, such as work with no member and configs that disagree.", int64(len(c.Warnings)))
+		for _, member := range c.Members {
+			all.with("member", member.Name).flag("cluster_member_up", "1 while the member's lease holds, as this member sees it.", member.State == "up")
+		}
+	}
 	for _, b := range m.Bridges.Bridges {
 		all.of("bridge", b.Name).bridge(b.Status)
 	}

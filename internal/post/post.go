@@ -47,6 +47,9 @@ func (n Name) Part() (part broker.Destination, is bool) {
 	return broker.Destination{Topic: kind == "topic", Name: name}, kind == "queue" || kind == "topic"
 }
 
+// MaxName bounds a destination's name, which those of its parts and outboxes add to.
+const MaxName = 230
+
 // Cut gives the parts of a destination: itself, or NAME~1, NAME~2 and so on.
 func Cut(whole broker.Destination, count int) []broker.Destination {
 	parts := slices.Repeat([]broker.Destination{whole}, count)

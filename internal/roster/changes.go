@@ -10,11 +10,15 @@ import (
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/api"
+	"github.com/ferry/ferry/internal/post"
 )
 
 // changes puts the difference between two plans in words.
 func (r *Roster) changes(present, next *plan) (all []api.Change) {
 	for _, name := range keysOf(present.entries, next.entries, cmp.Compare) {
+		if _, index := post.Whole(name); index > 0 {
+			continue // a part changes with its whole
+		}
 		before, was := present.entries[name]
 		after, is := next.entries[name]
 		change := api.Change{Action: api.Changed, What: after.title(name)}

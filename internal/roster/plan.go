@@ -8,6 +8,7 @@ import (
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/api"
 	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/post"
 	"github.com/ferry/ferry/saf"
 )
 
@@ -20,6 +21,9 @@ type plan struct {
 	broker  broker.Options
 	// overridden are the stored definitions whose names the file has taken.
 	overridden map[string]config.Definition
+	// held and placements are nil outside a cluster.
+	held       map[post.Name]bool
+	placements map[post.Name]post.Placement
 }
 
 // entry is a bridge that is defined, an orphan that is being drained, or an imported
@@ -33,6 +37,8 @@ type entry struct {
 	fault error
 	// fingerprint changes when it must be started afresh.
 	fingerprint string
+	// held is set unless it is another member's to run.
+	held bool
 }
 
 // everything is no bridge's name.
@@ -40,8 +46,8 @@ const everything = ""
 
 // plan takes over records. Unless only is everything, all other entries stay as they
 // are: an operation on one bridge must not act on another's new secret.
-func (r *Roster) plan(c config.Config, records map[string]record, only string) *plan {
-	p := &plan{config: c, records: records, entries: map[string]entry{}, overridden: map[string]config.Definition{}}
+func (r *Roster) plan(c config.Config, records map[string]record, only string, held map[post.Name]bool) *plan {
+	p := &plan{config: c, records: records, held: held, entries: map[string]entry{}, overridden: map[string]config.Definition{}}
 	for _, b := range c.Bridges {
 		p.entries[b.Name] = entry{definedIn: api.InFile, config: b}
 	}
@@ -49,11 +55,14 @@ func (r *Roster) plan(c config.Config, records map[string]record, only string) *
 		b := d.Bridge()
 		p.entries[b.Name] = entry{definedIn: api.InFile, config: b, imported: &d}
 	}
+	p.addParts()
 	scope := c.Scope(r.byScheme)
 	for _, name := range slices.Sorted(maps.Keys(records)) {
 		r.addRecord(p, scope, name)
 	}
-	p.broker = scope.Broker()
+	if p.broker = scope.Broker(); held != nil {
+		p.place(scope.Placement)
+	}
 	for name, e := range p.entries {
 		if only == everything || only == name {
 			p.settle(scope, name, e)
@@ -136,5 +145,6 @@ func (p *plan) settle(scope *config.Scope, name string, e entry) {
 	if e.fault != nil {
 		e.fingerprint = e.fault.Error()
 	}
+	e.held = p.holds(name)
 	p.records[name], p.entries[name] = record, e
 }

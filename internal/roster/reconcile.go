@@ -19,7 +19,7 @@ const settleTime = 5 * time.Second
 // Load replaces the config, unless dryRun is set, and says what that changes.
 func (r *Roster) Load(c config.Config, dryRun bool) (changes []api.Change, err error) {
 	err = r.operate(func(present *plan) error {
-		next := r.plan(c, maps.Clone(present.records), everything)
+		next := r.plan(c, maps.Clone(present.records), everything, present.held)
 		if changes = r.changes(present, next); dryRun {
 			return nil
 		}
@@ -34,7 +34,7 @@ func (r *Roster) amend(name string, amended record) error {
 	present := r.present.Load()
 	records := maps.Clone(present.records)
 	records[name] = amended
-	next := r.plan(present.config, records, name)
+	next := r.plan(present.config, records, name, present.held)
 	if other := next.rival(name); other != "" {
 		return refuse("bridge %s has the same subscription, and each would get only some of its messages; stop it first", other)
 	}
@@ -50,18 +50,22 @@ func (r *Roster) reconcile(present, next *plan) error {
 	r.present.Store(next)
 	var stopping sync.WaitGroup
 	for name, e := range present.entries {
-		if e.fingerprint != next.entries[name].fingerprint {
+		if e.held && !e.sameAs(next.entries[name]) {
 			stopping.Go(func() { r.remove(name, e) })
 		}
 	}
 	stopping.Wait()
 	err := r.Broker.Configure(next.broker)
 	for _, name := range slices.Sorted(maps.Keys(next.entries)) {
-		if e := next.entries[name]; e.fingerprint != present.entries[name].fingerprint && r.life.Err() == nil {
+		if e := next.entries[name]; e.held && !e.sameAs(present.entries[name]) && r.life.Err() == nil {
 			err = errors.Join(err, r.add(name, e))
 		}
 	}
 	return err
+}
+
+func (e entry) sameAs(other entry) bool {
+	return e.fingerprint == other.fingerprint && e.held == other.held
 }
 
 func (r *Roster) remove(name string, e entry) {

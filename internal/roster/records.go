@@ -3,6 +3,7 @@ package roster
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/ferry/ferry/adapters"
@@ -69,6 +70,7 @@ func userOf(login adapters.Login) adapters.Login {
 
 func (r *Roster) readRecords() (map[string]record, error) {
 	records := map[string]record{}
+	clear(r.saved)
 	return records, r.db.Scan(store.Prefix(recordPrefix), func(key string, value []byte) bool {
 		name := key[len(recordPrefix):]
 		var read record
@@ -108,6 +110,9 @@ func (r *Roster) save(records map[string]record) (err error) {
 			r.saved[name] = "unknown" // a commit that failed may have landed
 		}
 	}
+	if r.Edited != nil {
+		r.Edited()
+	}
 	if err != nil {
 		return fmt.Errorf("cannot write to the store: %w", err)
 	}
@@ -116,11 +121,16 @@ func (r *Roster) save(records map[string]record) (err error) {
 
 // saveOrWarn lets a start or a reload go on with a full disk, which it may be meant to cure.
 func (r *Roster) saveOrWarn(p *plan) {
+	mine := maps.Clone(p.records)
+	maps.DeleteFunc(mine, func(name string, _ record) bool { return !p.holds(name) })
 	for name, definition := range p.overridden {
+		if !p.holds(name) {
+			continue
+		}
 		text, _ := json.Marshal(definition.Masked()) // it came from JSON
 		r.log.Warn("the config file takes over a stored bridge", "bridge", name, "dropped_definition", string(text))
 	}
-	if err := r.save(p.records); err != nil {
+	if err := r.save(mine); err != nil {
 		r.log.Warn("the bridges' definitions are not on record; reload when the store works", "error", err)
 	}
 }

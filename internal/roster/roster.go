@@ -18,6 +18,7 @@ import (
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/config"
 	"github.com/ferry/ferry/internal/hub"
+	"github.com/ferry/ferry/internal/post"
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/saf"
 	"github.com/ferry/ferry/storage"
@@ -46,6 +47,8 @@ type Parts struct {
 	Broker hub.Broker
 	Engine *bridge.Engine
 	Agent  *saf.Agent
+	// Edited is nil outside a cluster. It is called after a write of records.
+	Edited func()
 }
 
 // Open makes the first plan, so that the broker can open with all its destinations.
@@ -57,7 +60,11 @@ func Open(s *storage.Store, c config.Config, byScheme map[string]adapters.Adapte
 		return nil, fmt.Errorf("cannot read the stored bridges: %w", err)
 	}
 	r.life, r.end = context.WithCancel(context.Background())
-	r.present.Store(r.plan(c, records, everything))
+	var held map[post.Name]bool
+	if c.Cluster != nil {
+		held = map[post.Name]bool{}
+	}
+	r.present.Store(r.plan(c, records, everything, held))
 	return r, nil
 }
 
@@ -89,6 +96,11 @@ func (r *Roster) operate(work func(present *plan) error) error {
 	defer r.operating.Unlock()
 	if err := r.life.Err(); err != nil {
 		return err
+	}
+	if held := r.present.Load().held; held != nil {
+		if err := r.follow(held); err != nil {
+			return err
+		}
 	}
 	return work(r.present.Load())
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/ferry/ferry/internal/config"
 	"github.com/ferry/ferry/internal/imported"
 	"github.com/ferry/ferry/internal/journal"
+	"github.com/ferry/ferry/internal/post"
 	"github.com/ferry/ferry/internal/spelling"
 	"github.com/ferry/ferry/saf"
 )
@@ -24,7 +25,7 @@ func (r *Roster) Statuses() []api.Bridge {
 	}
 	for name, kept := range p.records { // every entry has one
 		e, planned := p.entries[name]
-		if !seen[name] && e.imported == nil && (planned || r.strandedBy(p, kept.Last) != nil) {
+		if !seen[name] && e.imported == nil && p.holds(name) && (planned || r.strandedBy(p, kept.Last) != nil) {
 			summary, _ := journal.Peek(r.db, name) // the engine lists a damaged one
 			all = append(all, r.describe(p, bridge.Status{
 				Name: name, State: bridge.Orphaned, Source: summary.Source, Target: summary.Target,
@@ -36,8 +37,34 @@ func (r *Roster) Statuses() []api.Bridge {
 	return all
 }
 
+// Defined describes what is defined by its config alone, as if another member ran it.
+func (r *Roster) Defined() (bridges []api.Bridge, destinations []bridge.Status) {
+	for name, e := range r.present.Load().entries {
+		if _, index := post.Whole(name); e.definedIn == api.Nowhere || index > 0 {
+			continue
+		}
+		if s := e.standby(name); e.imported == nil {
+			bridges = append(bridges, s)
+		} else {
+			s.Name = e.imported.Name
+			destinations = append(destinations, s.Status)
+		}
+	}
+	return bridges, destinations
+}
+
+func (e entry) standby(name string) api.Bridge {
+	return api.Bridge{DefinedIn: e.definedIn, Status: bridge.Status{
+		Name: name, State: bridge.Standby, Detail: "it is for a member to take up", QoS: e.config.QoS, Notes: e.config.Notes,
+		Source: e.config.Source.String(), Target: e.config.Target.String(), OldestPendingAge: "0s", Warnings: []bridge.Warning{},
+	}}
+}
+
 // Status describes one bridge.
 func (r *Roster) Status(name string) (api.Bridge, error) {
+	if e := r.present.Load().entries[name]; !e.held && e.definedIn != api.Nowhere && e.imported == nil {
+		return e.standby(name), nil
+	}
 	if b := r.Engine.Bridge(name); b != nil && !strings.HasPrefix(name, imported.Prefix) {
 		return r.describe(r.present.Load(), b.Status()), nil
 	}

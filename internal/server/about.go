@@ -71,6 +71,10 @@ var aboutRoutes = map[string]string{
 	"POST /v1/bridge-checks":              "Says which guarantee a definition would keep",
 	"POST /v1/reload":                     "Applies the config file",
 
+	"GET /v1/cluster":                     "Describes the cluster's members, and who holds what",
+	"POST /v1/cluster/migrate":            "Moves a bridge, a destination or a part of one to a member",
+	"DELETE /v1/cluster/members/{member}": "Forgets a member that is gone for good",
+
 	"GET /v1/dead-letters":         "Gives a page of dead letters, oldest first",
 	"GET /v1/dead-letters/{id}":    "Gives one dead letter",
 	"POST /v1/dead-letters/replay": "Sends dead letters back, or to a queue",
@@ -91,7 +95,8 @@ var aboutParams = map[string]struct{ kind, about string }{
 	"incoming":        {"boolean", "The side that takes sends. Naming no side means both."},
 	"limit":           {"integer", "The most in the page."},
 	"max":             {"integer", "The most messages to receive."},
-	"name":            {"string", "The copy's name."},
+	"name":            {"string", "The copy's name, or what is to move."},
+	"member":          {"string", "The member that it is to move to."},
 	"origin":          {"string", "Only those of this bridge, queue, topic or imported destination."},
 	"outgoing":        {"boolean", "The side that delivers. Naming no side means both."},
 	"reason":          {"string", "Only those with this reason."},

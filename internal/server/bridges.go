@@ -12,7 +12,7 @@ import (
 )
 
 func (c *call) listBridges() (api.Bridges, error) {
-	return api.Bridges{Bridges: c.parts.Roster.Statuses()}, nil
+	return c.allForwarders().Bridges, nil
 }
 
 // findBridge gives the path's bridge, or that of its imported destination. An
@@ -28,7 +28,13 @@ func (c *call) findBridge() (*bridge.Bridge, bridge.Status, error) {
 }
 
 func (c *call) showBridge() (api.Bridge, error) {
-	return c.parts.Roster.Status(c.r.PathValue("bridge"))
+	name := c.r.PathValue("bridge")
+	if c.parts.Cluster != nil {
+		if status, has := named(c.allForwarders().Bridges.Bridges, name, func(b api.Bridge) string { return b.Name }); has {
+			return status, nil
+		}
+	}
+	return c.parts.Roster.Status(name)
 }
 
 func (c *call) showDoubt() (api.Doubt, error) {

@@ -29,6 +29,8 @@ type call struct {
 	turn int64
 	// noted goes into its audit line.
 	noted []any
+	// other, if set, is the answer of the member that the request was passed to.
+	other *relayed
 	// unread is set while some of the body has yet to be read.
 	unread bool
 	// undelivered, if set, is called when the answer could not be written.
@@ -52,6 +54,8 @@ func (s *Server) handler(route Route) http.Handler {
 		if err != nil {
 			failure := c.classify(err)
 			status, answer = failure.status, api.Failure{Error: failure.text, Mistakes: mistakesIn(err)}
+		} else if c.other != nil {
+			status, answer = c.other.status, c.other.body
 		}
 		if route.Role == access.Admin {
 			c.audit(route, status)
@@ -74,6 +78,11 @@ func (c *call) run(route Route) (answer any, err error) {
 	}
 	if c.life.Err() != nil {
 		return nil, errStopping
+	}
+	if c.parts.Cluster != nil {
+		if c.other, err = c.relay(route); c.other != nil || err != nil {
+			return nil, err
+		}
 	}
 	if err := c.readParams(route); err != nil {
 		return nil, err

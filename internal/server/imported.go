@@ -7,20 +7,20 @@ import (
 )
 
 func (c *call) listImported() (api.Imported, error) {
-	return c.imported(), nil
+	return c.wholes(c.allForwarders().Imported), nil
 }
 
-func (s *Server) imported() api.Imported {
-	all := s.parts.Agent.Statuses()
-	for i, status := range all {
-		all[i] = s.parts.Roster.Annotate(status)
+func (c *call) showImported() (saf.Status, error) { return c.importedStatus(c.r.PathValue("imported")) }
+
+func (s *Server) importedStatus(name string) (saf.Status, error) {
+	if s.parts.Cluster != nil {
+		parts := s.allForwarders().Imported
+		if status, has := named(append(s.wholes(parts).Imported, parts.Imported...), name, func(d saf.Status) string { return d.Name }); has {
+			return status, nil
+		}
 	}
-	return api.Imported{Imported: all}
-}
-
-func (c *call) showImported() (saf.Status, error) {
-	status, err := c.parts.Agent.Status(c.r.PathValue("imported"))
-	return c.parts.Roster.Annotate(status), err
+	status, err := s.parts.Agent.Status(name)
+	return s.parts.Roster.Annotate(status), err
 }
 
 func (c *call) pauseImported() (saf.Status, error)  { return c.setImportedPaused(c.parts.Agent.Pause) }

@@ -36,7 +36,11 @@ func (c *call) login() (*access.User, error) {
 }
 
 func (c *call) whoami() (api.Caller, error) {
-	return api.Caller{User: c.user.Name, Role: c.user.Role.String(), Instance: c.db.Name(), Version: release.Version()}, nil
+	caller := api.Caller{User: c.user.Name, Role: c.user.Role.String(), Instance: c.db.Name(), Version: release.Version()}
+	if c.parts.Cluster != nil {
+		caller.Cluster = c.parts.Cluster.Cluster
+	}
+	return caller, nil
 }
 
 func isLoopback(host string) bool {

@@ -31,6 +31,9 @@ type receipt struct {
 type holding struct{ receipts, messages int }
 
 type receipts struct {
+	// tag begins each id.
+	tag string
+
 	mu     sync.Mutex // guards the fields below; taken after a receipt's
 	open   map[string]*receipt
 	held   map[string]holding
@@ -59,7 +62,7 @@ func (rs *receipts) add(r *receipt, timeout time.Duration) error {
 	if rs.closed {
 		return errStopping
 	}
-	r.id, r.timer = rand.Text(), time.AfterFunc(timeout, func() { rs.release(r) })
+	r.id, r.timer = rs.tag+rand.Text(), time.AfterFunc(timeout, func() { rs.release(r) })
 	rs.open[r.id] = r
 	rs.count(r, 1)
 	return nil

@@ -48,7 +48,10 @@ func (c *call) readOrder() (o order, err error) {
 			p.mistake("a topic is read through a subscription; add subscription=NAME, which the first receive creates")
 		}
 		if o.options.Selector == "" {
-			existing, _ := c.findSubscription(o.from.Name, o.options.Subscription) // a new one has no selector
+			existing, err := c.findSubscription(o.from.Name, o.options.Subscription) // a new one has no selector
+			if errors.Is(err, broker.ErrClosed) {
+				return o, err
+			}
 			o.options.Selector = existing.Selector
 		}
 	}

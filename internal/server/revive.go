@@ -88,7 +88,11 @@ func (c *call) revive(r deadletter.Revival, to broker.Destination) error {
 	}
 	origin, err := broker.ParseDestination(r.Origin)
 	if err != nil || !strings.Contains(r.Origin, ":") {
-		if err := c.parts.Roster.Revive(c.ctx, r); err != nil {
+		revive := c.parts.Roster.Revive
+		if c.parts.Cluster != nil {
+			revive = c.parts.Cluster.ReviveBridge
+		}
+		if err := revive(c.ctx, r); err != nil {
 			return cmp.Or(c.ctx.Err(), refuse(http.StatusConflict, "%v", err))
 		}
 		return nil

@@ -20,6 +20,7 @@ import (
 	"github.com/ferry/ferry/internal/api"
 	"github.com/ferry/ferry/internal/config"
 	"github.com/ferry/ferry/internal/deadletter"
+	"github.com/ferry/ferry/internal/hub"
 	"github.com/ferry/ferry/internal/roster"
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/internal/testnet"
@@ -82,7 +83,7 @@ func start(t *testing.T, changes ...func(*setup)) *rig {
 	engine := must(bridge.NewEngine(s, bridge.Options{Adapters: byScheme, Logger: log}))
 	agent := must(saf.NewAgent(s, b, engine))
 	running := must(roster.Open(s, c, byScheme, log))
-	if err := running.Start(roster.Parts{Broker: b, Engine: engine, Agent: agent}); err != nil {
+	if err := running.Start(roster.Parts{Broker: hub.Of(b), Engine: engine, Agent: agent}); err != nil {
 		t.Fatal(err)
 	}
 	link := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -91,7 +92,7 @@ func start(t *testing.T, changes ...func(*setup)) *rig {
 	})
 	r := &rig{t: t, address: testnet.Address(testnet.Ports(t)), db: (*store.DB)(s), engine: engine, broker: b}
 	r.routes = New(Parts{
-		Store: s, Data: data, Engine: engine, Broker: b, Agent: agent, Users: access.NewUsers(with.users, log), Link: link, Log: log,
+		Store: s, Data: data, Engine: engine, Broker: hub.Of(b), Agent: agent, Users: access.NewUsers(with.users, log), Link: link, Log: log,
 		Roster: running, Office: must(deadletter.OpenOffice(r.db)), Reload: func(dryRun bool) ([]api.Change, error) { return running.Load(c, dryRun) },
 	})
 	r.routes.setLimits(with.limits)

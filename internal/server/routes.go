@@ -25,8 +25,10 @@ type Route struct {
 	// takes and gives are the types of the body and the answer.
 	takes, gives reflect.Type
 	// media is the type of a download.
-	media  string
-	answer func(*call) (any, error)
+	media string
+	// atHolder is set where, in a cluster, only the holder of a post can answer.
+	atHolder bool
+	answer   func(*call) (any, error)
 }
 
 const metricsPath = "/metrics"
@@ -58,6 +60,7 @@ func Routes() []Route {
 		route(client, "POST /v1/receipts/{receipt}/release", (*call).release, ""),
 
 		route(viewer, "GET /v1/status", (*call).status, ""),
+		route(viewer, "GET /v1/cluster", (*call).showCluster, ""),
 		route(viewer, "GET /v1/queues", (*call).listQueues, ""),
 		route(viewer, "GET /v1/queues/{queue}", (*call).showQueue, ""),
 		route(viewer, "GET /v1/queues/{queue}/messages", (*call).browse, browse),
@@ -69,11 +72,11 @@ func Routes() []Route {
 		route(viewer, "GET /v1/topics/{topic}/subscriptions/{subscription}", (*call).showSubscription, ""),
 		route(viewer, "GET /v1/saf", (*call).listImported, ""),
 		route(viewer, "GET /v1/saf/{imported}", (*call).showImported, ""),
-		route(viewer, "GET /v1/saf/{imported}/messages", (*call).browseImported, browse),
-		route(viewer, "GET /v1/saf/{imported}/doubt", (*call).showDoubt, ""),
+		route(viewer, "GET /v1/saf/{imported}/messages", (*call).browseImported, browse).held(),
+		route(viewer, "GET /v1/saf/{imported}/doubt", (*call).showDoubt, "").held(),
 		route(viewer, "GET /v1/bridges", (*call).listBridges, ""),
 		route(viewer, "GET /v1/bridges/{bridge}", (*call).showBridge, ""),
-		route(viewer, "GET /v1/bridges/{bridge}/doubt", (*call).showDoubt, ""),
+		route(viewer, "GET /v1/bridges/{bridge}/doubt", (*call).showDoubt, "").held(),
 		route(viewer, "GET /v1/bridges/{bridge}/definition", (*call).showDefinition, ""),
 		route(viewer, "GET /v1/endpoints", (*call).listEndpoints, ""),
 		route(viewer, "GET /v1/dead-letters", (*call).listDeadLetters, "limit after origin bridge reason"),
@@ -90,24 +93,26 @@ func Routes() []Route {
 		route(admin, "POST /v1/topics/{topic}/resume", then((*call).resume, (*call).showTopic), "incoming outgoing"),
 		route(admin, "DELETE /v1/topics/{topic}", (*call).deleteDestination, "force"),
 		route(admin, "DELETE /v1/topics/{topic}/subscriptions/{subscription}", (*call).unsubscribe, ""),
-		route(admin, "POST /v1/saf/{imported}/pause", (*call).pauseImported, "incoming forwarding"),
-		route(admin, "POST /v1/saf/{imported}/resume", (*call).resumeImported, "incoming forwarding"),
-		route(admin, "POST /v1/saf/{imported}/move", (*call).moveImported, "to force"),
-		route(admin, "POST /v1/saf/{imported}/resolve", then((*call).resolve, (*call).showImported), "decision"),
-		route(admin, "POST /v1/saf/{imported}/retry", then((*call).retry, (*call).showImported), ""),
-		route(admin, "DELETE /v1/saf/{imported}", (*call).deleteImported, "force"),
-		route(admin, "POST /v1/bridges/{bridge}/resolve", then((*call).resolve, (*call).showBridge), "decision"),
-		route(admin, "POST /v1/bridges/{bridge}/stop", (*call).stopBridge, ""),
-		route(admin, "POST /v1/bridges/{bridge}/start", (*call).startBridge, ""),
-		route(admin, "POST /v1/bridges/{bridge}/retry", then((*call).retry, (*call).showBridge), ""),
-		route(admin, "POST /v1/bridges/{bridge}/drain", (*call).drainBridge, ""),
+		route(admin, "POST /v1/saf/{imported}/pause", (*call).pauseImported, "incoming forwarding").held(),
+		route(admin, "POST /v1/saf/{imported}/resume", (*call).resumeImported, "incoming forwarding").held(),
+		route(admin, "POST /v1/saf/{imported}/move", (*call).moveImported, "to force").held(),
+		route(admin, "POST /v1/saf/{imported}/resolve", then((*call).resolve, (*call).showImported), "decision").held(),
+		route(admin, "POST /v1/saf/{imported}/retry", then((*call).retry, (*call).showImported), "").held(),
+		route(admin, "DELETE /v1/saf/{imported}", (*call).deleteImported, "force").held(),
+		route(admin, "POST /v1/bridges/{bridge}/resolve", then((*call).resolve, (*call).showBridge), "decision").held(),
+		route(admin, "POST /v1/bridges/{bridge}/stop", (*call).stopBridge, "").held(),
+		route(admin, "POST /v1/bridges/{bridge}/start", (*call).startBridge, "").held(),
+		route(admin, "POST /v1/bridges/{bridge}/retry", then((*call).retry, (*call).showBridge), "").held(),
+		route(admin, "POST /v1/bridges/{bridge}/drain", (*call).drainBridge, "").held(),
 		route(admin, "POST /v1/bridges/{bridge}/clone", (*call).cloneBridge, "name"),
 		route(admin, "POST /v1/bridges", (*call).createBridge, "").withBody(api.Draft{}),
-		route(admin, "PUT /v1/bridges/{bridge}", (*call).editBridge, "").withBody(api.Draft{}),
-		route(admin, "DELETE /v1/bridges/{bridge}", (*call).deleteBridge, "force"),
+		route(admin, "PUT /v1/bridges/{bridge}", (*call).editBridge, "").withBody(api.Draft{}).held(),
+		route(admin, "DELETE /v1/bridges/{bridge}", (*call).deleteBridge, "force").held(),
 		route(admin, "POST /v1/bridge-checks", (*call).checkBridge, "").withBody(api.Draft{}),
-		route(admin, "POST /v1/dead-letters/replay", (*call).replayDeadLetters, letters+" to"),
-		route(admin, "POST /v1/dead-letters/purge", (*call).purgeDeadLetters, letters),
+		route(admin, "POST /v1/dead-letters/replay", (*call).replayDeadLetters, letters+" to").held(),
+		route(admin, "POST /v1/dead-letters/purge", (*call).purgeDeadLetters, letters).held(),
+		route(admin, "POST /v1/cluster/migrate", (*call).migrate, "name member"),
+		route(admin, "DELETE /v1/cluster/members/{member}", then((*call).forgetMember, (*call).showCluster), ""),
 		route(admin, "POST /v1/reload", (*call).reload, "dry_run"),
 	}
 }
@@ -140,6 +145,11 @@ func (r Route) withBody(like any) Route {
 
 func (r Route) public() Route {
 	r.Public = true
+	return r
+}
+
+func (r Route) held() Route {
+	r.atHolder = true
 	return r
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/internal/access"
 	"github.com/ferry/ferry/internal/api"
+	"github.com/ferry/ferry/internal/cluster"
 	"github.com/ferry/ferry/internal/console"
 	"github.com/ferry/ferry/internal/deadletter"
 	"github.com/ferry/ferry/internal/hub"
@@ -29,13 +30,14 @@ import (
 // Parts are what the routes reach.
 type Parts struct {
 	Store *storage.Store
-	// Data is the store's folder.
-	Data   string
-	Engine *bridge.Engine
-	Broker hub.Broker
-	Agent  *saf.Agent
-	Roster *roster.Roster
-	Office *deadletter.Office
+	// Data is the store's folder, or else Cluster is set.
+	Data    string
+	Cluster *cluster.Member
+	Engine  *bridge.Engine
+	Broker  hub.Broker
+	Agent   *saf.Agent
+	Roster  *roster.Roster
+	Office  *deadletter.Office
 	// Reload applies the config file, unless dryRun is set, and says what differs.
 	Reload func(dryRun bool) ([]api.Change, error)
 	// Users may be nil for none.
@@ -56,6 +58,8 @@ type Server struct {
 	end  context.CancelFunc
 
 	metrics http.Handler
+	// members leads to those of the cluster.
+	members http.RoundTripper
 	// turns is the line of large bodies, by their size.
 	turns, backups *semaphore.Weighted
 
@@ -74,6 +78,9 @@ func New(parts Parts) *Server {
 	s.setLimits(statedLimits)
 	s.metrics = promhttp.HandlerFor(metrics.New(s.moment), promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 	s.receipts.open, s.receipts.held = map[string]*receipt{}, map[string]holding{}
+	if parts.Cluster != nil {
+		s.members, s.receipts.tag = parts.Cluster.Transport(), parts.Cluster.Tag()
+	}
 	s.polls.rechecks = map[*call]func(){}
 	s.passing.kept = map[subscriptionName]*kept{}
 	s.life, s.end = context.WithCancel(context.Background())
@@ -108,7 +115,7 @@ func (s *Server) API() http.Handler {
 	mux.Handle("GET /{$}", console.Handler())
 	mux.Handle("GET /console/", console.Handler())
 	if s.parts.Link != nil {
-		mux.Handle("/link/", s.parts.Link)
+		mux.Handle("/link/", s.linkRoutes())
 	}
 	return mux
 }
@@ -147,6 +154,9 @@ func (*call) alive() (health, error) { return health{"alive"}, nil }
 func (c *call) ready() (health, error) {
 	if c.stopping.Load() {
 		return health{}, errStopping
+	}
+	if m := c.parts.Cluster; m != nil && m.Trouble() != nil {
+		return health{}, refusal{http.StatusServiceUnavailable, "this member cannot use the database"}
 	}
 	return health{"ready"}, nil
 }

@@ -10,10 +10,18 @@ import (
 )
 
 func (c *call) status() (api.Status, error) {
-	status := api.Status{Bridges: api.Bridges{Bridges: c.parts.Roster.Statuses()}, Imported: c.imported()}
-	status.Instance, status.DeadLetters = c.db.Name(), api.Amount(c.db.Letters())
-	status.Queues, status.Topics = c.destinations()
+	status := c.statusOf(c.allForwarders(), c.parts.Broker.Statuses())
+	if c.parts.Cluster != nil {
+		whole := c.parts.Cluster.Status()
+		status.Trouble, status.Warnings = whole.Trouble, whole.Warnings
+	}
 	return status, nil
+}
+
+func (s *Server) statusOf(f forwarders, destinations []broker.Status) api.Status {
+	status := api.Status{Instance: s.db.Name(), Bridges: f.Bridges, Imported: s.wholes(f.Imported), DeadLetters: api.Amount(s.db.Letters())}
+	status.Queues, status.Topics = s.sort(destinations)
+	return status
 }
 
 func (c *call) listQueues() (api.Queues, error) {
@@ -26,24 +34,26 @@ func (c *call) listTopics() (api.Topics, error) {
 	return topics, nil
 }
 
-func (c *call) destinations() (api.Queues, api.Topics) {
+func (c *call) destinations() (api.Queues, api.Topics) { return c.sort(c.parts.Broker.Statuses()) }
+
+func (s *Server) sort(destinations []broker.Status) (api.Queues, api.Topics) {
 	queues, topics := []api.Queue{}, []api.Topic{}
-	for _, s := range c.parts.Broker.Statuses() {
-		if s.Destination.Topic {
-			topics = append(topics, topicOf(s))
-		} else if !c.isImported(s) {
-			queues = append(queues, queueOf(s))
+	for _, d := range destinations {
+		if d.Destination.Topic {
+			topics = append(topics, topicOf(d))
+		} else if !s.isImported(d) {
+			queues = append(queues, queueOf(d))
 		}
 	}
 	return api.Queues{Queues: queues}, api.Topics{Topics: topics}
 }
 
 // isImported also knows one that has left the config.
-func (c *call) isImported(s broker.Status) bool {
-	if s.Destination.Topic || !s.Orphaned {
-		return s.SendOnly
+func (s *Server) isImported(d broker.Status) bool {
+	if d.Destination.Topic || !d.Orphaned {
+		return d.SendOnly
 	}
-	_, err := c.parts.Agent.Status(s.Destination.Name)
+	_, err := s.importedStatus(d.Destination.Name)
 	return err == nil
 }
 

@@ -13,6 +13,7 @@ const transactionExample = `{"acks": ["RECEIPT"], "sends": [{"destination": "que
 
 func (c *call) transact() (answer api.Sent, err error) {
 	var w work
+	body := c.copyBody()
 	w.fingerprint, err = c.readBody(maxBody, transactionExample, func(d document) error {
 		return d.object("it", func(name string) error {
 			switch name {
@@ -27,7 +28,14 @@ func (c *call) transact() (answer api.Sent, err error) {
 	if err != nil {
 		return api.Sent{}, err
 	}
-	return c.commit(w)
+	address, err := c.issuer(w.receipts)
+	if err == nil && address == "" {
+		return c.commit(w)
+	}
+	if err == nil {
+		c.other, err = c.passOn(address, c.r.URL, body.Bytes())
+	}
+	return api.Sent{}, err
 }
 
 // readReceipts reads one receipt or a list. An empty one is what a receive gives

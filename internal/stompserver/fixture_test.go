@@ -12,6 +12,7 @@ import (
 
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/access"
+	"github.com/ferry/ferry/internal/hub"
 	"github.com/ferry/ferry/internal/stomp"
 	"github.com/ferry/ferry/internal/testnet"
 	"github.com/ferry/ferry/storage"
@@ -52,7 +53,7 @@ func start(t *testing.T, changes ...func(*setup)) *fixture {
 	f := &fixture{t: t, broker: b, users: access.NewUsers(s.users, log), address: testnet.Address(testnet.Ports(t))}
 	listener, err := net.Listen("tcp", f.address)
 	must(t, err)
-	f.stop = serve(s.wrap(listener), b, f.users, log, s.limits)
+	f.stop = serve(s.wrap(listener), hub.Of(b), f.users, log, s.limits)
 	t.Cleanup(f.stop)
 	return f
 }

@@ -121,6 +121,9 @@ func (c *connection) readSubscription(f *stomp.Frame) (s *subscription, err erro
 	if s.from.Topic && isTrue(f, "browser") {
 		return nil, errors.New("a topic cannot be browsed; subscribe to it without browser:true")
 	}
+	if isTrue(f, "activemq.exclusive") && !s.from.Topic && !hub.IsSingle(c.broker) {
+		return nil, errors.New("a cluster has no exclusive consumers; give the messages a JMSXGroupID, which keeps each group with one consumer at a time")
+	}
 	// Each other client that joined would replace the subscription, and so empty it.
 	if isTrue(f, "shared") && isTrue(f, "activemq.noLocal") {
 		return nil, errors.New("a shared subscription belongs to no one client; leave out activemq.noLocal")

@@ -32,7 +32,9 @@ export function flowsOf(status) {
   return all.sort((a, b) => (a.tone === 'good' && b.tone === 'good' ? 0 : byGravity(a, b)));
 }
 
-function flowOf(kind, s, localSource) {
+function flowOf(kind, seen, localSource) {
+  // The console shows a whole cluster, so what another member runs is not on standby.
+  const s = { ...seen, state: seen.member_state ?? seen.state };
   // A bridge that stands still may have taken nothing, but a local source knows what waits.
   const behind = s.state !== 'forwarding' && localSource?.messages > 0 ? localSource : null;
   const stuck = s.state === 'connecting' && (s.detail === s.last_error || elapsed(s.since) > slowConnect);

@@ -65,6 +65,7 @@ function diagnose(flow) {
     case 'stopped':
       return flow.backlog > 0 && say(isBridge ? 'stopped with messages waiting' : 'paused with messages waiting', 'The messages wait until forwarding goes on.', 'start', 'resume');
     case 'blocked':
+      if (flow.waiting_for === 'cluster') return say('waiting for the cluster', 'It goes on by itself once a member can run it. The Cluster page says more.');
       if (flow.waiting_for === 'store') return say('waiting for room in the store', 'Free some disk space, purge dead letters, or raise the quota. It then goes on by itself.', 'retry');
       return flow.to.isLocal
         ? say(`blocked by ${flow.to.name}`, 'Check that the target has room and is not paused. Forwarding then goes on by itself.', 'target')

@@ -1,0 +1,50 @@
+package instance
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/ferry/ferry/internal/cluster"
+	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/deadletter"
+	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/internal/store"
+)
+
+func join(ctx context.Context, c config.Config, log *slog.Logger) (*cluster.Member, error) {
+	options := cluster.Options{
+		Name: c.Name, Cluster: c.Cluster.Name, URL: c.Cluster.URL, Lease: c.Cluster.Lease, Advertise: c.Cluster.Advertise,
+		Limits: store.Limits{Quota: store.Usage(c.Quota)}, Log: log,
+	}
+	if c.Cluster.Password.IsSet() {
+		options.Password = c.Cluster.Password.Reveal
+	}
+	return cluster.Join(ctx, options)
+}
+
+// work is what a member does with its posts. It implements cluster.Work.
+type work struct {
+	*Instance
+	hasOffice bool
+}
+
+func (w *work) Terms() (cluster.Terms, error) {
+	placements, err := w.roster.Placements()
+	return cluster.Terms{Placements: placements, Digests: w.config.Load().Digests()}, err
+}
+
+func (w *work) Hold(held, lost map[post.Name]bool) error {
+	err := w.roster.Hold(held, lost)
+	if held[post.Office] && !w.hasOffice {
+		err = errors.Join(err, w.office.Recount())
+	}
+	w.hasOffice = held[post.Office]
+	return err
+}
+
+func (w *work) Report() []byte { return w.routes.Report() }
+
+func (w *work) Revive(ctx context.Context, revival deadletter.Revival) error {
+	return w.roster.Revive(ctx, revival)
+}

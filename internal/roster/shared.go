@@ -1,0 +1,96 @@
+package roster
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"strings"
+	"sync"
+
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/api"
+	"github.com/ferry/ferry/internal/imported"
+	"github.com/ferry/ferry/internal/post"
+)
+
+// In a cluster each member has a roster of everything, and runs only what it holds. Only
+// a bridge's holder changes its record, apart from the member that first stores it.
+
+// holds is true of everything outside a cluster.
+func (p *plan) holds(bridge string) bool { return p.held == nil || p.held[post.OfBridge(bridge)] }
+
+// addParts gives each held part of an imported destination an entry of its own.
+func (p *plan) addParts() {
+	for name := range p.held {
+		part, is := name.Part()
+		whole, index := post.Whole(part.Name)
+		if e := p.entries[imported.Prefix+whole]; is && !part.Topic && index > 0 && e.imported != nil {
+			d := *e.imported
+			d.Name = part.Name
+			p.entries[imported.Prefix+d.Name] = entry{definedIn: api.InFile, config: d.Bridge(), imported: &d}
+		}
+	}
+}
+
+// follow takes in what other members have stored, and runs what is held.
+func (r *Roster) follow(held map[post.Name]bool) error {
+	present := r.present.Load()
+	records, err := r.readRecords()
+	if err != nil {
+		return err
+	}
+	next := r.plan(present.config, records, everything, held)
+	r.saveOrWarn(next)
+	return r.reconcile(present, next)
+}
+
+// Placements reads the stored definitions again, and gives those of all that is defined.
+func (r *Roster) Placements() (placements map[post.Name]post.Placement, err error) {
+	err = r.operate(func(present *plan) error {
+		placements = present.placements
+		return nil
+	})
+	return placements, err
+}
+
+// Hold says what this member is to run. What is lost is broken off, with no use of the store.
+func (r *Roster) Hold(held, lost map[post.Name]bool) error {
+	r.operating.Lock()
+	defer r.operating.Unlock()
+	present := r.present.Load()
+	if len(held) > len(present.held) {
+		next := plan{held: held}
+		return errors.Join(r.Engine.Survey(next.holds), r.Agent.Survey(next.holds), r.follow(held))
+	}
+	over, cancel := context.WithCancel(context.Background())
+	cancel()
+	var breaking sync.WaitGroup
+	for name := range present.entries {
+		if lost[post.OfBridge(name)] {
+			breaking.Go(func() { r.Engine.Remove(over, name) })
+		}
+	}
+	breaking.Wait()
+	next := r.plan(present.config, maps.Clone(present.records), everything, held)
+	err := r.reconcile(present, next)
+	if len(lost) == 0 {
+		err = errors.Join(err, r.Engine.Survey(next.holds), r.Agent.Survey(next.holds))
+	}
+	return err
+}
+
+// place notes the placement of each bridge and whole destination, and the defaults.
+func (p *plan) place(of func(post.Name) post.Placement) {
+	p.placements = map[post.Name]post.Placement{}
+	note := func(name post.Name) { p.placements[name] = of(name) }
+	note(post.Of(broker.Queue("")))
+	note(post.Of(broker.Topic("")))
+	for d := range p.broker.Destinations {
+		note(post.Of(d))
+	}
+	for name, e := range p.entries {
+		if e.definedIn != api.Nowhere && !strings.HasPrefix(name, imported.Prefix) {
+			note(post.OfBridge(name))
+		}
+	}
+}
