@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/broker"
@@ -36,8 +37,7 @@ func (s *session) Submit(ctx context.Context, t broker.Transaction) (wait func()
 		}
 		// A link's writes land in order, and only one part can see to that by itself.
 		if err == nil && alone {
-			err := wait()
-			wait = func() error { return err }
+			wait = known(wait())
 		}
 		return err
 	})
@@ -46,7 +46,7 @@ func (s *session) Submit(ctx context.Context, t broker.Transaction) (wait func()
 
 func (s *session) submit(ctx context.Context, t broker.Transaction, shares []*share) (wait func() error, err error) {
 	if len(shares) == 0 {
-		return func() error { return nil }, nil
+		return known(nil), nil
 	}
 	var begun bool
 	if len(shares) > 1 {
@@ -59,24 +59,17 @@ func (s *session) submit(ctx context.Context, t broker.Transaction, shares []*sh
 			_, err := shares[0].branch.call(context.Background(), &Request{Op: "wait", Number: shares[0].Call})
 			done <- s.outcome(t, err)
 		}()
-		return onceFrom(done), nil
+		return sync.OnceValue(func() error { return <-done }), nil
 	} else {
 		begun = errors.Is(err, errUnanswered)
 	}
 	if !begun {
 		return nil, err
 	}
-	err = s.outcome(t, err)
-	return func() error { return err }, nil
+	return known(s.outcome(t, err)), nil
 }
 
-func onceFrom(done chan error) func() error {
-	return func() error {
-		err := <-done
-		done <- err
-		return err
-	}
-}
+func known(outcome error) (wait func() error) { return func() error { return outcome } }
 
 // outcome is that of a transaction that has begun. If it failed, its acks are released.
 func (s *session) outcome(t broker.Transaction, err error) error {
@@ -117,8 +110,8 @@ func (s *session) divide(ctx context.Context, v *view, t broker.Transaction) ([]
 	var keeper *share
 	routes, turn := map[broker.Destination]route{}, m.turns.Add(uint64(min(len(t.Sends), 1)))
 	for _, send := range t.Sends {
-		r, known := routes[send.To]
-		if !known {
+		r, found := routes[send.To]
+		if !found {
 			var err error
 			if r, err = m.open(send.To); err != nil {
 				return nil, err

@@ -70,6 +70,7 @@ func TestATransactionAcrossMembersIsAllOrNone(t *testing.T) {
 	w.a.key, w.b.key = "once", "once"
 	w.b.want(200, "ids", again)
 	w.a.must(w.c.Close())
+	w.settle(w.a, w.b)
 	w.a.want(200, `"repeated":true`, again)
 	w.a.expect("in")
 	w.a.expect("small", "y")
@@ -141,7 +142,7 @@ func TestAQueueIsCutAnewOnlyOnceItIsEmpty(t *testing.T) {
 	}
 	w.b.await("is to have 6 parts, and keeps its 1", "/v1/cluster")
 	w.a.want(200, "ids", "POST /v1/queues/d/messages "+round("2"))
-	for unit, got := range w.a.drain("queues/d", "wait=100ms", 40) {
+	for unit, got := range w.a.drain("queues/d", "", 40) {
 		w.a.equal(unit+got, unit+"12")
 	}
 	w.b.await(`"name":"d~6"`, "/v1/cluster")
