@@ -190,7 +190,7 @@ func (b *Bridge) prove(ctx context.Context, j *journal.Journal, q question) (pro
 			return proof, end, err
 		case mark == adapters.Origin(), mark == known.Adopted, mark == known.Last:
 			continue
-		case issued && mark.Number <= q.reach && (q.side == &b.source || proof.Routed || !j.Waits(mark.Number)):
+		case issued && mark.Number <= q.reach && (q.side == &b.source || proof.Routed || !j.WaitsThrough(mark.Number)):
 			continue
 		case takeOver:
 		case harmless && !j.Related(mark):

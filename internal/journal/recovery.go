@@ -108,14 +108,14 @@ func (j *Journal) runKey(first uint64) string { return fmt.Sprintf("%s%016x", j.
 
 func runValue(run uint64) []byte { return strconv.AppendUint(nil, run, 16) }
 
-// Waits says whether the entry with this number is yet to be sent.
-func (j *Journal) Waits(number uint64) bool {
+// WaitsThrough says whether an entry with this number, or a lower one, is yet to be sent.
+func (j *Journal) WaitsThrough(number uint64) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for _, r := range j.front {
 		for i := range r.entries {
-			if e := &r.entries[i]; e.Mark.Number == number {
-				return e.progress == waiting
+			if e := &r.entries[i]; e.Mark.Number <= number && e.progress == waiting {
+				return true
 			}
 		}
 	}

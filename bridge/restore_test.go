@@ -1,0 +1,30 @@
+package bridge_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/ferry/ferry/bridge"
+)
+
+func TestARestoreIsNoticedThoughTheProofFitsAnUnansweredBatch(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		// The first batch is told to try later, and the second gets no answer.
+		w.target.capacity, w.target.answerAfter = 0, time.Second
+		w.publish(numbered(0, 20)...)
+		p := w.start()
+		time.Sleep(time.Second / 2)
+		w.target.setDown(true)
+		settle()
+		backup := w.disk.Copy()
+		w.target.set(func() { w.target.capacity, w.target.down = 100, false })
+		settle()
+		p.kill()
+
+		w.disk = backup
+		p = w.start()
+		settle()
+		w.wantArrived(numbered(0, 20))
+		p.wantState(bridge.InDoubt, "operator", "restored")
+	})
+}
