@@ -11,6 +11,7 @@ import (
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/testnet"
+	"github.com/ferry/ferry/qos"
 )
 
 // tryLock is a connect by another process, which knows of no earlier session.
@@ -150,5 +151,27 @@ func TestTimeRemainingSurvivesClocksThatDiffer(t *testing.T) {
 			}
 		}
 		wantLeft("pulled", receive(t, openSource(t, a, l)).Messages[0].Expires.Sub(a.now()))
+	}
+}
+
+func TestNothingOvertakesWhatADeadProcessHeldBelowExactlyOnce(t *testing.T) {
+	t.Parallel()
+	f := newFar(t)
+	f.publish(orders, "first", "second")
+	take := func(url string) string {
+		source, err := New(Options{}).OpenSource(bounded(t), newLink(t, url))
+		must(t, err)
+		t.Cleanup(func() { _ = source.Close() })
+		_, err = source.Recover(bounded(t), adapters.Checkpoint{Level: qos.DuplicateOkay, Journal: "the same"})
+		must(t, err)
+		delivery, err := source.Receive(bounded(t), adapters.Limit{Messages: 1, Bytes: 1 << 20})
+		must(t, err)
+		return string(delivery.Messages[0].Body)
+	}
+	line := testnet.NewProxy(t, f.address)
+	take("ferry://" + line.Address + "?queue=orders")
+	line.Silence()
+	if got := take(f.url("queue=orders")); got != "first" {
+		t.Errorf("after the restart it began with %q", got)
 	}
 }

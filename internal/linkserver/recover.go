@@ -19,6 +19,7 @@ func (s *session) recover(request link.Request) (answer link.Answer, err error) 
 	if s.recovering.Swap(true) {
 		return answer, errNotRecovered
 	}
+	s.replacePredecessors(request)
 	if request.Level == qos.ExactlyOnce || s.source != nil {
 		s.awaitRivals()
 	}
@@ -48,13 +49,25 @@ func (s *session) serves(l adapters.Link) bool {
 	return s.link.Name == l.Name && s.link.Endpoint.Scheme == l.Endpoint.Scheme && s.link.Endpoint.Path == l.Endpoint.Path
 }
 
+func (s *session) isRival(other *session) bool {
+	return other.ready.Load() && other.serves(s.link) && (other.source == nil) == (s.source == nil)
+}
+
+// replacePredecessors ends the sessions that the same journal left behind, as in a power
+// cut, where no lock keeps them apart. Newer messages would overtake those that they hold.
+func (s *session) replacePredecessors(request link.Request) {
+	s.journal, s.exact = request.Journal, request.Level == qos.ExactlyOnce
+	for _, rival := range s.h.find(s.isRival) {
+		if rival.journal == s.journal && (!rival.exact || !s.exact) {
+			_ = rival.end(errReplaced)
+		}
+	}
+}
+
 func (s *session) awaitRivals() {
 	grace, cancel := context.WithTimeout(s.life, rivalGrace)
 	defer cancel()
-	isRival := func(other *session) bool {
-		return other.ready.Load() && other.serves(s.link) && (other.source == nil) == (s.source == nil)
-	}
-	for _, rival := range s.h.find(isRival) {
+	for _, rival := range s.h.find(s.isRival) {
 		select {
 		case <-rival.life.Done():
 		case <-grace.Done():

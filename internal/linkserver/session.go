@@ -30,6 +30,7 @@ const (
 	errStopping  ending = "the Ferry that was called is stopping"
 	errGone      ending = "a connection between the two Ferries broke"
 	errSilent    ending = "the Ferry that was called heard nothing from this one for too long"
+	errReplaced  ending = "the same bridge has connected again; if its data folder was copied, run ferry reset-identity on the copy"
 	errRepeat    ending = "a request arrived twice, as when a proxy tries again"
 	errGap       ending = "a request did not arrive, so those behind it were dropped"
 )
@@ -54,6 +55,9 @@ type session struct {
 	ended  sync.Once
 	// recovering is set once Recover has been called, and ready once it has worked.
 	recovering, ready atomic.Bool
+	// journal and exact are the client's, and are set before ready.
+	journal string
+	exact   bool
 	// inUse is shared by the calls into local. Recover and Close have it alone.
 	inUse            sync.RWMutex
 	writes, receives *lane
