@@ -1,4 +1,4 @@
-.PHONY: build test peers lint bench
+.PHONY: build test peers lint bench soak-sim soak-teeth
 
 build:
 	CGO_ENABLED=0 go build -o bin/ferry ./cmd/ferry
@@ -24,3 +24,9 @@ bench:
 	go test ./bench -bench Status -benchtime 20x
 	go test ./adapters/kafka -run '^$$' -bench 'Send|Take' -benchtime 200000x -count 9
 	go test ./adapters/stomp -run '^$$' -bench 'Send|Take' -benchtime 20000x -count 3
+
+soak-sim:
+	go test ./internal/sim -count 1 -timeout 2h -v -run 'Schedules|Pair' -schedules 100000 -pairs
+
+soak-teeth:
+	go run ./internal/sim/teeth
