@@ -60,6 +60,9 @@ func Negotiate(asked Level, allowDegradation bool, source, target Caps) (Agreeme
 	}
 	a.Take = hop(source, takeMeans)
 	a.HandOver = hop(target, handOverMeans)
+	if a.HandOver.Level == AtMostOnce {
+		a.addLimits([]string{lateLimit})
+	}
 	a.addLimits(obstacles)
 	if a.Level != asked && !allowDegradation {
 		return a, fmt.Errorf("cannot be %s. %s. To run anyway, set qos to %s or turn on allow_degradation",
@@ -75,6 +78,10 @@ func (a *Agreement) addLimits(limits []string) {
 		}
 	}
 }
+
+// lateLimit holds because no old connection is fenced, and nothing is sent again ahead of
+// the newer messages.
+const lateLimit = "a message whose send was never answered can still arrive late, behind newer ones"
 
 var takeMeans = map[Level]string{
 	DuplicateOkay: "acknowledged once the target or the journal has the message",
