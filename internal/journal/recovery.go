@@ -108,14 +108,17 @@ func (j *Journal) runKey(first uint64) string { return fmt.Sprintf("%s%016x", j.
 
 func runValue(run uint64) []byte { return strconv.AppendUint(nil, run, 16) }
 
-// WaitsThrough says whether an entry with this number, or a lower one, is yet to be sent.
+// WaitsThrough says whether the entry with this number is yet to be sent, or is unanswered
+// behind one that is.
 func (j *Journal) WaitsThrough(number uint64) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	waits := false
 	for _, r := range j.front {
 		for i := range r.entries {
-			if e := &r.entries[i]; e.Mark.Number <= number && e.progress == waiting {
-				return true
+			e := &r.entries[i]
+			if waits = waits || e.progress == waiting; e.Mark.Number == number {
+				return waits && e.progress != done
 			}
 		}
 	}
