@@ -60,7 +60,7 @@ func Negotiate(asked Level, allowDegradation bool, source, target Caps) (Agreeme
 	}
 	a.Take = hop(source, takeMeans)
 	a.HandOver = hop(target, handOverMeans)
-	if a.HandOver.Level == AtMostOnce {
+	if a.HandOver.Level != ExactlyOnce {
 		a.addLimits([]string{lateLimit})
 	}
 	a.addLimits(obstacles)
@@ -79,8 +79,7 @@ func (a *Agreement) addLimits(limits []string) {
 	}
 }
 
-// lateLimit holds because no old connection is fenced, and nothing is sent again ahead of
-// the newer messages.
+// lateLimit holds wherever no old connection is fenced.
 const lateLimit = "a message whose send was never answered can still arrive late, behind newer ones"
 
 var takeMeans = map[Level]string{

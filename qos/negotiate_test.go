@@ -33,7 +33,7 @@ func TestTheWeakestPartyDecidesAndNeverInSilence(t *testing.T) {
 					if a.Level != want[max(source, target)][asked] || (err != nil) != (a.Level != asked && !allow) ||
 						a.Take.Level < source || a.HandOver.Level < target || max(a.Take.Level, a.HandOver.Level) != a.Level ||
 						a.Take.Means == "" || a.HandOver.Means == "" ||
-						strings.Contains(strings.Join(a.Limits, " "), "arrive late") != (a.HandOver.Level == qos.AtMostOnce) ||
+						strings.Contains(strings.Join(a.Limits, " "), "arrive late") != (a.HandOver.Level != qos.ExactlyOnce) ||
 						slices.Contains(a.Limits, "source crash") != (a.Take.Level == qos.ExactlyOnce) {
 						t.Errorf("asked %s of %s and %s, degradation %v: %+v, %v", asked, source, target, allow, a, err)
 					}
