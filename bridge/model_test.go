@@ -15,8 +15,8 @@ import (
 	"github.com/ferry/ferry/qos"
 )
 
-// broker is a stand-in for one queue or log, and its own adapter. It lets tests
-// fail any exchange, before or after it takes effect.
+// broker is a stand-in for one queue or log, and its own adapter. Tests script it;
+// random faults are for internal/sim.
 type broker struct {
 	mu sync.Mutex // guards all of the broker and of its connections
 
@@ -40,8 +40,8 @@ type broker struct {
 	perMessage time.Duration
 	// answerAfter is how long a target's answer takes to come.
 	answerAfter time.Duration
-	// fault is asked at each send and ack.
-	fault func() fault
+	// dying has the next send or ack take effect with no answer, and then sets down.
+	dying bool
 
 	opens      []time.Time
 	batches    []int
@@ -49,18 +49,10 @@ type broker struct {
 	changed    chan struct{}
 }
 
-type fault int
-
-const (
-	noFault fault = iota
-	lostRequest
-	lostAnswer
-)
-
 var errCut = errors.New("the link is cut")
 
 func newBroker() *broker {
-	return &broker{capacity: 1 << 30, fault: func() fault { return noFault }, changed: make(chan struct{})}
+	return &broker{capacity: 1 << 30, changed: make(chan struct{})}
 }
 
 func (b *broker) set(change func()) {
@@ -155,12 +147,8 @@ func (c *conn) exchange(ctx context.Context, do func() error) (err error) {
 // risky is an exchange that changes the broker, and that a fault can hit.
 func (c *conn) risky(ctx context.Context, do func()) error {
 	return c.exchange(ctx, func() error {
-		fault := c.fault()
-		if fault != lostRequest {
-			do()
-		}
-		if fault != noFault {
-			c.broken = errCut
+		if do(); c.dying {
+			c.dying, c.down, c.broken = false, true, errCut
 		}
 		return c.broken
 	})

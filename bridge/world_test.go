@@ -157,13 +157,6 @@ func (p *process) wantDead(want ...string) {
 }
 
 // loseAnswerAndGoDown lets the next send or ack take effect, and nothing more.
-func (b *broker) loseAnswerAndGoDown() {
-	b.set(func() {
-		b.fault = func() fault {
-			b.down, b.fault = true, func() fault { return noFault }
-			return lostAnswer
-		}
-	})
-}
+func (b *broker) loseAnswerAndGoDown() { b.set(func() { b.dying = true }) }
 
 func (b *broker) setDown(down bool) { b.set(func() { b.down = down }) }
