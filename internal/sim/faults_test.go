@@ -27,6 +27,9 @@ const (
 	// The connection breaks before the packet, or just behind it.
 	lostPacket fault = "lost packet"
 	lostReply  fault = "lost reply"
+	// blackout is a lostReply after which the host cannot be reached for a while. It leaves
+	// things unanswered for other faults to meet.
+	blackout fault = "blackout"
 	// The packet takes seconds. With lateCommit its sender sees the connection break.
 	lateCommit fault = "late commit"
 	stall      fault = "stall"
@@ -58,7 +61,7 @@ const (
 )
 
 var (
-	stepFaults = []fault{crash, powerCut, crashAfter, failedWrite, writeInDoubt, lostPacket, lostReply, lateCommit, stall, echo, vagueAnswer}
+	stepFaults = []fault{crash, powerCut, crashAfter, failedWrite, writeInDoubt, lostPacket, lostReply, blackout, lateCommit, stall, echo, vagueAnswer}
 	timeFaults = []fault{kill, restart, reload, fullDisk, fullTarget, outage}
 	hazards    = []fault{lostProof, newTarget, newLevel, restoredShop, restoredOffice}
 )
@@ -119,7 +122,7 @@ func (f *faults) atStep(step string, actor *process, possible []fault) (chosen f
 	} else {
 		chosen = f.choose(step, possible...)
 	}
-	if slices.Contains([]fault{powerCut, lateCommit, stall, echo}, chosen) {
+	if slices.Contains([]fault{powerCut, blackout, lateCommit, stall, echo}, chosen) {
 		delay = time.Duration(1+f.draw("delay of "+step, 60)) * 100 * time.Millisecond
 		f.lastsFor(delay)
 	}

@@ -104,7 +104,7 @@ func (w *world) judgeLosses(fates []fate, books bridge.Books) {
 	for serial, f := range fates {
 		switch kind := w.written[serial].Type; {
 		case f != fate{}, kind == unwanted && w.unmatched == bridge.Drop:
-		case w.goneInRestore[serial] && restoreExcuses:
+		case w.goneInRestore[serial] && restoreExcuses, w.goneInRestore != nil && w.shop.buried[serial]:
 		case kind == perishable && w.siteOf(w.source) != w.shop && expired < books.Expired:
 			expired++
 		case kind == perishable && w.siteOf(w.source) != w.shop && w.forgetful() && (w.usedLevels[qos.DuplicateOkay] || w.goneInRestore != nil):
@@ -153,6 +153,8 @@ func (w *world) judgeRepeats(fates []fate) {
 // judgeOrder looks at each message's first arrival.
 func (w *world) judgeOrder(fates []fate, arrivals []model.Arrival) {
 	unnamed := int(w.decided.Load())
+	// A restore has the source give again what went missing at the first try.
+	rewinds := w.goneInRestore != nil && w.level == qos.AtMostOnce
 	newest, seen := -1, map[int]bool{}
 	for _, a := range arrivals {
 		serial := serialOf(&a.Message)
@@ -160,7 +162,10 @@ func (w *world) judgeOrder(fates []fate, arrivals []model.Arrival) {
 		case seen[serial], w.doubted[serial] > 0, fates[serial].inDoubt > 0:
 		case serial > newest:
 			newest = serial
-		case a.Late && w.usedLevels[qos.AtMostOnce]: // a stated limit
+		case a.Late && (w.usedLevels[qos.AtMostOnce] || w.usedLevels[qos.DuplicateOkay] && a.Message.Type == perishable):
+			// A stated limit. At duplicate-okay it is sent again in its turn, unless it has expired.
+		case rewinds:
+			newest, rewinds = serial, false
 		case unnamed > 0:
 			unnamed--
 		default:

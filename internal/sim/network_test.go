@@ -152,7 +152,7 @@ func (s *socket) Write(data []byte) (int, error) {
 	if closed || s.owner.isDead() {
 		return 0, net.ErrClosed
 	}
-	possible := []fault{lostPacket, lostReply, lateCommit, stall}
+	possible := []fault{lostPacket, lostReply, blackout, lateCommit, stall}
 	if s.dialled && s.address == officeAddress {
 		possible = append(possible, echo)
 	}
@@ -162,6 +162,9 @@ func (s *socket) Write(data []byte) (int, error) {
 	switch f {
 	case crash, powerCut, lostPacket:
 		s.shut(0)
+	case blackout:
+		n.downUntil[s.address] = time.Now().Add(delay / 4)
+		fallthrough
 	case lostReply:
 		s.post(data, 0)
 		s.shut(0)

@@ -100,6 +100,7 @@ func newSchedule(seed uint64) *schedule {
 	}
 	if hazard := pick(random, hazards...); random.IntN(3) > 0 && s.allows(hazard) {
 		s.perMille[hazard] = 150
+		s.perMille[blackout] *= 3
 	}
 	s.perMille[tornAck] = s.perMille[lostProof] / 2
 	return s

@@ -7,6 +7,7 @@ import (
 	"math"
 	"net/http"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,9 +36,10 @@ type site struct {
 	// running may have died since the last round.
 	running *process
 
-	mu sync.Mutex // guards written
-	// written has the messages in the commits since the backup.
-	written map[int]bool
+	mu sync.Mutex // guards the fields below
+	// written has the messages in the commits from the backup to the restore, and buried
+	// those that became dead letters in them.
+	written, buried map[int]bool
 }
 
 // process is one run of Ferry, and its view of the disk.
@@ -182,6 +184,7 @@ func (s *site) noteWritten(change store.Change) {
 	for i := 0; s.written != nil && i < len(change.Puts); i++ {
 		for _, serial := range serialsIn(change.Puts[i].Value) {
 			s.written[serial] = true
+			s.buried[serial] = s.buried[serial] || strings.HasPrefix(change.Puts[i].Key, "dead/")
 		}
 	}
 }
@@ -189,7 +192,7 @@ func (s *site) noteWritten(change store.Change) {
 func (s *site) backUp() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.backup, s.written = s.disk.Copy(), map[int]bool{}
+	s.backup, s.written, s.buried = s.disk.Copy(), map[int]bool{}, map[int]bool{}
 }
 
 // restore gives the messages that the site has stored since the backup, and that the backup lacks.

@@ -25,7 +25,7 @@ var removals = []removal{
 
 	// Handing over once.
 	{"store entries as unanswered before the send", "internal/journal/handover.go", "&& !e.row.volatile {", "&& false {"},
-	{"sync a refusal or an expiry before a proof can pass it", "internal/journal/handover.go", "if v.Fate != Forwarded {", "if false {"},
+	{"store a refusal or an expiry before a proof can pass it", "bridge/handover.go", "if err := h.settle(unwanted, nil); err != nil {", "defer h.settle(unwanted, nil)\nif err := h.journal.Err(); err != nil {"},
 	{"note the target's last mark", "internal/journal/handover.go", "j.head.Target.Last = e.Mark", ""},
 	{"store a dead letter with its verdict", "internal/journal/handover.go", "j.unsaved.puts = append(j.unsaved.puts, deadletter.Put(letter))", ""},
 	{"note the level of a send", "internal/journal/handover.go", "j.head.SentAt = level", ""},
