@@ -64,6 +64,7 @@ var (
 	stepFaults = []fault{crash, powerCut, crashAfter, failedWrite, writeInDoubt, lostPacket, lostReply, blackout, lateCommit, stall, echo, vagueAnswer}
 	timeFaults = []fault{kill, restart, reload, fullDisk, fullTarget, outage}
 	hazards    = []fault{lostProof, newTarget, newLevel, restoredShop, restoredOffice}
+	allFaults  = slices.Concat(stepFaults, timeFaults, hazards, []fault{tornAck})
 )
 
 // maxSteps ends a schedule that spins while the clock stands still.
@@ -78,9 +79,10 @@ type faults struct {
 	mu      sync.Mutex // guards the fields below
 	streams map[string]*rand.Rand
 	// steps counts those of the Ferries.
-	steps  int
-	calm   bool
-	struck map[fault]int
+	steps int
+	// calm stops the random faults, and ended the crash points too.
+	calm, ended bool
+	struck      map[fault]int
 	// over is when the last delayed packet arrives.
 	over  time.Time
 	story []string
@@ -138,7 +140,7 @@ func (f *faults) isCrashPoint() bool {
 	if f.steps++; f.steps > maxSteps {
 		panic("the schedule does not end; " + f.schedule.replay())
 	}
-	return slices.Contains(f.schedule.crashAt, f.steps)
+	return !f.ended && slices.Contains(f.schedule.crashAt, f.steps)
 }
 
 func (f *faults) lastsFor(d time.Duration) {
@@ -149,12 +151,18 @@ func (f *faults) lastsFor(d time.Duration) {
 	}
 }
 
-// stop lets no more faults strike, and says how long those so far last.
-func (f *faults) stop() time.Duration {
+// stop lets no more faults strike, and says when those so far are well over.
+func (f *faults) stop() time.Time {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.calm = true
-	return max(0, f.over.Sub(time.Now().Add(-time.Second)))
+	return f.over.Add(time.Second)
+}
+
+func (f *faults) end() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.ended = true
 }
 
 func (f *faults) strike(what fault, where string) {

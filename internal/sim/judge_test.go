@@ -2,8 +2,8 @@ package sim
 
 import (
 	"bytes"
-	"slices"
 
+	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/internal/deadletter"
 	"github.com/ferry/ferry/internal/journal"
@@ -41,6 +41,7 @@ func (w *world) judge() {
 			w.fail("message %d was sent after it had expired", serial)
 		}
 	}
+	w.judgeMarks(arrivals)
 	letters := w.readLetters(fates)
 	books := w.shop.running.engine.Bridge(w.bridgeName()).Status().Books
 	w.judgeLosses(fates, books)
@@ -48,6 +49,18 @@ func (w *world) judge() {
 	w.judgeOrder(fates, arrivals)
 	w.judgeBooks(fates, letters, books)
 	w.judgeStores()
+}
+
+// judgeMarks checks what every proof rests on, and a restore puts at risk.
+func (w *world) judgeMarks(arrivals []model.Arrival) {
+	named := map[adapters.Mark]int{}
+	for _, a := range arrivals {
+		serial := serialOf(&a.Message)
+		if other, used := named[a.Mark]; used && other != serial && a.Mark != (adapters.Mark{}) {
+			w.fail("messages %d and %d have the same mark", other, serial)
+		}
+		named[a.Mark] = serial
+	}
 }
 
 // tally counts dead letters by who made them.
@@ -61,7 +74,7 @@ func (w *world) readLetters(fates []fate) (t tally) {
 	for _, s := range w.sites {
 		_ = deadletter.Scan(s.running.db, "", func(l deadletter.Letter) bool { // it has not crashed
 			switch serial := serialOf(l.Message); {
-			case l.Reason == deadletter.InDoubt && (w.faults.any(hazards...) || w.faults.any(tornAck)):
+			case l.Reason == deadletter.InDoubt && w.metHazard():
 				fates[serial].inDoubt++
 			case l.Reason == reasons[l.Message.Type]:
 				fates[serial].setAside++
@@ -82,9 +95,12 @@ func (w *world) readLetters(fates []fate) (t tally) {
 	return t
 }
 
+// metHazard says whether there is any cause for doubt.
+func (w *world) metHazard() bool { return w.faults.any(hazards...) || w.faults.any(tornAck) }
+
 // troubled is false for a run in which every level must be exact.
 func (w *world) troubled() bool {
-	return w.faults.any(slices.Concat(stepFaults, timeFaults, hazards)...)
+	return w.faults.any(allFaults...)
 }
 
 // forgetful says whether Ferry may have lost what it had only in memory.
@@ -123,7 +139,7 @@ func (w *world) judgeLosses(fates []fate, books bridge.Books) {
 func (w *world) judgeRepeats(fates []fate) {
 	// The log gives only the number of those that in_doubt decided.
 	unnamed := int(w.decided.Load())
-	if unnamed > 0 && !w.faults.any(hazards...) {
+	if unnamed > 0 && !w.metHazard() {
 		w.fail("%d messages were in doubt with no cause", unnamed)
 	}
 	for _, n := range w.doubted {
@@ -179,7 +195,7 @@ func (w *world) judgeBooks(fates []fate, letters tally, books bridge.Books) {
 	if books.DeadLettered != letters.byBridge {
 		w.fail("the books have %d dead letters, and the store %d", books.DeadLettered, letters.byBridge)
 	}
-	if w.faults.any(hazards...) || w.faults.any(tornAck) || w.level != qos.ExactlyOnce && w.troubled() {
+	if w.metHazard() || w.level != qos.ExactlyOnce && w.troubled() {
 		return
 	}
 	want := bridge.Books{Received: int64(len(fates)) - letters.expiredInQueue, DeadLettered: letters.byBridge, Expired: letters.expiredInBridge}

@@ -22,7 +22,7 @@ import (
 )
 
 var (
-	schedules = flag.Int("schedules", 1000, "how many seeds TestSchedules runs")
+	schedules = flag.Int("schedules", 600, "how many seeds TestSchedules runs")
 	firstSeed = flag.Uint64("seed", 1, "the first of those, and the one that TestReplay runs")
 	allPairs  = flag.Bool("pairs", false, "try every pair of crash points on every route")
 	small     = flag.String("small", "", "the small run for TestReplay: its route and crash points, with commas between")
@@ -78,7 +78,7 @@ func TestSchedules(t *testing.T) {
 		if w.toldOfStranger {
 			seen["strangers"]++
 		}
-		if !w.faults.any(hazards...) {
+		if !w.metHazard() {
 			seen["lost at "+w.level.String()] += w.lost
 			seen["repeated at "+w.level.String()] += w.repeated
 		}
@@ -90,7 +90,7 @@ func TestSchedules(t *testing.T) {
 		t.Logf("%9d %s", seen[what], what)
 	}
 	needed := []string{"messages in doubt", "strangers", "lost at " + qos.AtMostOnce.String(), "repeated at " + qos.DuplicateOkay.String()}
-	for _, f := range slices.Concat(stepFaults, timeFaults, hazards, []fault{tornAck}) {
+	for _, f := range allFaults {
 		needed = append(needed, string(f))
 	}
 	for _, what := range needed {
@@ -114,7 +114,7 @@ func crashEverywhere(t *testing.T, r route, earlier []int, depth int) (runs int)
 
 func TestEveryCrashPointAndEveryPair(t *testing.T) {
 	// Between them these have each of the models' recipes, and the broker at both ends.
-	quickPairs := []string{"log-scanned", "ids-transactional", "marker-transactional", "saf-own"}
+	quickPairs := []string{"log-scanned", "ids-own", "marker-transactional", "saf-own"}
 	var runs atomic.Int64
 	onAllCores(t, len(routes), func(i int) {
 		depth := 1

@@ -84,7 +84,7 @@ func play(s *schedule) *world {
 		w.judge()
 	}
 
-	w.faults.schedule = &schedule{} // no crash point counts from here on
+	w.faults.end()
 	for _, site := range w.sites {
 		site.stop(0)
 	}
@@ -138,7 +138,7 @@ func (w *world) operate() {
 	if doubt == nil || w.random.IntN(2) == 0 { // so that faults also strike while it waits
 		return
 	}
-	if !w.faults.any(hazards...) && !w.faults.any(tornAck) {
+	if !w.metHazard() {
 		w.fail("a doubt with no cause: %s", doubt.Why)
 	}
 	decision := pick(w.random, bridge.Resend, bridge.Skip)
@@ -212,7 +212,7 @@ func (w *world) backUpOrRestore(s *site) {
 // left behind it.
 func (w *world) drain() bool {
 	const poll, retry, limit = 250 * time.Millisecond, 10 * time.Second, 2 * time.Minute
-	for end := time.Now().Add(w.faults.stop()); time.Now().Before(end); {
+	for end := w.faults.stop(); time.Now().Before(end); {
 		w.round(poll)
 	}
 	w.faults.tell("the faults are over")

@@ -65,11 +65,11 @@ func (a Adapter) OpenSource(ctx context.Context, link adapters.Link) (adapters.S
 	if err != nil {
 		return nil, err
 	}
-	s := &source{connection: c}
+	s := &source{connection: c, verb: fetch}
 	s.caps, _ = a.DescribeSource(link)
 	switch Recipe(link.Endpoint.Scheme) {
 	case Log:
-		s.taker = logTaker{c}
+		s.taker, s.verb = logTaker{c}, read
 	case IDs:
 		s.taker = &idTaker{connection: c}
 	default:

@@ -41,6 +41,8 @@ type Broker struct {
 // Arrival is a message that a target has taken.
 type Arrival struct {
 	Message message.Message
+	// Mark is zero below exactly-once.
+	Mark adapters.Mark
 	// Late is set if its link had a newer connection by then, to any queue.
 	Late bool
 }

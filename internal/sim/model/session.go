@@ -19,17 +19,17 @@ type session struct {
 	// held is set if it has joined with a hold.
 	held *bookkeeping
 	// cursor is the id of the last record that it has fetched.
-	cursor  int
-	refused bool
+	cursor        int
+	refused, gone bool
 }
 
 func (s *session) serve() {
 	defer s.socket.Close()
-	for in, open := json.NewDecoder(s.socket), true; open; {
+	for in := json.NewDecoder(s.socket); !s.gone; {
 		var r request
-		open = in.Decode(&r) == nil
+		err := in.Decode(&r)
 		s.broker.mu.Lock()
-		if open {
+		if s.gone = err != nil; !s.gone {
 			a := s.answer(r)
 			s.refused = a.Refusal != ""
 			_ = s.out.Encode(a) // requests that are on their way still take effect
@@ -57,8 +57,8 @@ func (s *session) answer(r request) (a answer) {
 		delete(q.links, r.Link)
 	case join:
 		a = s.join(q, r)
-	case fetch:
-		a = s.fetch(q, r.Limit)
+	case fetch, read:
+		a = s.fetch(q, r)
 	case ack:
 		a = s.ack(q, r)
 	case commit:
@@ -99,14 +99,19 @@ func (s *session) join(q *queue, r request) (a answer) {
 	return a
 }
 
-func (s *session) fetch(q *queue, limit adapters.Limit) (a answer) {
+func (s *session) fetch(q *queue, r request) (a answer) {
 	rest := q.after(s.cursor)
-	for i, bytes := 0, 0; i < min(len(rest), limit.Messages) && bytes < limit.Bytes; i++ {
+	for i, bytes := 0, 0; i < len(rest) && len(a.Records) < r.Limit.Messages && bytes < r.Limit.Bytes; i++ {
+		if other := rest[i].fetchedBy; other != nil && !other.gone {
+			continue
+		} else if r.Verb == fetch {
+			rest[i].fetchedBy = s
+		}
 		rest[i].Deliveries++
 		m := rest[i].decode()
 		a.Records, s.cursor, bytes = append(a.Records, rest[i]), rest[i].ID, bytes+m.Size()
 	}
-	if len(rest) == 0 && !slices.Contains(q.waiting, s) {
+	if len(a.Records) == 0 && !slices.Contains(q.waiting, s) {
 		q.waiting = append(q.waiting, s)
 	}
 	return a
@@ -157,5 +162,5 @@ func (s *session) push(q *queue, r request) (a answer) {
 func (s *session) store(q *queue, link string, item record) {
 	item.Link = link
 	q.add(item)
-	s.broker.arrivals = append(s.broker.arrivals, Arrival{Message: item.decode(), Late: s.broker.latest[link] != s})
+	s.broker.arrivals = append(s.broker.arrivals, Arrival{Message: item.decode(), Mark: item.Mark, Late: s.broker.latest[link] != s})
 }

@@ -22,6 +22,7 @@ type source struct {
 	*connection
 	taker
 	caps adapters.SourceCaps
+	verb verb
 	// fetching is a fetch whose answer has not been given.
 	fetching *call
 }
@@ -31,7 +32,7 @@ func (s *source) Caps() adapters.SourceCaps { return s.caps }
 func (s *source) Receive(ctx context.Context, limit adapters.Limit) (adapters.Delivery, error) {
 	for ctx.Err() == nil {
 		if s.fetching == nil {
-			s.fetching = s.begin(context.WithoutCancel(ctx), request{Verb: fetch, Limit: limit})
+			s.fetching = s.begin(context.WithoutCancel(ctx), request{Verb: s.verb, Limit: limit})
 		}
 		if !s.await(ctx, s.fetching.done) {
 			break

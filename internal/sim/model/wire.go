@@ -25,8 +25,10 @@ const (
 	count  verb = "count"
 	forget verb = "forget"
 	join   verb = "join"
-	fetch  verb = "fetch"
-	ack    verb = "ack"
+	// fetch keeps its records from other connections while this one lasts, and read does not.
+	fetch verb = "fetch"
+	read  verb = "read"
+	ack   verb = "ack"
 	// commit stores all of its records or none, and push stores them one by one.
 	commit verb = "commit"
 	push   verb = "push"
@@ -69,6 +71,7 @@ type record struct {
 	Link           string        `json:",omitempty"`
 	Mark           adapters.Mark `json:",omitzero"`
 	Message        []byte        `json:",omitempty"`
+	fetchedBy      *session
 }
 
 func encode(m *message.Message) []byte {

@@ -70,7 +70,7 @@ var removals = []removal{
 	{"apply writes in the order of their numbers", "internal/linkserver/write.go", "err = turn.wait(s.life, s.link.Timeout+link.PollTime)", "_ = turn"},
 	{"serve receives in the order of their numbers", "internal/linkserver/receive.go", "err = turn.wait(s.life, s.link.Timeout+2*link.PollTime)", "_ = turn"},
 	{"apply no number twice", "internal/linkserver/lane.go", "return nil, errRepeat", "again := make(chan struct{})\nclose(again)\nreturn again, nil"},
-	{"call unapplied only what is", "internal/linkserver/write.go", "c.unapplied = false", ""},
+	{"never call a repeated number unapplied", "internal/linkserver/write.go", "turn, err := s.writes.enter(number)", "c.unapplied = true\nturn, err := s.writes.enter(number)"},
 	{"end what the same journal left behind", "internal/linkserver/recover.go", "_ = rival.end(errReplaced)", ""},
 	{"free an ended session's lock and messages", "internal/linkserver/session.go", "_ = s.local.Close()", ""},
 	{"accept nothing behind an unknown call", "adapters/ferry/lane.go", "if before.err != nil {", "if false {"},
