@@ -28,3 +28,21 @@ func TestARestoreIsNoticedThoughTheProofFitsAnUnansweredBatch(t *testing.T) {
 		p.wantState(bridge.InDoubt, "operator", "restored")
 	})
 }
+
+func TestARestoreFromBeforeTheBridgeBeganIsNoticed(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		w.config.Started = false
+		w.start().kill()
+		backup := w.disk.Copy()
+		w.config.Started = true
+		w.publish("once")
+		p := w.start()
+		settle()
+		p.kill()
+
+		w.disk = backup
+		p = w.start()
+		settle()
+		p.wantState(bridge.InDoubt, "operator", "restored")
+	})
+}

@@ -2,9 +2,18 @@ package journal
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base32"
 
 	"github.com/ferry/ferry/internal/store"
 )
+
+// firstID follows from the store's identity. A backup from before the journal began then
+// knows the proofs of its later self, and does not take them for those of a lost store.
+func firstID(db *store.DB, name string) string {
+	digest := sha256.Sum256([]byte(db.ID() + "/" + name))
+	return base32.StdEncoding.EncodeToString(digest[:])[:26] // as rand.Text gives
+}
 
 // Renew gives a copied journal, which is not open, an identity of its own. It forgets
 // the proofs on its brokers, which stay the original's, and unless keepState is set

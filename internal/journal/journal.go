@@ -68,8 +68,7 @@ func Open(db *store.DB, name string, cache func() store.Usage) (*Journal, error)
 	db.SetUsage(name, j.head.usage())
 	db.SetLetters(name, j.head.Letters)
 	if j.head.ID == "" {
-		// Brokers are told the identity, so it must not be lost in a crash.
-		j.head.ID = rand.Text()
+		j.head.ID = firstID(db, name)
 		err = j.write(func() {})
 	}
 	j.run = j.run&^familyBits | family(j.head.ID)

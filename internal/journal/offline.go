@@ -1,6 +1,8 @@
 package journal
 
 import (
+	"crypto/rand"
+
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/internal/store"
 )
@@ -35,7 +37,7 @@ func Rows(name string) store.Range { return (&Journal{name: name}).rowsAfter(0) 
 // its dead letters stays, since they do.
 func Discard(db *store.DB, name string) error { return discard(db, name, End{}) }
 
-// discard leaves the journal knowing this of its source.
+// discard leaves the journal with a new identity, and knowing this of its source.
 func discard(db *store.DB, name string, source End) error {
 	lease, err := db.Acquire(LeasePrefix + name)
 	if err != nil {
@@ -43,7 +45,7 @@ func discard(db *store.DB, name string, source End) error {
 	}
 	j := &Journal{db: db, name: name}
 	before, _ := readHead(db, name) // a damaged one can be discarded too
-	h := head{Letters: before.Letters, Source: source}
+	h := head{ID: rand.Text(), Letters: before.Letters, Source: source}
 	err = db.Commit(store.Change{
 		Lease: lease, Puts: []store.Put{h.put(name)},
 		Deletes: []store.Range{j.rowsAfter(0), store.Prefix(j.runPrefix()), store.Only(j.suspectsKey())},

@@ -10,7 +10,7 @@ import (
 	"github.com/ferry/ferry/qos"
 )
 
-// ID is the journal's random identity.
+// ID is the journal's identity, which only its copies share.
 func (j *Journal) ID() string {
 	j.mu.Lock()
 	defer j.mu.Unlock()
