@@ -67,6 +67,9 @@ func (w *world) bridgeName() string {
 }
 
 func (w *world) addBridge(p *process) error {
+	if !w.defined {
+		return nil
+	}
 	const minRetry, maxRetry = 200 * time.Millisecond, time.Second
 	s, target := w.present, endpoint(w.target, targetAddress, w.present.queue)
 	if w.source == imported {

@@ -169,8 +169,8 @@ func (w *world) judgeRepeats(fates []fate) {
 // judgeOrder looks at each message's first arrival.
 func (w *world) judgeOrder(fates []fate, arrivals []model.Arrival) {
 	unnamed := int(w.decided.Load())
-	// A restore has the source give again what went missing at the first try.
-	rewinds := w.goneInRestore != nil && w.level == qos.AtMostOnce
+	// With no proof to stop it, a restored source gives again what went missing at the first try.
+	rewinds := w.goneInRestore != nil && w.level != qos.ExactlyOnce
 	newest, seen := -1, map[int]bool{}
 	for _, a := range arrivals {
 		serial := serialOf(&a.Message)
@@ -178,8 +178,9 @@ func (w *world) judgeOrder(fates []fate, arrivals []model.Arrival) {
 		case seen[serial], w.doubted[serial] > 0, fates[serial].inDoubt > 0:
 		case serial > newest:
 			newest = serial
-		case a.Late && (w.usedLevels[qos.AtMostOnce] || w.usedLevels[qos.DuplicateOkay] && a.Message.Type == perishable):
-			// A stated limit. At duplicate-okay it is sent again in its turn, unless it has expired.
+		case a.Late && w.usedLevels[qos.AtMostOnce]: // a stated limit
+		case a.Late && w.usedLevels[qos.DuplicateOkay] && (a.Message.Type == perishable || w.goneInRestore[serial]):
+			// The same limit. Any other message is sent again in its turn, so that the late one is a repeat.
 		case rewinds:
 			newest, rewinds = serial, false
 		case unnamed > 0:

@@ -75,7 +75,7 @@ func (n *network) connect(owner *process, address string) *socket {
 	if l == nil || owner.isDead() || l.owner.isDead() || time.Now().Before(n.downUntil[address]) {
 		return nil
 	}
-	latency := n.latency * time.Duration(1+n.faults.draw("latency to "+address, 2))
+	latency := n.latency * time.Duration(1+n.faults.draw("latency to "+address, 3))
 	client := &socket{network: n, owner: owner, address: address, step: "a request to " + address, latency: latency, wake: make(chan struct{}, 1)}
 	server := &socket{network: n, owner: l.owner, address: address, step: "an answer from " + address, latency: latency, wake: make(chan struct{}, 1)}
 	client.peer, server.peer, client.dialled = server, client, true
@@ -174,9 +174,9 @@ func (s *socket) Write(data []byte) (int, error) {
 	case stall:
 		s.post(data, delay)
 	case echo:
-		s.post(data, 0)
+		s.post(data, 3*n.latency) // so that either may come first
 		if again := n.connect(nil, s.address); again != nil {
-			again.post(data, time.Duration(n.faults.draw("echo", 3))*n.latency)
+			again.post(data, time.Duration(n.faults.draw("echo", 6))*n.latency)
 			again.shut(delay)
 		}
 	default:

@@ -3,8 +3,6 @@ package sim
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/ferry/ferry/bridge"
@@ -49,6 +47,10 @@ type schedule struct {
 	quota int64
 	// rounds is how often messages are published and faults may strike between steps.
 	rounds int
+	// undefined is how many of those pass before a reload adds the bridge.
+	undefined int
+	// hesitation is how many rounds the operator lets pass, on average, before a decision.
+	hesitation int
 	// odd is the share of messages that are not plain.
 	odd      float64
 	perMille map[fault]int
@@ -102,6 +104,7 @@ func newSchedule(seed uint64) *schedule {
 		s.perMille[hazard] = 150
 		s.perMille[blackout] *= 3
 	}
+	s.undefined, s.hesitation = pick(random, 0, 0, 0, 6), pick(random, 1, 12)
 	s.perMille[tornAck] = s.perMille[lostProof] / 2
 	return s
 }
@@ -131,7 +134,11 @@ func (s *schedule) isSmall() bool { return s.crashAt != nil }
 func (s *schedule) replay() string {
 	const command = "replay it with: go test ./internal/sim -cpu 1 -count 50 -failfast -run Replay "
 	if s.isSmall() {
-		return command + "-small " + strings.Join(slices.Insert(strings.Fields(strings.Trim(fmt.Sprint(s.crashAt), "[]")), 0, s.route.String()), ",")
+		words := fmt.Sprint(command, "-small ", s.route)
+		for _, step := range s.crashAt {
+			words += fmt.Sprint(",", step)
+		}
+		return words
 	}
 	return fmt.Sprint(command, "-seed ", s.seed)
 }

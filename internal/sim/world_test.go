@@ -31,6 +31,7 @@ type world struct {
 	from, to     *model.Broker
 	servers      sync.WaitGroup
 
+	defined bool
 	present settings
 	// usedLevels has every level that the bridge has been given.
 	usedLevels      map[qos.Level]bool
@@ -57,7 +58,7 @@ type world struct {
 // play runs a schedule, in a synctest bubble.
 func play(s *schedule) *world {
 	w := &world{
-		schedule: s, random: rand.New(rand.NewPCG(s.seed, 1)), present: s.settings,
+		schedule: s, random: rand.New(rand.NewPCG(s.seed, 1)), present: s.settings, defined: s.undefined == 0,
 		usedLevels: map[qos.Level]bool{s.level: true}, doubted: map[int]int{},
 		faults: &faults{schedule: s, began: time.Now(), streams: map[string]*rand.Rand{}, struck: map[fault]int{}},
 	}
@@ -73,7 +74,11 @@ func play(s *schedule) *world {
 	if s.isSmall() {
 		w.write(plain, plain, oversize, plain)
 	}
-	for range s.rounds {
+	for round := range s.rounds {
+		if !w.defined && round == s.undefined {
+			w.defined = true
+			w.reload()
+		}
 		if w.random.IntN(3) > 0 {
 			w.writeSome()
 		}
@@ -129,13 +134,13 @@ func (w *world) round(d time.Duration) {
 // operate reads the books, and decides what is in doubt.
 func (w *world) operate() {
 	p := w.shop.up()
-	if p == nil {
+	if p == nil || !w.defined {
 		return
 	}
 	w.checkBalance(p)
 	b := p.engine.Bridge(w.bridgeName())
 	doubt := b.Doubt()
-	if doubt == nil || w.random.IntN(2) == 0 { // so that faults also strike while it waits
+	if doubt == nil || w.random.IntN(1+w.hesitation) > 0 { // so that faults also strike while it waits
 		return
 	}
 	if !w.metHazard() {
