@@ -46,7 +46,7 @@ func (w *world) judge() {
 	books := w.shop.running.engine.Bridge(w.bridgeName()).Status().Books
 	w.judgeLosses(fates, books)
 	w.judgeRepeats(fates)
-	w.judgeOrder(fates, arrivals)
+	w.judgeOrder(fates, arrivals, books)
 	w.judgeBooks(fates, letters, books)
 	w.judgeStores()
 }
@@ -167,8 +167,13 @@ func (w *world) judgeRepeats(fates []fate) {
 }
 
 // judgeOrder looks at each message's first arrival.
-func (w *world) judgeOrder(fates []fate, arrivals []model.Arrival) {
-	unnamed := int(w.decided.Load())
+func (w *world) judgeOrder(fates []fate, arrivals []model.Arrival, books bridge.Books) {
+	unnamed := w.decided.Load()
+	if w.usedLevels[qos.DuplicateOkay] && w.usedLevels[qos.AtMostOnce] {
+		// The second level gives up on what the first left unanswered, and the source may
+		// still have that. It then arrives late, as the limit says.
+		unnamed += books.Unconfirmed
+	}
 	// With no proof to stop it, a restored source gives again what went missing at the first try.
 	rewinds := w.goneInRestore != nil && w.level != qos.ExactlyOnce
 	newest, seen := -1, map[int]bool{}
