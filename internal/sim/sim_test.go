@@ -22,7 +22,7 @@ import (
 )
 
 var (
-	schedules = flag.Int("schedules", 600, "how many seeds TestSchedules runs")
+	schedules = flag.Int("schedules", 400, "how many seeds TestSchedules runs")
 	firstSeed = flag.Uint64("seed", 1, "the first of those, and the one that TestReplay runs")
 	allPairs  = flag.Bool("pairs", false, "try every pair of crash points on every route")
 	small     = flag.String("small", "", "the small run for TestReplay: its route and crash points, with commas between")

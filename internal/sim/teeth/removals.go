@@ -49,7 +49,7 @@ var removals = []removal{
 	// Noticing a restored store.
 	{"stop at a mark that this store never issued", "bridge/recover.go", "case harmless && !j.Related(mark):", "case harmless || true:"},
 	{"stop at a mark beyond an entry that waits", "bridge/recover.go", "proof.Routed || !j.WaitsThrough(mark.Number)", "true"},
-	{"draw a new run at each opening", "internal/journal/journal.go", "rand.Read(run[:])", ""},
+	{"draw a new run at each opening", "internal/journal/journal.go", "rand.Read(run[:])", "rand.Read(nil)"},
 	{"tie a first journal to its store", "internal/journal/journal.go", "firstID(db, name)", "rand.Text()"},
 	{"stop at a proof that has gone back", "internal/localend/end.go", "case held.Number < checkpoint.Last.Number && !checkpoint.TakeOver:", "case false:"},
 
