@@ -105,7 +105,7 @@ func newSchedule(seed uint64) *schedule {
 		s.perMille[blackout] *= 3
 	}
 	s.undefined, s.hesitation = pick(random, 0, 0, 0, 6), pick(random, 1, 12)
-	s.perMille[tornAck] = s.perMille[lostProof] / 2
+	s.perMille[tornAck] = 2 * s.perMille[lostProof]
 	return s
 }
 
