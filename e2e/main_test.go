@@ -13,6 +13,7 @@ import (
 
 	_ "github.com/ferry/ferry/internal/cli" // so that a change to Ferry ends a cached result
 	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
+	"github.com/ferry/ferry/internal/testpeer/pgpeer"
 	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
 )
 
@@ -41,6 +42,7 @@ func buildAndRun(m *testing.M) int {
 	// These tests mostly wait. The command line is parsed later, and wins.
 	_ = flag.Set("test.parallel", "4")
 	defer rabbitpeer.Stop()
+	defer pgpeer.Stop()
 	defer activemqpeer.Stop()
 	return m.Run()
 }
