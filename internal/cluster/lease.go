@@ -55,6 +55,7 @@ func (m *Member) renew(spareUntil time.Time) error {
 	if err != nil {
 		return err
 	}
+	m.database.ServeUntil(asked.Add(m.Lease))
 	members := make([]*peer, len(survey.Members))
 	for i, row := range survey.Members {
 		members[i] = m.readPeer(row, last.member(row.Name))

@@ -26,16 +26,24 @@ const (
 
 type work func(context.Context, *pgx.Conn) error
 
+// within bounds a call. Only a renewal may outlast the term, which it is there to extend.
+func (s *Store) within(pool *pgxpool.Pool, limit time.Duration) (context.Context, context.CancelFunc) {
+	if pool == s.renewals {
+		return context.WithTimeout(context.Background(), limit)
+	}
+	return context.WithTimeout(s.term.context(), limit)
+}
+
 // use does work on one of the pool's connections, within limit.
 func (s *Store) use(pool *pgxpool.Pool, limit time.Duration, do work) error {
-	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	ctx, cancel := s.within(pool, limit)
 	defer cancel()
 	return s.explain(s.borrow(ctx, pool, do))
 }
 
 // repeatable is use for work that may be done twice. It hides a stale connection.
 func (s *Store) repeatable(pool *pgxpool.Pool, limit time.Duration, do work) error {
-	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	ctx, cancel := s.within(pool, limit)
 	defer cancel()
 	broke := false
 	err := s.borrow(ctx, pool, func(ctx context.Context, conn *pgx.Conn) error {
@@ -101,7 +109,7 @@ func (s *Store) explain(err error) error {
 	}
 	refusal, answered := errors.AsType[*pgconn.PgError](err)
 	if !answered {
-		if errors.Is(err, context.DeadlineExceeded) {
+		if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
 			return passing{fmt.Errorf("%s cannot be reached: it gave no answer in time", s.where)}
 		}
 		if failed, ok := errors.AsType[*pgconn.ConnectError](err); ok {

@@ -226,3 +226,17 @@ func TestCommitsOutlastACrashAndStaleConnectionsFailOnceAtMost(t *testing.T) {
 		t.Errorf("stored %q", got)
 	}
 }
+
+func TestTheEndOfATermBreaksOffAllButRenewals(t *testing.T) {
+	s, lease, proxy := behindProxy(t, pgpeer.URL(t), time.Hour)
+	proxy.Silence()
+	s.ServeUntil(time.Now().Add(short))
+	wantAway(t, s.Commit(put(lease, "late")))
+	proxy.Up()
+	_, err := s.Acquire("other")
+	wantAway(t, err)
+	must(s.Renew("a", long, nil))
+	s.ServeUntil(time.Now().Add(time.Hour))
+	wantFenced(t, s.Commit(put(lease)))
+	check(s.Commit(put(must(s.Acquire("l")))))
+}

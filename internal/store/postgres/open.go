@@ -40,6 +40,7 @@ type Store struct {
 	timeout time.Duration
 	// renewals has one connection, so that Renew waits for nothing else.
 	pool, renewals *pgxpool.Pool
+	term           term
 
 	mu sync.Mutex // guards doubts
 	// doubts are the leases of the commits that may yet land.
@@ -55,6 +56,7 @@ func Open(url string, password func() (string, error), timeout time.Duration) (*
 		return nil, err
 	}
 	s := &Store{where: describe(config.ConnConfig), token: rand.Text(), timeout: timeout, doubts: map[store.Lease]bool{}}
+	s.term.life = context.Background()
 	single := config.Copy()
 	config.MaxConns, single.MaxConns = poolSize, 1
 	if s.pool, err = pgxpool.NewWithConfig(context.Background(), config); err != nil {
