@@ -99,7 +99,8 @@ func Join(ctx context.Context, options Options) (*Member, error) {
 			return m, nil
 		case taken && time.Since(takenSince) > 2*m.Lease:
 			return nil, errors.Join(fmt.Errorf("a member called %s is running already; give each member a name of its own", m.Name), m.closeDatabase())
-		case !taken && !errors.Is(err, postgres.ErrAway) && !errors.Is(err, store.ErrFenced):
+		case errors.Is(err, store.ErrFenced): // by a member that is founding the cluster too
+		case !taken && !errors.Is(err, postgres.ErrAway):
 			return nil, errors.Join(err, m.closeDatabase())
 		case err.Error() != said:
 			said = err.Error()
