@@ -87,9 +87,9 @@ func TestClusterMemberHandsOverAtSIGTERM(t *testing.T) {
 	t.Parallel()
 	source, target := classic.open(t), limits.open(t)
 	c := newCrew(t, pgpeer.Shared(t), longLease, "queues: {q: {distribution: distributed}}", "bridges:", bridge(theBridge, source, target, "qos: exactly-once"))
-	c.start("a", "b")
-	leaving := c.holder(theBridge)
-	staying := c.besides(leaving)
+	members := c.start("a", "b")
+	leaving, staying := members[0], members[1]
+	leaving.command(0, "cluster", "migrate", theBridge, leaving.name)
 	source.publish(2000)
 	for range 6 {
 		must(t, leaving.app().send("q", "m"))

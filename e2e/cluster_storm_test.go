@@ -143,7 +143,9 @@ func (s *crewStorm) awaitTakeover(victim *member) {
 	s.besides(victim).awaitView("all work taken from "+victim.name, func(v clusterView) bool {
 		return v.state(victim.name) == "lost" && len(v.Warnings) == 0
 	})
-	bridged, drained := s.target.count(), s.stream.count()
+	s.feeding.Lock()
+	bridged, drained := len(s.source.published), s.stream.count() // beyond anything in its journal
+	s.feeding.Unlock()
 	await(s.t, "the bridges to move without "+victim.name, func() bool { return s.target.count() > bridged && s.stream.count() > drained })
 }
 
