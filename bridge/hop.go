@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/imported"
 	"github.com/ferry/ferry/internal/journal"
 )
 
@@ -76,7 +77,7 @@ func (b *Bridge) runHop(alive, running context.Context, j *journal.Journal, s *s
 			b.update(func() { b.holdFor(doubt) })
 			delays.Reset()
 		case interrupted, errors.Is(err, errSmaller):
-		case errors.Is(err, adapters.ErrLocked), errors.Is(err, adapters.ErrFull):
+		case errors.Is(err, adapters.ErrLocked), errors.Is(err, adapters.ErrFull), errors.Is(err, imported.ErrAway):
 			b.waitToRetry(running, j, s, err, min(standbyRetry, b.config.Reconnect.Min))
 		default:
 			b.waitToRetry(running, j, s, err, delays.NextBackOff())

@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -29,6 +30,7 @@ type Transaction struct {
 	Inside bool
 	// Joint is for Ferry's own use. If set, it commits the transaction's writes in the
 	// store's place, together with those of other brokers. This one writes nothing meanwhile.
+	// If it fails, the Acks stay as they were.
 	Joint func(store.Change) error
 }
 
@@ -148,6 +150,14 @@ func (s *Session) submit(ctx context.Context, t Transaction, mayRunAhead bool) (
 	}
 	if c.unheard {
 		return func() error { return nil }, nil
+	}
+	if t.Joint != nil {
+		return sync.OnceValue(func() error {
+			if c.wait() != nil {
+				relist(c.removals)
+			}
+			return c.err
+		}), nil
 	}
 	return c.wait, nil
 }

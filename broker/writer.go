@@ -31,7 +31,8 @@ type change struct {
 	relay *Session
 	// unheard is set if nobody waits for the outcome.
 	unheard bool
-	// joint, if set, commits it, and no other change shares that commit.
+	// joint, if set, commits it, and no other change shares that commit. If that fails,
+	// its removals stay in hand.
 	joint func(store.Change) error
 
 	bytes int64
@@ -249,7 +250,7 @@ func (b *Broker) announce(p *plan, group []*change) {
 		for _, r := range c.removals {
 			if p.included[c] {
 				removed = append(removed, r.hold)
-			} else {
+			} else if c.joint == nil {
 				returned = append(returned, r.hold)
 			}
 		}

@@ -44,3 +44,8 @@ groups:
         expr: delta(ferry_dead_letters[15m]) > 0
         labels: {severity: warning}
         annotations: {summary: "Ferry at {{ $labels.instance }} has set messages aside; see ferry dead list"}
+      - alert: FerryClusterNeedsAnOperator
+        expr: ferry_cluster_database_up == 0 or ferry_cluster_warnings > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "The cluster of {{ $labels.instance }} is in trouble; see ferry cluster status"}

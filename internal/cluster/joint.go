@@ -44,10 +44,11 @@ func (v *visit) submit() error {
 	if err != nil {
 		return err
 	}
-	v.forget()
-	if v.Op == "prepare" {
+	if v.Op == "submit" {
+		v.forget()
+	} else {
 		done := make(chan error, 1)
-		go func(wait func() error) { done <- wait() }(wait)
+		go func() { done <- wait() }()
 		select {
 		case change := <-planned:
 			v.answer.Change = &change
@@ -58,7 +59,9 @@ func (v *visit) submit() error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.guest.waits[v.Request.Call] = func(outcome Outcome) error {
-		told <- outcome
+		if told <- outcome; outcome == Landed {
+			v.forget()
+		}
 		return wait()
 	}
 	return nil
@@ -92,7 +95,7 @@ func (v *visit) wait() error {
 }
 
 // commitJointly is the client's side. The shares are sorted by post, or two transactions
-// could wait for each other. It says whether the acks are gone from their sessions.
+// could wait for each other. Unless it has begun, nothing has changed.
 func (s *session) commitJointly(ctx context.Context, shares []*share) (begun bool, err error) {
 	var changes []store.Change
 	var prepared []*share
@@ -112,9 +115,9 @@ func (s *session) commitJointly(ctx context.Context, shares []*share) (begun boo
 			err = failure(broker.ErrFull, "%s takes no more just now; try again", sh.Post)
 		}
 		if err != nil {
-			return begun || len(sh.Tickets) > 0 && (isLost(err) || errors.Is(err, broker.ErrRepeated)), harmless(err)
+			return false, harmless(err)
 		}
-		if begun = begun || len(sh.Tickets) > 0; answer.Change != nil {
+		if answer.Change != nil {
 			changes, prepared = append(changes, *answer.Change), append(prepared, sh)
 		}
 	}
@@ -125,7 +128,7 @@ func (s *session) commitJointly(ctx context.Context, shares []*share) (begun boo
 	case err == nil:
 		outcome = Landed
 	case errors.Is(err, store.ErrFenced):
-		return begun, errMoved
+		return false, errMoved
 	default:
 		outcome = Unknown
 	}

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ferry/ferry/internal/deadletter"
+	"github.com/ferry/ferry/internal/imported"
 	"github.com/ferry/ferry/internal/journal"
 	"github.com/ferry/ferry/internal/post"
 	"github.com/ferry/ferry/internal/store"
@@ -42,7 +43,9 @@ type partKeys struct {
 // partFault counts as store.ErrFenced, since another broker will go on.
 type partFault struct{ error }
 
-func (partFault) Is(target error) bool { return target == store.ErrFenced }
+func (partFault) Is(target error) bool {
+	return target == store.ErrFenced || target == imported.ErrAway
+}
 
 func (k *partKeys) fail(err error) error {
 	if k.fault.CompareAndSwap(nil, &partFault{err}) {

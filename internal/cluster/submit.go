@@ -57,6 +57,9 @@ func (s *session) submit(ctx context.Context, t broker.Transaction, shares []*sh
 		done := make(chan error, 1)
 		go func() {
 			_, err := shares[0].branch.call(context.Background(), &Request{Op: "wait", Number: shares[0].Call})
+			if errors.Is(err, errMoved) {
+				err = errUnanswered // it had been accepted
+			}
 			done <- s.outcome(t, err)
 		}()
 		return sync.OnceValue(func() error { return <-done }), nil

@@ -11,6 +11,7 @@ import (
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/deadletter"
+	"github.com/ferry/ferry/internal/imported"
 	"github.com/ferry/ferry/internal/post"
 	"github.com/ferry/ferry/internal/store"
 )
@@ -120,17 +121,17 @@ func (all *Messages) GobDecode(data []byte) error {
 
 var (
 	// errUnavailable is a broker.ErrClosed: nothing was stored, and a later try may work.
-	errUnavailable = failure(broker.ErrClosed, "the cluster cannot do that now")
+	errUnavailable = failure(errors.Join(broker.ErrClosed, imported.ErrAway), "the cluster cannot do that now")
 	errStopping    = failure(errUnavailable, "Ferry is stopping")
 	// errMoved also says that nothing was done, and that the session there has ended.
 	errMoved = failure(errUnavailable, "the destination is moving to another member")
 	// errUnanswered is a call that may have been carried out.
-	errUnanswered = errors.New("the member that holds the destination did not answer")
+	errUnanswered = failure(imported.ErrAway, "the member that holds the destination did not answer")
 )
 
 // kinds are the errors that keep their identity in an Answer, the narrowest first.
 var kinds = []error{
-	nil, errMoved, errUnavailable, context.Canceled, context.DeadlineExceeded,
+	nil, errMoved, errUnavailable, imported.ErrAway, context.Canceled, context.DeadlineExceeded,
 	broker.ErrInvalid, broker.ErrNotFound, broker.ErrTooLarge, broker.ErrFull, broker.ErrPaused,
 	broker.ErrInUse, broker.ErrSettled, broker.ErrRepeated, broker.ErrClosed,
 }

@@ -3,6 +3,8 @@
 package imported
 
 import (
+	"errors"
+
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/internal/store"
@@ -11,6 +13,10 @@ import (
 
 // Prefix begins the name of an imported destination's bridge.
 const Prefix = "saf."
+
+// ErrAway is wrapped by the failures of a cluster's destination that is between two members.
+// The bridge tries again soon, whatever its reconnect delays are.
+var ErrAway = errors.New("the destination is on the move")
 
 // Rules are those of an imported destination's bridge, which takes exactly once at
 // every level.

@@ -58,20 +58,17 @@ func TestATransactionAcrossMembersIsAllOrNone(t *testing.T) {
 	w := startCrew(t, "queues: {d: {distribution: distributed}, in: {placement: {members: [a]}}, small: {placement: {members: [b]}, quota: {messages: 1}, send_timeout: 0s}}")
 	w.c.send("queues/in", "x")
 	w.c.send("queues/small", "full")
-	transaction := func() string {
-		return fmt.Sprintf(`POST /v1/transactions {"acks": [%q], "sends": [{"queue": "d", "messages": %s}, {"queue": "small", "messages": [{"body": "y"}]}]}`,
-			w.c.receive("queues/in", "wait=20s").Receipt, round("1"))
-	}
-	w.b.want(429, "quota", transaction())
+	transaction := fmt.Sprintf(`POST /v1/transactions {"acks": [%q], "sends": [{"queue": "d", "messages": %s}, {"queue": "small", "messages": [{"body": "y"}]}]}`,
+		w.c.receive("queues/in", "wait=20s").Receipt, round("1"))
+	w.b.want(429, "quota", transaction)
 	w.a.want(200, `"messages":0,`, "GET /v1/queues/d")
 	w.a.expect("small", "full")
 
-	again := transaction()
 	w.a.key, w.b.key = "once", "once"
-	w.b.want(200, "ids", again)
+	w.b.want(200, "ids", transaction)
 	w.a.must(w.c.Close())
 	w.settle(w.a, w.b)
-	w.a.want(200, `"repeated":true`, again)
+	w.a.want(200, `"repeated":true`, transaction)
 	w.a.expect("in")
 	w.a.expect("small", "y")
 	w.a.expectRounds("queues/d", "", "1")

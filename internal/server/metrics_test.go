@@ -7,8 +7,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/ferry/ferry/internal/api"
+	"github.com/ferry/ferry/internal/metrics"
 )
 
 // scrapeOneOfEach reads the health port's metrics, which need no login.
@@ -40,7 +44,10 @@ func TestMetricsAreConventionalAndHoldNoSecret(t *testing.T) {
 }
 
 func TestAlertsNameOnlyMetricsAndStatesThatExist(t *testing.T) {
-	text := scrapeOneOfEach(t)
+	member := httptest.NewRecorder()
+	gatherer := metrics.New(func() metrics.Moment { return metrics.Moment{Cluster: &api.Cluster{}} })
+	promhttp.HandlerFor(gatherer, promhttp.HandlerOpts{}).ServeHTTP(member, httptest.NewRequest("GET", metricsPath, nil))
+	text := scrapeOneOfEach(t) + member.Body.String()
 	var file struct {
 		Groups []struct {
 			Rules []struct{ Alert, Expr string }
