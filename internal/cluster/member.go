@@ -185,7 +185,7 @@ func (m *Member) Stop() {
 // Close hands everything over at once. Stop the bridges first.
 func (m *Member) Close() error {
 	if m.life.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // it is closed already
 	}
 	m.Stop()
 	var closing sync.WaitGroup

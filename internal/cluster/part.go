@@ -86,14 +86,15 @@ func (p *part) options() (options broker.Options, errorQueues []broker.Destinati
 		return s
 	}
 	options = broker.Options{AutoCreate: all.AutoCreate, Logger: p.member.Log, Destinations: map[broker.Destination]broker.Settings{}}
-	if settings, declared := all.Destinations[wholeOf(own)]; !isPart {
+	switch settings, declared := all.Destinations[wholeOf(own)]; {
+	case !isPart:
 		options.Destinations = maps.Clone(all.Destinations)
 		options.QueueDefaults, options.TopicDefaults = new(adapt(*all.QueueDefaults)), all.TopicDefaults
-	} else if declared {
+	case declared:
 		options.Destinations[own] = adapt(settings)
-	} else if own.Topic {
+	case own.Topic:
 		options.TopicDefaults = new(adapt(*all.TopicDefaults))
-	} else {
+	default:
 		options.QueueDefaults = new(adapt(*all.QueueDefaults))
 	}
 	// Whatever is to become of a message there is for its destination to decide.

@@ -82,8 +82,8 @@ func (w *worker) round() (busy bool, err error) {
 		w.Log.Warn("work has been lost, and is taken up afresh here or elsewhere", "posts", len(lost))
 		return true, w.giveUp(lost, lost)
 	}
-	if w.Trouble() != nil {
-		return false, nil
+	if err := w.Trouble(); err != nil {
+		return false, err
 	}
 	for _, step := range []func(*view) (bool, error){w.revise, w.shape, w.shift} {
 		if changed, err := step(v); err != nil {

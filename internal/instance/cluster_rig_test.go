@@ -36,11 +36,11 @@ func startCrew(t *testing.T, lines ...string) *crew {
 	return w
 }
 
-func (w *crew) join(name string, lines ...string) *rig {
+func (w *crew) join(name string) *rig {
 	port := testnet.Ports(w.t)
 	r := &rig{t: w.t, dir: w.t.TempDir(), address: testnet.Address(port), closed: testnet.Address(port + 1)}
 	r.head = fmt.Sprintf("name: %s\nlisten: {http: %q, stomp: %q}\nstore: {url: %q}\ncluster: {name: test, lease: 30s}", name, r.address, testnet.Address(port+2), w.url)
-	r.configure(slices.Concat(w.lines, lines)...)
+	r.configure(w.lines...)
 	r.start()
 	w.t.Cleanup(func() { r.must(r.Close()) })
 	return r
