@@ -40,6 +40,14 @@ func (s *crewStorm) faults() []crewFault {
 	pastTheLease := func(heal func(*member)) func(*member) {
 		return func(m *member) { s.awaitTakeover(m); heal(m) }
 	}
+	// The member returns while the others are taking its work.
+	untilLost := func(heal func(*member)) func(*member) {
+		return func(m *member) {
+			s.besides(m).awaitView(m.name+" lost", func(v clusterView) bool { return v.state(m.name) == "lost" })
+			time.Sleep(time.Duration(s.random.IntN(200)) * time.Millisecond)
+			heal(m)
+		}
+	}
 	briefly := func(heal func(*member)) func(*member) {
 		return func(m *member) { time.Sleep(time.Duration(100+s.random.IntN(900)) * time.Millisecond); heal(m) }
 	}
@@ -47,10 +55,12 @@ func (s *crewStorm) faults() []crewFault {
 	return []crewFault{
 		{"kill", 1, 12, kill, pastTheLease((*member).launch)},
 		{"kill and start at once", 1, 8, kill, (*member).launch},
-		{"freeze", 1, 4, (*member).freeze, pastTheLease((*member).thaw)},
+		{"freeze", 1, 3, (*member).freeze, pastTheLease((*member).thaw)},
+		{"freeze for the lease", 0, 3, (*member).freeze, untilLost((*member).thaw)},
 		{"cut", 0, 3, cut, pastTheLease(mend)},
 		{"short cut", 1, 3, cut, briefly(mend)},
 		{"silence", 1, 3, silence, pastTheLease(mend)},
+		{"silence for the lease", 0, 2, silence, untilLost(mend)},
 		{"short silence", 0, 3, silence, briefly(mend)},
 		{"database restart", 1, 2, func(*member) { s.database.Stop() }, restart},
 		{"database crash", 1, 2, func(*member) { s.database.Kill() }, restart},
