@@ -26,35 +26,38 @@ const (
 
 type work func(context.Context, *pgx.Conn) error
 
-// use does work on one of the pool's connections, within limit.
+// use does work on one of the pool's connections, and gives up after a silence of limit.
 func (s *Store) use(pool *pgxpool.Pool, limit time.Duration, do work) error {
-	ctx, cancel := context.WithTimeout(context.Background(), limit)
-	defer cancel()
-	return s.explain(s.borrow(ctx, pool, do))
+	ctx, dog, stop := watch(context.Background(), limit)
+	defer stop()
+	return s.explain(s.borrow(ctx, dog, pool, do))
 }
 
 // repeatable is use for work that may be done twice. It hides a stale connection.
-func (s *Store) repeatable(pool *pgxpool.Pool, limit time.Duration, do work) error {
-	ctx, cancel := context.WithTimeout(context.Background(), limit)
-	defer cancel()
+func (s *Store) repeatable(pool *pgxpool.Pool, do work) error {
+	ctx, dog, stop := watch(context.Background(), s.timeout)
+	defer stop()
 	broke := false
-	err := s.borrow(ctx, pool, func(ctx context.Context, conn *pgx.Conn) error {
+	err := s.borrow(ctx, dog, pool, func(ctx context.Context, conn *pgx.Conn) error {
 		defer func() { broke = conn.IsClosed() }()
 		return do(ctx, conn)
 	})
 	if err != nil && broke && ctx.Err() == nil {
-		err = s.borrow(ctx, pool, do)
+		err = s.borrow(ctx, dog, pool, do)
 	}
 	return s.explain(err)
 }
 
-func (s *Store) borrow(ctx context.Context, pool *pgxpool.Pool, do work) error {
+func (s *Store) borrow(ctx context.Context, dog *watchdog, pool *pgxpool.Pool, do work) error {
 	conn, err := pool.Acquire(ctx)
 	if err != nil {
 		return err
 	}
 	defer conn.Release()
+	line := lineOf(conn.Conn())
+	line.dog.Store(dog)
 	err = do(ctx, conn.Conn())
+	line.dog.Store(nil)
 	if conn.Conn().IsClosed() {
 		conn.Hijack() // or the pool would wait for a goodbye over a dead link
 	} else if sqlState(err) != readOnly {
@@ -101,7 +104,7 @@ func (s *Store) explain(err error) error {
 	}
 	refusal, answered := errors.AsType[*pgconn.PgError](err)
 	if !answered {
-		if errors.Is(err, context.DeadlineExceeded) {
+		if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 			return passing{fmt.Errorf("%s cannot be reached: it gave no answer in time", s.where)}
 		}
 		if failed, ok := errors.AsType[*pgconn.ConnectError](err); ok {

@@ -49,6 +49,14 @@ func configure(address string, password func() (string, error), timeout time.Dur
 	if config.ConnConfig.RuntimeParams["application_name"] == "" {
 		config.ConnConfig.RuntimeParams["application_name"] = "ferry"
 	}
+	dial := config.ConnConfig.DialFunc
+	config.ConnConfig.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return &line{Conn: conn}, nil
+	}
 	if password != nil {
 		config.BeforeConnect = func(_ context.Context, c *pgx.ConnConfig) (err error) {
 			if c.Password, err = password(); err != nil {

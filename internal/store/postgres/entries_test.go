@@ -129,6 +129,16 @@ func TestPlansMadeForAnEmptyTableTouchFewRowsOfAFullOne(t *testing.T) {
 	}
 }
 
+func TestDeletedRowsAreVacuumedWithoutWaitingForTheServer(t *testing.T) {
+	url := pgpeer.URL(t)
+	s := open(t, url, long)
+	lease := must(s.Acquire("l"))
+	for range 17 {
+		check(s.Commit(store.Change{Lease: lease, Puts: []store.Put{{Key: "k", Value: make([]byte, 1<<20)}}}))
+	}
+	await(t, pgpeer.Connect(t, url), `SELECT vacuum_count = 1 FROM pg_stat_user_tables WHERE relname = 'ferry_entries'`)
+}
+
 // BenchmarkJournal writes as a bridge does: a row and a head, and an older row goes.
 func BenchmarkJournal(b *testing.B) {
 	for _, size := range []int{1 << 10, 64 << 10, 256 << 10, 1 << 20} {

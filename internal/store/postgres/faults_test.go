@@ -97,7 +97,7 @@ func TestARequestWithoutItsEndKeepsNoLock(t *testing.T) {
 	frozen, watcher := must(pgpeer.Connect(t, url).PgConn().Hijack()), pgpeer.Connect(t, url)
 	defer func(conn net.Conn) { _ = conn.Close() }(frozen.Conn)
 	for _, call := range []string{
-		`ferry_commit('{l}', '{1}', NULL, NULL, NULL, '{k}', '{v}')`, `ferry_fence('{l}', '{1}')`,
+		`ferry_commit('{l}', '{1}', NULL, NULL, NULL, '{k}', '{v}', NULL, NULL)`, `ferry_fence('{l}', '{1}')`,
 		`ferry_renew('b', 'token', 60000000, NULL)`, `ferry_claim('p', 0, '', 'token')`, `ferry_acquire('l', 'p', 'token')`,
 		`ferry_pin('p', 'b')`, `ferry_release('p', 'token')`, `ferry_add_posts('{q}')`,
 		`ferry_reshape('{q}', '{r}', '{q}', NULL, NULL, NULL, NULL)`, `ferry_reshape('{q}', NULL, NULL, NULL, NULL, NULL, NULL)`,
@@ -196,6 +196,20 @@ func TestASilentLinkHangsNothing(t *testing.T) {
 	eventually(t, func() error { _, err := s.Acquire("l"); return err })
 	proxy.Silence()
 	check(s.Close())
+}
+
+func TestWorkThatMakesProgressMayTakeLongerThanTheTimeout(t *testing.T) {
+	const timeout = time.Second
+	url := pgpeer.URL(t)
+	s, lease, proxy := behindProxy(t, url, timeout)
+	must(pgpeer.Connect(t, url).Exec(t.Context(), `INSERT INTO ferry_entries SELECT n::text::bytea, repeat('v', 50000)::bytea FROM generate_series(1, 30) n;
+		CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.05); RETURN OLD; END';
+		CREATE TRIGGER dawdle BEFORE DELETE ON ferry_entries FOR EACH ROW EXECUTE FUNCTION dawdle()`))
+	proxy.Throttle(200_000)
+	check(s.Scan(everything, func(string, []byte) bool { return false }))
+	if check(s.Commit(store.Change{Lease: lease, Deletes: []store.Range{everything}})); keys(s) != "" {
+		t.Errorf("left %q", keys(s))
+	}
 }
 
 func TestCommitsOutlastACrashAndStaleConnectionsFailOnceAtMost(t *testing.T) {

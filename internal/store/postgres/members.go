@@ -35,7 +35,7 @@ type Survey struct {
 // it does not wait for a commit in doubt to be fenced.
 func (s *Store) Renew(name string, lease time.Duration, note []byte) (Survey, error) {
 	var survey *Survey
-	err := s.repeatable(s.renewals, s.timeout, func(ctx context.Context, conn *pgx.Conn) error {
+	err := s.repeatable(s.renewals, func(ctx context.Context, conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, `CALL ferry_renew($1, $2, $3, $4)`, name, s.token, lease.Microseconds(), note).Scan(&survey)
 	})
 	switch {

@@ -7,6 +7,8 @@ import (
 	"github.com/ferry/ferry/internal/store"
 )
 
+const largeBytes = 32 << 10
+
 // commit is deletes and then puts, with the effect of several changes in a row.
 type commit struct {
 	leases []store.Lease
@@ -14,7 +16,9 @@ type commit struct {
 	singles      [][]byte
 	ranges       []store.Range
 	keys, values [][]byte
-	bytes        int
+	// large is a put that goes by itself, since the server copies an array several times.
+	large store.Put
+	bytes int
 }
 
 func merge(changes []store.Change) (c commit) {
@@ -35,8 +39,12 @@ func merge(changes []store.Change) (c commit) {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(puts)) {
-		c.keys, c.values = append(c.keys, []byte(key)), append(c.values, puts[key])
-		c.bytes += len(key) + len(puts[key])
+		value := puts[key]
+		if c.bytes += len(key) + len(value); c.large.Value == nil && len(value) >= largeBytes {
+			c.large = store.Put{Key: key, Value: value}
+		} else {
+			c.keys, c.values = append(c.keys, []byte(key)), append(c.values, value)
+		}
 	}
 	return c
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -41,20 +42,26 @@ type Store struct {
 	// renewals has one connection, so that Renew waits for nothing else.
 	pool, renewals *pgxpool.Pool
 
+	// written is the bytes since the last vacuum, and due wakes the next.
+	written    atomic.Int64
+	due        chan struct{}
+	stopVacuum context.CancelFunc
+	vacuuming  sync.WaitGroup
+
 	mu sync.Mutex // guards doubts
 	// doubts are the leases of the commits that may yet land.
 	doubts map[store.Lease]bool
 }
 
 // Open connects, and creates Ferry's tables in the first schema of the search path
-// if need be. password, if not nil, is asked at each connect. timeout bounds each
-// exchange with the database; large ones get a multiple.
+// if need be. password, if not nil, is asked at each connect. A call fails once the
+// database has been silent for timeout.
 func Open(url string, password func() (string, error), timeout time.Duration) (*Store, error) {
 	config, err := configure(url, password, timeout)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{where: describe(config.ConnConfig), token: rand.Text(), timeout: timeout, doubts: map[store.Lease]bool{}}
+	s := &Store{where: describe(config.ConnConfig), token: rand.Text(), timeout: timeout, doubts: map[store.Lease]bool{}, due: make(chan struct{}, 1)}
 	single := config.Copy()
 	config.MaxConns, single.MaxConns = poolSize, 1
 	if s.pool, err = pgxpool.NewWithConfig(context.Background(), config); err != nil {
@@ -64,6 +71,9 @@ func Open(url string, password func() (string, error), timeout time.Duration) (*
 		s.pool.Close()
 		return nil, err
 	}
+	var life context.Context
+	life, s.stopVacuum = context.WithCancel(context.Background())
+	s.vacuuming.Go(func() { s.vacuum(life) })
 	if err := s.prepare(); err != nil {
 		_ = s.Close()
 		return nil, err
@@ -111,6 +121,8 @@ func (s *Store) Free() (int64, error) { return math.MaxInt64 / 2, nil }
 
 // Close implements store.Backend. It does not Leave.
 func (s *Store) Close() error {
+	s.stopVacuum()
+	s.vacuuming.Wait()
 	s.pool.Close()
 	s.renewals.Close()
 	return nil

@@ -16,12 +16,25 @@ CREATE FUNCTION ferry_alive(m ferry_members) RETURNS boolean LANGUAGE sql AS $$
 	SELECT NOT m.has_left AND m.expires > clock_timestamp()
 $$;
 
+-- A long delete sends a word now and then, so that its client goes on waiting.
+CREATE FUNCTION ferry_progress() RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+	tick text := floor(extract(epoch FROM clock_timestamp()) * 5);
+BEGIN
+	IF current_setting('ferry.tick', true) IS DISTINCT FROM tick THEN
+		PERFORM set_config('ferry.tick', tick, true);
+		RAISE INFO 'deleting';
+	END IF;
+	RETURN true;
+END $$;
+
 CREATE FUNCTION ferry_delete(froms bytea[], tos bytea[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
 	r record;
+	slow timestamptz := clock_timestamp() + interval '100 ms';
 BEGIN
 	FOR r IN SELECT unnest(froms) AS low, unnest(tos) AS high LOOP
-		DELETE FROM ferry_entries WHERE key >= r.low AND key < r.high;
+		DELETE FROM ferry_entries WHERE key >= r.low AND key < r.high AND (clock_timestamp() < slow OR ferry_progress());
 	END LOOP;
 END $$;
 
@@ -58,7 +71,7 @@ END $$;
 
 -- The leases come sorted, and no key is put twice.
 CREATE PROCEDURE ferry_commit(leases text[], epochs bigint[], singles bytea[], froms bytea[], tos bytea[],
-	keys bytea[], contents bytea[], INOUT done boolean DEFAULT false) LANGUAGE plpgsql AS $$
+	keys bytea[], contents bytea[], large_key bytea, large bytea, INOUT done boolean DEFAULT false) LANGUAGE plpgsql AS $$
 BEGIN
 	FOR i IN 1 .. cardinality(leases) LOOP
 		PERFORM FROM ferry_leases WHERE name = leases[i] AND epoch = epochs[i] FOR SHARE;
@@ -75,6 +88,9 @@ BEGIN
 	END IF;
 	INSERT INTO ferry_entries SELECT unnest(keys), unnest(contents)
 		ON CONFLICT (key) DO UPDATE SET value = excluded.value;
+	IF large IS NOT NULL THEN
+		INSERT INTO ferry_entries VALUES (large_key, large) ON CONFLICT (key) DO UPDATE SET value = excluded.value;
+	END IF;
 	PERFORM ferry_sync();
 	COMMIT;
 	done := true;

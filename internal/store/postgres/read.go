@@ -14,8 +14,6 @@ import (
 const (
 	firstRows, mostRows   = 32, 4096
 	firstBytes, mostBytes = 256 << 10, 4 << 20
-	// pageTimeouts allows for a last row of any size.
-	pageTimeouts = 2
 )
 
 // A value's length is known without reading it.
@@ -31,7 +29,7 @@ func (s *Store) Scan(r store.Range, visit func(key string, value []byte) bool) e
 	if err := s.fence(); err != nil {
 		return err
 	}
-	return scanPages(r, visit, func(read work) error { return s.repeatable(s.pool, pageTimeouts*s.timeout, read) })
+	return scanPages(r, visit, func(read work) error { return s.repeatable(s.pool, read) })
 }
 
 func scanPages(r store.Range, visit func(key string, value []byte) bool, run func(work) error) error {

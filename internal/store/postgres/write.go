@@ -15,7 +15,7 @@ import (
 	"github.com/ferry/ferry/internal/store"
 )
 
-// A commit gets the timeout once more for each of these that it has.
+// A commit gets the timeout once more for each of these, for the server's work.
 const bytesPerTimeout, rowsPerTimeout = 4 << 20, 10_000
 
 // Acquire implements store.Backend.
@@ -45,13 +45,14 @@ func (s *Store) CommitAll(changes []store.Change) error {
 	}
 	c := merge(changes)
 	names, epochs := leaseColumns(c.leases)
-	limit := s.timeout * time.Duration(1+c.bytes/bytesPerTimeout+(len(c.keys)+len(c.singles)+len(c.ranges))/rowsPerTimeout)
+	rows := len(c.keys) + len(c.singles) + len(c.ranges)
+	limit := s.timeout * time.Duration(1+c.bytes/bytesPerTimeout+rows/rowsPerTimeout)
 	froms, tos := rangeColumns(c.ranges)
 	var done bool
 	err := s.use(s.pool, limit, func(ctx context.Context, conn *pgx.Conn) error {
 		for {
-			err := conn.QueryRow(ctx, `CALL ferry_commit($1, $2, $3, $4, $5, $6, $7)`,
-				names, epochs, c.singles, froms, tos, c.keys, c.values).Scan(&done)
+			err := conn.QueryRow(ctx, `CALL ferry_commit($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+				names, epochs, c.singles, froms, tos, c.keys, c.values, []byte(c.large.Key), c.large.Value).Scan(&done)
 			if mayHaveLanded(err) {
 				s.doubt(c.leases)
 			}
@@ -63,6 +64,7 @@ func (s *Store) CommitAll(changes []store.Change) error {
 	if err == nil && !done {
 		return store.ErrFenced
 	}
+	s.wrote(c.bytes + rowBytes*rows)
 	return err
 }
 
@@ -93,7 +95,7 @@ func (s *Store) fence() error {
 		return nil
 	}
 	names, epochs := leaseColumns(leases)
-	err := s.repeatable(s.pool, s.timeout, func(ctx context.Context, conn *pgx.Conn) error {
+	err := s.repeatable(s.pool, func(ctx context.Context, conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, `CALL ferry_fence($1, $2)`, names, epochs)
 		return err
 	})

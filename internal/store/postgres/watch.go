@@ -1,0 +1,65 @@
+package postgres
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// watchdog ends a call once no byte has moved for its limit. So a slow line or a
+// large value takes the time that it needs, and a dead line does not.
+type watchdog struct {
+	timer *time.Timer
+	limit time.Duration
+}
+
+func watch(parent context.Context, limit time.Duration) (_ context.Context, _ *watchdog, stop func()) {
+	ctx, cancel := context.WithCancel(parent)
+	dog := &watchdog{time.AfterFunc(limit, cancel), limit}
+	return ctx, dog, func() {
+		dog.timer.Stop()
+		cancel()
+	}
+}
+
+// line is a connection that feeds the watchdog of the call that has it.
+type line struct {
+	net.Conn
+	dog atomic.Pointer[watchdog]
+}
+
+func lineOf(conn *pgx.Conn) *line {
+	c := conn.PgConn().Conn()
+	if encrypted, is := c.(*tls.Conn); is {
+		c = encrypted.NetConn()
+	}
+	return c.(*line)
+}
+
+func (l *line) moved(bytes int) {
+	if dog := l.dog.Load(); dog != nil && bytes > 0 {
+		dog.timer.Reset(dog.limit)
+	}
+}
+
+func (l *line) Read(b []byte) (int, error) {
+	n, err := l.Conn.Read(b)
+	l.moved(n)
+	return n, err
+}
+
+func (l *line) Write(b []byte) (written int, err error) {
+	for piece := range slices.Chunk(b, 1<<20) {
+		n, err := l.Conn.Write(piece)
+		if written += n; err != nil {
+			return written, err
+		}
+		l.moved(n)
+	}
+	return written, nil
+}
