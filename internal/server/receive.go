@@ -11,6 +11,7 @@ import (
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/access"
 	"github.com/ferry/ferry/internal/api"
+	"github.com/ferry/ferry/internal/hub"
 	"github.com/ferry/ferry/internal/msgjson"
 	"github.com/ferry/ferry/internal/spelling"
 )
@@ -47,7 +48,10 @@ func (c *call) readOrder() (o order, err error) {
 			p.mistake("a topic is read through a subscription; add subscription=NAME, which the first receive creates")
 		}
 		if o.options.Selector == "" {
-			existing, _ := c.findSubscription(o.from.Name, o.options.Subscription) // a new one has no selector
+			existing, err := c.findSubscription(o.from.Name, o.options.Subscription) // a new one has no selector
+			if errors.Is(err, broker.ErrClosed) {
+				return o, err
+			}
 			o.options.Selector = existing.Selector
 		}
 	}
@@ -120,7 +124,7 @@ func (c *call) receive() (api.Received, error) {
 	return answer, nil
 }
 
-func (c *call) take(session *broker.Session, o order) ([]broker.Delivery, error) {
+func (c *call) take(session hub.Session, o order) ([]broker.Delivery, error) {
 	if o.from.Topic && !o.options.Durable {
 		if err := c.keepSubscribed(o); err != nil {
 			return nil, err

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/hub"
 	"github.com/ferry/ferry/internal/stomp"
 )
 
@@ -35,7 +36,7 @@ type subscription struct {
 	path    string
 	options broker.ConsumerOptions
 	// consumer is nil for a browser.
-	consumer *broker.Consumer
+	consumer hub.Consumer
 	// turn is nil unless it is exclusive.
 	turn *turn
 
@@ -119,6 +120,9 @@ func (c *connection) readSubscription(f *stomp.Frame) (s *subscription, err erro
 	}
 	if s.from.Topic && isTrue(f, "browser") {
 		return nil, errors.New("a topic cannot be browsed; subscribe to it without browser:true")
+	}
+	if isTrue(f, "activemq.exclusive") && !s.from.Topic && !hub.IsSingle(c.broker) {
+		return nil, errors.New("a cluster has no exclusive consumers; give the messages a JMSXGroupID, which keeps each group with one consumer at a time")
 	}
 	// Each other client that joined would replace the subscription, and so empty it.
 	if isTrue(f, "shared") && isTrue(f, "activemq.noLocal") {

@@ -32,7 +32,9 @@ export function flowsOf(status) {
   return all.sort((a, b) => (a.tone === 'good' && b.tone === 'good' ? 0 : byGravity(a, b)));
 }
 
-function flowOf(kind, s, localSource) {
+function flowOf(kind, seen, localSource) {
+  // The console shows a whole cluster, so what another member runs is not on standby.
+  const s = { ...seen, state: seen.member_state ?? seen.state };
   // A bridge that stands still may have taken nothing, but a local source knows what waits.
   const behind = s.state !== 'forwarding' && localSource?.messages > 0 ? localSource : null;
   const stuck = s.state === 'connecting' && (s.detail === s.last_error || elapsed(s.since) > slowConnect);
@@ -64,9 +66,9 @@ function endOf(url) {
   return { system: `${product} at ${host}`, product, host, name: key ? `${key}:${params.get(key)}` : host };
 }
 
-// matches wants every word somewhere in the flow's names, state, level or notes.
+// matches wants every word somewhere in the flow's names, state, level, member or notes.
 export function matches(flow, words) {
-  const text = [flow.name, flow.state, flow.qos, flow.source, flow.target, flow.from.system, flow.to.system, flow.notes].join(' ').toLowerCase();
+  const text = [flow.name, flow.state, flow.qos, flow.source, flow.target, flow.from.system, flow.to.system, flow.member, flow.notes].join(' ').toLowerCase();
   return words.every((word) => text.includes(word));
 }
 
