@@ -17,9 +17,10 @@ import (
 )
 
 const (
-	mark        = "Ferry backup"
-	format      = 1
-	trailerSize = int64(len(mark) + 1 + sha256.Size)
+	mark = "Ferry backup"
+	// A cluster's backup has a format of its own, so that no Ferry takes it for a data folder's.
+	format, clusterFormat = 1, 2
+	trailerSize           = int64(len(mark) + 1 + sha256.Size)
 )
 
 // Make writes a backup of the store in dir to an empty file, whether or not a Ferry runs there.
@@ -40,33 +41,33 @@ func seal(file *os.File, format byte) error {
 	return err
 }
 
-// verify gives the database in a backup that is whole.
-func verify(file *os.File) (*io.SectionReader, error) {
+// verify gives the database in a backup that is whole, and the backup's format.
+func verify(file *os.File) (*io.SectionReader, byte, error) {
 	info, err := file.Stat()
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	size, trailer := info.Size()-trailerSize, make([]byte, trailerSize)
 	if size > 0 && info.Mode().IsRegular() {
 		if _, err := file.ReadAt(trailer, size); err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 	}
 	rest, marked := bytes.CutPrefix(trailer, []byte(mark))
 	if !marked {
-		return nil, errors.New(`it is cut short or damaged, or not a backup; use a whole file that "ferry backup" made`)
+		return nil, 0, errors.New(`it is cut short or damaged, or not a backup; use a whole file that "ferry backup" made`)
 	}
 	sum := sha256.New()
 	if _, err := io.Copy(sum, io.NewSectionReader(file, 0, info.Size()-sha256.Size)); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	switch {
 	case !bytes.Equal(sum.Sum(nil), rest[1:]):
-		return nil, errors.New("it is damaged: its checksum does not match; use another backup")
-	case rest[0] > format:
-		return nil, fmt.Errorf("it is a backup of format %d and this Ferry reads format %d; use a newer Ferry", rest[0], format)
+		return nil, 0, errors.New("it is damaged: its checksum does not match; use another backup")
+	case rest[0] > clusterFormat:
+		return nil, 0, fmt.Errorf("it is a backup of format %d and this Ferry reads format %d; use a newer Ferry", rest[0], clusterFormat)
 	}
-	return io.NewSectionReader(file, 0, size), nil
+	return io.NewSectionReader(file, 0, size), rest[0], nil
 }
 
 // Save puts the backup that fill writes at path, private to its owner, and gives its
@@ -88,7 +89,7 @@ func Save(path string, fill func(*os.File) error) (size int64, err error) {
 	if err := fill(file); err != nil {
 		return 0, err
 	}
-	database, err := verify(file)
+	database, _, err := verify(file)
 	if err != nil {
 		return 0, fmt.Errorf("the backup did not arrive whole, so %s was not written; try again", path)
 	}
@@ -98,17 +99,26 @@ func Save(path string, fill func(*os.File) error) (size int64, err error) {
 	return database.Size() + trailerSize, sqlite.Rename(file.Name(), path)
 }
 
+func openWhole(path string) (file *os.File, database *io.SectionReader, itsFormat byte, err error) {
+	if file, err = os.Open(path); err != nil {
+		return nil, nil, 0, fmt.Errorf("cannot read the backup: %w", err)
+	}
+	if database, itsFormat, err = verify(file); err != nil {
+		return nil, nil, 0, errors.Join(fmt.Errorf("cannot restore %s: %w", path, err), file.Close())
+	}
+	return file, database, itsFormat, nil
+}
+
 // Restore makes the backup at path the store in dir. It checks all of the backup first.
 // Without force it refuses to replace a store, with sqlite.ErrExists.
 func Restore(path, dir string, force bool) error {
-	file, err := os.Open(path)
+	file, database, itsFormat, err := openWhole(path)
 	if err != nil {
-		return fmt.Errorf("cannot read the backup: %w", err)
+		return err
 	}
 	defer file.Close()
-	database, err := verify(file)
-	if err != nil {
-		return fmt.Errorf("cannot restore %s: %w", path, err)
+	if itsFormat == clusterFormat {
+		return fmt.Errorf("%s is a backup of a cluster, which a data folder cannot hold; restore it with a config that has store.url", path)
 	}
 	return sqlite.Replace(dir, force, func(to *os.File) error {
 		_, err := io.Copy(to, database)

@@ -108,7 +108,7 @@ func TestABadBackupIsRefusedAndReplacesNothing(t *testing.T) {
 		refused("not a backup", content, 0)
 	}
 	const userVersionAt, applicationAt = 63, 71
-	refused("newer Ferry", database, format+1)
+	refused("newer Ferry", database, clusterFormat+1)
 	refused("newer Ferry", flipped(database, userVersionAt), format)
 	refused("another program's", flipped(database, applicationAt), format)
 	if got := held(dir); got != "later" {

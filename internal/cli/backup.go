@@ -1,18 +1,21 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/ferry/ferry/internal/backup"
 	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/store/postgres"
 	"github.com/ferry/ferry/internal/store/sqlite"
 )
 
@@ -26,18 +29,18 @@ func backupCommand() *cobra.Command {
 		Use: "backup FILE", Short: "Save the store of a running instance, or the one that --config or --data names",
 		Example: "  ferry backup monday.backup\n  ferry backup monday.backup --data ferry-data",
 	}
-	findFolder := folderFlags(cmd)
+	findStore := storeFlags(cmd)
 	asking(cmd, func(cmd *cobra.Command, r remote, args []string) error {
 		// So that an interrupted backup removes its temporary file.
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		fill := func(file *os.File) error { return r.Backup(ctx, file) }
 		if cmd.Flags().Changed("config") || cmd.Flags().Changed("data") {
-			dir, err := findFolder()
+			c, err := findStore()
 			if err != nil {
 				return err
 			}
-			fill = func(file *os.File) error { return backup.Make(ctx, dir, file) }
+			fill = func(file *os.File) error { return backUp(ctx, c, file) }
 		}
 		size, err := backup.Save(args[0], fill)
 		if err != nil {
@@ -51,49 +54,94 @@ func backupCommand() *cobra.Command {
 	return cmd
 }
 
+func backUp(ctx context.Context, c config.Config, file *os.File) error {
+	if c.Cluster == nil {
+		return backup.Make(ctx, c.Data, file)
+	}
+	database, err := openDatabase(c.Cluster)
+	if err != nil {
+		return err
+	}
+	defer database.Close()
+	return backup.MakeFrom(ctx, database, file)
+}
+
+func openDatabase(c *config.Cluster) (*postgres.Store, error) {
+	const timeout = 10 * time.Second
+	if c.Password.IsSet() {
+		return postgres.Open(c.URL, c.Password.Reveal, timeout)
+	}
+	return postgres.Open(c.URL, nil, timeout)
+}
+
 func restoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "restore FILE", Short: "Make a backup the store, while no Ferry has the data folder", Args: takes,
+		Use: "restore FILE", Short: "Make a backup the store, while no Ferry has the data folder or the database", Args: takes,
 		Example: "  ferry restore monday.backup -c ferry.yaml",
 	}
-	findFolder := folderFlags(cmd)
+	findStore := storeFlags(cmd)
 	force := cmd.Flags().Bool("force", false, "replace the store that is there, and lose what it holds")
 	cmd.MarkFlagsMutuallyExclusive("config", "data")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		dir, err := findFolder()
+		c, err := findStore()
 		if err != nil {
 			return err
 		}
-		switch err := backup.Restore(args[0], dir, *force); {
+		if c.Cluster != nil {
+			return restoreCluster(cmd, args[0], c.Cluster, *force)
+		}
+		switch err := backup.Restore(args[0], c.Data, *force); {
 		case errors.Is(err, sqlite.ErrExists):
 			return fmt.Errorf("%w; move the folder away, or add --force to replace the store and lose what it holds", err)
 		case err != nil:
 			return err
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "restored %s to %s\n%s\n", safe(args[0]), safe(dir), afterRestore)
+		fmt.Fprintf(cmd.OutOrStdout(), "restored %s to %s\n%s\n", safe(args[0]), safe(c.Data), afterRestore)
 		return nil
 	}
 	return cmd
 }
 
+func restoreCluster(cmd *cobra.Command, path string, c *config.Cluster, force bool) error {
+	// So that an interrupted restore removes its temporary folder.
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	database, err := openDatabase(c)
+	if err != nil {
+		return err
+	}
+	defer database.Close()
+	instance, err := backup.RestoreInto(ctx, path, database, force)
+	switch {
+	case errors.Is(err, postgres.ErrExists):
+		return fmt.Errorf("%w; use an empty database, or add --force to replace the store and lose what it holds", err)
+	case err != nil:
+		return err
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "restored %s to %s\n%s\n", safe(path), safe(c.String()), afterRestore)
+	if instance != "" {
+		fmt.Fprintf(cmd.OutOrStdout(), "The bookkeeping on brokers keeps the name of the instance, %s. Do not start that instance again.\n", safe(instance))
+	}
+	return nil
+}
+
 const afterRestore = `What was stored since the backup is gone, and what was delivered since may come again.
 A bridge that has moved messages since then may wait in doubt: start Ferry, and see "ferry status".`
 
-// folderFlags adds --config and --data, and gives what finds their data folder.
-func folderFlags(cmd *cobra.Command) func() (string, error) {
+// storeFlags adds --config and --data, and gives what finds their store.
+func storeFlags(cmd *cobra.Command) func() (config.Config, error) {
 	var path string
 	configFlag(cmd, &path)
 	data := cmd.Flags().String("data", "", "the data `folder`, in place of a config file")
-	return func() (string, error) {
+	return func() (config.Config, error) {
 		switch {
 		case cmd.Flags().Changed("data") && *data == "":
-			return "", usagef("--data is empty; give it a folder's name")
+			return config.Config{}, usagef("--data is empty; give it a folder's name")
 		case *data != "":
-			return *data, nil
+			return config.Config{Data: *data}, nil
 		case lacksConfig(cmd):
-			return config.Default().Data, nil
+			return config.Default(), nil
 		}
-		c, err := loadConfig(path)
-		return c.Data, err
+		return loadConfig(path)
 	}
 }

@@ -41,6 +41,8 @@ func resetIdentityCommand() *cobra.Command {
 			}
 		}
 		switch {
+		case c.Cluster != nil:
+			return usagef("%s has store.url, and reset-identity is only for a data folder; to make a cluster of a copy, reset its folder first, then back that up and restore it", path)
 		case c.Data == "":
 			return usagef("--data is empty; give it a folder's name")
 		case c.Name != "" && name != "" && c.Name != name:

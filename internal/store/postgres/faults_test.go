@@ -152,10 +152,10 @@ func TestAReadAfterALostAnswerWaitsForTheCommit(t *testing.T) {
 	proxy.Down()
 	wg.Wait()
 	wantAway(t, s.Scan(everything, nil))
-	pgpeer.Connect(t, url) // which gives the client's cancel the time to be dropped
 	proxy.Up()
 	var read string
 	wg.Go(func() { read = keys(s) })
+	// The fence waits for the commit, unless the client's cancel has got through and ended it.
 	await(t, pgpeer.Connect(t, url), `SELECT count(*) = 1 OR NOT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'CALL ferry_commit%' AND state = 'active')
 		FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'CALL ferry_fence%' AND wait_event_type = 'Lock'`)
 	check(tx.Rollback(t.Context()))

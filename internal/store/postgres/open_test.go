@@ -57,6 +57,14 @@ func TestOpenSaysWhatIsWrongAndHidesThePassword(t *testing.T) {
 	}
 }
 
+func TestTheStoreWorksOverTLS(t *testing.T) {
+	url := strings.Replace(pgpeer.URL(t), "disable", "verify-full&sslrootcert="+pgpeer.Shared(t).Certs.CA, 1)
+	s := open(t, url, long)
+	if check(s.Commit(put(must(s.Acquire("l")), "k"))); keys(s) != "k " {
+		t.Errorf("stored %q", keys(s))
+	}
+}
+
 func TestThePasswordIsAskedAtEachConnect(t *testing.T) {
 	url := strings.Replace(pgpeer.URL(t), ":"+pgpeer.Password, "", 1)
 	var failure error

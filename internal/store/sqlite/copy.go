@@ -131,6 +131,14 @@ func ready(path string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
+	if err := checkSnapshot(db); err != nil {
+		return err
+	}
+	_, err = db.Exec(`PRAGMA journal_mode = WAL`)
+	return err
+}
+
+func checkSnapshot(db *sql.DB) error {
 	if err := checkFormat(db); err != nil {
 		return err
 	}
@@ -141,8 +149,7 @@ func ready(path string) (err error) {
 	if verdict != "ok" {
 		return fmt.Errorf("the store was damaged when it was copied: %s", verdict)
 	}
-	_, err = db.Exec(`PRAGMA journal_mode = WAL`)
-	return err
+	return nil
 }
 
 // emptyLog leaves all of a store in its main file, unless it is past reading.

@@ -128,18 +128,22 @@ func (s *Store) prepare() error {
 	case tables > 0:
 		return errors.New("it is another program's database; give Ferry a folder of its own")
 	}
+	_, err = s.writer.ExecContext(forever, schema("WAL"))
+	return err
+}
+
+func schema(journalMode string) string {
 	// The first three work only in this order, which a DSN does not keep.
-	_, err = s.writer.ExecContext(forever, fmt.Sprintf(`
+	return fmt.Sprintf(`
 		PRAGMA page_size = %d;
 		PRAGMA auto_vacuum = INCREMENTAL;
-		PRAGMA journal_mode = WAL;
+		PRAGMA journal_mode = %s;
 		BEGIN;
 		CREATE TABLE entries (key TEXT PRIMARY KEY, value BLOB);
 		CREATE TABLE leases (name TEXT PRIMARY KEY, epoch INTEGER NOT NULL) WITHOUT ROWID;
 		PRAGMA application_id = %d;
 		PRAGMA user_version = %d;
-		COMMIT`, pageSize, applicationID, formatVersion))
-	return err
+		COMMIT`, pageSize, journalMode, applicationID, formatVersion)
 }
 
 // Close implements store.Backend.

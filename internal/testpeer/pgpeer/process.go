@@ -57,6 +57,9 @@ func (s *Server) create() (err error) {
 	if err := os.WriteFile(filepath.Join(s.dir, "password"), []byte(Password), 0o600); err != nil {
 		return err
 	}
+	if s.Certs, err = testnet.WriteCerts(s.dir); err != nil {
+		return err
+	}
 	if os.Getuid() == 0 {
 		if said, err := exec.Command("chown", "-R", account+":", s.dir).CombinedOutput(); err != nil {
 			return fmt.Errorf("%w\n%s", err, said)
@@ -74,7 +77,9 @@ func (s *Server) start() error {
 		return err
 	}
 	defer output.Close()
-	p := &process{cmd: s.command("postgres", "-h", "127.0.0.1", "-p", strconv.Itoa(s.port), "-k", ""), ended: make(chan struct{})}
+	cmd := s.command("postgres", "-h", "127.0.0.1", "-p", strconv.Itoa(s.port), "-k", "",
+		"--ssl=on", "--ssl_cert_file="+s.Certs.Cert, "--ssl_key_file="+s.Certs.Key)
+	p := &process{cmd: cmd, ended: make(chan struct{})}
 	p.cmd.Stdout, p.cmd.Stderr = output, output
 	started := make(chan error)
 	go func() {

@@ -17,6 +17,8 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/ferry/ferry/internal/testnet"
 )
 
 // The login of every server.
@@ -29,6 +31,8 @@ const (
 type Server struct {
 	// Address is its listener, as host:port.
 	Address string
+	// Certs are its own, for a client that asks for TLS.
+	Certs testnet.Certs
 
 	programs, dir string
 	port          int
