@@ -26,16 +26,24 @@ const (
 
 type work func(context.Context, *pgx.Conn) error
 
+// within bounds a call. Only a renewal may outlast the term, which it is there to extend.
+func (s *Store) within(pool *pgxpool.Pool) context.Context {
+	if pool == s.renewals {
+		return context.Background()
+	}
+	return s.term.context()
+}
+
 // use does work on one of the pool's connections, and gives up after a silence of limit.
 func (s *Store) use(pool *pgxpool.Pool, limit time.Duration, do work) error {
-	ctx, dog, stop := watch(context.Background(), limit)
+	ctx, dog, stop := watch(s.within(pool), limit)
 	defer stop()
 	return s.explain(s.borrow(ctx, dog, pool, do))
 }
 
 // repeatable is use for work that may be done twice. It hides a stale connection.
 func (s *Store) repeatable(pool *pgxpool.Pool, do work) error {
-	ctx, dog, stop := watch(context.Background(), s.timeout)
+	ctx, dog, stop := watch(s.within(pool), s.timeout)
 	defer stop()
 	broke := false
 	err := s.borrow(ctx, dog, pool, func(ctx context.Context, conn *pgx.Conn) error {

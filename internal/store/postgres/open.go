@@ -41,6 +41,7 @@ type Store struct {
 	timeout time.Duration
 	// renewals has one connection, so that Renew waits for nothing else.
 	pool, renewals *pgxpool.Pool
+	term           term
 
 	// written is the bytes since the last vacuum, and due wakes the next.
 	written    atomic.Int64
@@ -62,6 +63,7 @@ func Open(url string, password func() (string, error), timeout time.Duration) (*
 		return nil, err
 	}
 	s := &Store{where: describe(config.ConnConfig), token: rand.Text(), timeout: timeout, doubts: map[store.Lease]bool{}, due: make(chan struct{}, 1)}
+	s.term.life = context.Background()
 	single := config.Copy()
 	config.MaxConns, single.MaxConns = poolSize, 1
 	if s.pool, err = pgxpool.NewWithConfig(context.Background(), config); err != nil {
