@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/ferry/ferry/internal/store"
@@ -70,7 +71,7 @@ func (p *plan) add(group []*change) error {
 }
 
 func (p *plan) include(c *change) {
-	p.included[c] = true
+	p.included[c], p.Guard = true, cmp.Or(c.guard, p.Guard)
 	p.Puts, p.Deletes = append(p.Puts, c.puts...), append(p.Deletes, c.deletes...)
 	p.state.DeadLetters, p.timer = p.state.DeadLetters.Plus(c.deadLetters), earlier(p.timer, c.timer)
 	for _, a := range c.arrivals {

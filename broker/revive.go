@@ -10,7 +10,7 @@ import (
 // Revive is for Ferry's own use. It sends dead letters to a destination, or to one
 // subscription of it, and deletes them in the same commit.
 func (b *Broker) Revive(ctx context.Context, to Destination, subscription string, revival deadletter.Revival) error {
-	r := &request{change: &change{puts: revival.Puts, deletes: revival.Deletes}, only: subscription}
+	r := &request{change: &change{puts: revival.Puts, deletes: revival.Deletes, guard: revival.Guard}, only: subscription}
 	b.mu.Lock()
 	d, err := b.openToKeep(to)
 	if err == nil && subscription != "" {

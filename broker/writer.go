@@ -23,6 +23,7 @@ type change struct {
 	defines, forgets []*queue
 	puts             []store.Put
 	deletes          []store.Range
+	guard            store.Lease
 	deadLetters      store.Usage
 	// timer is the earliest among puts, or zero.
 	timer int64

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/post"
 )
 
 // Role is what a user may do beside sending and receiving.
@@ -138,9 +139,12 @@ func (u *User) MaySend(to broker.Destination) error { return u.may("send", u.Sen
 func (u *User) MayReceive(from broker.Destination) error { return u.may("receive", u.Receive, from) }
 
 func (u *User) may(list string, patterns []string, d broker.Destination) error {
+	// A wildcard must not reach a part of a destination that it does not match.
+	whole := d
+	whole.Name, _ = post.Whole(d.Name)
 	// A temporary queue's name cannot be guessed, and the broker knows its owner. Who
 	// may send needs one for answers, and who may receive answers to one.
-	if u.Role == Admin || d.Temporary() && len(u.Send)+len(u.Receive) > 0 || slices.ContainsFunc(patterns, func(p string) bool { return matches(p, d) }) {
+	if u.Role == Admin || d.Temporary() && len(u.Send)+len(u.Receive) > 0 || slices.ContainsFunc(patterns, func(p string) bool { return matches(p, d) && (!strings.Contains(p, "*") || matches(p, whole)) }) {
 		return nil
 	}
 	return fmt.Errorf("%w: %.300q is not among the destinations in users.%s.%s; add it there", ErrForbidden, d.String(), u.Name, list)

@@ -71,8 +71,8 @@ func (b Broker) Largest(to broker.Destination) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	answer, err := b.member.insist(context.Background(), r.places[0], Request{Op: "largest"})
-	return int(answer.Count), err
+	answer, err := b.member.ask(context.Background(), r.places[0], Request{Op: "largest"})
+	return int(answer.Count), harmless(err)
 }
 
 // Room is that of the fullest part.
@@ -159,6 +159,9 @@ func (b Broker) Move(ctx context.Context, s broker.Selection, to broker.Destinat
 	if err := b.Screen(to, &message.Message{}); err != nil && !errors.Is(err, broker.ErrTooLarge) {
 		return 0, err
 	}
+	if _, err := b.member.openWhole(to); err != nil {
+		return 0, err
+	}
 	switch status, _ := b.Status(to); { // one that is yet to be created takes them
 	case to.Topic && len(status.Backlogs) == 0:
 		return 0, failure(broker.ErrNotFound, "%s has no subscription, so the messages would be lost; subscribe first, or name a queue", to)
@@ -191,18 +194,24 @@ func (b Broker) Unsubscribe(topic, subscription string) error {
 	return err
 }
 
-// Revive sends all the letters to one part, which is the one they came from if it is
-// still there. Their units of order have gone on without them anyway.
+// Revive refuses letters whose units of order are in different parts, and the office then
+// offers fewer.
 func (b Broker) Revive(ctx context.Context, to broker.Destination, subscription string, revival deadletter.Revival) error {
 	m := b.member
-	if len(m.find(m.view.Load(), to).places) == 0 {
-		to = wholeOf(to)
+	r, err := m.open(wholeOf(to))
+	if err != nil {
+		return err
 	}
-	r, err := m.open(to)
-	if err == nil {
-		err = m.revive(ctx, r.places[0], Request{Op: "revive", Text: subscription}, revival)
+	v, chosen := m.view.Load(), place{}
+	for i := range revival.Messages {
+		if unit := unitOf(&revival.Messages[i]); unit != "" {
+			at := v.choose(r, unit, 0)
+			if chosen = cmp.Or(chosen, at); at != chosen {
+				return failure(broker.ErrTooLarge, "the letters belong in different parts of %s", r.name)
+			}
+		}
 	}
-	return err
+	return m.revive(ctx, cmp.Or(chosen, v.choose(r, "", m.turns.Add(1))), Request{Op: "revive", Text: subscription}, revival)
 }
 
 // ReviveBridge has a bridge's holder put dead letters back in its journal.
@@ -215,15 +224,10 @@ func (m *Member) ReviveBridge(ctx context.Context, revival deadletter.Revival) e
 }
 
 func (m *Member) revive(ctx context.Context, at place, r Request, revival deadletter.Revival) error {
-	return m.patiently(ctx, func(*view) error {
-		if !m.Holds(post.Office) {
-			return unavailable("the dead letters are now another member's to replay; try again")
-		}
-		r.Messages, r.Revival = revival.Messages, revival
-		r.Revival.Messages = nil
-		_, err := m.ask(ctx, at, r)
-		return err
-	})
+	r.Messages, r.Revival = revival.Messages, revival
+	r.Revival.Messages = nil
+	_, err := m.insist(ctx, at, r)
+	return err
 }
 
 // SetCarried counts only where the relay and the queue are at one member, as an imported
@@ -234,13 +238,19 @@ func (b Broker) SetCarried(queue, relay string, messages, bytes int64) {
 	}
 }
 
-// ExpireCarried leaves the choice to any part's broker, since all have the same settings.
+// ExpireCarried has a message become a dead letter if no part can redirect it just now.
 func (b Broker) ExpireCarried(from broker.Destination, key string, m message.Message) broker.Expiry {
+	b.member.mu.Lock()
+	settings, declared := b.member.options.Destinations[wholeOf(from)]
+	b.member.mu.Unlock()
+	if own, err := b.member.rules(); err == nil && declared && settings.OnExpiry != broker.Redirect {
+		return own.ExpireCarried(wholeOf(from), key, m) // it writes nothing
+	}
 	r := b.member.find(b.member.view.Load(), from)
 	if len(r.places) == 0 {
 		return broker.DeadLetter
 	}
-	answer, err := b.member.insist(context.Background(), r.places[0], Request{Op: "expire", Key: key, Messages: Messages{m}})
+	answer, err := b.member.ask(context.Background(), r.places[0], Request{Op: "expire", Key: key, Messages: Messages{m}})
 	if err != nil {
 		return broker.DeadLetter
 	}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"fmt"
 	"math"
 	"time"
 
@@ -9,18 +10,35 @@ import (
 
 // carry empties an outbox into its destination, for as long as the part is open.
 func (p *part) carry(to broker.Destination) {
-	for said := ""; ; {
+	defer p.noteStuck(to, nil)
+	for {
 		err := p.carryUntilFailure(to)
 		select {
 		case <-p.life.Done():
 			return
 		case <-time.After(time.Second):
 		}
-		if err.Error() != said && p.member.Trouble() == nil {
-			said = err.Error()
-			p.member.Log.Warn("messages wait to be moved", "from", p.keys.post, "to", to.String(), "reason", said)
+		if status, _ := p.Status(outboxFor(to)); len(status.Backlogs) == 0 || status.Backlogs[0].Messages == 0 {
+			err = nil
 		}
+		p.noteStuck(to, err)
 	}
+}
+
+// noteStuck has every member's status say why messages wait, until it is called with nil.
+func (p *part) noteStuck(to broker.Destination, why error) {
+	m, key := p.member, string(p.keys.post)+" "+to.String()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if why == nil {
+		delete(m.note.Stuck, key)
+		return
+	}
+	text := fmt.Sprintf("messages that have left %s wait to enter %s: %v", p.keys.post, to, why)
+	if m.note.Stuck[key] == "" {
+		m.Log.Warn(text)
+	}
+	m.note.Stuck[key] = text
 }
 
 // carryUntilFailure is a client like any other, whose transactions span two parts.
@@ -29,23 +47,43 @@ func (p *part) carryUntilFailure(to broker.Destination) error {
 	s := b.newSession(broker.SessionOptions{Relay: true})
 	defer s.Close()
 	c, err := s.consume(route{places: []place{{p.keys.post, outboxFor(to)}}}, broker.ConsumerOptions{})
-	for limit := (broker.Limit{Messages: 1, Wait: math.MaxInt64}); err == nil; {
+	if err != nil {
+		return err
+	}
+	for limit := (broker.Limit{Messages: 1, Wait: math.MaxInt64}); ; {
 		t := broker.Transaction{Inside: true}
 		if t.Acks, err = c.ReceiveBatch(p.life, limit); err != nil {
-			break
+			return err
 		}
-		if status, err := b.Status(to); to.Topic && (err != nil || len(status.Backlogs) == 0) {
-			return failure(broker.ErrNotFound, "%s has no subscription, so they would be lost", to)
+		if err := b.mayEnter(to, len(t.Acks)); err != nil {
+			return err
 		}
 		for _, d := range t.Acks {
 			t.Sends = append(t.Sends, broker.Send{To: to, Message: d.Message})
 		}
-		var wait func() error
-		if wait, err = s.Submit(p.life, t); err == nil {
+		wait, err := s.Submit(p.life, t)
+		if err == nil {
 			err = wait()
 		}
+		if err != nil {
+			return err
+		}
+		p.noteStuck(to, nil)
 		messages, bytes := b.Room(to)
 		limit.Messages, limit.Bytes = int(min(messages, 1000)), int(max(1, min(bytes/2, 4<<20)))
 	}
-	return err
+}
+
+// mayEnter spares the outbox's part from standing still while the other waits for room.
+func (b Broker) mayEnter(to broker.Destination, count int) error {
+	if _, err := b.member.open(to); err != nil {
+		return err
+	}
+	if status, _ := b.Status(to); to.Topic && len(status.Backlogs) == 0 {
+		return failure(broker.ErrNotFound, "it has no subscription, so they would be lost; subscribe to it")
+	}
+	if room, _ := b.Room(to); room < int64(count) {
+		return failure(broker.ErrFull, "it has no room, or no member holds it")
+	}
+	return nil
 }

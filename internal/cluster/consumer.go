@@ -60,7 +60,8 @@ func (s *session) consume(r route, options broker.ConsumerOptions) (*consumer, e
 	c.follow(r)
 	// One part of a queue shows that the consumer is in order. A subscription must be at all.
 	all := c.whole || r.name.Topic
-	err := m.patiently(c.life, func(*view) (err error) {
+	err := m.patiently(c.life, func(v *view) (err error) {
+		c.followCut(v)
 		for i := range c.taps {
 			if _, err = c.join(c.taps[(c.turn+i)%len(c.taps)]); all && err != nil || !all && !isLost(err) {
 				break
@@ -73,6 +74,13 @@ func (s *session) consume(r route, options broker.ConsumerOptions) (*consumer, e
 		return nil, err
 	}
 	return c, nil
+}
+
+// followCut starts afresh if the destination has been cut anew.
+func (c *consumer) followCut(v *view) {
+	if now := c.session.member.find(v, c.route.name); len(now.places) > 0 && !slices.Equal(now.places, c.route.places) {
+		c.follow(now)
+	}
 }
 
 func (c *consumer) follow(r route) {
@@ -117,9 +125,8 @@ func (c *consumer) ReceiveBatch(ctx context.Context, limit broker.Limit) ([]brok
 		if c.life.Err() != nil {
 			return nil, errConsumerClosed
 		}
-		v := m.view.Load()
-		if now := m.find(v, c.route.name); !c.whole && len(now.places) > 0 && !slices.Equal(now.places, c.route.places) {
-			c.follow(now) // it has been cut anew
+		if !c.whole {
+			c.followCut(m.view.Load())
 		}
 		batch, away, err := c.round(ctx, limit, timeout != nil)
 		if len(batch) > 0 || err != nil {

@@ -13,14 +13,14 @@ import (
 
 // guest is a branch at its host. host.mu guards its maps.
 type guest struct {
-	part      *part
-	session   *broker.Session
+	part    *part
+	session *broker.Session
+	// mode is the client's. DupsOK is done here, since the broker's would also acknowledge
+	// a batch whose answer was lost.
 	mode      broker.Mode
 	consumers map[uint64]*guestConsumer
 	// inHand has the deliveries, without their messages, by their tickets' numbers.
 	inHand map[uint64]broker.Delivery
-	// waits has the transactions that are on their way.
-	waits map[uint64]func(Outcome) error
 }
 
 type guestConsumer struct {
@@ -37,7 +37,10 @@ func (v *visit) serveBranch() (err error) {
 	if g == nil && v.Open && present != nil {
 		g = &guest{
 			part: present, mode: v.Mode.Mode,
-			consumers: map[uint64]*guestConsumer{}, inHand: map[uint64]broker.Delivery{}, waits: map[uint64]func(Outcome) error{},
+			consumers: map[uint64]*guestConsumer{}, inHand: map[uint64]broker.Delivery{},
+		}
+		if g.mode == broker.DupsOK {
+			v.Mode.Mode = broker.ClientAck
 		}
 		if g.session, err = present.NewSession(v.Mode); err != nil {
 			return errMoved
@@ -50,10 +53,7 @@ func (v *visit) serveBranch() (err error) {
 		return errMoved
 	}
 	v.guest, v.part = g, g.part
-	switch v.Op {
-	case "wait": // its outcome is wanted, wherever the post is now
-		return v.wait()
-	case "close":
+	if v.Op == "close" {
 		g.session.Close()
 		v.mu.Lock()
 		defer v.mu.Unlock()
@@ -122,11 +122,11 @@ func (v *visit) serveConsumer() error {
 	case "receive":
 		return v.receive(c)
 	case "leave":
+		v.settleLazily(c)
 		c.Close()
 		v.mu.Lock()
 		defer v.mu.Unlock()
 		delete(v.guest.consumers, v.Number)
-		v.guest.settleLazily(c)
 	default:
 		return fmt.Errorf("the member that holds the destination has an older Ferry, which cannot %s; upgrade it", v.Op)
 	}
@@ -135,6 +135,7 @@ func (v *visit) serveConsumer() error {
 
 func (v *visit) receive(c *guestConsumer) error {
 	g, a := v.guest, v.answer
+	v.settleLazily(c)
 	batch, err := c.ReceiveBatch(context.WithoutCancel(v.ctx), v.Limit)
 	// Another member may be delivering them by now. With AutoAck the commit has shown otherwise.
 	if g.mode != broker.AutoAck && v.member.partAt(v.Post) != g.part {
@@ -143,7 +144,6 @@ func (v *visit) receive(c *guestConsumer) error {
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	g.settleLazily(c)
 	for _, d := range batch {
 		v.tickets++
 		a.Messages, a.Numbers = append(a.Messages, d.Message), append(a.Numbers, v.tickets)
@@ -155,10 +155,18 @@ func (v *visit) receive(c *guestConsumer) error {
 	return err
 }
 
-// settleLazily needs host.mu.
-func (g *guest) settleLazily(c *guestConsumer) {
+func (v *visit) settleLazily(c *guestConsumer) {
+	g, t := v.guest, broker.Transaction{}
+	v.mu.Lock()
 	for i := 0; g.mode == broker.DupsOK && i < len(c.last); i++ {
-		delete(g.inHand, c.last[i])
+		if d, has := g.inHand[c.last[i]]; has {
+			t.Acks = append(t.Acks, d)
+			delete(g.inHand, c.last[i])
+		}
+	}
+	v.mu.Unlock()
+	if len(t.Acks) > 0 {
+		_, _ = g.session.Submit(context.Background(), t) // or else they come again
 	}
 }
 

@@ -22,16 +22,18 @@ type host struct {
 	// life ends with the connection.
 	life context.Context
 
-	mu      sync.Mutex // guards the fields below, and those of its guests
-	calls   map[uint64]context.CancelFunc
-	guests  map[uint64]*guest
+	mu     sync.Mutex // guards the fields below, and those of its guests
+	calls  map[uint64]context.CancelFunc
+	guests map[uint64]*guest
+	// waits has the transactions that are on their way. They outlast their branches.
+	waits   map[uint64]func(Outcome) error
 	tickets uint64
 }
 
 func (m *Member) host(conn net.Conn) {
 	life, end := context.WithCancel(context.Background())
 	defer end()
-	h := &host{member: m, life: life, calls: map[uint64]context.CancelFunc{}, guests: map[uint64]*guest{}}
+	h := &host{member: m, life: life, calls: map[uint64]context.CancelFunc{}, guests: map[uint64]*guest{}, waits: map[uint64]func(Outcome) error{}}
 	server := rpc.NewServer()
 	_ = server.RegisterName("Host", h) // Call fits
 	context.AfterFunc(life, func() { _ = conn.Close() })
@@ -70,6 +72,9 @@ func (h *host) Call(r *Request, answer *Answer) error {
 
 func (v *visit) serve() error {
 	m := v.member
+	if v.Token != "" && v.Token != m.database.Token() {
+		return failure(errMoved, "member %s answers at another member's address; unless it has just been restarted, give each its own listen.http or cluster.advertise", m.Name)
+	}
 	switch v.Op {
 	case "ping":
 	case "look":
@@ -80,6 +85,8 @@ func (v *visit) serve() error {
 		if cancel := v.calls[v.Number]; cancel != nil {
 			cancel()
 		}
+	case "wait":
+		return v.wait()
 	case "report":
 		v.answer.Bytes = m.work.Report()
 	case "statuses":
@@ -105,7 +112,7 @@ func (v *visit) serve() error {
 func (m *Member) partAt(name post.Name) *part {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if t := m.tenures[name]; t != nil && t.part != nil && t.part.keys.check() == nil && !m.lapsed(m.view.Load()) {
+	if t := m.tenures[name]; t != nil && !m.hasLost(m.view.Load(), name, t) {
 		return t.part
 	}
 	return nil

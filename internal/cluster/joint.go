@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -58,7 +59,7 @@ func (v *visit) submit() error {
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.guest.waits[v.Request.Call] = func(outcome Outcome) error {
+	v.waits[v.Request.Call] = func(outcome Outcome) error {
 		if told <- outcome; outcome == Landed {
 			v.forget()
 		}
@@ -85,8 +86,8 @@ func (v *visit) awaitOutcome(told <-chan Outcome) error {
 
 func (v *visit) wait() error {
 	v.mu.Lock()
-	wait := v.guest.waits[v.Number]
-	delete(v.guest.waits, v.Number)
+	wait := v.waits[v.Number]
+	delete(v.waits, v.Number)
 	v.mu.Unlock()
 	if wait == nil {
 		return errors.New("the member that holds the destination knows of no such transaction")
@@ -96,29 +97,35 @@ func (v *visit) wait() error {
 
 // commitJointly is the client's side. The shares are sorted by post, or two transactions
 // could wait for each other. Unless it has begun, nothing has changed.
-func (s *session) commitJointly(ctx context.Context, shares []*share) (begun bool, err error) {
+func (s *session) commitJointly(ctx context.Context, t broker.Transaction, shares []*share) (begun bool, err error) {
 	var changes []store.Change
 	var prepared []*share
+	// The first try may have taken the room that a repeat would be refused for.
+	if err := s.member.lookUp(t); err != nil {
+		return false, err
+	}
 	outcome := Abandoned
-	defer func() {
-		together(prepared, func(sh *share) {
-			// Each one's failure is that of the commit, or follows it.
-			_, _ = sh.branch.call(context.Background(), &Request{Op: "wait", Number: sh.Call, Outcome: outcome})
-		})
-	}()
+	defer func() { tell(prepared, outcome) }()
+	var deadline time.Time
 	for _, sh := range shares {
-		if sh.Op = "prepare"; len(prepared) > 0 {
-			sh.Patience = s.member.Lease / 8 // the others stand still meanwhile
+		// The earlier ones stand still meanwhile, and must be told before they give up.
+		earlier, stop := prepared, func() bool { return true }
+		if sh.Op = "prepare"; len(earlier) > 0 {
+			sh.Patience, stop = s.member.Lease/8, time.AfterFunc(time.Until(deadline), func() { tell(earlier, Abandoned) }).Stop
 		}
 		answer, err := sh.branch.call(ctx, &sh.Request)
+		if !stop() {
+			prepared, err = nil, cmp.Or(err, errMoved)
+		}
+		if answer.Change != nil {
+			changes, prepared = append(changes, *answer.Change), append(prepared, sh)
+			deadline = cmp.Or(deadline, time.Now().Add(s.member.Lease/2))
+		}
 		if errors.Is(err, context.DeadlineExceeded) {
 			err = failure(broker.ErrFull, "%s takes no more just now; try again", sh.Post)
 		}
 		if err != nil {
 			return false, harmless(err)
-		}
-		if answer.Change != nil {
-			changes, prepared = append(changes, *answer.Change), append(prepared, sh)
 		}
 	}
 	if len(changes) == 0 {
@@ -133,6 +140,13 @@ func (s *session) commitJointly(ctx context.Context, shares []*share) (begun boo
 		outcome = Unknown
 	}
 	return true, err
+}
+
+func tell(prepared []*share, outcome Outcome) {
+	together(prepared, func(sh *share) {
+		// Each one's failure is that of the commit, or follows it.
+		_, _ = sh.branch.call(context.Background(), &Request{Op: "wait", Number: sh.Call, Outcome: outcome})
+	})
 }
 
 // harmless is for a call that has stored nothing even if it was carried out.

@@ -77,7 +77,7 @@ func (k *partKeys) Commit(change store.Change) error {
 }
 
 func (k *partKeys) translate(change store.Change) store.Change {
-	stored := store.Change{Lease: change.Lease, Deletes: make([]store.Range, len(change.Deletes)), Puts: make([]store.Put, len(change.Puts))}
+	stored := store.Change{Lease: change.Lease, Guard: change.Guard, Deletes: make([]store.Range, len(change.Deletes)), Puts: make([]store.Put, len(change.Puts))}
 	for i, r := range change.Deletes {
 		stored.Deletes[i] = k.storedRange(r)
 	}

@@ -118,9 +118,6 @@ func (m *Member) publish(terms Terms) error {
 
 // reckon has what the other members hold count against the quota.
 func (m *Member) reckon(v *view) {
-	if m.db == nil {
-		return
-	}
 	var used, letters store.Usage
 	for _, p := range v.members {
 		if p.up() && p.Name != m.Name {

@@ -76,7 +76,7 @@ func (l *line) call(ctx context.Context, r *Request) (*Answer, error) {
 	if l.life.Err() != nil {
 		return &Answer{}, errMoved
 	}
-	r.Call = l.member.numbers.Add(1)
+	r.Token, r.Call = l.token, l.member.numbers.Add(1)
 	answer := &Answer{}
 	call := l.client.Go(method, r, answer, nil)
 	var again <-chan time.Time

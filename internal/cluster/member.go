@@ -61,6 +61,8 @@ type Member struct {
 	work     Work
 
 	view atomic.Pointer[view]
+	// lastOwn is the latest broker of its own post.
+	lastOwn atomic.Pointer[part]
 	// look asks for a renewal now, and wake for a round of work.
 	look, wake chan struct{}
 	// working ends at Stop, and life at Close.
@@ -83,6 +85,7 @@ type Member struct {
 // run out. The member holds nothing until Start. Close it.
 func Join(ctx context.Context, options Options) (*Member, error) {
 	m := &Member{Options: options, look: make(chan struct{}, 1), wake: make(chan struct{}, 1), tenures: map[post.Name]*tenure{}, lines: map[string]*line{}}
+	m.note.Stuck = map[string]string{}
 	m.view.Store(newView(nil, nil))
 	var takenSince time.Time
 	for said := ""; ; {

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -38,6 +39,9 @@ func (m *Member) openPart(name post.Name, t *tenure) (err error) {
 	m.mu.Lock()
 	t.part = p
 	m.mu.Unlock()
+	if name == post.OfMember(m.Name) {
+		m.lastOwn.Store(p)
+	}
 	var waiting []broker.Destination
 	for _, s := range p.Statuses() {
 		if to, is := outboxOf(s.Destination); is {
@@ -97,16 +101,24 @@ func (p *part) options() (options broker.Options, errorQueues []broker.Destinati
 	default:
 		options.QueueDefaults = new(adapt(*all.QueueDefaults))
 	}
-	// Whatever is to become of a message there is for its destination to decide.
-	outbox := broker.Defaults()
-	outbox.SendOnly, outbox.OnExpiry, outbox.MaxMessageSize = true, broker.Forward, 256<<20
-	for _, to := range errorQueues {
-		options.Destinations[outboxFor(to)] = outbox
-	}
-	for to := range p.outboxes {
+	for _, to := range slices.AppendSeq(slices.Clone(errorQueues), maps.Keys(p.outboxes)) {
+		// It refuses what its destination would. The rest is for that to decide.
+		there, outbox := settingsOf(all, to), broker.Defaults()
+		outbox.Quota, outbox.MaxMessageSize, outbox.SendTimeout = there.Quota, there.MaxMessageSize, there.SendTimeout
+		outbox.SendOnly, outbox.OnExpiry = true, broker.Forward
 		options.Destinations[outboxFor(to)] = outbox
 	}
 	return options, errorQueues
+}
+
+func settingsOf(options broker.Options, d broker.Destination) broker.Settings {
+	switch settings, declared := options.Destinations[wholeOf(d)]; {
+	case declared:
+		return settings
+	case d.Topic:
+		return *options.TopicDefaults
+	}
+	return *options.QueueDefaults
 }
 
 // configure applies the cluster's options, and adds outboxes for these destinations.

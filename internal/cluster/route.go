@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -25,10 +26,6 @@ type route struct {
 	name   broker.Destination
 	places []place
 }
-
-// own is where this member asks about a destination that has no part. The broker there
-// has the words for what is wrong with its name.
-func (m *Member) own(d broker.Destination) place { return place{post.OfMember(m.Name), d} }
 
 // find gives the parts that there are. A part's own name means that part alone.
 func (m *Member) find(v *view, d broker.Destination) route {
@@ -57,7 +54,11 @@ func (m *Member) existing(d broker.Destination) (route, error) {
 	if r = m.find(v, d); err != nil || len(r.places) > 0 {
 		return r, err
 	}
-	if _, err := m.ask(context.Background(), m.own(d), Request{Op: "status"}); err != nil {
+	own, err := m.rules()
+	if err == nil {
+		_, err = own.Status(d)
+	}
+	if err != nil {
 		return r, err
 	}
 	return m.open(d) // it is declared, and its posts are about to be added
@@ -76,22 +77,32 @@ func (m *Member) open(d broker.Destination) (route, error) {
 	if _, isOutbox := outboxOf(d); isOutbox || indexOf(d) > 0 || len(d.Name) > post.MaxName {
 		return route{}, failure(broker.ErrInvalid, `in a cluster a name has at most %d bytes, and does not end in "~" and a number or begin %q; choose another`, post.MaxName, outboxPrefix)
 	}
-	if _, err := m.create(d); err != nil {
+	if err := m.create(d); err != nil {
 		return route{}, err
 	}
-	return m.find(m.view.Load(), d), nil
+	r := m.find(m.view.Load(), d)
+	if len(r.places) == 0 {
+		return r, errMoved // it had nothing in it, and has been swept away
+	}
+	return r, nil
 }
 
-// rules gives this member's own broker, for what the config alone decides.
+// openWhole is open for sends, which would take a unit of order out of its part if they
+// could name another.
+func (m *Member) openWhole(d broker.Destination) (route, error) {
+	if indexOf(d) > 0 && !d.Temporary() {
+		return route{}, failure(broker.ErrInvalid, `in a cluster a name does not end in "~" and a number, which mean a part; send to %s`, wholeOf(d))
+	}
+	return m.open(d)
+}
+
+// rules gives this member's own broker, for what the config alone decides. It never waits,
+// and may be closed: a bridge asks about each message, also while it is being stopped.
 func (m *Member) rules() (*part, error) {
-	var own *part
-	err := m.patiently(context.Background(), func(*view) error {
-		if own = m.partAt(post.OfMember(m.Name)); own == nil {
-			return errMoved
-		}
-		return nil
-	})
-	return own, err
+	if own := m.lastOwn.Load(); own != nil {
+		return own, nil
+	}
+	return nil, cmp.Or(m.Trouble(), errMoved)
 }
 
 func (m *Member) screenByConfig(to broker.Destination, msg *message.Message) error {
@@ -156,9 +167,19 @@ func (m *Member) ask(ctx context.Context, at place, r Request) (*Answer, error) 
 // insist is ask, with patience.
 func (m *Member) insist(ctx context.Context, at place, r Request) (answer *Answer, err error) {
 	answer = &Answer{}
-	err = m.patiently(ctx, func(*view) (err error) {
+	err = m.patientlyAt(ctx, at.post, func() (err error) {
 		answer, err = m.ask(ctx, at, r)
 		return err
 	})
 	return answer, err
+}
+
+// patientlyAt does not wait for a post that is no more.
+func (m *Member) patientlyAt(ctx context.Context, name post.Name, try func() error) error {
+	return m.patiently(ctx, func(v *view) error {
+		if _, exists := v.posts[name]; !exists {
+			return unavailable("%s has just been deleted or cut anew; try again", name)
+		}
+		return try()
+	})
 }

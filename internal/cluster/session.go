@@ -96,7 +96,7 @@ func (s *session) branchAt(ctx context.Context, name post.Name) (*branch, error)
 // callAt is for calls that may be made again at the next holder.
 func (s *session) callAt(name post.Name, r Request) (answer *Answer, err error) {
 	answer = &Answer{}
-	err = s.member.patiently(s.life, func(*view) error {
+	err = s.member.patientlyAt(s.life, name, func() error {
 		b, err := s.branchAt(s.life, name)
 		if err == nil {
 			answer, err = b.call(s.life, &r)
@@ -116,7 +116,7 @@ func (s *session) TemporaryQueue() (broker.Destination, error) {
 func (s *session) Claim(link string, on broker.Destination) (note []byte, err error) {
 	r, err := s.member.open(on)
 	if isGone(err) {
-		r, err = route{places: []place{s.member.own(on)}}, nil // its note can still be removed
+		r, err = route{places: []place{{post: post.OfMember(s.member.Name)}}}, nil // its note can still be removed
 	}
 	for i := 0; i < len(r.places) && err == nil; i++ {
 		var answer *Answer

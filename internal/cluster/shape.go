@@ -1,8 +1,6 @@
 package cluster
 
 import (
-	"slices"
-
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/imported"
 	"github.com/ferry/ferry/internal/journal"
@@ -30,7 +28,10 @@ func (w *worker) shape(v *view) (changed bool, err error) {
 			need(name)
 		case whole.Name == "":
 		case len(parts) == 0:
-			missing = append(missing, postsOf(post.Cut(whole, placement.Parts()))...)
+			if err := w.cut(whole, placement.Parts()); err != nil {
+				return false, err
+			}
+			changed = true
 		case len(parts) != placement.Parts() && w.Holds(post.Of(parts[0])) && v.agreeOnParts(name, placement.Parts()):
 			if done, err := w.reshape(whole, parts, placement.Parts()); done || err != nil {
 				return done, err
@@ -38,9 +39,14 @@ func (w *worker) shape(v *view) (changed bool, err error) {
 		}
 	}
 	if len(missing) == 0 {
-		return false, nil
+		return changed, nil
 	}
 	return true, w.database.AddPosts(missing...)
+}
+
+// cut leaves a destination as it is if another member has just cut it otherwise.
+func (m *Member) cut(whole broker.Destination, count int) error {
+	return m.database.AddPostsUnless(postsOf(post.Cut(whole, count)), postsOf(append(post.Cut(whole, 2), whole)))
 }
 
 func postsOf(parts []broker.Destination) (names []string) {
@@ -77,18 +83,18 @@ func (w *worker) reshape(whole broker.Destination, parts []broker.Destination, c
 }
 
 // create adds the posts of a destination that no config names.
-func (m *Member) create(whole broker.Destination) ([]broker.Destination, error) {
+func (m *Member) create(whole broker.Destination) error {
 	v := m.view.Load()
 	if len(v.posts) >= maxPosts {
-		return nil, failure(broker.ErrFull, "the cluster has %d bridges and parts of destinations, which is the limit", maxPosts)
+		return failure(broker.ErrFull, "the cluster has %d bridges and parts of destinations, which is the limit", maxPosts)
 	}
 	v, err := m.refresh()
 	if err == nil && len(v.parts[whole]) == 0 {
-		if err = m.database.AddPosts(postsOf(post.Cut(whole, v.ruleOf(post.Of(whole)).Parts()))...); err != nil {
-			return nil, unavailable("cannot create %s: %v", whole, err)
+		if err = m.cut(whole, v.ruleOf(post.Of(whole)).Parts()); err != nil {
+			return unavailable("cannot create %s: %v", whole, err)
 		}
-		v, err = m.refresh()
+		_, err = m.refresh()
 		go m.tellAll()
 	}
-	return slices.Clone(v.parts[whole]), err
+	return err
 }

@@ -40,6 +40,9 @@ func (m *Member) Status() api.Cluster {
 		}
 	}
 	for _, p := range v.members {
+		if p.up() {
+			c.Warnings = append(c.Warnings, slices.Sorted(maps.Values(p.Stuck))...)
+		}
 		c.Members = append(c.Members, api.Member{
 			Name: p.Name, Address: p.Address, State: p.state(), Version: p.Version, Silent: p.Silent.Round(time.Millisecond).String(), Holds: holds[p.Name],
 		})

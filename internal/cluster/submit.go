@@ -50,7 +50,7 @@ func (s *session) submit(ctx context.Context, t broker.Transaction, shares []*sh
 	}
 	var begun bool
 	if len(shares) > 1 {
-		if begun, err = s.commitJointly(ctx, shares); err != nil && s.options.Relay {
+		if begun, err = s.commitJointly(ctx, t, shares); err != nil && s.options.Relay {
 			s.fail(err) // the parts that were prepared take no more from it
 		}
 	} else if _, err = shares[0].branch.call(ctx, &shares[0].Request); err == nil {
@@ -104,7 +104,7 @@ func (s *session) divide(ctx context.Context, v *view, t broker.Transaction) ([]
 	for _, d := range t.Acks {
 		held, has := d.Ticket.(ticket)
 		if !has || !held.branch.live() {
-			return nil, m.refuseVoid(t)
+			return nil, cmp.Or(m.lookUp(t), errVoid)
 		}
 		sh := at(held.branch.post)
 		sh.Tickets = append(sh.Tickets, Ticket{held.branch.id, held.number})
@@ -116,14 +116,14 @@ func (s *session) divide(ctx context.Context, v *view, t broker.Transaction) ([]
 		r, found := routes[send.To]
 		if !found {
 			var err error
-			if r, err = m.open(send.To); err != nil {
+			if r, err = m.openWhole(send.To); err != nil {
 				return nil, err
 			}
 			routes[send.To] = r
 		}
 		to := v.choose(r, cmp.Or(unitOf(&send.Message), t.Key), turn)
 		sh := at(to.post)
-		if sh.Messages, sh.SendTo = append(sh.Messages, send.Message), append(sh.SendTo, to.name); indexOf(send.To) == 0 && !send.To.Temporary() {
+		if sh.Messages, sh.SendTo = append(sh.Messages, send.Message), append(sh.SendTo, to.name); !send.To.Temporary() {
 			sh.Parts = len(r.places)
 		}
 		keeper = cmp.Or(keeper, sh)
@@ -147,22 +147,30 @@ func (s *session) divide(ctx context.Context, v *view, t broker.Transaction) ([]
 	return shares, nil
 }
 
-// refuseVoid refuses a transaction with an ack that no part knows any more. If it has been
-// stored before, its key says so.
-func (m *Member) refuseVoid(t broker.Transaction) error {
-	own, err := m.rules()
-	if err != nil {
-		return err
+var errVoid = failure(broker.ErrSettled, "a message has been settled already, or its destination has moved to another member and it comes again")
+
+// lookUp fails as a broker does if the transaction's key has been used.
+func (m *Member) lookUp(t broker.Transaction) error {
+	own := m.partAt(post.OfMember(m.Name))
+	switch {
+	case t.Key == "":
+		return nil
+	case own == nil:
+		return errMoved
 	}
 	s, err := own.NewSession(broker.SessionOptions{})
 	if err != nil {
 		return errMoved
 	}
 	defer s.Close()
-	if _, err = s.Submit(context.Background(), broker.Transaction{Key: t.Key, Fingerprint: t.Fingerprint, Acks: []broker.Delivery{{}}}); errors.Is(err, broker.ErrSettled) {
-		return failure(broker.ErrSettled, "a message has been settled already, or its destination has moved to another member and it comes again")
+	// A blank ack fails a transaction, but only after its key has been looked up.
+	switch _, err = s.Submit(context.Background(), broker.Transaction{Key: t.Key, Fingerprint: t.Fingerprint, Acks: []broker.Delivery{{}}}); {
+	case errors.Is(err, broker.ErrSettled):
+		return nil
+	case errors.Is(err, broker.ErrRepeated), errors.Is(err, broker.ErrInUse):
+		return err
 	}
-	return err
+	return errMoved
 }
 
 // unitOf goes by JMSXGroupID too, as the part's broker will.

@@ -22,6 +22,8 @@ import (
 // Request is a call to a member. Each Op uses the fields that it needs.
 type Request struct {
 	Op string
+	// Token is that of the member that it is meant for.
+	Token string
 	// Call numbers it, for "cancel".
 	Call uint64
 	// Post is the one whose broker is meant, and Destination the name there.

@@ -14,6 +14,7 @@ import (
 // tenure is one holding of a post.
 type tenure struct {
 	epoch int64
+	since time.Time
 	// part is nil for a post with no broker, and until that is open.
 	part *part
 }
@@ -31,6 +32,10 @@ func (m *Member) Holds(name post.Name) bool {
 	return m.tenures[name] != nil
 }
 
+func (m *Member) hasLost(v *view, name post.Name, t *tenure) bool {
+	return m.lapsed(v) || v.asked.After(t.since) && v.posts[name].Epoch != t.epoch || t.part != nil && t.part.keys.check() != nil
+}
+
 // worker is the goroutine that takes and gives up posts.
 type worker struct {
 	*Member
@@ -43,6 +48,7 @@ type worker struct {
 	// seenElsewhere has the posts that this process has seen another member hold.
 	seenElsewhere map[post.Name]bool
 	disagreements []string
+	swept         time.Time
 }
 
 func (m *Member) keepWorking(settled func()) {
@@ -73,7 +79,7 @@ func (m *Member) keepWorking(settled func()) {
 func (w *worker) round() (busy bool, err error) {
 	v, lost := w.view.Load(), map[post.Name]bool{}
 	for name, t := range w.held() {
-		if p := v.posts[name]; w.lapsed(v) || p.Epoch > t.epoch || p.Name == "" || t.part != nil && t.part.keys.check() != nil {
+		if w.hasLost(v, name, t) {
 			lost[name] = true
 		}
 	}
@@ -85,7 +91,7 @@ func (w *worker) round() (busy bool, err error) {
 	if err := w.Trouble(); err != nil {
 		return false, err
 	}
-	for _, step := range []func(*view) (bool, error){w.revise, w.shape, w.shift} {
+	for _, step := range []func(*view) (bool, error){w.revise, w.shape, w.shift, w.sweep} {
 		if changed, err := step(v); err != nil {
 			return false, err
 		} else if changed {
@@ -209,7 +215,7 @@ func setOf(held map[post.Name]*tenure) map[post.Name]bool {
 }
 
 func (m *Member) occupy(name post.Name, epoch int64) error {
-	t := &tenure{epoch: epoch}
+	t := &tenure{epoch: epoch, since: time.Now()}
 	m.mu.Lock()
 	m.tenures[name] = t // first, so that what its broker holds is counted
 	m.mu.Unlock()

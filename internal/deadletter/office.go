@@ -65,6 +65,8 @@ type Revival struct {
 	InDoubt int64
 	Puts    []store.Put
 	Deletes []store.Range
+	// Guard is the office's lease, for that commit.
+	Guard store.Lease
 }
 
 // Choice says which letters an operation is for. An empty field is any.
@@ -86,14 +88,8 @@ func (c Choice) Has(l Letter) bool {
 
 // Purge deletes the chosen letters. It says how many, even if it fails part of the way.
 func (o *Office) Purge(ctx context.Context, choice Choice) (int64, error) {
-	var lease store.Lease
-	return o.remove(ctx, choice, false, func(r Revival) (err error) {
-		if lease.Name == "" {
-			if lease, err = o.db.Acquire(Owner); err != nil {
-				return err
-			}
-		}
-		return o.db.Commit(store.Change{Lease: lease, Puts: r.Puts, Deletes: r.Deletes})
+	return o.remove(ctx, choice, false, func(r Revival) error {
+		return o.db.Commit(store.Change{Lease: r.Guard, Puts: r.Puts, Deletes: r.Deletes})
 	})
 }
 
@@ -108,7 +104,8 @@ func (o *Office) remove(ctx context.Context, choice Choice, replay bool, commit 
 	pageMessages := int64(1000)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if err := o.readTally(); err != nil {
+	lease, err := o.begin()
+	if err != nil {
 		return 0, err
 	}
 	keys := store.Range{From: prefix, To: prefix + newID()}
@@ -116,7 +113,7 @@ func (o *Office) remove(ctx context.Context, choice Choice, replay bool, commit 
 		keys = store.Only(prefix + choice.ID)
 	}
 	for ctx.Err() == nil {
-		var r Revival
+		r := Revival{Guard: lease}
 		var page store.Usage
 		from := keys.From
 		err := scan(o.db, keys, func(l Letter) bool {
@@ -142,8 +139,13 @@ func (o *Office) remove(ctx context.Context, choice Choice, replay bool, commit 
 		tally, _ := json.Marshal(o.removed.Plus(page)) // numbers always encode
 		r.Puts = []store.Put{{Key: removedKey, Value: store.SealBytes(tally)}}
 		err = commit(r)
-		// Read back, since a commit that failed may have landed.
-		switch unreadable := o.readTally(); {
+		var unreadable error
+		if err == nil {
+			unreadable = o.readTally()
+		} else {
+			lease, unreadable = o.begin()
+		}
+		switch {
 		case unreadable != nil, err != nil && page.Messages == 1:
 			return count, errors.Join(err, unreadable)
 		case err != nil: // fewer may fit
@@ -153,6 +155,12 @@ func (o *Office) remove(ctx context.Context, choice Choice, replay bool, commit 
 		}
 	}
 	return count, ctx.Err()
+}
+
+// begin ends any earlier commit that is still on its way, and reads what has landed.
+func (o *Office) begin() (store.Lease, error) {
+	lease, err := o.db.Acquire(Owner)
+	return lease, errors.Join(err, o.readTally())
 }
 
 // revived gives a letter's message without what would make it a dead letter again at once.

@@ -36,10 +36,16 @@ func startCrew(t *testing.T, lines ...string) *crew {
 	return w
 }
 
-func (w *crew) join(name string) *rig {
+func (w *crew) join(name string) *rig { return w.run(w.prepare(name)) }
+
+func (w *crew) prepare(name string) *rig {
 	port := testnet.Ports(w.t)
 	r := &rig{t: w.t, dir: w.t.TempDir(), address: testnet.Address(port), closed: testnet.Address(port + 1)}
 	r.head = fmt.Sprintf("name: %s\nlisten: {http: %q, stomp: %q}\nstore: {url: %q}\ncluster: {name: test, lease: 30s}", name, r.address, testnet.Address(port+2), w.url)
+	return r
+}
+
+func (w *crew) run(r *rig) *rig {
 	r.configure(w.lines...)
 	r.start()
 	w.t.Cleanup(func() { r.must(r.Close()) })

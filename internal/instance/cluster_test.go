@@ -129,6 +129,9 @@ func TestAQueueIsCreatedByItsFirstUseAtAnyMember(t *testing.T) {
 	w.c.want(400, "does not end in", `POST /v1/queues/other~1/messages [{}]`)
 	w.c.want(200, "count", "DELETE /v1/queues/new")
 	w.c.want(404, "does not exist", "GET /v1/queues/new")
+	w.c.await(`"work":[]`, "/v1/cluster")
+	w.a.send("queues/new", "2")
+	w.b.expect("new", "2")
 }
 
 func TestAQueueIsCutAnewOnlyOnceItIsEmpty(t *testing.T) {

@@ -31,6 +31,9 @@ const LeasePrefix = "journal/"
 // Rows is the range of keys that have a journal's messages.
 func Rows(name string) store.Range { return (&Journal{name: name}).rowsAfter(0) }
 
+// Suspects is the range that has those of a journal.
+func Suspects(name string) store.Range { return store.Only((&Journal{name: name}).suspectsKey()) }
+
 // Discard deletes a journal that is not open, with its messages. Only the count of
 // its dead letters stays, since they do.
 func Discard(db *store.DB, name string) error { return discard(db, name, End{}) }

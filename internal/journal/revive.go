@@ -28,6 +28,7 @@ func (j *Journal) Revive(revival deadletter.Revival) (refusal error) {
 		j.spill()
 		j.keep(r)
 		j.admit(r, cache)
+		j.unsaved.guard = revival.Guard
 		j.unsaved.puts, j.unsaved.deletes = append(j.unsaved.puts, revival.Puts...), append(j.unsaved.deletes, revival.Deletes...)
 	})
 	if refusal != nil {

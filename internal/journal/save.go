@@ -18,6 +18,7 @@ type unsaved struct {
 	rows    []*row
 	puts    []store.Put
 	deletes []store.Range
+	guard   store.Lease
 	// trimmed is the last number of the stored rows that are done, or zero.
 	trimmed  uint64
 	suspects bool
@@ -95,7 +96,7 @@ func (j *Journal) gather() (change store.Change, rows []*row, version uint64) {
 	j.stopTimer()
 
 	h := j.storedHead()
-	change = store.Change{Lease: j.lease, Deletes: u.deletes, Puts: append(u.puts, h.put(j.name))}
+	change = store.Change{Lease: j.lease, Guard: u.guard, Deletes: u.deletes, Puts: append(u.puts, h.put(j.name))}
 	if u.trimmed > 0 {
 		change.Deletes = append(change.Deletes, j.rowsThrough(u.trimmed))
 	}

@@ -39,9 +39,9 @@ func (e *end) begin() (err error) {
 	return err
 }
 
-func (e *end) recover(checkpoint adapters.Checkpoint) (adapters.Proof, error) {
-	if err := e.begin(); err != nil || checkpoint.Level != qos.ExactlyOnce {
-		return adapters.Proof{}, err
+func (e *end) prove(checkpoint adapters.Checkpoint) (adapters.Proof, error) {
+	if checkpoint.Level != qos.ExactlyOnce {
+		return adapters.Proof{}, nil
 	}
 	note, err := e.session.Claim(e.name, e.destination)
 	if errors.Is(err, broker.ErrInUse) {

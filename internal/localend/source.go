@@ -22,8 +22,12 @@ type source struct {
 
 func (s *source) Caps() adapters.SourceCaps { return s.caps }
 
-func (s *source) Recover(_ context.Context, checkpoint adapters.Checkpoint) (adapters.Proof, error) {
-	proof, err := s.recover(checkpoint)
+func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (adapters.Proof, error) {
+	if err := s.begin(); err != nil {
+		return adapters.Proof{}, err
+	}
+	defer context.AfterFunc(ctx, s.session.Close)() // which ends a wait for a cluster's member
+	proof, err := s.prove(checkpoint)
 	if err != nil || proof.Stranger != "" {
 		return proof, err
 	}

@@ -23,8 +23,12 @@ type target struct {
 
 func (t *target) Caps() adapters.TargetCaps { return t.caps }
 
-func (t *target) Recover(_ context.Context, checkpoint adapters.Checkpoint) (adapters.Proof, error) {
-	return t.recover(checkpoint)
+func (t *target) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (adapters.Proof, error) {
+	if err := t.begin(); err != nil {
+		return adapters.Proof{}, err
+	}
+	defer context.AfterFunc(ctx, t.session.Close)() // which ends a wait for a cluster's member
+	return t.prove(checkpoint)
 }
 
 func (t *target) Check(context.Context) error { return t.exists() }

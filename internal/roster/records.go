@@ -110,11 +110,11 @@ func (r *Roster) save(records map[string]record) (err error) {
 			r.saved[name] = "unknown" // a commit that failed may have landed
 		}
 	}
-	if r.Edited != nil {
-		r.Edited()
-	}
 	if err != nil {
 		return fmt.Errorf("cannot write to the store: %w", err)
+	}
+	if r.Edited != nil {
+		r.Edited()
 	}
 	return nil
 }

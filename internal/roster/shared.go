@@ -11,6 +11,7 @@ import (
 	"github.com/ferry/ferry/internal/api"
 	"github.com/ferry/ferry/internal/imported"
 	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/internal/store"
 )
 
 // In a cluster each member has a roster of everything, and runs only what it holds. Only
@@ -18,6 +19,9 @@ import (
 
 // holds is true of everything outside a cluster.
 func (p *plan) holds(bridge string) bool { return p.held == nil || p.held[post.OfBridge(bridge)] }
+
+// Record is the range that has a bridge's record.
+func Record(name string) store.Range { return store.Only(recordPrefix + name) }
 
 // addParts gives each held part of an imported destination an entry of its own.
 func (p *plan) addParts() {

@@ -46,17 +46,23 @@ func (c *call) backUp() (download, error) {
 	if err := c.awaitTurn(c.backups, 1, "another backup is under way"); err != nil {
 		return nil, err
 	}
-	file, err := sqlite.Scratch(c.parts.Data)
+	scratch := func() (*os.File, error) { return sqlite.Scratch(c.parts.Data) }
+	fill := func(file *os.File) error { return backup.Make(c.ctx, c.parts.Data, file) }
+	if m := c.parts.Cluster; m != nil {
+		scratch = func() (*os.File, error) { return os.CreateTemp("", "ferry-backup-") }
+		fill = func(file *os.File) error { return backup.MakeFrom(c.ctx, m.Database(), file) }
+	}
+	file, err := scratch()
 	if err != nil {
 		c.backups.Release(1)
 		return nil, err
 	}
 	discard := func() {
-		_, _ = file.Close(), os.Remove(file.Name()) // or else the next start removes it
+		_, _ = file.Close(), os.Remove(file.Name()) // or else the next start or the system removes it
 		c.backups.Release(1)
 	}
 	var size int64
-	if err = backup.Make(c.ctx, c.parts.Data, file); err == nil {
+	if err = fill(file); err == nil {
 		size, err = file.Seek(0, io.SeekEnd)
 	}
 	if err != nil {

@@ -31,7 +31,8 @@ func (c *call) keepSubscribed(o order) error {
 		return errStopping
 	}
 	k, life := p.kept[name], o.limit.Wait+c.limits.linger
-	if k == nil {
+	// In a cluster the last may have ended with a move of its topic.
+	if k == nil || c.parts.Cluster != nil {
 		session, err := c.parts.Broker.NewSession(broker.SessionOptions{})
 		if err != nil {
 			return err
@@ -40,8 +41,12 @@ func (c *call) keepSubscribed(o order) error {
 			session.Close()
 			return err
 		}
-		k = &kept{session: session, timer: time.AfterFunc(life, func() { p.expire(name) })}
-		p.kept[name] = k
+		if k == nil {
+			k = &kept{timer: time.AfterFunc(life, func() { p.expire(name) })}
+		} else {
+			k.session.Close()
+		}
+		k.session, p.kept[name] = session, k
 	}
 	if until := time.Now().Add(life); until.After(k.until) {
 		k.until = until

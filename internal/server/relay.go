@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"path"
 	"strings"
 	"time"
 
@@ -31,7 +32,7 @@ var errMisdirected = refusal{http.StatusMisdirectedRequest, "this member does no
 // relay gives nil if the request is this member's to answer.
 func (c *call) relay(route Route) (*relayed, error) {
 	m := c.parts.Cluster
-	if address := m.Issuer(c.r.PathValue("receipt")); address != "" {
+	if address := c.issuerOf(c.r, c.r.PathValue("receipt")); address != "" {
 		return c.passOn(address, c.r.URL, nil)
 	}
 	if !route.atHolder {
@@ -45,9 +46,10 @@ func (c *call) relay(route Route) (*relayed, error) {
 		return c.relayToParts(route, imported, body)
 	case imported != "":
 		return c.relayTo(post.Of(broker.Queue(imported)), c.r.URL, body, false)
-	case c.r.PathValue("bridge") != "":
+	case c.r.PathValue("bridge") != "" && path.Base(route.Path) != "clone":
 		return c.relayTo(post.OfBridge(c.r.PathValue("bridge")), c.r.URL, body, false)
 	}
+	// Dead letters, and new bridges, whose names one member must give out.
 	return c.relayTo(post.Office, c.r.URL, body, false)
 }
 
@@ -122,10 +124,18 @@ func (c *call) copyBody() *bytes.Buffer {
 	return &kept
 }
 
+// issuerOf gives the other member that a receipt or a link's session is from, or "".
+func (s *Server) issuerOf(r *http.Request, id string) (address string) {
+	if r.Header.Get(relayedHeader) != "" {
+		return ""
+	}
+	return s.parts.Cluster.Issuer(id)
+}
+
 // issuer gives the other member that has these receipts, or "".
 func (c *call) issuer(receipts []string) (address string, err error) {
 	for i := 0; c.parts.Cluster != nil && i < len(receipts); i++ {
-		next := c.parts.Cluster.Issuer(receipts[i])
+		next := c.issuerOf(c.r, receipts[i])
 		if i > 0 && next != address {
 			return "", refuse(http.StatusConflict, "the receipts are from different members, or one has failed; receive from one member what is to be settled together")
 		}
@@ -140,7 +150,7 @@ func (s *Server) linkRoutes() http.Handler {
 		return s.parts.Link
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		address := s.parts.Cluster.Issuer(strings.TrimPrefix(r.URL.Path, link.Root))
+		address := s.issuerOf(r, strings.TrimPrefix(r.URL.Path, link.Root))
 		if address == "" {
 			s.parts.Link.ServeHTTP(w, r)
 			return
@@ -148,7 +158,11 @@ func (s *Server) linkRoutes() http.Handler {
 		control := http.NewResponseController(w) // the member keeps the time
 		_, _ = control.SetReadDeadline(time.Time{}), control.SetWriteDeadline(time.Time{})
 		(&httputil.ReverseProxy{
-			Transport: s.members, Rewrite: func(p *httputil.ProxyRequest) { p.SetURL(&url.URL{Scheme: "http", Host: address}) },
+			Transport: s.members,
+			Rewrite: func(p *httputil.ProxyRequest) {
+				p.SetURL(&url.URL{Scheme: "http", Host: address})
+				p.Out.Header.Set(relayedHeader, "1")
+			},
 			ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 				http.Error(w, err.Error(), http.StatusBadGateway)
 			},

@@ -30,7 +30,9 @@ var ErrFenced = errors.New("another writer has taken over this part of the store
 
 // Change is one commit. Its deletes come before its puts.
 type Change struct {
-	Lease   Lease
+	Lease Lease
+	// Guard, if it has a name, must hold too. Only a store that processes share checks it.
+	Guard   Lease
 	Deletes []Range
 	Puts    []Put
 }

@@ -48,6 +48,13 @@ func (db *DB) SetLetters(owner string, letters Usage) {
 	db.letters[cmp.Or(db.owner, owner)] = letters
 }
 
+// HasLetters says whether an owner has ever made a dead letter, which it counts for good.
+func (db *DB) HasLetters(owner string) bool {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return db.letters[owner] != Usage{}
+}
+
 // Letters is the amount of dead letters. Damage to the store can make it too low.
 func (db *DB) Letters() (sum Usage) {
 	db.mu.Lock()

@@ -24,7 +24,9 @@ type commit struct {
 func merge(changes []store.Change) (c commit) {
 	puts := make(map[string][]byte, len(changes[0].Puts))
 	for _, change := range changes {
-		c.leases = append(c.leases, change.Lease)
+		if c.leases = append(c.leases, change.Lease); change.Guard.Name != "" {
+			c.leases = append(c.leases, change.Guard)
+		}
 		for _, r := range change.Deletes {
 			if r == store.Only(r.From) {
 				c.singles = append(c.singles, []byte(r.From))

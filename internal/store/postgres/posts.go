@@ -21,8 +21,11 @@ type Post struct {
 }
 
 // AddPosts adds those that are missing, unheld.
-func (s *Store) AddPosts(names ...string) error {
-	return s.call(nil, `CALL ferry_add_posts($1)`, names)
+func (s *Store) AddPosts(names ...string) error { return s.AddPostsUnless(names, nil) }
+
+// AddPostsUnless does nothing if any of the rivals exists.
+func (s *Store) AddPostsUnless(names, rivals []string) error {
+	return s.call(nil, `CALL ferry_add_posts($1, $2)`, names, rivals)
 }
 
 // Claim takes a post if its epoch is still this one, no other live member holds it,

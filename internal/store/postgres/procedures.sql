@@ -157,11 +157,13 @@ BEGIN
 	COMMIT;
 END $$;
 
-CREATE PROCEDURE ferry_add_posts(posts text[]) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE ferry_add_posts(posts text[], rivals text[]) LANGUAGE plpgsql AS $$
 BEGIN
 	IF NOT posts <@ ferry_present(posts) THEN
 		PERFORM FROM ferry_format FOR UPDATE;
-		PERFORM ferry_add(posts);
+		IF cardinality(ferry_present(rivals)) = 0 THEN
+			PERFORM ferry_add(posts);
+		END IF;
 	END IF;
 	PERFORM ferry_sync();
 	COMMIT;
