@@ -99,7 +99,7 @@ func TestARequestWithoutItsEndKeepsNoLock(t *testing.T) {
 	for _, call := range []string{
 		`ferry_commit('{l}', '{1}', NULL, NULL, NULL, '{k}', '{v}', NULL, NULL)`, `ferry_fence('{l}', '{1}')`,
 		`ferry_renew('b', 'token', 60000000, NULL)`, `ferry_claim('p', 0, '', 'token')`, `ferry_acquire('l', 'p', 'token')`,
-		`ferry_pin('p', 'b')`, `ferry_release('p', 'token')`, `ferry_add_posts('{q}')`,
+		`ferry_pin('p', 'b')`, `ferry_release('p', 'token')`, `ferry_add_posts('{q}', NULL)`,
 		`ferry_reshape('{q}', '{r}', '{q}', NULL, NULL, NULL, NULL)`, `ferry_reshape('{q}', NULL, NULL, NULL, NULL, NULL, NULL)`,
 		`ferry_leave('token')`, `ferry_forget('b')`,
 	} {
