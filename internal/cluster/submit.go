@@ -35,6 +35,9 @@ func (s *session) Submit(ctx context.Context, t broker.Transaction) (wait func()
 		if err == nil {
 			wait, err = s.submit(ctx, t, shares)
 		}
+		if errors.Is(err, broker.ErrSettled) && t.Key != "" {
+			err = cmp.Or(s.member.ruleOut(t), err)
+		}
 		// A link's writes land in order, and only one part can see to that by itself.
 		if err == nil && alone {
 			wait = known(wait())
@@ -104,7 +107,7 @@ func (s *session) divide(ctx context.Context, v *view, t broker.Transaction) ([]
 	for _, d := range t.Acks {
 		held, has := d.Ticket.(ticket)
 		if !has || !held.branch.live() {
-			return nil, cmp.Or(m.lookUp(t), errVoid)
+			return nil, errVoid
 		}
 		sh := at(held.branch.post)
 		sh.Tickets = append(sh.Tickets, Ticket{held.branch.id, held.number})
@@ -145,32 +148,6 @@ func (s *session) divide(ctx context.Context, v *view, t broker.Transaction) ([]
 		keeper.Key, keeper.Fingerprint, keeper.Note, keeper.HasNote = t.Key, t.Fingerprint, t.Note, t.Note != nil
 	}
 	return shares, nil
-}
-
-var errVoid = failure(broker.ErrSettled, "a message has been settled already, or its destination has moved to another member and it comes again")
-
-// lookUp fails as a broker does if the transaction's key has been used.
-func (m *Member) lookUp(t broker.Transaction) error {
-	own := m.partAt(post.OfMember(m.Name))
-	switch {
-	case t.Key == "":
-		return nil
-	case own == nil:
-		return errMoved
-	}
-	s, err := own.NewSession(broker.SessionOptions{})
-	if err != nil {
-		return errMoved
-	}
-	defer s.Close()
-	// A blank ack fails a transaction, but only after its key has been looked up.
-	switch _, err = s.Submit(context.Background(), broker.Transaction{Key: t.Key, Fingerprint: t.Fingerprint, Acks: []broker.Delivery{{}}}); {
-	case errors.Is(err, broker.ErrSettled):
-		return nil
-	case errors.Is(err, broker.ErrRepeated), errors.Is(err, broker.ErrInUse):
-		return err
-	}
-	return errMoved
 }
 
 // unitOf goes by JMSXGroupID too, as the part's broker will.

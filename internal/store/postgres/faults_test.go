@@ -97,7 +97,7 @@ func TestARequestWithoutItsEndKeepsNoLock(t *testing.T) {
 	frozen, watcher := must(pgpeer.Connect(t, url).PgConn().Hijack()), pgpeer.Connect(t, url)
 	defer func(conn net.Conn) { _ = conn.Close() }(frozen.Conn)
 	for _, call := range []string{
-		`ferry_commit('{l}', '{1}', NULL, NULL, NULL, '{k}', '{v}', NULL, NULL)`, `ferry_fence('{l}', '{1}')`,
+		`ferry_commit('{l}', '{1}', NULL, NULL, NULL, '{k}', '{v}', NULL, NULL, '{k}')`, `ferry_ban('b')`, `ferry_fence('{l}', '{1}')`,
 		`ferry_renew('b', 'token', 60000000, NULL)`, `ferry_claim('p', 0, '', 'token')`, `ferry_acquire('l', 'p', 'token')`,
 		`ferry_pin('p', 'b')`, `ferry_release('p', 'token')`, `ferry_add_posts('{q}', NULL)`,
 		`ferry_reshape('{q}', '{r}', '{q}', NULL, NULL, NULL, NULL)`, `ferry_reshape('{q}', NULL, NULL, NULL, NULL, NULL, NULL)`,
@@ -253,4 +253,27 @@ func TestTheEndOfATermBreaksOffAllButRenewals(t *testing.T) {
 	s.ServeUntil(time.Now().Add(time.Hour))
 	wantFenced(t, s.Commit(put(lease)))
 	check(s.Commit(put(must(s.Acquire("l")))))
+}
+
+func TestABanStopsAnotherProcesssCommitThatIsOnItsWay(t *testing.T) {
+	url := pgpeer.URL(t)
+	s, lease, proxy := behindProxy(t, url, short)
+	other := open(t, url, long)
+	late := store.Put{Key: "once/k", Value: []byte("first")}
+	proxy.HoldRequests()
+	wantAway(t, s.Commit(store.Change{Lease: lease, Puts: []store.Put{late}}))
+	check(other.Ban(late))
+	check(other.Ban(late))
+	proxy.Release()
+	eventually(t, func() error {
+		if proxy.Stragglers() > 0 {
+			return errors.New("the commit is still on its way")
+		}
+		return nil
+	})
+	if got := keys(other); got != "" {
+		t.Errorf("%s has landed", got)
+	}
+	// The key is free for another request.
+	check(other.Commit(store.Change{Lease: lease, Puts: []store.Put{{Key: late.Key, Value: []byte("second")}}}))
 }

@@ -16,6 +16,7 @@ type commit struct {
 	singles      [][]byte
 	ranges       []store.Range
 	keys, values [][]byte
+	bannable     [][]byte
 	// large is a put that goes by itself, since the server copies an array several times.
 	large store.Put
 	bytes int
@@ -37,7 +38,9 @@ func merge(changes []store.Change) (c commit) {
 			maps.DeleteFunc(puts, func(key string, _ []byte) bool { return r.From <= key && key < r.To })
 		}
 		for _, put := range change.Puts {
-			puts[put.Key] = put.Value
+			if puts[put.Key] = put.Value; Bannable(put) {
+				c.bannable = append(c.bannable, banOf(put))
+			}
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(puts)) {

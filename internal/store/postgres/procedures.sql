@@ -3,7 +3,7 @@
 -- client can put off for good.
 --
 -- Locks are taken in this order, and within a table by name: ferry_format (to add
--- or remove posts), members, posts, leases, entries.
+-- or remove posts), members, posts, leases, the bans' advisory lock ("FERB"), entries.
 
 CREATE FUNCTION ferry_sync() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -71,7 +71,7 @@ END $$;
 
 -- The leases come sorted, and no key is put twice.
 CREATE PROCEDURE ferry_commit(leases text[], epochs bigint[], singles bytea[], froms bytea[], tos bytea[],
-	keys bytea[], contents bytea[], large_key bytea, large bytea, INOUT done boolean DEFAULT false) LANGUAGE plpgsql AS $$
+	keys bytea[], contents bytea[], large_key bytea, large bytea, bannable bytea[], INOUT done boolean DEFAULT false) LANGUAGE plpgsql AS $$
 BEGIN
 	FOR i IN 1 .. cardinality(leases) LOOP
 		PERFORM FROM ferry_leases WHERE name = leases[i] AND epoch = epochs[i] FOR SHARE;
@@ -80,6 +80,13 @@ BEGIN
 			RETURN;
 		END IF;
 	END LOOP;
+	IF bannable IS NOT NULL THEN
+		PERFORM pg_advisory_xact_lock_shared(x'46455242'::bigint);
+		IF EXISTS (SELECT FROM ferry_bans WHERE put = ANY (bannable)) THEN
+			ROLLBACK;
+			RETURN;
+		END IF;
+	END IF;
 	IF singles IS NOT NULL THEN
 		DELETE FROM ferry_entries WHERE key = ANY (singles);
 	END IF;
@@ -94,6 +101,16 @@ BEGIN
 	PERFORM ferry_sync();
 	COMMIT;
 	done := true;
+END $$;
+
+-- This waits for the commits that have already looked for a ban.
+CREATE PROCEDURE ferry_ban(banned bytea) LANGUAGE plpgsql AS $$
+BEGIN
+	PERFORM pg_advisory_xact_lock(x'46455242'::bigint);
+	DELETE FROM ferry_bans WHERE made < now() - interval '1 day';
+	INSERT INTO ferry_bans VALUES (banned, now()) ON CONFLICT (put) DO UPDATE SET made = now();
+	PERFORM ferry_sync();
+	COMMIT;
 END $$;
 
 -- The leases come sorted.

@@ -36,3 +36,7 @@ CREATE TABLE ferry_members (
 	has_left boolean NOT NULL,
 	note bytea
 ) WITH (fillfactor = 20, vacuum_truncate = false);
+
+-- Each is a key, a zero byte and a value.
+CREATE TABLE ferry_bans (put bytea PRIMARY KEY, made timestamptz NOT NULL) WITH (vacuum_truncate = false);
+CREATE INDEX ON ferry_bans (made);

@@ -51,8 +51,8 @@ func (s *Store) CommitAll(changes []store.Change) error {
 	var done bool
 	err := s.use(s.pool, limit, func(ctx context.Context, conn *pgx.Conn) error {
 		for {
-			err := conn.QueryRow(ctx, `CALL ferry_commit($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-				names, epochs, c.singles, froms, tos, c.keys, c.values, []byte(c.large.Key), c.large.Value).Scan(&done)
+			err := conn.QueryRow(ctx, `CALL ferry_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
+				names, epochs, c.singles, froms, tos, c.keys, c.values, []byte(c.large.Key), c.large.Value, c.bannable).Scan(&done)
 			if mayHaveLanded(err) {
 				s.doubt(c.leases)
 			}
