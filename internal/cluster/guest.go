@@ -63,7 +63,8 @@ func (v *visit) serveBranch() (err error) {
 	if present != g.part {
 		return errMoved
 	}
-	if err = v.act(); errors.Is(err, broker.ErrClosed) && g.part.life.Err() != nil || errors.Is(err, store.ErrFenced) {
+	// A broker that loses the database just as a joint commit is abandoned gives that as its reason.
+	if err = v.act(); errors.Is(err, broker.ErrClosed) && g.part.life.Err() != nil || errors.Is(err, store.ErrFenced) || errors.Is(err, errAbandoned) {
 		return errMoved
 	}
 	return err
