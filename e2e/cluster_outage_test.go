@@ -76,6 +76,13 @@ func TestClusterMemberWaitsForItsDatabase(t *testing.T) {
 		m.launch()
 		m.awaitLog("waiting to join the cluster", "cannot be reached", m.link.Address)
 	}
+	await(t, "/healthz", func() bool {
+		_, err := patient.get("/healthz")
+		return err == nil
+	})
+	if _, err := patient.get("/readyz"); err == nil {
+		t.Error("it is ready without its database")
+	}
 	recalled.stop()
 	patient.link.Up()
 	patient.awaitReady()

@@ -50,8 +50,10 @@ const (
 	Orphaned  State = "orphaned"
 	Full      State = "full"
 	Congested State = "congested"
-	Paused    State = "paused"
-	Open      State = "open"
+	// Unavailable has a part that no member of its cluster answers for. Its counts are unknown.
+	Unavailable State = "unavailable"
+	Paused      State = "paused"
+	Open        State = "open"
 )
 
 // Destination is what queues and topics share.

@@ -14,12 +14,15 @@ import (
 
 // asGraveAs lets queues and bridges be sorted together.
 var asGraveAs = map[api.State]bridge.State{
-	api.Orphaned: bridge.Orphaned, api.Full: bridge.Blocked, api.Congested: bridge.Connecting, api.Paused: bridge.Stopped, api.Open: bridge.Forwarding,
+	api.Unavailable: bridge.Failed, api.Orphaned: bridge.Orphaned, api.Full: bridge.Blocked, api.Congested: bridge.Connecting, api.Paused: bridge.Stopped, api.Open: bridge.Forwarding,
 }
 
 var backlogHeading = []string{"MESSAGES", "SIZE", "IN FLIGHT", "CONSUMERS", "OLDEST"}
 
-func backlogCells(b api.Backlog) []string {
+func backlogCells(state api.State, b api.Backlog) []string {
+	if state == api.Unavailable {
+		return slices.Repeat([]string{"-"}, len(backlogHeading))
+	}
 	oldest := "-"
 	if age, err := time.ParseDuration(b.OldestAge); err == nil && b.Messages > 0 {
 		oldest = roughly(age)
@@ -32,7 +35,7 @@ func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
 func (r remote) queueSection(all api.Queues) section {
 	table := section{heading: slices.Concat([]string{"QUEUE", "STATE"}, backlogHeading)}
 	for _, q := range all.Queues {
-		table.add(asGraveAs[q.State], slices.Concat([]string{q.Name, stateText(q.Destination)}, backlogCells(q.Backlog))...)
+		table.add(asGraveAs[q.State], slices.Concat([]string{q.Name, stateText(q.Destination)}, backlogCells(q.State, q.Backlog))...)
 		table.advice = append(table.advice, r.adviseOn(q.Name, q.Destination)...)
 	}
 	return table
@@ -46,7 +49,7 @@ func (r remote) topicSection(all api.Topics) section {
 			subscriptions = []api.Subscription{{Name: "-"}}
 		}
 		for _, s := range subscriptions {
-			table.add(asGraveAs[t.State], slices.Concat([]string{t.Name, s.Name, stateText(t.Destination)}, backlogCells(s.Backlog))...)
+			table.add(asGraveAs[t.State], slices.Concat([]string{t.Name, s.Name, stateText(t.Destination)}, backlogCells(t.State, s.Backlog))...)
 		}
 		table.advice = append(table.advice, r.adviseOn("topic:"+t.Name, t.Destination)...)
 	}
@@ -80,6 +83,8 @@ func (r remote) adviseOn(name string, d api.Destination) []string {
 	switch d.State {
 	case api.Orphaned:
 		return []string{fmt.Sprintf("%s has left the config: declare it again, or use ferry queue move or delete %s%s", name, quoted(name), r.flag)}
+	case api.Unavailable:
+		return []string{"no member answers for " + name + ", or for a part of it: ferry cluster status" + r.flag}
 	case api.Full:
 		return []string{name + " is at its quota, so sends wait or fail: receive from it, or raise the quota"}
 	}

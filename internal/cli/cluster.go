@@ -114,7 +114,7 @@ func workSection(all []api.Work) section {
 		name, heldBy := parts[0].Name, cmp.Or(parts[0].Member, "none")
 		if len(parts) > 1 {
 			name, heldBy = g.whole, holders(parts)
-			table.advice = []string{"Parts go by their numbers: 0 is NAME, 1 is NAME~1, and so on."}
+			table.advice = []string{"Parts go by their numbers: 1 is NAME~1, and so on."}
 		}
 		if g.detail != "" {
 			heldBy += ": " + oneLine(g.detail)
@@ -130,7 +130,7 @@ func workSection(all []api.Work) section {
 // listedParts fit on a line.
 const listedParts = 12
 
-// holders gives such as "a (0 2), b (1)".
+// holders gives such as "a (1 3), b (2)".
 func holders(parts []api.Work) string {
 	numbers := map[string][]int{}
 	for _, part := range parts {

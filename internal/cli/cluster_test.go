@@ -86,7 +86,7 @@ bridge  orders  a          always     a
 queue   orders  -          off        a (1 4), b (0 3)
 topic   wide    -          off        64 members (64 parts; --json lists them)
 
-Parts go by their numbers: 0 is NAME, 1 is NAME~1, and so on.
+Parts go by their numbers: 1 is NAME~1, and so on.
 `
 	if diff := cmp.Diff(want, outputOf(t, exitDone, "cluster status")); diff != "" {
 		t.Error(diff)

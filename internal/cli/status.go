@@ -86,7 +86,7 @@ func (r remote) renderStatus(w io.Writer, all api.Status) {
 		own = append(own, api.Bridge{Status: withLocalBacklog(s.Status, all), Member: s.Member})
 	}
 	for _, s := range all.Imported.Imported {
-		imported = append(imported, api.Bridge{Status: withPauses(s)})
+		imported = append(imported, api.Bridge{Status: withPauses(s), Member: s.Member})
 	}
 	none := "Ferry is running, with no bridges, imported destinations, queues or topics; add them to its config file"
 	if all.Trouble != "" {
@@ -140,6 +140,9 @@ func (r remote) forwarderSection(title string, kind forwarder, all []api.Bridge)
 		if hasSource {
 			cells = append(cells, under("AT SOURCE", s.SourceBacklog))
 		}
+		if s.WaitingFor == "cluster" {
+			cells = append(cells[:3], slices.Repeat([]string{"-"}, len(cells)-3)...) // nobody has told its books
+		}
 		if hasMember {
 			cells = slices.Insert(cells, 2, cmp.Or(s.Member, "-"))
 		}
@@ -173,6 +176,9 @@ func (r remote) advise(kind forwarder, s bridge.Status) (lines []string) {
 	case bridge.Failed:
 		lines = append(lines, s.Name+" cannot run: correct what its detail names, then ferry reload"+r.flag)
 	case bridge.Blocked:
+		if s.WaitingFor == "cluster" {
+			break
+		}
 		lines = append(lines, fmt.Sprintf("%s is blocked: mend what its detail names, and it goes on by itself; ferry %s retry %[1]s%[3]s skips the wait", s.Name, kind.command, r.flag))
 	case bridge.Orphaned:
 		if kind.command == bridges.command {

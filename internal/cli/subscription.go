@@ -44,7 +44,7 @@ func renderSubscriptions(w io.Writer, all api.Subscriptions) {
 	t.row(slices.Concat([]string{"TOPIC", "SUBSCRIPTION", "DURABLE"}, backlogHeading, []string{"SELECTOR"})...)
 	for _, s := range all.Subscriptions {
 		durable := map[bool]string{true: "yes", false: "no"}[s.Durable]
-		t.row(slices.Concat([]string{s.Topic, s.Name, durable}, backlogCells(s.Backlog), []string{s.Selector})...)
+		t.row(slices.Concat([]string{s.Topic, s.Name, durable}, backlogCells(api.Open, s.Backlog), []string{s.Selector})...)
 	}
 }
 

@@ -154,7 +154,7 @@ func (b Broker) Purge(ctx context.Context, s broker.Selection) (int64, error) {
 // Move puts the messages in each part's outbox, from which they are carried on.
 func (b Broker) Move(ctx context.Context, s broker.Selection, to broker.Destination) (int64, error) {
 	if wholeOf(to) == wholeOf(s.From) {
-		return 0, failure(broker.ErrInvalid, "the messages are in %s already; name another destination", to)
+		return 0, failure(broker.ErrInvalid, "the messages are in %s already; name another destination", wholeOf(to))
 	}
 	if err := b.Screen(to, &message.Message{}); err != nil && !errors.Is(err, broker.ErrTooLarge) {
 		return 0, err

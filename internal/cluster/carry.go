@@ -25,20 +25,11 @@ func (p *part) carry(to broker.Destination) {
 	}
 }
 
-// noteStuck has every member's status say why messages wait, until it is called with nil.
 func (p *part) noteStuck(to broker.Destination, why error) {
-	m, key := p.member, string(p.keys.post)+" "+to.String()
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if why == nil {
-		delete(m.note.Stuck, key)
-		return
+	if why != nil {
+		why = fmt.Errorf("messages that have left %s wait to enter %s: %w", p.keys.post, to, why)
 	}
-	text := fmt.Sprintf("messages that have left %s wait to enter %s: %v", p.keys.post, to, why)
-	if m.note.Stuck[key] == "" {
-		m.Log.Warn(text)
-	}
-	m.note.Stuck[key] = text
+	p.member.complain(string(p.keys.post)+" "+to.String(), why)
 }
 
 // carryUntilFailure is a client like any other, whose transactions span two parts.

@@ -115,20 +115,18 @@ var errConsumerClosed = failure(broker.ErrClosed, "the consumer is closed")
 
 func (c *consumer) ReceiveBatch(ctx context.Context, limit broker.Limit) ([]broker.Delivery, error) {
 	m := c.session.member
-	var timeout <-chan time.Time
-	if limit.Wait > 0 {
-		timer := time.NewTimer(limit.Wait)
-		defer timer.Stop()
-		timeout, limit.Wait = timer.C, 0
-	}
-	for {
+	timeout, waits := time.NewTimer(limit.Wait), limit.Wait > 0
+	defer timeout.Stop()
+	limit.Wait = 0
+	// Even a receive that is not to wait sits out a handover.
+	for patientUntil := time.Now().Add(2 * time.Second); ; {
 		if c.life.Err() != nil {
 			return nil, errConsumerClosed
 		}
 		if !c.whole {
 			c.followCut(m.view.Load())
 		}
-		batch, away, err := c.round(ctx, limit, timeout != nil)
+		batch, away, err := c.round(ctx, limit, waits)
 		if len(batch) > 0 || err != nil {
 			return batch, err
 		}
@@ -136,12 +134,12 @@ func (c *consumer) ReceiveBatch(ctx context.Context, limit broker.Limit) ([]brok
 		if away != nil {
 			away = cmp.Or(m.Trouble(), away)
 		}
-		if timeout == nil {
+		if !waits && (away == nil || m.Trouble() != nil || time.Now().After(patientUntil)) {
 			return nil, away
 		}
 		var again <-chan time.Time
 		if away != nil {
-			again = time.After(m.beat() / 4)
+			again = time.After(m.beat() / 10)
 		}
 		select {
 		case <-c.wake:
@@ -149,8 +147,11 @@ func (c *consumer) ReceiveBatch(ctx context.Context, limit broker.Limit) ([]brok
 		case <-c.life.Done():
 		case <-ctx.Done():
 			return nil, ctx.Err()
-		case <-timeout:
-			return nil, away
+		case <-timeout.C:
+			if away == nil {
+				return nil, nil
+			}
+			waits = false
 		}
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/broker"
@@ -66,6 +68,9 @@ func (v *visit) serveBranch() (err error) {
 	// A broker that loses the database just as a joint commit is abandoned gives that as its reason.
 	if err = v.act(); errors.Is(err, broker.ErrClosed) && g.part.life.Err() != nil || errors.Is(err, store.ErrFenced) || errors.Is(err, errAbandoned) {
 		return errMoved
+	}
+	if own, _ := v.Post.Part(); errors.Is(err, broker.ErrPaused) || errors.Is(err, broker.ErrNotFound) {
+		return failure(err, "%s", strings.ReplaceAll(err.Error(), strconv.Quote(own.Name), strconv.Quote(wholeOf(own).Name)))
 	}
 	return err
 }

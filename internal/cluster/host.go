@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/imported"
 	"github.com/ferry/ferry/internal/post"
 	"github.com/ferry/ferry/internal/store"
 )
@@ -155,6 +156,10 @@ func (v *visit) manage() (err error) {
 		var largest int
 		largest, err = p.Largest(d)
 		a.Count = int64(largest)
+	case "idle":
+		if name := string(v.Post); len(p.Statuses()) > 0 || v.member.db.HasLetters(name) || v.member.db.HasLetters(imported.Prefix+d.Name) {
+			err = broker.ErrInUse
+		}
 	case "room":
 		a.Room.Messages, a.Room.Bytes = p.Room(d)
 	case "browse":

@@ -36,8 +36,10 @@ type Options struct {
 	Lease         time.Duration
 	// Advertise is where the others reach this member. Empty is its listener's address.
 	Advertise string
-	Limits    store.Limits
-	Log       *slog.Logger
+	// Waiting is called when Join has to wait.
+	Waiting func()
+	Limits  store.Limits
+	Log     *slog.Logger
 }
 
 // Work is what a member does with its posts, apart from running their brokers.
@@ -85,7 +87,7 @@ type Member struct {
 // run out. The member holds nothing until Start. Close it.
 func Join(ctx context.Context, options Options) (*Member, error) {
 	m := &Member{Options: options, look: make(chan struct{}, 1), wake: make(chan struct{}, 1), tenures: map[post.Name]*tenure{}, lines: map[string]*line{}}
-	m.note.Stuck = map[string]string{}
+	m.note.Complaints = map[string]string{}
 	m.view.Store(newView(nil, nil))
 	var takenSince time.Time
 	for said := ""; ; {
@@ -108,6 +110,7 @@ func Join(ctx context.Context, options Options) (*Member, error) {
 		case err.Error() != said:
 			said = err.Error()
 			m.Log.Warn("waiting to join the cluster", "reason", said)
+			m.Waiting()
 		}
 		select {
 		case <-ctx.Done():
@@ -154,6 +157,7 @@ func (m *Member) Start(work Work, listener net.Listener, secure *tls.Config) net
 	m.note.Address = cmp.Or(m.Advertise, addressOf(listener))
 	m.mu.Unlock()
 	rest := m.listen(listener, secure)
+	m.renewer.Go(m.keepInTouch)
 	first := make(chan struct{})
 	m.worker.Go(func() { m.keepWorking(sync.OnceFunc(func() { close(first) })) })
 	<-first

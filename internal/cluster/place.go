@@ -59,8 +59,11 @@ func (v *view) bound(name post.Name, r rule) string {
 	case able(p.Pinned):
 		return p.Pinned
 	case r.Migration == post.Off && v.member(p.Member) != nil && r.allows(p.Member):
-		return p.Member
-	case r.Migration == post.Off || able(r.Preferred):
+		// Parts still spread over the members that are up, or the first would keep them all.
+		if !r.Distributed || !able(p.Member) {
+			return p.Member
+		}
+	case r.Migration == post.Off && p.Member == "", able(r.Preferred):
 		return r.Preferred
 	}
 	return ""
@@ -119,7 +122,7 @@ func (v *view) place() map[post.Name]string {
 		moved = false
 		for _, name := range free {
 			_, isPart := name.Part()
-			if r := rules[name]; r.Migration != post.Off && (isPart || r.defined) {
+			if r := rules[name]; (r.Migration != post.Off || r.Distributed) && (isPart || r.defined) {
 				moved = settle(name) || moved
 			}
 		}

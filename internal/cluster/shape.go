@@ -68,18 +68,22 @@ func (w *worker) reshape(whole broker.Destination, parts []broker.Destination, c
 	}
 	var empty []store.Range
 	for _, part := range parts {
-		keys := partKeys{post: post.Of(part)}
-		empty = append(empty, keys.storedRange(store.Prefix("m/")))
-		if whole.Topic {
-			empty = append(empty, keys.storedRange(store.Prefix("queue/"))) // its subscriptions
-		} else {
-			empty = append(empty, journal.Rows(imported.Prefix+part.Name))
-		}
+		empty = append(empty, contentsOf(part)...)
 	}
 	if done, err = w.database.Reshape(postsOf(parts), postsOf(post.Cut(whole, count)), empty, nil); done {
 		w.Log.Info("cut anew", "destination", whole.String(), "parts", count)
 	}
 	return done, err
+}
+
+// contentsOf gives the keys of a part's messages and, for a topic, its subscriptions.
+func contentsOf(part broker.Destination) []store.Range {
+	keys := partKeys{post: post.Of(part)}
+	messages := keys.storedRange(store.Prefix("m/"))
+	if part.Topic {
+		return []store.Range{messages, keys.storedRange(store.Prefix("queue/"))}
+	}
+	return []store.Range{messages, journal.Rows(imported.Prefix + part.Name)}
 }
 
 // create adds the posts of a destination that no config names.

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/api"
 	"github.com/ferry/ferry/internal/post"
@@ -34,14 +36,17 @@ func (m *Member) Status() api.Cluster {
 			c.Warnings = append(c.Warnings, fmt.Sprintf("no member holds %s %s: %s", w.Kind, w.Name, w.Detail))
 		}
 		r := v.ruleOf(name)
+		if r.Preferred != "" && v.member(r.Preferred) == nil {
+			c.Warnings = append(c.Warnings, fmt.Sprintf("%s %s prefers %s, which is not a member; start it, or correct the name", w.Kind, w.Name, r.Preferred))
+		}
 		if whole, is := r.family.Part(); is && r.defined && len(v.parts[whole]) != r.Parts() && !warned[r.family] {
 			warned[r.family] = true
-			c.Warnings = append(c.Warnings, fmt.Sprintf("%s is to have %d parts, and keeps its %d until it is not paused and has no message or durable subscription", whole, r.Parts(), len(v.parts[whole])))
+			c.Warnings = append(c.Warnings, fmt.Sprintf("%s is to have %s, and keeps its %d until it is not paused and has no message or durable subscription", whole, english.Plural(r.Parts(), "part", ""), len(v.parts[whole])))
 		}
 	}
 	for _, p := range v.members {
 		if p.up() {
-			c.Warnings = append(c.Warnings, slices.Sorted(maps.Values(p.Stuck))...)
+			c.Warnings = append(c.Warnings, slices.Sorted(maps.Values(p.Complaints))...)
 		}
 		c.Members = append(c.Members, api.Member{
 			Name: p.Name, Address: p.Address, State: p.state(), Version: p.Version, Silent: p.Silent.Round(time.Millisecond).String(), Holds: holds[p.Name],
@@ -118,7 +123,7 @@ func (v *view) disagreements() []string {
 			keys = append(keys[:10], fmt.Sprintf("and %d more", len(keys)-10))
 		}
 		if len(keys) > 0 {
-			all = append(all, fmt.Sprintf("the configs of members %s and %s disagree on %s; make them the same, and reload each", members[0].Name, members[i].Name, strings.Join(keys, ", ")))
+			all = append(all, fmt.Sprintf("the configs of members %s and %s disagree on %s; make them the same, and reload or restart each", members[0].Name, members[i].Name, strings.Join(keys, ", ")))
 		}
 	}
 	return all

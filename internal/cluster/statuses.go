@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/post"
 )
 
 // Status sums a destination's parts. It fails at once if one cannot be asked.
@@ -30,26 +31,43 @@ func (b Broker) Status(name broker.Destination) (broker.Status, error) {
 	if len(parts) == 0 {
 		return broker.Status{}, missing
 	}
-	return sum(name, parts), nil
+	return b.member.sum(name, parts), nil
 }
 
-// Statuses leaves out a destination of which a part cannot be asked, since its counts
-// would be too low. What is on its way to a queue counts as being there.
+// Statuses implements hub.Broker.
 func (b Broker) Statuses() []broker.Status {
-	var all []broker.Status
-	for _, answer := range b.member.askAll("statuses") {
-		all = append(all, answer.Statuses...)
+	all, _ := b.member.Statuses()
+	return all
+}
+
+// Statuses only names a destination of which a part cannot be asked, since its counts
+// would be too low. What is on its way to a queue counts as being there.
+func (m *Member) Statuses() (all, unavailable []broker.Status) {
+	var parts []broker.Status
+	for _, answer := range m.askAll("statuses") {
+		parts = append(parts, answer.Statuses...)
 	}
-	v := b.member.view.Load()
-	return merge(all, func(whole broker.Destination, parts int) bool { return parts >= len(v.parts[whole]) })
+	v, answered := m.view.Load(), map[post.Name]bool{}
+	for _, s := range parts {
+		answered[post.Of(s.Destination)] = true
+	}
+	m.mu.Lock()
+	for whole, expected := range v.parts {
+		if slices.ContainsFunc(expected, func(part broker.Destination) bool { return !answered[post.Of(part)] }) {
+			unavailable = append(unavailable, broker.Status{Destination: whole, SendOnly: m.options.Destinations[whole].SendOnly})
+			parts = slices.DeleteFunc(parts, func(s broker.Status) bool { return wholeOf(s.Destination) == whole })
+		}
+	}
+	m.mu.Unlock()
+	return m.merge(parts), unavailable
 }
 
 // HeldStatuses is Statuses for just the parts that this member holds.
 func (m *Member) HeldStatuses() []broker.Status {
-	return merge(m.heldStatuses(), func(broker.Destination, int) bool { return true })
+	return m.merge(m.heldStatuses())
 }
 
-func merge(parts []broker.Status, complete func(whole broker.Destination, parts int) bool) (all []broker.Status) {
+func (m *Member) merge(parts []broker.Status) (all []broker.Status) {
 	byWhole, onTheWay := map[broker.Destination][]broker.Status{}, map[broker.Destination][]broker.Backlog{}
 	for _, s := range parts {
 		if to, is := outboxOf(s.Destination); is {
@@ -61,12 +79,11 @@ func merge(parts []broker.Status, complete func(whole broker.Destination, parts 
 		}
 	}
 	for _, whole := range slices.SortedFunc(maps.Keys(byWhole), func(a, b broker.Destination) int { return cmp.Compare(a.String(), b.String()) }) {
-		found := len(byWhole[whole])
 		inUse := slices.DeleteFunc(byWhole[whole], func(s broker.Status) bool { return s.Orphaned && len(s.Backlogs) == 0 })
-		if len(inUse) == 0 || !complete(whole, found) {
+		if len(inUse) == 0 {
 			continue
 		}
-		s := sum(whole, inUse)
+		s := m.sum(whole, inUse)
 		for i := 0; !whole.Topic && i < len(onTheWay[whole]); i++ {
 			coming, backlog := onTheWay[whole][i], &s.Backlogs[0]
 			backlog.Messages, backlog.Bytes = backlog.Messages+coming.Messages, backlog.Bytes+coming.Bytes
@@ -77,7 +94,7 @@ func merge(parts []broker.Status, complete func(whole broker.Destination, parts 
 	return all
 }
 
-func sum(name broker.Destination, parts []broker.Status) broker.Status {
+func (m *Member) sum(name broker.Destination, parts []broker.Status) broker.Status {
 	s, backlogs := broker.Status{Destination: name}, map[string]broker.Backlog{}
 	for _, p := range parts {
 		s.Orphaned, s.SendOnly = s.Orphaned || p.Orphaned, s.SendOnly || p.SendOnly
@@ -89,7 +106,9 @@ func sum(name broker.Destination, parts []broker.Status) broker.Status {
 		}
 	}
 	for _, subscription := range slices.Sorted(maps.Keys(backlogs)) {
-		s.Backlogs = append(s.Backlogs, backlogs[subscription])
+		backlog, most := backlogs[subscription], m.db.Quota()
+		backlog.QuotaMessages, backlog.QuotaBytes = min(backlog.QuotaMessages, most.Messages), min(backlog.QuotaBytes, most.Bytes)
+		s.Backlogs = append(s.Backlogs, backlog)
 	}
 	return s
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/broker"
@@ -24,6 +25,28 @@ func isGone(err error) bool { return errors.Is(err, broker.ErrNotFound) }
 
 // Submit waits while a part is on the move. An error that it returns has stored nothing.
 func (s *session) Submit(ctx context.Context, t broker.Transaction) (wait func() error, err error) {
+	turn := s.member.turns.Add(uint64(min(len(t.Sends), 1)))
+	// What may go to any part looks for one with room, before it waits at the last.
+	for range s.member.choices(t) - 1 {
+		wait, err = s.offer(ctx, t, turn, time.Nanosecond)
+		if !errors.Is(err, broker.ErrFull) && !errors.Is(err, broker.ErrPaused) && !errors.Is(err, context.DeadlineExceeded) {
+			return wait, err
+		}
+		turn++
+	}
+	return s.offer(ctx, t, turn, 0)
+}
+
+// choices is how many parts could each take all of a transaction.
+func (m *Member) choices(t broker.Transaction) int {
+	if t.Key != "" || len(t.Acks) > 0 || len(t.Sends) == 0 ||
+		slices.ContainsFunc(t.Sends, func(send broker.Send) bool { return send.To != t.Sends[0].To || unitOf(&send.Message) != "" }) {
+		return 1
+	}
+	return len(m.view.Load().parts[t.Sends[0].To])
+}
+
+func (s *session) offer(ctx context.Context, t broker.Transaction, turn uint64, patience time.Duration) (wait func() error, err error) {
 	err = s.member.patiently(ctx, func(v *view) (err error) {
 		s.mu.Lock()
 		failed, alone := s.failed, len(s.claimed) > 1
@@ -31,7 +54,10 @@ func (s *session) Submit(ctx context.Context, t broker.Transaction) (wait func()
 		if failed != nil {
 			return unavailable("an earlier write has failed: %v", failed)
 		}
-		shares, err := s.divide(ctx, v, t)
+		shares, err := s.divide(ctx, v, t, turn)
+		for _, sh := range shares {
+			sh.Patience = patience
+		}
 		if err == nil {
 			wait, err = s.submit(ctx, t, shares)
 		}
@@ -96,7 +122,7 @@ func (s *session) fail(err error) {
 }
 
 // divide gives each part's share of a transaction, sorted by post.
-func (s *session) divide(ctx context.Context, v *view, t broker.Transaction) ([]*share, error) {
+func (s *session) divide(ctx context.Context, v *view, t broker.Transaction, turn uint64) ([]*share, error) {
 	m, byPost := s.member, map[post.Name]*share{}
 	at := func(name post.Name) *share {
 		if byPost[name] == nil {
@@ -114,7 +140,7 @@ func (s *session) divide(ctx context.Context, v *view, t broker.Transaction) ([]
 	}
 	// The first send decides where the key goes, so that every try meets the same writer.
 	var keeper *share
-	routes, turn := map[broker.Destination]route{}, m.turns.Add(uint64(min(len(t.Sends), 1)))
+	routes := map[broker.Destination]route{}
 	for _, send := range t.Sends {
 		r, found := routes[send.To]
 		if !found {

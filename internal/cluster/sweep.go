@@ -3,6 +3,7 @@ package cluster
 import (
 	"time"
 
+	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/imported"
 	"github.com/ferry/ferry/internal/journal"
 	"github.com/ferry/ferry/internal/post"
@@ -10,39 +11,25 @@ import (
 	"github.com/ferry/ferry/internal/store"
 )
 
-// sweep removes the posts of what has been deleted. One that has made dead letters stays,
-// since it keeps their count. So do the parts of a distributed destination, which could
-// only go together.
+// sweep removes the posts of what is no longer defined, and holds nothing. One that has
+// made dead letters stays, since it keeps their count.
 func (w *worker) sweep(v *view) (changed bool, err error) {
 	if time.Since(w.swept) < 5*w.beat() {
 		return false, nil
 	}
 	w.swept = time.Now()
 	gone := map[post.Name]bool{}
-	for name, t := range w.held() {
-		var empty, discard []store.Range
-		bridge, isBridge := name.Bridge()
-		part, isPart := name.Part()
-		switch {
-		case v.ruleOf(name).defined, !isBridge && !isPart:
-			continue
-		case isPart && (indexOf(part) > 0 || len(t.part.Statuses()) > 0 || w.db.HasLetters(string(name))):
-			continue
-		case isPart:
-			// Its timers remove idempotency keys.
-			for _, prefix := range []string{"destination/", "queue/", "timer/"} {
-				empty = append(empty, t.part.keys.storedRange(store.Prefix(prefix)))
-			}
-			bridge, discard = imported.Prefix+part.Name, []store.Range{store.Prefix(name.Key(""))}
-		}
-		if w.db.HasLetters(bridge) {
-			continue
-		}
-		empty = append(empty, roster.Record(bridge), journal.Rows(bridge), journal.Suspects(bridge))
+	for name := range w.held() {
 		var done bool
-		if done, err = w.database.Reshape([]string{string(name)}, nil, empty, discard); err != nil {
-			break
-		} else if done {
+		bridge, isBridge := name.Bridge()
+		switch part, isPart := name.Part(); {
+		case err != nil, v.ruleOf(name).defined:
+		case isBridge && !w.db.HasLetters(bridge):
+			done, err = w.database.Reshape([]string{string(name)}, nil, keysOfBridge(bridge), nil)
+		case isPart && indexOf(part) <= 1:
+			done, err = w.sweepParts(v.parts[wholeOf(part)])
+		}
+		if done {
 			gone[name] = true
 		}
 	}
@@ -50,4 +37,22 @@ func (w *worker) sweep(v *view) (changed bool, err error) {
 		return false, err
 	}
 	return true, w.giveUp(gone, nil)
+}
+
+func keysOfBridge(name string) []store.Range {
+	return []store.Range{roster.Record(name), journal.Rows(name), journal.Suspects(name)}
+}
+
+func (w *worker) sweepParts(parts []broker.Destination) (done bool, err error) {
+	var empty, discard []store.Range
+	for _, part := range parts {
+		keys := partKeys{post: post.Of(part)}
+		if _, err := w.ask(w.working, place{keys.post, part}, Request{Op: "idle"}); err != nil {
+			return false, nil //nolint:nilerr // it is in use, or may be
+		}
+		// Timers remove idempotency keys, which are not among its own.
+		empty = append(append(empty, contentsOf(part)...), keys.storedRange(store.Prefix("timer/")))
+		empty, discard = append(empty, keysOfBridge(imported.Prefix+part.Name)...), append(discard, store.Prefix(keys.post.Key("")))
+	}
+	return w.database.Reshape(postsOf(parts), nil, empty, discard)
 }

@@ -17,8 +17,8 @@ type note struct {
 	Address  string `json:"address"`
 	Version  string `json:"version"`
 	Stopping bool   `json:"stopping,omitempty"`
-	// Stuck says which of its outboxes cannot be emptied, and why.
-	Stuck map[string]string `json:"stuck,omitempty"`
+	// Complaints are what only it can see, and every member's status shows.
+	Complaints map[string]string `json:"complaints,omitempty"`
 	// Terms is the digest of its terms.
 	Terms string `json:"terms"`
 	// Edits counts its writes of bridges' records, which the others then read again.

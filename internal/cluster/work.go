@@ -3,8 +3,10 @@ package cluster
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -85,7 +87,7 @@ func (w *worker) round() (busy bool, err error) {
 	}
 	if len(lost) > 0 {
 		w.done = nil
-		w.Log.Warn("work has been lost, and is taken up afresh here or elsewhere", "posts", len(lost))
+		w.Log.Warn("stopping work that another member may have by now; its messages are safe", "work", listed(lost))
 		return true, w.giveUp(lost, lost)
 	}
 	if err := w.Trouble(); err != nil {
@@ -150,8 +152,8 @@ func (w *worker) shift(v *view) (changed bool, err error) {
 		err = w.giveUp(leaving, nil)
 		for name := range leaving {
 			err = cmp.Or(err, w.database.Release(string(name)))
-			w.Log.Info("handed over", "post", name)
 		}
+		w.logMove("handed over", leaving)
 		return true, err
 	}
 	w.done = v
@@ -165,13 +167,13 @@ func (w *worker) take(v *view, names []post.Name) (err error) {
 		var claimed bool
 		if claimed, err = w.database.Claim(p.Name, p.Epoch, w.pinFor(v, name)); claimed {
 			taken[name], err = true, w.occupy(name, p.Epoch+1)
-			w.Log.Info("taken up", "post", name, "from", p.Member, "epoch", p.Epoch+1)
 			delete(w.seenElsewhere, name)
 		}
 		if err = cmp.Or(err, w.working.Err()); err != nil {
 			break
 		}
 	}
+	w.logMove("taken up", taken)
 	if err = cmp.Or(err, w.work.Hold(setOf(w.held()), nil)); err != nil {
 		return errors.Join(err, w.giveUp(taken, taken))
 	}
@@ -204,6 +206,27 @@ func (w *worker) giveUp(names, lost map[post.Name]bool) error {
 	}
 	closing.Wait()
 	return err
+}
+
+func (m *Member) logMove(what string, names map[post.Name]bool) {
+	if text := listed(names); text != "" {
+		m.Log.Info(what, "work", text)
+	}
+}
+
+// listed leaves out the posts that are nothing of a user's.
+func listed(names map[post.Name]bool) string {
+	const most = 20
+	var shown []string
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		if _, isMember := name.Member(); !isMember && name != post.Office {
+			shown = append(shown, string(name))
+		}
+	}
+	if len(shown) > most {
+		shown = append(shown[:most], fmt.Sprintf("and %d more", len(shown)-most))
+	}
+	return strings.Join(shown, " ")
 }
 
 func setOf(held map[post.Name]*tenure) map[post.Name]bool {

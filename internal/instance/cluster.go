@@ -3,19 +3,35 @@ package instance
 import (
 	"context"
 	"errors"
-	"log/slog"
+	"sync"
 
 	"github.com/ferry/ferry/internal/cluster"
-	"github.com/ferry/ferry/internal/config"
 	"github.com/ferry/ferry/internal/deadletter"
 	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/internal/server"
 	"github.com/ferry/ferry/internal/store"
 )
 
-func join(ctx context.Context, c config.Config, log *slog.Logger) (*cluster.Member, error) {
+func (in *Instance) join(ctx context.Context) (*cluster.Member, error) {
+	var hangUps []func()
+	defer func() { together(hangUps) }()
+	// A probe must not take a wait for the database for a hang.
+	answer := sync.OnceFunc(func() {
+		ports, err := in.listen()
+		if err != nil {
+			return // the start reports it
+		}
+		hangUps = append(hangUps, ports.close, server.Serve(in.secured(ports["http"]), server.Waiting(), in.log))
+		if delete(ports, "http"); ports["health"] != nil {
+			hangUps = append(hangUps, server.Serve(ports["health"], server.Waiting(), in.log))
+			delete(ports, "health")
+		}
+	})
+	c := in.first
 	options := cluster.Options{
 		Name: c.Name, Cluster: c.Cluster.Name, URL: c.Cluster.URL, Lease: c.Cluster.Lease, Advertise: c.Cluster.Advertise,
-		Limits: store.Limits{Quota: store.Usage(c.Quota)}, Log: log,
+		Limits: store.Limits{Quota: store.Usage(c.Quota)}, Log: in.log,
+		Waiting: answer,
 	}
 	if c.Cluster.Password.IsSet() {
 		options.Password = c.Cluster.Password.Reveal

@@ -130,3 +130,13 @@ func TestARepeatIsNotRefusedForTheRoomThatItsFirstTryTook(t *testing.T) {
 	w.a.want(200, "ids", request)
 	w.a.want(200, `"repeated":true`, request)
 }
+
+func TestAMemberThatCannotBeReachedIsReported(t *testing.T) {
+	t.Parallel()
+	w := &crew{t: t, url: pgpeer.URL(t)}
+	w.a, w.b = w.prepare("a"), w.prepare("b")
+	w.a.head = strings.Replace(w.a.head, "lease: 30s", "lease: 2s", 1)
+	w.b.head = strings.Replace(w.b.head, "lease: 30s", fmt.Sprintf("lease: 2s, advertise: %q", w.b.closed), 1)
+	w.run(w.a)
+	w.run(w.b).await("from member a: member b cannot be reached at $CLOSED", "/v1/cluster")
+}

@@ -54,6 +54,15 @@ func TestSendsWithoutAUnitAreBalanced(t *testing.T) {
 	w.c.want(200, `"count":12`, "POST /v1/queues/d/purge")
 }
 
+func TestASendWithoutAUnitPassesOverFullParts(t *testing.T) {
+	w := startCrew(t, "queues: {d: {distribution: distributed, quota: {messages: 1}, send_timeout: 0s}}")
+	w.a.want(200, "ids", `POST /v1/queues/d/messages [{"unit_of_order": "u"}]`)
+	for _, r := range []*rig{w.a, w.b, w.c, w.a, w.b} {
+		r.send("queues/d", "x")
+	}
+	w.c.want(429, "quota", `POST /v1/queues/d/messages [{}]`)
+}
+
 func TestATransactionAcrossMembersIsAllOrNone(t *testing.T) {
 	w := startCrew(t, "queues: {d: {distribution: distributed}, in: {placement: {members: [a]}}, small: {placement: {members: [b]}, quota: {messages: 1}, send_timeout: 0s}}")
 	w.c.send("queues/in", "x")
@@ -123,7 +132,7 @@ func TestMessagesReachAnotherMembersQueueByRedirectMoveAndReplay(t *testing.T) {
 }
 
 func TestAQueueIsCreatedByItsFirstUseAtAnyMember(t *testing.T) {
-	w := startCrew(t, "auto_create: true")
+	w := startCrew(t, "auto_create: true", "defaults: {queues: {distribution: distributed}}")
 	w.a.send("queues/new", "1")
 	w.b.expect("new", "1")
 	w.c.want(400, "does not end in", `POST /v1/queues/other~1/messages [{}]`)
@@ -138,7 +147,7 @@ func TestAQueueIsCutAnewOnlyOnceItIsEmpty(t *testing.T) {
 	w := startCrew(t, "queues: {d: {}}")
 	w.a.want(200, "ids", "POST /v1/queues/d/messages "+round("1"))
 	for _, r := range []*rig{w.a, w.b, w.c} {
-		r.reload("queues: {d: {distribution: distributed}}")
+		r.equal(r.reload("queues: {d: {distribution: distributed}}"), "change the placement of queue d")
 	}
 	w.b.await("is to have 6 parts, and keeps its 1", "/v1/cluster")
 	w.a.want(200, "ids", "POST /v1/queues/d/messages "+round("2"))

@@ -31,11 +31,13 @@ func TestEachMigrationSaysWhetherWorkMovesAndMovesBack(t *testing.T) {
 }
 
 func TestWorkThatWaitsForAForgottenMemberGoesToAnother(t *testing.T) {
-	w := startCrew(t, "queues: {q: {placement: {migration: off}}}")
-	w.a.migrate("q", "c")
+	w := startCrew(t, "queues: {q: {placement: {preferred: c, migration: off}}, d: {distribution: distributed, placement: {members: [a, b, c], migration: off}}}")
+	w.a.equal(fmt.Sprint(strings.Count(w.a.holders("d~"), "=c")), "1")
 	w.a.send("queues/q", "1")
 	w.a.want(409, "stop it first", "DELETE /v1/cluster/members/c")
 	w.a.must(w.c.Close())
+	w.settle(w.a, w.b)
+	w.a.want(200, `{"name":"d","state":"unavailable"`, "GET /v1/queues")
 	w.a.want(200, "", "DELETE /v1/cluster/members/c")
 	w.settle(w.a, w.b)
 	w.b.expect("q", "1")

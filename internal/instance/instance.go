@@ -151,7 +151,7 @@ func openStore(ctx context.Context, c config.Config, log *slog.Logger) (in *Inst
 		in.Store, err = storage.Open(c.Data, storage.Options{
 			Name: c.Name, QuotaMessages: c.Quota.Messages, QuotaBytes: c.Quota.Bytes, MinFree: c.MinFree,
 		})
-	} else if in.member, err = join(ctx, c, log); err == nil {
+	} else if in.member, err = in.join(ctx); err == nil {
 		in.Store = (*storage.Store)(in.member.Store())
 	}
 	return in, err

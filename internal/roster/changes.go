@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/broker"
@@ -43,6 +44,12 @@ func (r *Roster) changes(present, next *plan) (all []api.Change) {
 			change.What += "; it leaves behind " + left.String()
 		}
 		all = append(all, change)
+	}
+	for _, name := range slices.Sorted(maps.Keys(next.placements)) {
+		kind, own, _ := strings.Cut(string(name), ":")
+		if before, was := present.placements[name]; was && !reflect.DeepEqual(before, next.placements[name]) {
+			all = append(all, api.Change{Action: api.Changed, What: fmt.Sprintf("the placement of %s %s", kind, cmp.Or(own, "defaults"))})
+		}
 	}
 	return append(all, destinationChanges(present.broker, next.broker)...)
 }

@@ -55,7 +55,7 @@ func (r *Roster) Defined() (bridges []api.Bridge, destinations []bridge.Status) 
 
 func (e entry) standby(name string) api.Bridge {
 	return api.Bridge{DefinedIn: e.definedIn, Status: bridge.Status{
-		Name: name, State: bridge.Standby, Detail: "it is for a member to take up", QoS: e.config.QoS, Notes: e.config.Notes,
+		Name: name, State: bridge.Standby, Detail: "a member is about to take it up", QoS: e.config.QoS, Notes: e.config.Notes,
 		Source: e.config.Source.String(), Target: e.config.Target.String(), OldestPendingAge: "0s", Warnings: []bridge.Warning{},
 	}}
 }

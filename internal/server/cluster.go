@@ -145,6 +145,13 @@ func (s *Server) wholes(parts api.Imported) api.Imported {
 			sums[whole] = plus(sum, part)
 		}
 	}
+	for _, part := range parts.Imported {
+		if whole, _ := post.Whole(part.Name); part.Member != sums[whole].Member {
+			spread := sums[whole]
+			spread.Member = ""
+			sums[whole] = spread
+		}
+	}
 	return api.Imported{Imported: byKey(sums)}
 }
 

@@ -35,7 +35,8 @@ func (s *Server) moment() metrics.Moment {
 	if m := s.parts.Cluster; m != nil {
 		moment.Cluster, destinations = new(m.Status()), m.HeldStatuses
 	}
-	moment.Status = s.statusOf(s.heldForwarders(), destinations())
+	moment.Status = s.statusOf(s.heldForwarders())
+	moment.Queues, moment.Topics = s.sort(destinations())
 	return moment
 }
 

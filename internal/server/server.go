@@ -109,6 +109,19 @@ func (s *Server) Health() http.Handler {
 	return s.mux(routes)
 }
 
+// Waiting answers for a member that has yet to join its cluster. Anyone may ask, so only
+// the log has the reason.
+func Waiting() http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		c := &call{Server: &Server{}, w: w, r: r, control: http.NewResponseController(w)}
+		if r.URL.Path == "/healthz" {
+			_ = c.reply(http.StatusOK, health{"alive"})
+		} else {
+			_ = c.reply(http.StatusServiceUnavailable, api.Failure{Error: "this member waits for its database, or for an earlier lease to end; its log says which"})
+		}
+	})
+}
+
 // API has every route.
 func (s *Server) API() http.Handler {
 	mux := s.mux(Routes())

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"time"
@@ -10,7 +11,8 @@ import (
 )
 
 func (c *call) status() (api.Status, error) {
-	status := c.statusOf(c.allForwarders(), c.parts.Broker.Statuses())
+	status := c.statusOf(c.allForwarders())
+	status.Queues, status.Topics = c.destinations()
 	if c.parts.Cluster != nil {
 		whole := c.parts.Cluster.Status()
 		status.Trouble, status.Warnings = whole.Trouble, whole.Warnings
@@ -18,10 +20,8 @@ func (c *call) status() (api.Status, error) {
 	return status, nil
 }
 
-func (s *Server) statusOf(f forwarders, destinations []broker.Status) api.Status {
-	status := api.Status{Instance: s.db.Name(), Bridges: f.Bridges, Imported: s.wholes(f.Imported), DeadLetters: api.Amount(s.db.Letters())}
-	status.Queues, status.Topics = s.sort(destinations)
-	return status
+func (s *Server) statusOf(f forwarders) api.Status {
+	return api.Status{Instance: s.db.Name(), Bridges: f.Bridges, Imported: s.wholes(f.Imported), DeadLetters: api.Amount(s.db.Letters())}
 }
 
 func (c *call) listQueues() (api.Queues, error) {
@@ -34,7 +34,25 @@ func (c *call) listTopics() (api.Topics, error) {
 	return topics, nil
 }
 
-func (c *call) destinations() (api.Queues, api.Topics) { return c.sort(c.parts.Broker.Statuses()) }
+func (c *call) destinations() (api.Queues, api.Topics) {
+	if c.parts.Cluster == nil {
+		return c.sort(c.parts.Broker.Statuses())
+	}
+	known, unavailable := c.parts.Cluster.Statuses()
+	queues, topics := c.sort(known)
+	moreQueues, moreTopics := c.sort(unavailable)
+	for _, q := range moreQueues.Queues {
+		q.State, q.OldestAge = api.Unavailable, "0s"
+		queues.Queues = append(queues.Queues, q)
+	}
+	for _, t := range moreTopics.Topics {
+		t.State = api.Unavailable
+		topics.Topics = append(topics.Topics, t)
+	}
+	slices.SortFunc(queues.Queues, func(a, b api.Queue) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(topics.Topics, func(a, b api.Topic) int { return cmp.Compare(a.Name, b.Name) })
+	return queues, topics
+}
 
 func (s *Server) sort(destinations []broker.Status) (api.Queues, api.Topics) {
 	queues, topics := []api.Queue{}, []api.Topic{}
@@ -85,6 +103,9 @@ func (c *call) listSubscriptions() (api.Subscriptions, error) {
 	all := []api.Subscription{}
 	_, topics := c.destinations()
 	for _, topic := range topics.Topics {
+		if topic.State == api.Unavailable {
+			return api.Subscriptions{}, refuse(http.StatusServiceUnavailable, "no member answers for topic %q, so the list would not be whole; see ferry cluster status", topic.Name)
+		}
 		all = append(all, topic.Subscriptions.Subscriptions...)
 	}
 	return api.Subscriptions{Subscriptions: all}, nil

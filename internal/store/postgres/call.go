@@ -126,7 +126,7 @@ func (s *Store) explain(err error) error {
 	case class == "28":
 		return fmt.Errorf("%s refused the login; check the user and the password: %w", s.where, refusal)
 	case refusal.Code == noDatabase:
-		return fmt.Errorf("%s refused the login; create the database, or correct its name: %w", s.where, refusal)
+		return fmt.Errorf("%s does not exist; create the database, or correct its name: %w", s.where, refusal)
 	case class == "08" || class == "57":
 		return passing{fmt.Errorf("%s cannot be reached: %w", s.where, refusal)}
 	case class == "40" || class == "53" || class == "55" || class == "58" || refusal.Code == readOnly:

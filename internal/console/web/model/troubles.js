@@ -116,6 +116,8 @@ export function destinationTrouble(kind, d) {
   switch (d.state) {
     case 'full':
       return say('warn', 'is full', 'It has reached its quota. Check its consumers, move or purge messages, or raise the quota.', open, steps.resume);
+    case 'unavailable':
+      return { ...say('bad', 'has no member that answers for it', 'Its messages are safe. The Cluster page says more.'), why: '' };
     case 'congested':
       return say('warn', 'is filling up', 'It is above its high threshold. Check that its consumers keep up.', open, steps.resume);
     case 'orphaned':
