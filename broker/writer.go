@@ -202,9 +202,12 @@ func (b *Broker) store(p *plan, commit func(store.Change) error) (landed bool, e
 		return true, nil
 	}
 	stored, unreadable := b.readState()
-	if errors.Is(errors.Join(err, unreadable), store.ErrFenced) {
-		b.writer.broken = err // another broker goes on
-	} else if unreadable != nil {
+	switch {
+	case errors.Is(unreadable, store.ErrFenced): // another broker goes on
+		b.writer.broken = unreadable
+	case errors.Is(err, store.ErrFenced):
+		b.writer.broken = err
+	case unreadable != nil:
 		b.writer.broken = fmt.Errorf("the broker cannot go on, so restart Ferry: %w", err)
 		b.log.Error(b.writer.broken.Error())
 	}
