@@ -6,26 +6,22 @@ import (
 	"fmt"
 	"testing"
 	"time"
-
-	"github.com/ferry/ferry/internal/testnet"
 )
-
-const mebibyte = 1 << 20
 
 // BenchmarkBacklog fills a queue over HTTP, kills Ferry, starts it and drains the queue.
 func BenchmarkBacklog(b *testing.B) {
 	program := build(b, "../cmd/ferry")
 	for b.Loop() {
-		f := runFerry(b, program, testnet.Address(testnet.Ports(b)), "queues: {orders: {}}")
+		f := runFerry(b, program, ordersConfig)
 		b.ReportMetric(rateOf(func() { f.fill(*messages) }), "sent/s")
-		f.kill()
+		filling := f.peak()
 		b.ReportMetric(float64(f.diskBytes())/mebibyte, "full-disk-MiB")
-		b.ReportMetric(f.start().Seconds(), "restart-s")
-		b.ReportMetric(rateOf(func() { f.drain(*messages) }), "received/s")
+		b.ReportMetric(f.restart(ordersConfig).Seconds(), "restart-s")
+		b.ReportMetric(rateOf(func() { checkExact(b, f.drain, *messages) }), "received/s")
 		time.Sleep(3 * time.Second) // a quiet store gives back the last of its room
 		b.ReportMetric(float64(f.diskBytes())/mebibyte, "drained-disk-MiB")
+		b.ReportMetric(max(filling, f.peak()), "peak-MiB")
 		f.remove()
-		b.ReportMetric(float64(f.peak)/mebibyte, "peak-MiB")
 	}
 	b.ReportMetric(0, "ns/op")
 }
@@ -35,18 +31,21 @@ func BenchmarkBacklog(b *testing.B) {
 func BenchmarkOutage(b *testing.B) {
 	program := build(b, "../cmd/ferry")
 	for b.Loop() {
-		port := testnet.Ports(b)
-		shop := runFerry(b, program, testnet.Address(port), fmt.Sprintf("saf: {orders: {target: 'ferry://%s?queue=orders'}}", testnet.Address(port+1)))
+		office := runFerry(b, program, ordersConfig)
+		office.kill()
+		config := fmt.Sprintf("saf: {orders: {target: 'ferry://%s?queue=orders'}}", office.address)
+		shop := runFerry(b, program, config)
 		shop.fill(*messages)
+		filling := shop.peak()
 		shop.kill()
-		office := runFerry(b, program, testnet.Address(port+1), "queues: {orders: {}}")
-		b.ReportMetric(shop.start().Seconds(), "restart-s")
-		b.ReportMetric(rateOf(func() { office.awaitBacklog(*messages) }), "forwarded/s")
-		office.drain(*messages)
+		office.restart(ordersConfig)
+		b.ReportMetric(shop.restart(config).Seconds(), "restart-s")
+		b.ReportMetric(rateOf(func() { await(b, "the backlog", func() bool { return office.backlog() >= *messages }) }), "forwarded/s")
+		checkExact(b, office.drain, *messages)
+		b.ReportMetric(max(filling, shop.peak()), "sender-peak-MiB")
+		b.ReportMetric(office.peak(), "target-peak-MiB")
 		shop.remove()
 		office.remove()
-		b.ReportMetric(float64(shop.peak)/mebibyte, "sender-peak-MiB")
-		b.ReportMetric(float64(office.peak)/mebibyte, "target-peak-MiB")
 	}
 	b.ReportMetric(0, "ns/op")
 }

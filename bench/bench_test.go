@@ -3,91 +3,91 @@
 package bench
 
 import (
-	"bytes"
-	"encoding/binary"
+	"encoding/base64"
 	"flag"
 	"fmt"
+	"log"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strconv"
+	"sync"
 	"testing"
+	"time"
+
+	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
+	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
 )
 
 var (
-	messages = flag.Int("messages", 100_000, "how many messages a run moves")
+	messages = flag.Int("messages", 50_000, "how many messages a run moves; fast routes move a multiple")
 	size     = flag.Int("size", 1024, "the bytes in a body")
-	rounds   = flag.Int("rounds", 3, "how often each program runs")
-	window   = flag.Int("window", 4000, "how many messages the bare relay has on their way")
+	rounds   = flag.Int("rounds", 3, "how often each contender runs")
+	bridges  = flag.Int("bridges", 1, "how many bridges share the messages, in BenchmarkRates and BenchmarkStatus")
+	plotFile = flag.String("plot", "", "where BenchmarkTargets or BenchmarkOverload writes its chart, as SVG")
 )
 
-// numberSize is the start of a body, which holds its number.
-const numberSize = 8
+const (
+	mebibyte = 1 << 20
+	// numberSize is the start of a body, which holds its number.
+	numberSize = 8
+	// longestRun ends a wait for a contender that has stalled.
+	longestRun = 10 * time.Minute
+)
 
-// route is a full source and an empty target.
-type route struct {
-	from, to string
-	// finish reads the target with a plain client, removes both, and says how many
-	// messages the source had left.
-	finish func(arrived func(body []byte)) (left int)
+func TestMain(m *testing.M) {
+	if flag.Parse(); min(*messages, *rounds, *bridges) < 1 || *size < numberSize {
+		log.Fatalf("-messages, -rounds and -bridges must be at least 1, and -size at least %d", numberSize)
+	}
+	defer rabbitpeer.Stop()
+	defer activemqpeer.Stop()
+	m.Run()
 }
 
-// compare runs the bare relay and Ferry turn about, each on a new route.
-func compare(b *testing.B, prepare func(body func(int) []byte) route) {
-	if *messages < 1 || *rounds < 1 || *size < numberSize {
-		b.Fatalf("-messages and -rounds must be at least 1, and -size at least %d", numberSize)
-	}
-	relay, ferry := build(b, "./relay"), build(b, "../cmd/ferry")
-	var relayRuns, ferryRuns []run
-	for b.Loop() {
-		for range *rounds {
-			relayRuns = append(relayRuns, move(b, prepare, relay, "--count", strconv.Itoa(*messages), "--window", strconv.Itoa(*window)))
-			ferryRuns = append(ferryRuns, move(b, prepare, ferry, "run", "--until-empty"))
+// noise is random text, so that compression does not flatter a rate.
+var noise = sync.OnceValue(func() string {
+	random := make([]byte, 3*mebibyte+*size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(random) // it never fails
+	return base64.StdEncoding.EncodeToString(random)
+})
+
+// body is that of the message with this number.
+func body(number int) []byte {
+	text := fmt.Appendf(make([]byte, 0, *size), "%0*d", numberSize, number)
+	return append(text, noise()[number**size%(4*mebibyte):][:*size-numberSize]...)
+}
+
+func numberOf(body []byte) int {
+	number, _ := strconv.Atoi(string(body[:min(len(body), numberSize)])) // callers compare the whole body
+	return number
+}
+
+// await polls until done.
+func await(b *testing.B, what string, done func() bool) {
+	for began := time.Now(); !done(); time.Sleep(5 * time.Millisecond) {
+		if time.Since(began) > longestRun {
+			b.Fatal("gave up waiting for ", what)
 		}
 	}
-	fmt.Printf("\n%s: %d messages of %d bytes\n", b.Name(), *messages, *size)
-	fmt.Printf("%-12s%12s%14s%10s  %s\n", "", "MEDIAN MSG/S", "CPU µs/MSG", "PEAK MiB", "EACH ROUND'S MSG/S")
-	relayRate, ferryRate := report("bare relay", relayRuns), report("ferry", ferryRuns)
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(ferryRate, "msg/s")
-	b.ReportMetric(ferryRate/relayRate, "ferry/relay")
 }
 
-// move runs a program on a new route, and checks its work.
-func move(b *testing.B, prepare func(func(int) []byte) route, program string, args ...string) run {
-	filler := make([]byte, *size-numberSize)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(filler) // it never fails
-	body := func(i int) []byte { return append(binary.BigEndian.AppendUint64(nil, uint64(i)), filler...) }
-	r := prepare(body)
-
-	result := measure(b, program, append(args, "--from", r.from, "--to", r.to)...)
-
-	arrived := 0
-	left := r.finish(func(got []byte) {
-		if !bytes.Equal(got, body(arrived)) {
-			b.Fatalf("message %d is out of place or altered", arrived)
-		}
-		arrived++
-	})
-	if arrived != *messages || left > 0 {
-		b.Fatalf("%d of %d messages arrived, and %d are left at the source", arrived, *messages, left)
+func column[T any](rows []T, value func(T) float64) (values []float64) {
+	for _, row := range rows {
+		values = append(values, value(row))
 	}
-	return result
-}
-
-// report prints a program's line, and gives its median rate.
-func report(name string, runs []run) float64 {
-	var rates, cpu []float64
-	var peak int64
-	for _, r := range runs {
-		rates = append(rates, float64(*messages)/r.elapsed.Seconds())
-		cpu = append(cpu, float64(r.cpu.Microseconds())/float64(*messages))
-		peak = max(peak, r.peakMemory)
-	}
-	fmt.Printf("%-12s%12.0f%14.1f%10.1f  %.0f\n", name, median(rates), median(cpu), float64(peak)/(1<<20), rates)
-	return median(rates)
+	return values
 }
 
 func median(values []float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
 	return (sorted[len(sorted)/2] + sorted[(len(sorted)-1)/2]) / 2
+}
+
+func writePlot(b *testing.B, svg string) {
+	if *plotFile == "" {
+		return
+	}
+	if err := os.WriteFile(*plotFile, []byte(svg), 0o600); err != nil {
+		b.Fatal(err)
+	}
 }

@@ -1,7 +1,6 @@
-// Package bench compares Ferry with a bare relay, on Linux:
+// Package bench measures Ferry against a bare relay and against other products, on
+// Linux. docs/speed.md has the method and the figures.
 //
-//	go test ./bench -bench . -messages 100000 -size 1024 -rounds 3
-//
-// The two run turn about, each as a process of its own, on a source that has been
-// filled beforehand. A rate counts from the start of the process to its exit.
+//	go test ./bench -bench Targets
+//	go test ./bench -bench Rates/RabbitMQ_to -messages 100000 -size 100 -rounds 5
 package bench

@@ -10,7 +10,7 @@ import (
 
 // delayLine forwards TCP from address to upstream, as late as a long line would. It
 // does not limit the bandwidth.
-func delayLine(b *testing.B, address, upstream string, roundTrip time.Duration) (stop func() error) {
+func delayLine(b *testing.B, address, upstream string, roundTrip time.Duration) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		b.Fatal(err)
@@ -31,7 +31,7 @@ func delayLine(b *testing.B, address, upstream string, roundTrip time.Duration) 
 			}()
 		}
 	}()
-	return listener.Close
+	b.Cleanup(func() { _ = listener.Close() })
 }
 
 func copyLate(to, from net.Conn, delay time.Duration) {

@@ -4,21 +4,15 @@ package bench
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/ferry/ferry/internal/testnet"
 )
-
-var plotFile = flag.String("plot", "", "where BenchmarkOverload writes its plot, as SVG")
 
 // second is what happened in one.
 type second struct{ offered, accepted, consumed, backlog, memory float64 }
@@ -33,7 +27,7 @@ func BenchmarkOverload(b *testing.B) {
 	)
 	program := build(b, "../cmd/ferry")
 	for b.Loop() {
-		f := runFerry(b, program, testnet.Address(testnet.Ports(b)), fmt.Sprintf("queues: {orders: {quota: {messages: %d}}}", quota))
+		f := runFerry(b, program, fmt.Sprintf("queues: {orders: {quota: {messages: %d}}}", quota))
 		ctx, stop := context.WithCancel(b.Context())
 		var clients sync.WaitGroup
 		var offered, accepted, consumed atomic.Int64
@@ -65,7 +59,7 @@ func BenchmarkOverload(b *testing.B) {
 			<-tick
 			all = append(all, second{
 				float64(offered.Swap(0)), float64(accepted.Swap(0)), float64(consumed.Swap(0)),
-				float64(f.backlog()), float64(memory(f.cmd.Process.Pid, "VmRSS")) / mebibyte,
+				float64(f.backlog()), f.memory("VmRSS"),
 			})
 		}
 		stop()
@@ -76,12 +70,6 @@ func BenchmarkOverload(b *testing.B) {
 }
 
 func reportOverload(b *testing.B, all []second, quota float64) {
-	column := func(of []second, value func(second) float64) (values []float64) {
-		for _, s := range of {
-			values = append(values, value(s))
-		}
-		return values
-	}
 	consumed, resident := func(s second) float64 { return s.consumed }, func(s second) float64 { return s.memory }
 	full := slices.IndexFunc(all, func(s second) bool { return s.backlog >= 0.99*quota })
 	if full < 2 {
@@ -94,10 +82,7 @@ func reportOverload(b *testing.B, all []second, quota float64) {
 	b.ReportMetric(median(column(all[:full], resident)), "MiB-filling")
 	b.ReportMetric(median(column(all[full:], resident)), "MiB-full")
 	b.ReportMetric(slices.Max(column(all, resident)), "MiB-most")
-	if *plotFile == "" {
-		return
-	}
-	svg := plot([]panel{
+	writePlot(b, plot([]panel{
 		{"messages a second", 12_000, []line{
 			{"offered", "#8a8f98", column(all, func(s second) float64 { return s.offered })},
 			{"accepted", "#c77700", column(all, func(s second) float64 { return s.accepted })},
@@ -105,8 +90,5 @@ func reportOverload(b *testing.B, all []second, quota float64) {
 		}},
 		{"messages in the queue", 1.2 * quota, []line{{"backlog", "#c77700", column(all, func(s second) float64 { return s.backlog })}}},
 		{"Ferry's memory, MiB", 120, []line{{"resident", "#1a7f37", column(all, resident)}}},
-	})
-	if err := os.WriteFile(*plotFile, []byte(svg), 0o600); err != nil {
-		b.Fatal(err)
-	}
+	}))
 }

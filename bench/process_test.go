@@ -4,7 +4,6 @@ package bench
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,19 +15,6 @@ import (
 	"time"
 )
 
-const (
-	// longestRun ends a program that has stalled.
-	longestRun = 10 * time.Minute
-	// memoryPoll is how much of a run's end the peak memory can miss.
-	memoryPoll = 20 * time.Millisecond
-)
-
-// run is what one run of a program cost.
-type run struct {
-	elapsed, cpu time.Duration
-	peakMemory   int64
-}
-
 func build(b *testing.B, pkg string) string {
 	program := filepath.Join(b.TempDir(), filepath.Base(pkg))
 	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", program, pkg)
@@ -39,46 +25,77 @@ func build(b *testing.B, pkg string) string {
 	return program
 }
 
-// measure runs a program in a new folder, with an empty environment.
-func measure(b *testing.B, program string, args ...string) (r run) {
-	ctx, cancel := context.WithTimeout(b.Context(), longestRun)
-	defer cancel()
-	var output bytes.Buffer
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = b.TempDir(), []string{}, &output, &output
-	// Linux sends this signal when the thread that forked ends.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
+// process is a program that runs in a folder of its own, with an empty environment,
+// until it is killed. It can then be started again.
+type process struct {
+	b       *testing.B
+	dir     string
+	command []string
+	cmd     *exec.Cmd
+	ended   chan struct{}
+}
 
-	began := time.Now()
-	if err := cmd.Start(); err != nil {
-		b.Fatal(err)
-	}
-	ended := make(chan error)
-	go func() { ended <- cmd.Wait() }()
-	for {
-		select {
-		case <-time.After(memoryPoll):
-			r.peakMemory = max(r.peakMemory, peakMemory(cmd.Process.Pid))
-		case err := <-ended:
-			if err != nil {
-				b.Fatalf("%s: %v\n%s", filepath.Base(program), err, &output)
-			}
-			r.elapsed, r.cpu = time.Since(began), cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()
-			return r
+func newProcess(b *testing.B, command ...string) *process {
+	p := &process{b: b, dir: b.TempDir(), command: command}
+	b.Cleanup(p.remove)
+	return p
+}
+
+func (p *process) start() {
+	var output bytes.Buffer
+	cmd, started, ended := exec.Command(p.command[0], p.command[1:]...), make(chan error), make(chan struct{})
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = p.dir, []string{}, &output, &output
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	go func() {
+		defer close(ended)
+		runtime.LockOSThread() // Linux sends that signal when the thread that forked ends
+		defer runtime.UnlockOSThread()
+		started <- cmd.Start()
+		if _ = cmd.Wait(); cmd.ProcessState != nil && cmd.ProcessState.Exited() {
+			fmt.Printf("%s has exited:\n%s", filepath.Base(cmd.Path), &output)
 		}
+	}()
+	if err := <-started; err != nil {
+		p.b.Fatal(err)
+	}
+	p.cmd, p.ended = cmd, ended
+}
+
+func (p *process) kill() {
+	if p.cmd != nil {
+		_ = p.cmd.Process.Kill()
+		<-p.ended
 	}
 }
 
-// peakMemory is zero for a process that has ended. The maxrss of its rusage would
-// start from this process's own.
-func peakMemory(pid int) int64 { return memory(pid, "VmHWM") }
+func (p *process) remove() {
+	p.kill()
+	_ = os.RemoveAll(p.dir)
+}
 
-func memory(pid int, field string) int64 {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, line, _ := strings.Cut(string(text), field+":")
-	var kibibytes int64
+// cpu is what it has used since its latest start.
+func (p *process) cpu() time.Duration {
+	const tick, userField = 10 * time.Millisecond, 11
+	_, fields, _ := strings.Cut(p.read("stat"), ") ")
+	var user, system int64
+	_, _ = fmt.Sscan(strings.SplitN(fields, " ", userField+1)[userField], &user, &system)
+	return time.Duration(user+system) * tick
+}
+
+// peak is the most that it has had resident since its latest start, in MiB.
+func (p *process) peak() float64 { return p.memory("VmHWM") }
+
+func (p *process) memory(field string) float64 {
+	_, line, _ := strings.Cut(p.read("status"), field+":")
+	var kibibytes float64
 	_, _ = fmt.Sscan(line, &kibibytes)
-	return kibibytes << 10
+	return kibibytes / 1024
+}
+
+func (p *process) read(file string) string {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.cmd.Process.Pid, file))
+	if err != nil {
+		p.b.Fatal(err)
+	}
+	return string(text)
 }

@@ -4,66 +4,44 @@ package bench
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"math/rand/v2"
+	"io"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
-	"strings"
-	"syscall"
 	"testing"
 	"time"
+
+	"github.com/ferry/ferry/internal/testnet"
 )
 
-// running is a Ferry with a queue called orders, which is reached by plain HTTP.
+// running is a Ferry with a config file, which is reached by plain HTTP. The queue that
+// its methods use is called orders.
 type running struct {
-	b                     *testing.B
-	program, dir, address string
-	cmd                   *exec.Cmd
-	// peak is the most memory that any of its runs has had, once that has ended.
-	peak int64
+	*process
+	// stomp is where it listens for STOMP.
+	address, stomp string
 }
 
-func runFerry(b *testing.B, program, address, config string) *running {
-	f := &running{b: b, program: program, dir: b.TempDir(), address: address}
-	if err := os.WriteFile(filepath.Join(f.dir, "ferry.yaml"), fmt.Appendf(nil, "listen: {http: %q}\n%s\n", address, config), 0o600); err != nil {
-		b.Fatal(err)
-	}
-	f.start()
+func runFerry(b *testing.B, program, config string) *running {
+	port := testnet.Ports(b)
+	f := &running{process: newProcess(b, program, "run"), address: testnet.Address(port), stomp: testnet.Address(port + 1)}
+	f.restart(config)
 	return f
 }
 
-// start says how long it took to be ready.
-func (f *running) start() time.Duration {
-	f.cmd = exec.Command(f.program, "run")
-	f.cmd.Dir, f.cmd.Env, f.cmd.SysProcAttr = f.dir, []string{}, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	runtime.LockOSThread() // Linux sends that signal when the thread that forked ends
-	began := time.Now()
-	if err := f.cmd.Start(); err != nil {
+// restart kills it, and says how long it took to be ready with this config.
+func (f *running) restart(config string) time.Duration {
+	f.kill()
+	text := fmt.Appendf(nil, "listen: {http: %q, stomp: %q}\n%s\n", f.address, f.stomp, config)
+	if err := os.WriteFile(filepath.Join(f.dir, "ferry.yaml"), text, 0o600); err != nil {
 		f.b.Fatal(err)
 	}
-	for ; time.Since(began) < time.Minute; time.Sleep(time.Millisecond) {
-		if response, err := http.Get("http://" + f.address + "/readyz"); err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK {
-			return time.Since(began)
-		}
-	}
-	f.b.Fatal("Ferry did not start")
-	return 0
-}
-
-func (f *running) kill() {
-	f.peak = max(f.peak, peakMemory(f.cmd.Process.Pid))
-	_, _ = f.cmd.Process.Kill(), f.cmd.Wait()
-	runtime.UnlockOSThread()
-}
-
-func (f *running) remove() {
-	f.kill()
-	_ = os.RemoveAll(f.dir)
+	began := time.Now()
+	f.start()
+	await(f.b, "Ferry to start", func() bool { return f.download("/readyz") == nil })
+	return time.Since(began)
 }
 
 func (f *running) diskBytes() (total int64) {
@@ -100,21 +78,12 @@ func (f *running) call(method, path string, content, answer any) {
 	}
 }
 
-const ordersPath = "/v1/queues/orders"
+const ordersConfig, ordersPath = "queues: {orders: {}}\n", "/v1/queues/orders"
 
 func (f *running) backlog() int {
 	var queue struct{ Messages int }
 	f.call("GET", ordersPath, nil, &queue)
 	return queue.Messages
-}
-
-// awaitBacklog waits until orders holds so many messages.
-func (f *running) awaitBacklog(count int) {
-	for began := time.Now(); f.backlog() < count; time.Sleep(memoryPoll) {
-		if time.Since(began) > longestRun {
-			f.b.Fatalf("only %d messages arrived", f.backlog())
-		}
-	}
 }
 
 type textMessage struct {
@@ -126,36 +95,37 @@ type received struct {
 	Receipt  string
 }
 
-func tag(i int) string { return fmt.Sprintf("%0*d", numberSize, i) }
-
-// fill sends bodies of random text, so that compression does not flatter a rate.
 func (f *running) fill(count int) {
-	random, noise := rand.NewChaCha8([32]byte{}), make([]byte, *size)
 	for sent := 0; sent < count; {
 		var batch []textMessage
-		for ; sent < count && len(batch)**size < 1<<20 && len(batch) < 1000; sent++ {
-			_, _ = random.Read(noise) // it never fails
-			batch = append(batch, textMessage{(tag(sent) + base64.StdEncoding.EncodeToString(noise))[:*size]})
+		for ; sent < count && len(batch)**size < mebibyte && len(batch) < 1000; sent++ {
+			batch = append(batch, textMessage{string(body(sent))})
 		}
 		f.call("POST", ordersPath+"/messages", batch, &struct{}{})
 	}
 }
 
-// drain checks that what fill sent is there once and in order.
-func (f *running) drain(count int) {
-	for arrived := 0; ; {
+func (f *running) drain(visit func(body []byte)) {
+	for {
 		var page received
 		if f.call("POST", ordersPath+"/receive?max=1000&ack=auto", nil, &page); len(page.Messages) == 0 {
-			if arrived != count {
-				f.b.Fatalf("%d of %d messages arrived", arrived, count)
-			}
 			return
 		}
 		for _, m := range page.Messages {
-			if !strings.HasPrefix(m.Body, tag(arrived)) || len(m.Body) != *size {
-				f.b.Fatalf("message %d is out of place or altered", arrived)
-			}
-			arrived++
+			visit([]byte(m.Body))
 		}
 	}
+}
+
+func (f *running) download(path string) error {
+	response, err := http.Get("http://" + f.address + path)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("answered %s", response.Status)
+	}
+	_, err = io.Copy(io.Discard, response.Body)
+	return err
 }

@@ -8,9 +8,6 @@ import (
 	"flag"
 	"fmt"
 	"net"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -19,73 +16,57 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ferry/ferry/internal/testnet"
 	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
+	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
 )
 
 var sendTime = flag.Duration("send-time", 2*time.Second, "how long STOMP producers send in a round")
 
-// BenchmarkSTOMPListener sends persistent messages through Ferry and through
-// ActiveMQ, turn about. Each producer awaits its receipt, and one consumer drains.
+// stompServer is a broker with its login, as the headers of a CONNECT.
+type stompServer struct{ name, address, login string }
+
+// BenchmarkSTOMPListener sends persistent messages through Ferry, ActiveMQ and
+// RabbitMQ, turn about. Each producer awaits its receipt, and one consumer drains.
 func BenchmarkSTOMPListener(b *testing.B) {
 	// The tests' ActiveMQ does without Java's optimising compiler. This wins over that.
 	b.Setenv("_JAVA_OPTIONS", "-XX:TieredStopAtLevel=4")
-	activeMQ, ferry := activemqpeer.Own(b).Address, startListener(b)
-	for _, address := range []string{activeMQ, ferry} {
-		passThrough(b, address, 32, "client-individual", 5**sendTime) // to warm up
+	servers := []stompServer{
+		{"ferry", runFerry(b, build(b, "../cmd/ferry"), "auto_create: true").stomp, ""},
+		{"activemq", activemqpeer.Own(b).Address, "login:" + activemqpeer.User + "\npasscode:" + strings.ReplaceAll(activemqpeer.Password, `\`, `\\`) + "\n"},
+		{"rabbitmq", rabbitpeer.Shared(b, rabbitpeer.V3).EnableSTOMP(b), "login:guest\npasscode:guest\n"},
+	}
+	for _, server := range servers {
+		passThrough(b, server, 32, "client-individual", 5**sendTime) // to warm up
 	}
 	for _, producers := range []int{1, 32} {
 		for _, ack := range []string{"auto", "client-individual"} {
 			b.Run(fmt.Sprintf("producers=%d/ack=%s", producers, ack), func(b *testing.B) {
-				var theirs, ours []float64
+				rates := map[string][]float64{}
 				for b.Loop() {
 					for range *rounds {
-						theirs = append(theirs, passThrough(b, activeMQ, producers, ack, *sendTime))
-						ours = append(ours, passThrough(b, ferry, producers, ack, *sendTime))
+						for _, server := range servers {
+							rates[server.name] = append(rates[server.name], passThrough(b, server, producers, ack, *sendTime))
+						}
 					}
 				}
-				b.Logf("each round's msg/s: ActiveMQ %.0f, Ferry %.0f", theirs, ours)
 				b.ReportMetric(0, "ns/op")
-				b.ReportMetric(median(theirs), "activemq-msg/s")
-				b.ReportMetric(median(ours), "ferry-msg/s")
-				b.ReportMetric(median(ours)/median(theirs), "ferry/activemq")
+				for name, all := range rates {
+					b.Logf("each round's msg/s, %s: %.0f", name, all)
+					if b.ReportMetric(median(all), name+"-msg/s"); name != "ferry" {
+						b.ReportMetric(median(rates["ferry"])/median(all), "ferry/"+name)
+					}
+				}
 			})
 		}
 	}
 }
 
-// startListener runs Ferry with its defaults, and gives its STOMP address.
-func startListener(b *testing.B) string {
-	dir, port := b.TempDir(), testnet.Ports(b)
-	address := testnet.Address(port + 1)
-	config := fmt.Sprintf("listen: {http: %q, stomp: %q}\nauto_create: true\nlog: {level: warn}\n", testnet.Address(port), address)
-	if err := os.WriteFile(filepath.Join(dir, "ferry.yaml"), []byte(config), 0o600); err != nil {
-		b.Fatal(err)
-	}
-	cmd := exec.CommandContext(b.Context(), build(b, "../cmd/ferry"), "run")
-	cmd.Dir, cmd.Env, cmd.Stderr = dir, []string{}, os.Stderr
-	if err := cmd.Start(); err != nil {
-		b.Fatal(err)
-	}
-	b.Cleanup(func() { _ = cmd.Wait() })
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
-		conn, err := net.Dial("tcp", address)
-		if err == nil {
-			_ = conn.Close()
-			return address
-		}
-		if time.Now().After(deadline) {
-			b.Fatal(err)
-		}
-	}
-}
-
 // passThrough gives the messages a second, up to the consumer's having the last.
-func passThrough(b *testing.B, address string, producers int, ack string, sendFor time.Duration) float64 {
+func passThrough(b *testing.B, server stompServer, producers int, ack string, sendFor time.Duration) float64 {
 	queue := "/queue/" + activemqpeer.Name("bench")
 	clients := make([]*stompClient, 1+producers)
 	for i := range clients {
-		clients[i] = dialSTOMP(b, address)
+		clients[i] = dialSTOMP(b, server)
 		defer clients[i].conn.Close()
 	}
 	consumer := clients[producers]
@@ -122,15 +103,14 @@ type stompClient struct {
 	in   *bufio.Reader
 }
 
-func dialSTOMP(b *testing.B, address string) *stompClient {
-	conn, err := net.Dial("tcp", address)
+func dialSTOMP(b *testing.B, server stompServer) *stompClient {
+	conn, err := net.Dial("tcp", server.address)
 	if err != nil {
 		b.Fatal(err)
 	}
 	_ = conn.SetDeadline(time.Now().Add(longestRun))
 	c := &stompClient{conn, bufio.NewReaderSize(conn, 64<<10)}
-	passcode := strings.ReplaceAll(activemqpeer.Password, `\`, `\\`)
-	if err := c.call("CONNECT\naccept-version:1.2\nlogin:"+activemqpeer.User+"\npasscode:"+passcode+"\n\n\x00", "CONNECTED"); err != nil {
+	if err := c.call("CONNECT\naccept-version:1.2\n"+server.login+"\n\x00", "CONNECTED"); err != nil {
 		b.Fatal(err)
 	}
 	return c

@@ -1,14 +1,17 @@
 // Command relay is the yardstick for Ferry's speed. It reads, publishes and
-// acknowledges with a plain client, and has no journal and no recovery.
+// acknowledges with a plain client, and has no journal. Its arguments are pairs of a
+// source and a target, in the URLs that Ferry takes. It runs until it is killed.
 package main
 
 import (
 	"flag"
 	"log"
 	"net/url"
+	"slices"
+	"time"
 )
 
-// job is one run. The URLs are those that Ferry takes.
+// job is one route.
 type job struct {
 	from, to *url.URL
 	// Of count messages, window may be on their way.
@@ -16,23 +19,21 @@ type job struct {
 }
 
 func main() {
-	from, to := flag.String("from", "", "the source's `URL`"), flag.String("to", "", "the target's `URL`")
-	var j job
-	flag.IntVar(&j.count, "count", 0, "how many messages to move")
-	flag.IntVar(&j.window, "window", 4000, "how many may be on their way")
+	count := flag.Int("count", 0, "how many messages a Kafka or ActiveMQ route moves")
+	window := flag.Int("window", 4000, "how many may be on their way")
 	flag.Parse()
-	j.from, j.to = must(url.Parse(*from)), must(url.Parse(*to))
-
-	switch route := j.from.Scheme + " to " + j.to.Scheme; route {
-	case "amqp to nats":
-		rabbitMQToJetStream(j)
-	case "kafka to kafka":
-		kafkaToKafka(j)
-	case "stomp to stomp":
-		activeMQToActiveMQ(j)
-	default:
-		log.Fatal("there is no relay from ", route)
+	for pair := range slices.Chunk(flag.Args(), 2) {
+		j := job{from: must(url.Parse(pair[0])), to: must(url.Parse(pair[1])), count: *count, window: *window}
+		switch j.from.Scheme {
+		case "kafka":
+			go kafkaToKafka(j)
+		case "stomp":
+			go activeMQToActiveMQ(j)
+		default:
+			go pipe(sources[j.from.Scheme](j), targets[j.to.Scheme](j), j.window)
+		}
 	}
+	time.Sleep(time.Hour)
 }
 
 func must[T any](v T, err error) T {

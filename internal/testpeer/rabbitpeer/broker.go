@@ -108,6 +108,16 @@ func (b *Broker) AddUser(t testing.TB, name, password, configure, write, read st
 	b.Ctl(t, "set_permissions", name, configure, write, read)
 }
 
+// EnableSTOMP starts the STOMP plugin, and gives its address.
+func (b *Broker) EnableSTOMP(t testing.TB) string {
+	t.Helper()
+	b.Ctl(t, "eval", fmt.Sprintf(`application:set_env(rabbitmq_stomp, tcp_listeners, [{"127.0.0.1", %d}], [{persistent, true}]).`, b.port+stompPort))
+	if output, err := b.command(b.Version.script("rabbitmq-plugins"), "enable", "rabbitmq_stomp").CombinedOutput(); err != nil {
+		t.Fatalf("enabling STOMP: %v\n%s", err, output)
+	}
+	return testnet.Address(b.port + stompPort)
+}
+
 func (b *Broker) start() (err error) {
 	if b.dir, err = os.MkdirTemp("", "ferry-rabbitmq-"); err != nil {
 		return err

@@ -19,6 +19,7 @@ const (
 	tlsPort
 	epmdPort
 	nodePort
+	stompPort
 	firstCtlPort
 	lastCtlPort = 9
 )

@@ -1,0 +1,60 @@
+//go:build linux
+
+package bench
+
+import (
+	"bytes"
+	"fmt"
+	"testing"
+	"time"
+)
+
+// BenchmarkKills breaks each contender off ten times while a backlog moves, and counts
+// the messages that arrive twice or never.
+func BenchmarkKills(b *testing.B) {
+	l := newLab(b)
+	for _, r := range []race{rabbitToRabbit, streamToStream} {
+		part(b, r.name, func(b *testing.B) {
+			count := 6 * *messages
+			fmt.Printf("\n%s: 10 kills in %d messages\n%-24s%10s%10s\n", r.name, count, "", "REPEATED", "LOST")
+			for _, c := range r.contenders {
+				repeated, lost := l.newJob(b, []race{r}, count).moveThroughKills(c)
+				fmt.Printf("%-24s%10d%10d\n", c.name, repeated, lost)
+				if lost > 0 || repeated > 0 && c.name == exactlyOnce.name {
+					b.Errorf("%s broke its guarantee", c.name)
+				}
+			}
+		})
+	}
+}
+
+func (j job) moveThroughKills(c contender) (repeated, lost int) {
+	// quiet is longer than any contender takes to go on after a kill.
+	const kills, quiet = 10, 15 * time.Second
+	defer j.remove()
+	m, to := c.start(j), j.routes[0].to
+	for range kills {
+		due := to.count() + j.count/(5*kills)
+		if due >= j.count {
+			j.b.Fatalf("%s was done before the last kill; raise -messages", c.name)
+		}
+		await(j.b, "more messages", func() bool { return to.count() >= due })
+		m.crash()
+	}
+	for before := -1; before < to.count(); time.Sleep(quiet) {
+		before = to.count()
+	}
+	m.stop()
+	seen := map[int]bool{}
+	to.read(func(got []byte) {
+		number := numberOf(got)
+		if !bytes.Equal(got, body(number)) {
+			j.b.Fatalf("message %d is altered", number)
+		}
+		if seen[number] {
+			repeated++
+		}
+		seen[number] = true
+	})
+	return repeated, j.count - len(seen)
+}

@@ -1,0 +1,152 @@
+//go:build linux
+
+package bench
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"regexp"
+	"slices"
+	"testing"
+	"time"
+)
+
+var only = flag.String("only", "", "a `pattern` for the names of the contenders that BenchmarkRates runs")
+
+// race is contenders on one kind of route. The first is the yardstick.
+type race struct {
+	name     string
+	from, to kind
+	// scale multiplies -messages, so that a fast run lasts long enough to time.
+	scale      int
+	contenders []contender
+}
+
+var (
+	rabbitToRabbit = race{"RabbitMQ to RabbitMQ", rabbitMQ, rabbitMQ, 1, []contender{bareRelay, duplicateOkay, exactlyOnce, shovel}}
+	rabbitToStream = race{"RabbitMQ to JetStream", rabbitMQ, jetStream, 1, []contender{bareRelay, duplicateOkay, exactlyOnce}}
+	streamToRabbit = race{"JetStream to RabbitMQ", jetStream, rabbitMQ, 1, []contender{bareRelay, duplicateOkay, exactlyOnce}}
+	streamToStream = race{"JetStream to JetStream", jetStream, jetStream, 2, []contender{bareRelay, duplicateOkay, exactlyOnce, jetStreamSource}}
+	pairs          = []race{rabbitToRabbit, rabbitToStream, streamToRabbit, streamToStream}
+)
+
+// BenchmarkRates runs each race with the flags' size and number of bridges.
+func BenchmarkRates(b *testing.B) {
+	const far = 100 * time.Millisecond
+	l, races, wanted := newLab(b), slices.Clone(pairs), regexp.MustCompile(*only)
+	if *bridges == 1 {
+		races = append(races,
+			race{"Without a file", rabbitMQ, jetStream, 2, []contender{bareRelay, ferryFlags}},
+			race{"Ferry to Ferry", ferryQueue, ferryQueue, 2, []contender{link("pushed", 0), link("pulled", 0), link("pushed", far), link("pulled", far)}},
+			race{"Kafka to Kafka", kafka, kafka, 4, []contender{bareRelay, exactlyOnce}},
+			race{"ActiveMQ to ActiveMQ", activeMQ, activeMQ, 1, []contender{bareRelay, exactlyOnce}})
+	}
+	for _, r := range races {
+		r.contenders = slices.DeleteFunc(slices.Clone(r.contenders), func(c contender) bool { return !wanted.MatchString(c.name) })
+		part(b, r.name, func(b *testing.B) { l.run(b, r, *bridges) })
+	}
+}
+
+// part is a sub-benchmark that prints its own figures.
+func part(b *testing.B, name string, work func(*testing.B)) {
+	b.Run(name, func(b *testing.B) {
+		for b.Loop() {
+			work(b)
+		}
+		b.ReportMetric(0, "ns/op")
+	})
+}
+
+// result has messages a second, µs of CPU a message, and the most MiB of any one process.
+type result struct{ rate, cpu, peak float64 }
+
+// run has the contenders take turns, and prints and gives their medians by name.
+func (l *lab) run(b *testing.B, r race, bridges int) map[string]result {
+	runs, count := map[string][]result{}, max(1, r.scale**messages/bridges)
+	for range *rounds {
+		for _, c := range r.contenders {
+			runs[c.name] = append(runs[c.name], l.newJob(b, slices.Repeat([]race{r}, bridges), count).move(c, nil))
+		}
+	}
+	fmt.Printf("\n%s: %d × %d messages of %d bytes\n", r.name, bridges, count, *size)
+	fmt.Printf("%-24s%12s%7s%12s%10s  %s\n", "", "MEDIAN MSG/S", "RATIO", "CPU µs/MSG", "PEAK MiB", "EACH ROUND'S MSG/S")
+	medians := map[string]result{}
+	for _, c := range r.contenders {
+		rates := column(runs[c.name], func(r result) float64 { return r.rate })
+		m := result{
+			rate: median(rates), cpu: median(column(runs[c.name], func(r result) float64 { return r.cpu })),
+			peak: slices.Max(column(runs[c.name], func(r result) float64 { return r.peak })),
+		}
+		medians[c.name] = m
+		cost := fmt.Sprintf("%12.1f%10.1f", m.cpu, m.peak)
+		if m.peak == 0 {
+			cost = fmt.Sprintf("%22s", "in the broker")
+		}
+		fmt.Printf("%-24s%12.0f%7.2f%s  %.0f\n", c.name, m.rate, m.rate/medians[r.contenders[0].name].rate, cost, rates)
+	}
+	return medians
+}
+
+// newJob has a route for each race, with a full source and an empty target.
+func (l *lab) newJob(b *testing.B, races []race, count int) job {
+	j := job{lab: l, b: b, count: count}
+	for _, r := range races {
+		from := r.from(l, b)
+		from.fill(count)
+		j.routes = append(j.routes, route{from, r.to(l, b)})
+	}
+	return j
+}
+
+func (j job) remove() {
+	for _, r := range j.routes {
+		r.from.remove()
+		r.to.remove()
+	}
+}
+
+// move times a contender from the first arrival to the last, and checks its work.
+// afterwards, unless it is nil, sees it before it stops.
+func (j job) move(c contender, afterwards func(mover)) (r result) {
+	// lastAcks is the time that a contender gets to tell the source.
+	const lastAcks = 200 * time.Millisecond
+	defer j.remove()
+	m, early := c.start(j), 0
+	await(j.b, "the first message", func() bool {
+		return slices.ContainsFunc(j.routes, func(r route) bool { early = r.to.count(); return early > 0 })
+	})
+	began, total := time.Now(), j.count*len(j.routes)
+	for _, r := range j.routes {
+		await(j.b, "the last message", func() bool { return r.to.count() >= j.count })
+	}
+	r.rate = float64(total-early) / time.Since(began).Seconds()
+	time.Sleep(lastAcks)
+	for _, p := range m.processes {
+		r.cpu, r.peak = r.cpu+float64(p.cpu().Microseconds())/float64(total), max(r.peak, p.peak())
+	}
+	if afterwards != nil {
+		afterwards(m)
+	}
+	m.stop()
+	for _, r := range j.routes {
+		if checkExact(j.b, r.to.read, j.count); !r.from.isLog && r.from.count() > 0 {
+			j.b.Fatalf("%s left messages at the source", c.name)
+		}
+	}
+	return r
+}
+
+// checkExact wants each message once and in order.
+func checkExact(b *testing.B, read func(func([]byte)), count int) {
+	arrived := 0
+	read(func(got []byte) {
+		if !bytes.Equal(got, body(arrived)) {
+			b.Fatalf("message %d is out of place or altered", arrived)
+		}
+		arrived++
+	})
+	if arrived != count {
+		b.Fatalf("%d of %d messages arrived", arrived, count)
+	}
+}
