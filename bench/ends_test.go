@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"os"
 	"sync"
 	"testing"
 
@@ -32,6 +33,8 @@ func newLab(b *testing.B) *lab {
 // end is a new queue, stream or topic, as a plain client sees it.
 type end struct {
 	name, url string
+	// pid is the broker's process, if its CPU time is to be counted.
+	pid int
 	// isLog is set if it keeps what has been read.
 	isLog  bool
 	fill   func(count int)
@@ -66,7 +69,7 @@ func rabbitMQ(_ *lab, b *testing.B) end {
 		return must(conn.Channel())
 	})
 	return end{
-		name: queue, url: broker.URL("queue=" + queue),
+		name: queue, url: broker.URL("queue=" + queue), pid: broker.Pid(),
 		fill: func(count int) {
 			broker.PublishMany(b, "", queue, count, func(i int) amqp.Publishing { return persistent(body(i)) })
 		},
@@ -90,7 +93,7 @@ func rabbitMQ(_ *lab, b *testing.B) end {
 func jetStream(l *lab, b *testing.B) end {
 	stream := l.nats.NewStream(b, jetstream.StreamConfig{})
 	return end{
-		name: stream.Name, url: stream.URL(), isLog: true,
+		name: stream.Name, url: stream.URL(), pid: os.Getpid(), isLog: true,
 		fill:   func(count int) { stream.Publish(b, count, body) },
 		count:  func() int { return stream.Count(b) },
 		read:   func(visit func([]byte)) { stream.Each(b, func(m *nats.Msg) { visit(m.Data) }) },
@@ -111,7 +114,7 @@ func ferryQueue(l *lab, b *testing.B) end {
 func kafka(_ *lab, b *testing.B) end {
 	topic := kafkapeer.Start(b, kafkapeer.Options{}).NewTopic(b, 1)
 	return end{
-		url: topic.URL(), isLog: true,
+		url: topic.URL(), pid: os.Getpid(), isLog: true,
 		fill: func(count int) { topic.Publish(b, count, body) },
 		// Each transaction adds one, so the clock can stop a batch early.
 		count:  func() int { return int(topic.Ends(b)[0]) },

@@ -74,9 +74,11 @@ func (p *process) remove() {
 }
 
 // cpu is what it has used since its latest start.
-func (p *process) cpu() time.Duration {
+func (p *process) cpu() time.Duration { return cpuOf(p.cmd.Process.Pid) }
+
+func cpuOf(pid int) time.Duration {
 	const tick, userField = 10 * time.Millisecond, 11
-	_, fields, _ := strings.Cut(p.read("stat"), ") ")
+	_, fields, _ := strings.Cut(readProc(pid, "stat"), ") ")
 	var user, system int64
 	_, _ = fmt.Sscan(strings.SplitN(fields, " ", userField+1)[userField], &user, &system)
 	return time.Duration(user+system) * tick
@@ -86,16 +88,12 @@ func (p *process) cpu() time.Duration {
 func (p *process) peak() float64 { return p.memory("VmHWM") }
 
 func (p *process) memory(field string) float64 {
-	_, line, _ := strings.Cut(p.read("status"), field+":")
+	_, line, _ := strings.Cut(readProc(p.cmd.Process.Pid, "status"), field+":")
 	var kibibytes float64
 	_, _ = fmt.Sscan(line, &kibibytes)
 	return kibibytes / 1024
 }
 
-func (p *process) read(file string) string {
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.cmd.Process.Pid, file))
-	if err != nil {
-		p.b.Fatal(err)
-	}
-	return string(text)
+func readProc(pid int, file string) string {
+	return string(must(os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))))
 }

@@ -58,8 +58,9 @@ func part(b *testing.B, name string, work func(*testing.B)) {
 	})
 }
 
-// result has messages a second, µs of CPU a message, and the most MiB of any one process.
-type result struct{ rate, cpu, peak float64 }
+// result has messages a second, µs of CPU a message in the contender's processes and in
+// the brokers', and the most MiB of any one of the contender's.
+type result struct{ rate, cpu, brokers, peak float64 }
 
 // run has the contenders take turns, and prints and gives their medians by name.
 func (l *lab) run(b *testing.B, r race, bridges int) map[string]result {
@@ -70,20 +71,17 @@ func (l *lab) run(b *testing.B, r race, bridges int) map[string]result {
 		}
 	}
 	fmt.Printf("\n%s: %d × %d messages of %d bytes\n", r.name, bridges, count, *size)
-	fmt.Printf("%-24s%12s%7s%12s%10s  %s\n", "", "MEDIAN MSG/S", "RATIO", "CPU µs/MSG", "PEAK MiB", "EACH ROUND'S MSG/S")
+	fmt.Printf("%-24s%12s%7s%12s%12s%10s  %s\n", "", "MEDIAN MSG/S", "RATIO", "CPU µs/MSG", "IN BROKERS", "PEAK MiB", "EACH ROUND'S MSG/S")
 	medians := map[string]result{}
 	for _, c := range r.contenders {
 		rates := column(runs[c.name], func(r result) float64 { return r.rate })
 		m := result{
 			rate: median(rates), cpu: median(column(runs[c.name], func(r result) float64 { return r.cpu })),
-			peak: slices.Max(column(runs[c.name], func(r result) float64 { return r.peak })),
+			brokers: median(column(runs[c.name], func(r result) float64 { return r.brokers })),
+			peak:    slices.Max(column(runs[c.name], func(r result) float64 { return r.peak })),
 		}
 		medians[c.name] = m
-		cost := fmt.Sprintf("%12.1f%10.1f", m.cpu, m.peak)
-		if m.peak == 0 {
-			cost = fmt.Sprintf("%22s", "in the broker")
-		}
-		fmt.Printf("%-24s%12.0f%7.2f%s  %.0f\n", c.name, m.rate, m.rate/medians[r.contenders[0].name].rate, cost, rates)
+		fmt.Printf("%-24s%12.0f%7.2f%12.1f%12.1f%10.1f  %.0f\n", c.name, m.rate, m.rate/medians[r.contenders[0].name].rate, m.cpu, m.brokers, m.peak, rates)
 	}
 	return medians
 }
@@ -116,11 +114,12 @@ func (j job) move(c contender, afterwards func(mover)) (r result) {
 	await(j.b, "the first message", func() bool {
 		return slices.ContainsFunc(j.routes, func(r route) bool { early = r.to.count(); return early > 0 })
 	})
-	began, total := time.Now(), j.count*len(j.routes)
+	began, before, total := time.Now(), j.brokersCPU(), j.count*len(j.routes)
 	for _, r := range j.routes {
 		await(j.b, "the last message", func() bool { return r.to.count() >= j.count })
 	}
 	r.rate = float64(total-early) / time.Since(began).Seconds()
+	r.brokers = float64((j.brokersCPU() - before).Microseconds()) / float64(total-early)
 	time.Sleep(lastAcks)
 	for _, p := range m.processes {
 		r.cpu, r.peak = r.cpu+float64(p.cpu().Microseconds())/float64(total), max(r.peak, p.peak())
@@ -135,6 +134,18 @@ func (j job) move(c contender, afterwards func(mover)) (r result) {
 		}
 	}
 	return r
+}
+
+func (j job) brokersCPU() (total time.Duration) {
+	counted := map[int]bool{0: true}
+	for _, r := range j.routes {
+		for _, pid := range []int{r.from.pid, r.to.pid} {
+			if !counted[pid] {
+				counted[pid], total = true, total+cpuOf(pid)
+			}
+		}
+	}
+	return total
 }
 
 // checkExact wants each message once and in order.

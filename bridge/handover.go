@@ -17,7 +17,7 @@ type handOver struct {
 	journal *journal.Journal
 	target  adapters.Target
 	level   qos.Level
-	place   adapters.Place
+	stop    stop
 	// cursor is the last number that this session has read.
 	cursor uint64
 	// unknown is set once a result was. Only settle uses it.
@@ -40,7 +40,7 @@ func (b *Bridge) openHandOver(ctx context.Context, j *journal.Journal) (session,
 	}
 	learn := func() {
 		b.targetCaps = h.target.Caps()
-		h.place = b.targetCaps.Place
+		h.stop = stop{place: b.targetCaps.Place}
 	}
 	agreement, err := b.agree(learn)
 	if err == nil {

@@ -27,21 +27,39 @@ const (
 	maxCrossings = 100
 )
 
+// stop is one end of a bridge, as trails name it. One goroutine uses it at a time.
+type stop struct {
+	place adapters.Place
+	// The latest name is kept, since most messages have the subject of the one before.
+	subject, latest string
+}
+
+// name begins with the separator.
+func (s *stop) name(subject string) string {
+	if s.latest == "" || s.place.BySubject && subject != s.subject {
+		s.subject, s.latest = subject, hopSeparator+hashPlace(s.place, subject)
+	}
+	return s.latest
+}
+
 // arrive makes m's trail end at its source. It starts afresh unless a Ferry put
 // this very message there, because applications copy headers into replies.
-func arrive(m *message.Message, source adapters.SourceCaps) {
+func (s *stop) arrive(m *message.Message, destructive bool) {
 	const longest = 16 * (maxHops + 3)
-	digest := strconv.FormatUint(uint64(uint32(xxhash.Sum64(m.Body)+xxhash.Sum64String(m.ID))), 36) + hopSeparator
-	here := hopSeparator + hashPlace(source.Place, m.Subject)
+	var buffer [16]byte
+	digest := string(append(strconv.AppendUint(buffer[:0], uint64(uint32(xxhash.Sum64(m.Body)+xxhash.Sum64String(m.ID))), 36), hopSeparator...))
+	here, start := s.name(m.Subject), passable
+	if destructive {
+		start = ""
+	}
 	switch {
 	case !strings.HasPrefix(m.Hops, digest) || len(m.Hops) > longest:
-		m.Hops = digest + "0" + here
+		m.Hops = start + digest + "0" + here
 	case !strings.HasSuffix(m.Hops, here):
 		_, ever := crossings(m.Hops)
-		m.Hops = digest + strconv.Itoa(ever) + here
-	}
-	if !source.Destructive {
-		m.Hops = passable + m.Hops
+		m.Hops = start + digest + strconv.Itoa(ever) + here
+	default:
+		m.Hops = start + m.Hops
 	}
 }
 
@@ -56,11 +74,11 @@ func crossings(hops string) (onTrail, ever int) {
 
 // depart adds the target to m's trail, and says whether m is to be passed over for
 // having been there.
-func depart(m *message.Message, target adapters.Place) (looped bool) {
+func (s *stop) depart(m *message.Message) (looped bool) {
 	hops, mayPass := strings.CutPrefix(m.Hops, passable)
-	there := hopSeparator + hashPlace(target, cmp.Or(target.Subject, m.Subject))
+	there := s.name(cmp.Or(s.place.Subject, m.Subject))
 	m.Hops = hops + there
-	return mayPass && target.ID != "" && strings.Contains(m.Hops, there+hopSeparator)
+	return mayPass && s.place.ID != "" && strings.Contains(m.Hops, there+hopSeparator)
 }
 
 func hashPlace(place adapters.Place, subject string) string {

@@ -39,7 +39,7 @@ func (h *handOver) filter(entries []*journal.Entry) (wanted []*journal.Entry, ou
 func (h *handOver) screen(e *journal.Entry, m *message.Message, now time.Time) (verdict journal.Verdict, ends bool) {
 	config := &h.b.config
 	crossed, everCrossed := crossings(m.Hops)
-	looped := depart(m, h.place)
+	looped := h.stop.depart(m)
 	switch {
 	case e.Damaged:
 		return dead(e, deadletter.Damaged, "its bytes have changed in the store"), true

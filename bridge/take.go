@@ -32,6 +32,8 @@ type take struct {
 	failed error
 	// begun closes once the latest overlapping ack has begun, or is nil.
 	begun chan struct{}
+	// confirmed closes once the latest batch that must be acknowledged alone has been, or is nil.
+	confirmed chan struct{}
 }
 
 const (
@@ -95,6 +97,11 @@ func (t *take) close() {
 }
 
 func (t *take) next(ctx, running context.Context, size int) (*flight, error) {
+	// A batch that was taken now would only wait in line, since each is handed over after
+	// its own ack. What arrives meanwhile can share the next one.
+	if t.confirmed != nil {
+		<-t.confirmed
+	}
 	changed := t.journal.Changed()
 	if err := t.watchSource(ctx); err != nil {
 		return nil, err
@@ -191,7 +198,12 @@ func (t *take) send(ctx context.Context, deliveries ...adapters.Delivery) (*flig
 		acks = append(acks, t.ackOnceSafe(ctx, d, t.journal.Append(t.filter(d))))
 	}
 	t.watch.took(f.size)
+	confirmed := make(chan struct{})
+	if t.keeping == journal.Prepared && deliveries[0].BeginAck == nil {
+		t.confirmed = confirmed
+	}
 	f.settle = func() (bool, error) {
+		defer close(confirmed)
 		for _, ack := range acks {
 			if err := ack(); t.failed == nil {
 				if t.failed = err; err == nil && t.keeping == journal.Prepared {
@@ -217,8 +229,9 @@ func (t *take) filter(d adapters.Delivery) journal.Batch {
 		batch.Messages = slices.Clone(slices.DeleteFunc(d.Messages, func(m message.Message) bool { return !t.b.selector.Matches(&m) }))
 		batch.Filtered = len(d.Messages) - len(batch.Messages)
 	}
+	source := stop{place: t.caps.Place}
 	for i := range batch.Messages {
-		arrive(&batch.Messages[i], t.caps)
+		source.arrive(&batch.Messages[i], t.caps.Destructive)
 	}
 	return batch
 }

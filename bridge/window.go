@@ -19,13 +19,15 @@ func (s *side) window() int64 {
 }
 
 // journalBatches is what a bridge holds in its journal, in memory, and without a
-// buffer no more than that. Its source holds its window besides.
-func (b *Bridge) journalBatches() int64 { return b.source.window() + b.target.window() }
+// buffer no more than that: the target's window, and one batch that is ready to follow.
+// On a long line, more wait for their acks. The source holds its window besides.
+func (b *Bridge) journalBatches() int64 { return b.target.window() + 1 + b.source.window() - minWindow }
 
 // batchLimit is a batch of at most size messages that fits the memory budget.
 func (b *Bridge) batchLimit(size int) adapters.Limit {
-	// Go's collector lets the heap grow to twice what is live.
-	batchesPerShare := 2 * (b.journalBatches() + b.source.window())
+	// One batch can pass the journal's limit, and one is being encoded. Go's collector
+	// lets the heap grow to twice what is live.
+	batchesPerShare := 2 * (b.journalBatches() + 2 + b.source.window())
 	bytes := min(int64(b.config.Batch.Bytes), b.engine.memoryShare()/batchesPerShare)
 	return adapters.Limit{Messages: size, Bytes: int(max(1, bytes))}
 }

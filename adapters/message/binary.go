@@ -39,7 +39,9 @@ var errMalformed = errors.New("not an encoded message")
 // AppendBinary appends m to b, in a form that keeps every field. It never fails.
 func (m *Message) AppendBinary(b []byte) ([]byte, error) {
 	for tag := range fields {
-		if v := fields[tag].get(m); v != nil {
+		if f := &fields[tag]; f.write != nil {
+			b = f.write(b, byte(tag), m)
+		} else if v := f.get(m); v != nil {
 			b = appendValue(append(b, byte(tag)), v)
 		}
 	}
@@ -63,15 +65,19 @@ func appendNumber(b []byte, kind byte, n int64) []byte {
 	return binary.AppendVarint(append(b, kind), n)
 }
 
+func appendRun[T ~string | ~[]byte](b []byte, kind byte, run T) []byte {
+	return append(appendNumber(b, kind, int64(len(run))), run...)
+}
+
 func appendValue(b []byte, v Value) []byte {
 	number := func(kind byte, n int64) []byte { return appendNumber(b, kind, n) }
 	switch v := v.(type) {
 	case String:
-		return append(number(kindString, int64(len(v))), v...)
+		return appendRun(b, kindString, v)
 	case Untyped:
-		return append(number(kindUntyped, int64(len(v))), v...)
+		return appendRun(b, kindUntyped, v)
 	case Bytes:
-		return append(number(kindBytes, int64(len(v))), v...)
+		return appendRun(b, kindBytes, v)
 	case Bool:
 		if v {
 			return number(kindBool, 1)

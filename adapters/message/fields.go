@@ -8,6 +8,8 @@ type field struct {
 	set func(*Message, Value)
 	// equal, if set, is a quick way to know that two messages have the same value.
 	equal func(a, b *Message) bool
+	// write, if set, appends the tag and what get would give, without allocating that.
+	write func(b []byte, tag byte, m *Message) []byte
 }
 
 // Tags are stored on disk and in headers: add to the end, and never renumber.
@@ -82,6 +84,12 @@ func textField(at func(*Message) *string) field {
 		get:   func(m *Message) Value { return unlessZero(String(*at(m))) },
 		set:   func(m *Message, v Value) { *at(m) = string(as[String](v)) },
 		equal: func(a, b *Message) bool { return *at(a) == *at(b) },
+		write: func(b []byte, tag byte, m *Message) []byte {
+			if text := *at(m); text != "" {
+				return appendRun(append(b, tag), kindString, text)
+			}
+			return b
+		},
 	}
 }
 
@@ -102,6 +110,12 @@ func bytesField(at func(*Message) *[]byte) field {
 			return Bytes(*at(m))
 		},
 		set: func(m *Message, v Value) { *at(m) = as[Bytes](v) },
+		write: func(b []byte, tag byte, m *Message) []byte {
+			if bytes := *at(m); bytes != nil {
+				return appendRun(append(b, tag), kindBytes, bytes)
+			}
+			return b
+		},
 	}
 }
 

@@ -1,8 +1,10 @@
 package nats
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"strconv"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -36,6 +38,9 @@ type answer struct {
 
 func (s *stream) readAnswer(reply *nats.Msg) answer {
 	name := s.config.Name
+	if sequence, stored := plainAck(reply.Data, name); stored {
+		return answer{outcome: adapters.Accepted, sequence: sequence}
+	}
 	if len(reply.Data) == 0 && reply.Header.Get(statusHeader) == noResponders {
 		return answer{outcome: adapters.TryLater, unheard: true, err: fmt.Errorf("stream %q does not answer: it was deleted, has no leader or no longer captures the subject", name)}
 	}
@@ -65,6 +70,17 @@ func (s *stream) readAnswer(reply *nats.Msg) answer {
 		a.outcome = adapters.Unknown
 	}
 	return a
+}
+
+// plainAck reads the usual answer, for which a JSON decoder would take a tenth of a bridge's time.
+func plainAck(data []byte, stream string) (sequence uint64, ok bool) {
+	rest, ours := bytes.CutPrefix(data, []byte(`{"stream":"`+stream+`","seq":`))
+	digits, closed := bytes.CutSuffix(rest, []byte("}"))
+	if !ours || !closed {
+		return 0, false
+	}
+	sequence, err := strconv.ParseUint(string(digits), 10, 64)
+	return sequence, err == nil
 }
 
 // again is a fault that the next Recover mends, so that waiting out the reconnect

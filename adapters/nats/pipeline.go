@@ -15,7 +15,7 @@ import (
 
 // launch puts one item into the pipeline.
 func (s *sender) launch(j *job, index int) {
-	out := s.prepare(j.items[index])
+	out := s.prepare(s.scratch, j.items[index])
 	s.expectLast(out)
 	// This makes the rest fail even where a writer of other subjects takes the
 	// place of one of ours. A replicated stream refuses it in a pipeline, and

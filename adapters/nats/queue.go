@@ -41,12 +41,9 @@ func (q *queue) take(limit adapters.Limit) (taken []message.Message, bytes int) 
 		return nil, 0
 	}
 	taken = slices.Clone(q.messages[:n])
-	// Cleared, or the array would keep the bodies alive.
-	if clear(q.messages[:n]); n == len(q.messages) {
-		q.messages = q.messages[:0]
-	} else {
-		q.messages = q.messages[n:]
-	}
+	rest := copy(q.messages, q.messages[n:])
+	clear(q.messages[rest:]) // or the array would keep the bodies alive
+	q.messages = q.messages[:rest]
 	q.bytes -= bytes
 	return taken, bytes
 }

@@ -3,6 +3,7 @@ package nats
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -115,8 +116,8 @@ func (r *reader) await(ctx context.Context, try func() (_ adapters.Delivery, don
 func (r *reader) take(limit adapters.Limit) adapters.Delivery {
 	messages, bytes := r.queue.take(limit)
 	count, through := len(messages), r.seen
-	receipts := r.receipts[:count:count]
-	if r.receipts = r.receipts[count:]; len(r.receipts) > 0 {
+	receipts := slices.Clone(r.receipts[:count])
+	if r.receipts = slices.Delete(r.receipts, 0, count); len(r.receipts) > 0 {
 		through = receipts[count-1].Sequence
 	}
 	if count > 0 {

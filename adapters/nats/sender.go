@@ -31,6 +31,8 @@ type sender struct {
 	inbox   string
 	replies chan *nats.Msg
 	tokens  uint64
+	// scratch serves each publish of the pipeline in turn.
+	scratch *nats.Msg
 	// flights are the pipeline's unanswered publishes, by reply token.
 	flights map[uint64]flight
 	// unfinished are the jobs that have no report yet, oldest first.
@@ -52,7 +54,7 @@ type flight struct {
 func newSender(t *target, start opening) (*sender, error) {
 	s := &sender{
 		target: t, opening: start, inbox: t.nc.NewInbox() + ".", replies: make(chan *nats.Msg, 2*maxInFlight),
-		flights: map[uint64]flight{}, watch: watch{looked: start.last, offered: map[uint64]uint64{}},
+		scratch: nats.NewMsg(""), flights: map[uint64]flight{}, watch: watch{looked: start.last, offered: map[uint64]uint64{}},
 	}
 	_, err := t.nc.ChanSubscribe(s.inbox+"*", s.replies)
 	return s, t.fault(err)
@@ -117,9 +119,9 @@ func (s *sender) healthy(j *job) bool {
 
 func (s *sender) halt(err error) { s.halted = cmp.Or(s.halted, err) }
 
-// prepare gives the message for an item, with its id.
-func (s *sender) prepare(item adapters.Item) *nats.Msg {
-	out := encode(item.Message, s.subjectOf(item.Message), false)
+// prepare makes out the message for an item, with its id.
+func (s *sender) prepare(out *nats.Msg, item adapters.Item) *nats.Msg {
+	encodeInto(out, item.Message, s.subjectOf(item.Message), false)
 	if s.exact {
 		out.Header[jetstream.MsgIDHeader] = []string{s.prefix.id(item.Mark)}
 		s.offered[item.Mark.Run] = max(s.offered[item.Mark.Run], item.Mark.Number)
@@ -133,5 +135,6 @@ func (s *sender) expectLast(out *nats.Msg) {
 
 func (s *sender) newReply() string {
 	s.tokens++
-	return s.inbox + strconv.FormatUint(s.tokens, 10)
+	var digits [20]byte
+	return s.inbox + string(strconv.AppendUint(digits[:0], s.tokens, 10))
 }

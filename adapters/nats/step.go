@@ -84,7 +84,7 @@ func (s *sender) step(j *job, first, size int) (taken, nextSize int) {
 func (s *sender) gatherStep(items []adapters.Item) []*nats.Msg {
 	var batch []*nats.Msg
 	for _, item := range items {
-		out := s.prepare(item)
+		out := s.prepare(nats.NewMsg(""), item)
 		if s.landed[item.Mark] || s.room.spare(out) < fenceRoom+optionalRoom {
 			if batch == nil {
 				batch = append(batch, out)

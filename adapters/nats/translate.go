@@ -2,7 +2,6 @@ package nats
 
 import (
 	"fmt"
-	"maps"
 	"net/textproto"
 	"slices"
 	"strings"
@@ -54,8 +53,7 @@ func decode(in *nats.Msg, reply string) message.Message {
 }
 
 func readHeaders(m *message.Message, header nats.Header) {
-	for _, name := range slices.Sorted(maps.Keys(header)) {
-		values := header[name]
+	for name, values := range header {
 		switch field := slices.Index(fieldHeaders[:], name); {
 		case isCommand(name) || name == message.CarryHeader:
 		case field >= 0 && len(values) == 1 && values[0] != "":
@@ -66,11 +64,18 @@ func readHeaders(m *message.Message, header nats.Header) {
 			}
 		}
 	}
+	slices.SortStableFunc(m.Properties, func(a, b message.Property) int { return strings.Compare(a.Name, b.Name) })
 }
 
 // encode translates a message for NATS. Only plain NATS has a reply subject.
 func encode(m *message.Message, subject string, core bool) *nats.Msg {
-	out := &nats.Msg{Subject: subject, Data: m.Body, Header: nats.Header{}}
+	return encodeInto(&nats.Msg{Header: nats.Header{}}, m, subject, core)
+}
+
+// encodeInto is encode that uses an earlier message's memory again.
+func encodeInto(out *nats.Msg, m *message.Message, subject string, core bool) *nats.Msg {
+	clear(out.Header)
+	out.Subject, out.Reply, out.Data = subject, "", m.Body
 	reply, _ := m.Native.Get(nativeReply)
 	wasReplySubject := reply != nil && message.Text(reply) == m.ReplyTo
 	if wasReplySubject && core && checkFilter(m.ReplyTo) == nil && len(subject)+len(m.ReplyTo) <= maxSubject {

@@ -58,6 +58,9 @@ func (j *Journal) waitingAfter(after uint64, limit adapters.Limit) (entries []*E
 		}
 		for i := range r.entries {
 			if e := &r.entries[i]; e.progress == waiting && e.Mark.Number > after {
+				if entries == nil {
+					entries = make([]*Entry, 0, min(uint64(limit.Messages), j.loaded-e.Mark.Number+1))
+				}
 				entries, bytes = append(entries, e), bytes+e.Message.Size()
 				if len(entries) >= limit.Messages || bytes >= limit.Bytes {
 					return entries, true

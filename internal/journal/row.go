@@ -2,6 +2,8 @@ package journal
 
 import (
 	"fmt"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/ferry/ferry/adapters"
@@ -73,11 +75,15 @@ func (j *Journal) rowsThrough(n uint64) store.Range {
 	return store.Range{From: j.rowPrefix(), To: fmt.Sprintf("%s%016x", j.rowPrefix(), n+1)}
 }
 
-func (j *Journal) putRow(r *row) store.Put {
-	value := make([]byte, 0, r.bytes)
+// buffers hold one encoded row each, for as long as its commit takes.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func (j *Journal) putRow(r *row, buffer *[]byte) store.Put {
+	value := slices.Grow((*buffer)[:0], int(r.bytes))
 	for i := range r.entries {
 		value = store.SealMessage(value, r.entries[i].Message)
 	}
+	*buffer = value
 	key := fmt.Sprintf(rowKeyFormat, r.mark.Number, r.mark.Run, len(r.entries), r.filtered, r.bytes, r.taken.UnixMilli())
 	return store.Put{Key: j.rowPrefix() + key, Value: value}
 }

@@ -69,7 +69,9 @@ func (j *Journal) sync(version uint64) error {
 	}
 	change, rows, version := j.gather()
 	for _, r := range rows {
-		change.Puts = append(change.Puts, j.putRow(r))
+		buffer := buffers.Get().(*[]byte)
+		defer buffers.Put(buffer)
+		change.Puts = append(change.Puts, j.putRow(r, buffer))
 	}
 	if err := j.db.Commit(change); err != nil {
 		return j.fail(err)

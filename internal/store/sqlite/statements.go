@@ -10,8 +10,8 @@ import (
 // forever is the context of every write, since one that ends interrupts a commit.
 var forever = context.Background()
 
-// manyRows is the most that one statement puts.
-const manyRows = 16
+// One statement puts rows until it has this many, or these bytes.
+const manyRows, manyBytes = 16, 128 << 10
 
 // statements are parsed once, which takes longer than running them. Transactions
 // use them too: those of database/sql cost a goroutine each.

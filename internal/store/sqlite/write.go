@@ -3,7 +3,6 @@ package sqlite
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/ferry/ferry/internal/store"
 )
@@ -81,14 +80,16 @@ func (s *Store) apply(change store.Change) error {
 		}
 	}
 	arguments := make([]any, 0, 2*manyRows)
-	for puts := range slices.Chunk(change.Puts, manyRows) {
-		for _, put := range puts {
-			arguments = append(arguments, put.Key, put.Value)
+	for rest := change.Puts; len(rest) > 0; {
+		// The driver holds a copy of each value until the statement ends.
+		count := 0
+		for bytes := 0; count < min(len(rest), manyRows) && bytes < manyBytes; count++ {
+			arguments, bytes = append(arguments, rest[count].Key, rest[count].Value), bytes+len(rest[count].Value)
 		}
-		if _, err := s.put[len(puts)-1].Exec(arguments...); err != nil {
+		if _, err := s.put[count-1].Exec(arguments...); err != nil {
 			return err
 		}
-		arguments = arguments[:0]
+		arguments, rest = arguments[:0], rest[count:]
 	}
 	return nil
 }

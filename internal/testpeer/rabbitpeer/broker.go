@@ -91,6 +91,9 @@ func Stop() {
 // URL is the broker's endpoint with this query, such as "queue=orders".
 func (b *Broker) URL(query string) string { return "amqp://guest:guest@" + b.Address + "?" + query }
 
+// Pid is the server's process.
+func (b *Broker) Pid() int { return b.processes[len(b.processes)-1].cmd.Process.Pid }
+
 // Ctl runs rabbitmqctl, which takes about a second, and gives its output.
 func (b *Broker) Ctl(t testing.TB, args ...string) string {
 	t.Helper()
