@@ -2,6 +2,7 @@ package journal
 
 import (
 	"errors"
+	"runtime"
 	"time"
 
 	"github.com/ferry/ferry/internal/store"
@@ -67,6 +68,8 @@ func (j *Journal) sync(version uint64) error {
 	if done, err := j.has(version); done {
 		return err
 	}
+	// What has woken this hop has often woken the other, which can then share the commit.
+	runtime.Gosched()
 	change, rows, version := j.gather()
 	for _, r := range rows {
 		buffer := buffers.Get().(*[]byte)
