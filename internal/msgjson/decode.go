@@ -59,23 +59,29 @@ var fieldNames = func() (names []string) {
 	return names
 }()
 
-// readForm goes field by field, since json.Unmarshal lets a repeated field
-// replace the first in silence.
-func readForm(data []byte) (f form, err error) {
+func readForm(data []byte) (form, error) {
 	if !utf8.Valid(data) {
-		return f, errors.New("the text is not UTF-8; save it as UTF-8, and give binary data as body_base64")
+		return form{}, errors.New("the text is not UTF-8; save it as UTF-8, and give binary data as body_base64")
 	}
-	if !json.Valid(data) {
-		err := json.Unmarshal(data, new(json.RawMessage))
-		return f, fmt.Errorf(`not JSON (%w); write each message on one line, like {"body": "text"}`, err)
+	f, err := readFields(data)
+	// Only now, since it takes another pass over the text.
+	if err != nil && !json.Valid(data) {
+		err = json.Unmarshal(data, new(json.RawMessage))
+		err = fmt.Errorf(`not JSON (%w); write each message on one line, like {"body": "text"}`, err)
 	}
+	return f, err
+}
+
+// readFields goes one by one, since json.Unmarshal lets a repeated field replace the
+// first in silence. It fails on any text that is not JSON, but with no fitting words.
+func readFields(data []byte) (f form, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	if token, _ := decoder.Token(); token != json.Delim('{') {
 		return f, errors.New(`not a JSON object; write each message on one line, like {"body": "text"}`)
 	}
 	seen := make([]bool, len(fieldNames))
 	for decoder.More() {
-		token, _ := decoder.Token() // the syntax is checked above
+		token, _ := decoder.Token() // a failure gives a name that is unknown
 		name, _ := token.(string)
 		i := slices.Index(fieldNames, strings.ToLower(name))
 		if i < 0 {
@@ -88,6 +94,9 @@ func readForm(data []byte) (f form, err error) {
 		if field := reflect.ValueOf(&f).Elem().Field(i).Addr().Interface(); decoder.Decode(field) != nil {
 			return f, fmt.Errorf("%s must be %s", name, expected(fieldNames[i], field))
 		}
+	}
+	if end, _ := decoder.Token(); end != json.Delim('}') || len(bytes.Trim(data[decoder.InputOffset():], " \t\r\n")) > 0 {
+		return f, errors.New("the object does not end the text")
 	}
 	return f, nil
 }

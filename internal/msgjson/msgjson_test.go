@@ -147,3 +147,18 @@ func TestBadInputIsRefusedWithItsCause(t *testing.T) {
 		}
 	}
 }
+
+func TestTextIsCalledNotJSONExactlyWhenItIsNot(t *testing.T) {
+	pieces := []string{`{`, `}`, `[`, `]`, `,`, `:`, ` `, "\r\n", `"body"`, `"id"`, `"properties"`, `"a"`, `1`, `"`}
+	rapid.Check(t, func(t *rapid.T) {
+		parts := []string{`{`, `"body"`, `:`, `"a"`, `,`, `"properties"`, `:`, `{`, `"a"`, `:`, `1`, `}`, `}`, ``}
+		for _, at := range rapid.SliceOfN(rapid.IntRange(0, len(parts)-1), 1, 2).Draw(t, "places") {
+			parts[at] = strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 2).Draw(t, "pieces"), "")
+		}
+		text := []byte(strings.Join(parts, ""))
+		_, err := msgjson.Decode(text, time.Now())
+		if refused := err != nil && strings.HasPrefix(err.Error(), "not JSON"); refused == json.Valid(text) {
+			t.Fatalf("%s gives %v", text, err)
+		}
+	})
+}
