@@ -11,9 +11,10 @@ import (
 )
 
 const (
-	// pullLife is how long a pull request stays open. Drain may have to wait it
-	// out, and so may the next connection.
-	pullLife = 500 * time.Millisecond
+	// pullLife is the longest that a pull request stays open, and idleLife the same
+	// after one that brought nothing. Drain may have to wait it out, and so may the
+	// next connection.
+	pullLife, idleLife = 500 * time.Millisecond, time.Second
 	// A pull request asks for no more than this, since the server drops a client
 	// for which 64 MiB are waiting.
 	maxPullMessages, maxPullBytes = 1 << 16, 16 << 20
@@ -28,6 +29,8 @@ type pull struct {
 	heard time.Time
 	// tooSmall is set if it ended at a message that did not fit its bytes.
 	tooSmall bool
+	// brought is set once a message has come.
+	brought bool
 	// afterPause is set until the first message comes, if the reader had stopped
 	// asking for a while.
 	afterPause bool
@@ -58,16 +61,27 @@ func (r *reader) request() {
 	if r.pull.tooSmall {
 		messages, bytes = 1, 0
 	}
+	life := r.nextLife()
 	r.pull = pull{
 		number: r.pull.number + 1, messages: messages, bytes: cmp.Or(bytes, -1),
 		heard: time.Now(), afterPause: r.pull.paused(),
 	}
 	// With no_wait the request ends as soon as it has brought anything, so the
 	// Drain that follows each Receive in polling does not wait.
-	body := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d,"no_wait":%t}`, messages, bytes, pullLife, r.limit.Ahead == 0)
+	body := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d,"no_wait":%t}`, messages, bytes, life, r.limit.Ahead == 0)
 	if err := r.on.nc.PublishRequest(r.on.pullSubject(r.consumer.Name), r.inbox+strconv.Itoa(r.pull.number), body); err != nil {
 		r.on.abort(r.on.fault(err))
 	}
+}
+
+// nextLife has all readers' requests end together, so that an idle instance wakes
+// once for them. It needs r.mu.
+func (r *reader) nextLife() time.Duration {
+	period := pullLife
+	if r.pull.number > 0 && !r.pull.brought && r.on.link.Timeout > 2*idleLife {
+		period = idleLife
+	}
+	return max(time.Until(time.Now().Truncate(period).Add(period)), pullLife/10)
 }
 
 // bound is n, unless that is unset or above the limit.
@@ -86,7 +100,7 @@ func (s *stream) pullSubject(consumer string) string {
 func (r *reader) countArrival(size int) {
 	r.pull.messages--
 	r.pull.bytes -= size
-	r.pull.heard, r.pull.afterPause = time.Now(), false
+	r.pull.heard, r.pull.afterPause, r.pull.brought = time.Now(), false, true
 	if !r.pull.open() {
 		r.queue.wake()
 		if r.ahead {
