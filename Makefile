@@ -1,4 +1,4 @@
-.PHONY: build test peers lint bench
+.PHONY: build test peers lint bench bench-targets
 
 build:
 	CGO_ENABLED=0 go build -o bin/ferry ./cmd/ferry
@@ -13,14 +13,23 @@ lint:
 	go vet ./...
 	golangci-lint run ./...
 
-bench:
-	go test ./bench -bench 'RabbitMQ|Kafka'
-	go test ./bench -bench ActiveMQ -messages 20000
-	go test ./bench -bench STOMPListener -rounds 5
-	go test ./bench -bench Link -timeout 30m
-	go test ./bench -bench Outage -messages 500000
-	go test ./bench -bench Backlog -messages 5000000 -timeout 1h
-	go test ./bench -bench Overload -plot ../docs/images/overload.svg
-	go test ./bench -bench Status -benchtime 20x
+BENCH = go test ./bench -timeout 1h -bench
+
+bench-targets:
+	$(BENCH) Targets -plot ../docs/images/speed.svg
+
+bench: bench-targets
+	$(BENCH) 'Rates/^(Rabbit|Jet)' -size 100
+	$(BENCH) 'Rates/^(Rabbit|Jet)' -size 65536 -messages 4000
+	$(BENCH) 'Rates/^(Rabbit|Jet)' -size 1048576 -messages 250
+	$(BENCH) Rates -bridges 100 -messages 100000
+	$(BENCH) 'Rates/^(Without|Ferry|Kafka)'
+	$(BENCH) Rates/ActiveMQ -messages 20000
+	$(BENCH) Kills
+	$(BENCH) STOMPListener -rounds 5
+	$(BENCH) Outage -messages 500000
+	$(BENCH) Backlog -messages 5000000
+	$(BENCH) Overload -plot ../docs/images/overload.svg
+	$(BENCH) Status -bridges 500 -benchtime 20x
 	go test ./adapters/kafka -run '^$$' -bench 'Send|Take' -benchtime 200000x -count 9
 	go test ./adapters/stomp -run '^$$' -bench 'Send|Take' -benchtime 20000x -count 3

@@ -17,7 +17,7 @@ func BenchmarkKills(b *testing.B) {
 		part(b, r.name, func(b *testing.B) {
 			count := 6 * *messages
 			fmt.Printf("\n%s: 10 kills in %d messages\n%-24s%10s%10s\n", r.name, count, "", "REPEATED", "LOST")
-			for _, c := range r.contenders {
+			for _, c := range r.chosen() {
 				repeated, lost := l.newJob(b, []race{r}, count).moveThroughKills(c)
 				fmt.Printf("%-24s%10d%10d\n", c.name, repeated, lost)
 				if lost > 0 || repeated > 0 && c.name == exactlyOnce.name {
@@ -29,8 +29,7 @@ func BenchmarkKills(b *testing.B) {
 }
 
 func (j job) moveThroughKills(c contender) (repeated, lost int) {
-	// quiet is longer than any contender takes to go on after a kill.
-	const kills, quiet = 10, 15 * time.Second
+	const kills, quiet = 10, 5 * time.Second
 	defer j.remove()
 	m, to := c.start(j), j.routes[0].to
 	for range kills {
@@ -41,6 +40,8 @@ func (j job) moveThroughKills(c contender) (repeated, lost int) {
 		await(j.b, "more messages", func() bool { return to.count() >= due })
 		m.crash()
 	}
+	// Repeats count too, so a full target may still lack some.
+	await(j.b, "the last message", func() bool { return to.count() >= j.count })
 	for before := -1; before < to.count(); time.Sleep(quiet) {
 		before = to.count()
 	}

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-var only = flag.String("only", "", "a `pattern` for the names of the contenders that BenchmarkRates runs")
+var only = flag.String("only", "", "a `pattern` for the names of the contenders in BenchmarkRates and BenchmarkKills")
 
 // race is contenders on one kind of route. The first is the yardstick.
 type race struct {
@@ -21,6 +21,11 @@ type race struct {
 	// scale multiplies -messages, so that a fast run lasts long enough to time.
 	scale      int
 	contenders []contender
+}
+
+func (r race) chosen() []contender {
+	wanted := regexp.MustCompile(*only)
+	return slices.DeleteFunc(slices.Clone(r.contenders), func(c contender) bool { return !wanted.MatchString(c.name) })
 }
 
 var (
@@ -34,7 +39,7 @@ var (
 // BenchmarkRates runs each race with the flags' size and number of bridges.
 func BenchmarkRates(b *testing.B) {
 	const far = 100 * time.Millisecond
-	l, races, wanted := newLab(b), slices.Clone(pairs), regexp.MustCompile(*only)
+	l, races := newLab(b), slices.Clone(pairs)
 	if *bridges == 1 {
 		races = append(races,
 			race{"Without a file", rabbitMQ, jetStream, 2, []contender{bareRelay, ferryFlags}},
@@ -43,7 +48,7 @@ func BenchmarkRates(b *testing.B) {
 			race{"ActiveMQ to ActiveMQ", activeMQ, activeMQ, 1, []contender{bareRelay, exactlyOnce}})
 	}
 	for _, r := range races {
-		r.contenders = slices.DeleteFunc(slices.Clone(r.contenders), func(c contender) bool { return !wanted.MatchString(c.name) })
+		r.contenders = r.chosen()
 		part(b, r.name, func(b *testing.B) { l.run(b, r, *bridges) })
 	}
 }

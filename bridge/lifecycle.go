@@ -52,8 +52,7 @@ func (b *Bridge) start() {
 // serve runs both hops on one opening of the journal, until they are stopped or
 // the store fails.
 func (b *Bridge) serve(alive, sending, taking context.Context) error {
-	// One more, since the oldest batch stays in memory while it is partly handed over.
-	j, err := journal.Open(b.engine.db, b.config.Name, func() store.Usage { return b.batches(b.journalBatches() + 1) })
+	j, err := journal.Open(b.engine.db, b.config.Name, func() store.Usage { return b.batches(b.journalBatches()) })
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,9 @@
 package bridge
 
-import "github.com/ferry/ferry/adapters"
+import (
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/journal"
+)
 
 // room gives the limit for the next Receive. If the instance's store has no room,
 // the error says why.
@@ -16,7 +19,7 @@ func (t *take) room(size int) (adapters.Limit, error) {
 		return adapters.Limit{}, err
 	}
 	limit := t.b.batchLimit(size)
-	switch few := t.b.batches(journalBatches); {
+	switch few := t.b.batches(journalBatches - 1); {
 	case t.b.reviving.Load() > 0, config.moving():
 		return adapters.Limit{}, nil
 	case t.b.own != nil && config.BufferBytes == 0 && !t.b.targetWorks(): // the backlog is better off where it is
@@ -28,12 +31,15 @@ func (t *take) room(size int) (adapters.Limit, error) {
 	case !config.Async:
 		room.Messages = min(room.Messages, int64(limit.Messages)-held.Messages)
 		room.Bytes = min(room.Bytes, int64(limit.Bytes)-held.Bytes)
-	case held.Messages >= few.Messages || held.Bytes >= few.Bytes:
+	case !held.Within(few):
 		return adapters.Limit{}, nil
 	}
 	// Whatever is delivered ahead ends up in the journal, so it must fit.
 	if ahead := t.b.batches(window + 1); config.Async && room.Messages >= ahead.Messages && room.Bytes >= ahead.Bytes {
 		limit.Ahead = int(window) - 1
+		if t.keeping == journal.Stored && held.Messages > t.b.batches(t.b.target.window()-1).Messages {
+			limit.Ahead-- // the target is the slower, so more would only wait in memory
+		}
 	}
 	limit.Messages = int(min(int64(limit.Messages), room.Messages))
 	limit.Bytes = int(min(int64(limit.Bytes), room.Bytes))

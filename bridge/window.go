@@ -25,7 +25,7 @@ func (b *Bridge) journalBatches() int64 { return b.target.window() + 1 + b.sourc
 
 // batchLimit is a batch of at most size messages that fits the memory budget.
 func (b *Bridge) batchLimit(size int) adapters.Limit {
-	// One batch can pass the journal's limit, and one is being encoded. Go's collector
+	// Two more are for encoding and for the target's copies. Go's collector
 	// lets the heap grow to twice what is live.
 	batchesPerShare := 2 * (b.journalBatches() + 2 + b.source.window())
 	bytes := min(int64(b.config.Batch.Bytes), b.engine.memoryShare()/batchesPerShare)

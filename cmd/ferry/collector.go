@@ -11,9 +11,9 @@ const (
 	// smallHeap is how far the heap may grow whatever is live. One busy bridge holds a few
 	// MiB and replaces them a hundred times a second, and collecting so often would take a
 	// third of its time. The limit that follows from the memory budget still comes first.
-	smallHeap = 22 << 20
+	smallHeap = 20 << 20
 	// Go's own least heap grows with the percentage, which is why that has a most.
-	leastGrowth, mostGrowth = 30, 450
+	leastGrowth, mostGrowth = 30, 400
 )
 
 // paceCollector sets, after each collection, by how many percent the heap may grow before the next.
