@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	messages = flag.Int("messages", 50_000, "how many messages a run moves; fast routes move a multiple")
+	messages = flag.Int("messages", 40_000, "how many messages a run moves; fast routes move a multiple")
 	size     = flag.Int("size", 1024, "the bytes in a body")
 	rounds   = flag.Int("rounds", 3, "how often each contender runs")
 	bridges  = flag.Int("bridges", 1, "how many bridges share the messages, in BenchmarkRates and BenchmarkStatus")

@@ -15,7 +15,7 @@ func BenchmarkKills(b *testing.B) {
 	l := newLab(b)
 	for _, r := range []race{rabbitToRabbit, streamToStream} {
 		part(b, r.name, func(b *testing.B) {
-			count := 6 * *messages
+			const count = 300_000
 			fmt.Printf("\n%s: 10 kills in %d messages\n%-24s%10s%10s\n", r.name, count, "", "REPEATED", "LOST")
 			for _, c := range r.chosen() {
 				repeated, lost := l.newJob(b, []race{r}, count).moveThroughKills(c)
@@ -33,9 +33,9 @@ func (j job) moveThroughKills(c contender) (repeated, lost int) {
 	defer j.remove()
 	m, to := c.start(j), j.routes[0].to
 	for range kills {
-		due := to.count() + j.count/(5*kills)
+		due := to.count() + j.count/(10*kills)
 		if due >= j.count {
-			j.b.Fatalf("%s was done before the last kill; raise -messages", c.name)
+			j.b.Fatalf("%s was done before the last kill", c.name)
 		}
 		await(j.b, "more messages", func() bool { return to.count() >= due })
 		m.crash()

@@ -32,7 +32,7 @@ var (
 	rabbitToRabbit = race{"RabbitMQ to RabbitMQ", rabbitMQ, rabbitMQ, 1, []contender{bareRelay, duplicateOkay, exactlyOnce, shovel}}
 	rabbitToStream = race{"RabbitMQ to JetStream", rabbitMQ, jetStream, 1, []contender{bareRelay, duplicateOkay, exactlyOnce}}
 	streamToRabbit = race{"JetStream to RabbitMQ", jetStream, rabbitMQ, 1, []contender{bareRelay, duplicateOkay, exactlyOnce}}
-	streamToStream = race{"JetStream to JetStream", jetStream, jetStream, 2, []contender{bareRelay, duplicateOkay, exactlyOnce, jetStreamSource}}
+	streamToStream = race{"JetStream to JetStream", jetStream, jetStream, 3, []contender{bareRelay, duplicateOkay, exactlyOnce, jetStreamSource}}
 	pairs          = []race{rabbitToRabbit, rabbitToStream, streamToRabbit, streamToStream}
 )
 
@@ -120,6 +120,9 @@ func (j job) move(c contender, afterwards func(mover)) (r result) {
 		return slices.ContainsFunc(j.routes, func(r route) bool { early = r.to.count(); return early > 0 })
 	})
 	began, before, total := time.Now(), j.brokersCPU(), j.count*len(j.routes)
+	if early >= total {
+		j.b.Fatalf("%s was done before the clock started; raise -messages", c.name)
+	}
 	for _, r := range j.routes {
 		await(j.b, "the last message", func() bool { return r.to.count() >= j.count })
 	}

@@ -66,7 +66,7 @@ func (l *lab) rateTargets(b *testing.B, table *verdicts) {
 		}
 	}
 	pushed := link("pushed", 0)
-	linked := run(race{"Ferry to Ferry", ferryQueue, ferryQueue, 1, []contender{pushed}})[pushed.name]
+	linked := run(race{"Ferry to Ferry", ferryQueue, ferryQueue, 2, []contender{pushed}})[pushed.name]
 	table.atLeast("exactly-once, Ferry to Ferry", linked.rate/ceiling, 0.5, "the JetStream relay")
 	table.atMost("memory, one busy bridge", max(peak, linked.peak), 64, " MiB")
 	writePlot(b, barChart(fmt.Sprintf("Messages of %d bytes a second", *size), chart))
