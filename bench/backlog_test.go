@@ -17,7 +17,7 @@ func BenchmarkBacklog(b *testing.B) {
 		filling := f.peak()
 		b.ReportMetric(float64(f.diskBytes())/mebibyte, "full-disk-MiB")
 		b.ReportMetric(f.restart(ordersConfig).Seconds(), "restart-s")
-		b.ReportMetric(rateOf(func() { checkExact(b, f.drain, *messages) }), "received/s")
+		b.ReportMetric(rateOf(func() { checkExact(b, "the queue", f.drain, *messages) }), "received/s")
 		time.Sleep(3 * time.Second) // a quiet store gives back the last of its room
 		b.ReportMetric(float64(f.diskBytes())/mebibyte, "drained-disk-MiB")
 		b.ReportMetric(max(filling, f.peak()), "peak-MiB")
@@ -41,7 +41,7 @@ func BenchmarkOutage(b *testing.B) {
 		office.restart(ordersConfig)
 		b.ReportMetric(shop.restart(config).Seconds(), "restart-s")
 		b.ReportMetric(rateOf(func() { await(b, "the backlog", func() bool { return office.backlog() >= *messages }) }), "forwarded/s")
-		checkExact(b, office.drain, *messages)
+		checkExact(b, "the link", office.drain, *messages)
 		b.ReportMetric(max(filling, shop.peak()), "sender-peak-MiB")
 		b.ReportMetric(office.peak(), "target-peak-MiB")
 		shop.remove()

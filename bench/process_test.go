@@ -3,7 +3,6 @@
 package bench
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
@@ -42,18 +41,15 @@ func newProcess(b *testing.B, command ...string) *process {
 }
 
 func (p *process) start() {
-	var output bytes.Buffer
 	cmd, started, ended := exec.Command(p.command[0], p.command[1:]...), make(chan error), make(chan struct{})
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = p.dir, []string{}, &output, &output
+	cmd.Dir, cmd.Env, cmd.Stderr = p.dir, []string{}, os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	go func() {
 		defer close(ended)
 		runtime.LockOSThread() // Linux sends that signal when the thread that forked ends
 		defer runtime.UnlockOSThread()
 		started <- cmd.Start()
-		if _ = cmd.Wait(); cmd.ProcessState != nil && cmd.ProcessState.Exited() {
-			fmt.Printf("%s has exited:\n%s", filepath.Base(cmd.Path), &output)
-		}
+		_ = cmd.Wait()
 	}()
 	if err := <-started; err != nil {
 		p.b.Fatal(err)

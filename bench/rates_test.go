@@ -137,7 +137,7 @@ func (j job) move(c contender, afterwards func(mover)) (r result) {
 	}
 	m.stop()
 	for _, r := range j.routes {
-		if checkExact(j.b, r.to.read, j.count); !r.from.isLog && r.from.count() > 0 {
+		if checkExact(j.b, c.name, r.to.read, j.count); !r.from.isLog && r.from.count() > 0 {
 			j.b.Fatalf("%s left messages at the source", c.name)
 		}
 	}
@@ -157,15 +157,15 @@ func (j job) brokersCPU() (total time.Duration) {
 }
 
 // checkExact wants each message once and in order.
-func checkExact(b *testing.B, read func(func([]byte)), count int) {
+func checkExact(b *testing.B, who string, read func(func([]byte)), count int) {
 	arrived := 0
 	read(func(got []byte) {
 		if !bytes.Equal(got, body(arrived)) {
-			b.Fatalf("message %d is out of place or altered", arrived)
+			b.Fatalf("%s: message %d is altered, or stands in the place of %d", who, numberOf(got), arrived)
 		}
 		arrived++
 	})
 	if arrived != count {
-		b.Fatalf("%d of %d messages arrived", arrived, count)
+		b.Fatalf("%s: %d of %d messages arrived", who, arrived, count)
 	}
 }

@@ -34,7 +34,7 @@ func runFerry(b *testing.B, program, config string) *running {
 // restart kills it, and says how long it took to be ready with this config.
 func (f *running) restart(config string) time.Duration {
 	f.kill()
-	text := fmt.Appendf(nil, "listen: {http: %q, stomp: %q}\n%s\n", f.address, f.stomp, config)
+	text := fmt.Appendf(nil, "listen: {http: %q, stomp: %q}\nlog: {level: warn}\n%s\n", f.address, f.stomp, config)
 	if err := os.WriteFile(filepath.Join(f.dir, "ferry.yaml"), text, 0o600); err != nil {
 		f.b.Fatal(err)
 	}
