@@ -182,9 +182,10 @@ func (s *Stream) Each(t testing.TB, visit func(*nats.Msg)) {
 		return err
 	})
 	defer func() { _ = stream.DeleteConsumer(t.Context(), consumer.CachedInfo().Name) }()
-	// The server drops a client for which 64 MiB are waiting.
-	bytes := int(max(16<<20, 2*s.peer.Conn.MaxPayload()))
-	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(inFlight, bytes), jetstream.PullExpiry(2*time.Second),
+	// The server drops a client for which 64 MiB are waiting. With a limit in bytes, the
+	// client's buffer can overflow and lose a message.
+	ahead := min(inFlight, 2+16<<20*info.State.Msgs/max(1, info.State.Bytes))
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(int(ahead)), jetstream.PullExpiry(2*time.Second),
 		jetstream.WithMessagesErrOnMissingHeartbeat(false))
 	must(t, err)
 	defer messages.Stop()
