@@ -2,6 +2,7 @@ package journal
 
 import (
 	"errors"
+	"runtime"
 	"time"
 
 	"github.com/ferry/ferry/internal/store"
@@ -68,9 +69,13 @@ func (j *Journal) sync(version uint64) error {
 	if done, err := j.has(version); done {
 		return err
 	}
+	// What has woken this hop has often woken the other, which can then share the commit.
+	runtime.Gosched()
 	change, rows, version := j.gather()
 	for _, r := range rows {
-		change.Puts = append(change.Puts, j.putRow(r))
+		buffer := buffers.Get().(*[]byte)
+		defer buffers.Put(buffer)
+		change.Puts = append(change.Puts, j.putRow(r, buffer))
 	}
 	if err := j.db.Commit(change); err != nil {
 		return j.fail(err)

@@ -91,6 +91,9 @@ func Stop() {
 // URL is the broker's endpoint with this query, such as "queue=orders".
 func (b *Broker) URL(query string) string { return "amqp://guest:guest@" + b.Address + "?" + query }
 
+// Pid is the server's process.
+func (b *Broker) Pid() int { return b.processes[len(b.processes)-1].cmd.Process.Pid }
+
 // Ctl runs rabbitmqctl, which takes about a second, and gives its output.
 func (b *Broker) Ctl(t testing.TB, args ...string) string {
 	t.Helper()
@@ -106,6 +109,16 @@ func (b *Broker) AddUser(t testing.TB, name, password, configure, write, read st
 	t.Helper()
 	b.Ctl(t, "add_user", name, password)
 	b.Ctl(t, "set_permissions", name, configure, write, read)
+}
+
+// EnableSTOMP starts the STOMP plugin, and gives its address.
+func (b *Broker) EnableSTOMP(t testing.TB) string {
+	t.Helper()
+	b.Ctl(t, "eval", fmt.Sprintf(`application:set_env(rabbitmq_stomp, tcp_listeners, [{"127.0.0.1", %d}], [{persistent, true}]).`, b.port+stompPort))
+	if output, err := b.command(b.Version.script("rabbitmq-plugins"), "enable", "rabbitmq_stomp").CombinedOutput(); err != nil {
+		t.Fatalf("enabling STOMP: %v\n%s", err, output)
+	}
+	return testnet.Address(b.port + stompPort)
 }
 
 func (b *Broker) start() (err error) {
