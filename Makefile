@@ -1,4 +1,4 @@
-.PHONY: build test peers lint bench bench-targets
+.PHONY: build test peers lint bench bench-targets soak-sim soak-teeth
 
 build:
 	CGO_ENABLED=0 go build -o bin/ferry ./cmd/ferry
@@ -33,3 +33,9 @@ bench: bench-targets
 	$(BENCH) Status -bridges 500 -benchtime 20x
 	go test ./adapters/kafka -run '^$$' -bench 'Send|Take' -benchtime 200000x -count 9
 	go test ./adapters/stomp -run '^$$' -bench 'Send|Take' -benchtime 20000x -count 3
+
+soak-sim:
+	go test ./internal/sim -count 1 -timeout 2h -v -run 'Schedules|Pair' -schedules 100000 -pairs
+
+soak-teeth:
+	go run ./internal/sim/teeth

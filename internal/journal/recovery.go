@@ -10,7 +10,7 @@ import (
 	"github.com/ferry/ferry/qos"
 )
 
-// ID is the journal's random identity.
+// ID is the journal's identity, which only its copies share.
 func (j *Journal) ID() string {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -108,14 +108,17 @@ func (j *Journal) runKey(first uint64) string { return fmt.Sprintf("%s%016x", j.
 
 func runValue(run uint64) []byte { return strconv.AppendUint(nil, run, 16) }
 
-// Waits says whether the entry with this number is yet to be sent.
-func (j *Journal) Waits(number uint64) bool {
+// WaitsThrough says whether the entry with this number is yet to be sent, or is unanswered
+// behind one that is.
+func (j *Journal) WaitsThrough(number uint64) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	waits := false
 	for _, r := range j.front {
 		for i := range r.entries {
-			if e := &r.entries[i]; e.Mark.Number == number {
-				return e.progress == waiting
+			e := &r.entries[i]
+			if waits = waits || e.progress == waiting; e.Mark.Number == number {
+				return waits && e.progress != done
 			}
 		}
 	}
