@@ -1,6 +1,7 @@
 package message
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"math"
@@ -34,7 +35,13 @@ const (
 // an AMQP frame has room for.
 const maxNesting = 1 << 15
 
-var errMalformed = errors.New("not an encoded message")
+// minValue is the fewest bytes that encode a value: its kind and a number.
+const minValue = 2
+
+var (
+	errMalformed = errors.New("not an encoded message")
+	errTooMany   = errors.New("too many values")
+)
 
 // AppendBinary appends m to b, in a form that keeps every field. It never fails.
 func (m *Message) AppendBinary(b []byte) ([]byte, error) {
@@ -46,10 +53,23 @@ func (m *Message) AppendBinary(b []byte) ([]byte, error) {
 	return b, nil
 }
 
-// Decode reads what AppendBinary wrote. The message points into data.
-func Decode(data []byte) (Message, error) {
+// Decode reads what AppendBinary wrote. The message points into data, and its
+// values can take 20 times as much memory. For a stranger's bytes, use DecodeUpTo.
+func Decode(data []byte) (Message, error) { return decode(data, math.MaxInt) }
+
+// DecodeUpTo is Decode for a message whose Size is at most size. A larger one does
+// not fit, and is given up before its lists and maps are made.
+func DecodeUpTo(data []byte, size int) (m Message, fits bool, err error) {
+	m, err = decode(data, size)
+	if errors.Is(err, errTooMany) || err == nil && m.Size() > size {
+		return Message{}, false, nil
+	}
+	return m, err == nil, err
+}
+
+func decode(data []byte, size int) (Message, error) {
 	var m Message
-	r := reader{rest: data}
+	r := newReader(data, size)
 	for len(r.rest) > 0 {
 		// A field from a later version is passed over.
 		if tag, v := r.byte(), r.value(0); int(tag) < len(fields) {
@@ -119,9 +139,30 @@ func appendValue(b []byte, v Value) []byte {
 type reader struct {
 	rest []byte
 	err  error
+	// These count down the items of all lists and maps: as many as the data has
+	// room for, and as many as the caller has.
+	possible, allowed int
 }
 
-func (r *reader) fail() { r.rest, r.err = nil, errMalformed }
+func newReader(data []byte, size int) reader {
+	return reader{rest: data, possible: len(data) / minValue, allowed: size / valueSize}
+}
+
+func (r *reader) fail() { r.rest, r.err = nil, cmp.Or(r.err, errMalformed) }
+
+// items gives the length of a list or map that claims to have n.
+func (r *reader) items(n int64) int {
+	switch {
+	case n < 0 || n > int64(r.possible):
+		r.fail()
+	case n > int64(r.allowed):
+		r.rest, r.err = nil, errTooMany
+	default:
+		r.possible, r.allowed = r.possible-int(n), r.allowed-int(n)
+		return int(n)
+	}
+	return 0
+}
 
 func (r *reader) bytes(n int64) []byte {
 	if n < 0 || n > int64(len(r.rest)) {
@@ -188,15 +229,15 @@ func (r *reader) value(depth int) Value {
 	case kindDecimal:
 		return Decimal{Digits: int32(n), Scale: r.byte()}
 	case kindList:
-		list := List{}
-		for ; n > 0 && r.err == nil; n-- {
-			list = append(list, r.value(depth+1))
+		list := make(List, r.items(n))
+		for i := 0; i < len(list) && r.err == nil; i++ {
+			list[i] = r.value(depth + 1)
 		}
 		return list
 	case kindMap:
-		m := Map{}
-		for ; n > 0 && r.err == nil; n-- {
-			m = append(m, Property{Name: string(r.bytes(r.number())), Value: r.value(depth + 1)})
+		m := make(Map, r.items(n))
+		for i := 0; i < len(m) && r.err == nil; i++ {
+			m[i] = Property{Name: string(r.bytes(r.number())), Value: r.value(depth + 1)}
 		}
 		return m
 	}

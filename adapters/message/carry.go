@@ -11,6 +11,10 @@ import (
 // CarryHeader names the header that holds what a broker cannot express.
 const CarryHeader = "ferry-carry"
 
+// maxCarried bounds the Size of a header's values. It has room for 4 million, which
+// take a header of 11 MB.
+const maxCarried = 64 << 20
+
 // Carry gives the CarryHeader for a message on its way to a broker, or "" if it
 // needs none. plain is what that broker's source would make of the message
 // without the header; the header holds the fields in which the two differ.
@@ -84,7 +88,8 @@ func (c *carrier) header() string {
 }
 
 // Restore puts back into m, as read from a broker without its CarryHeader, what
-// Carry put in that header. A header that is not Carry's changes nothing.
+// Carry put in that header. A header that is not Carry's, or that has more than
+// 4 million values, changes nothing.
 func Restore(m *Message, header string) {
 	restored := *m // so that the caller's message can stay on the stack
 	restore(&restored, header)
@@ -93,7 +98,7 @@ func Restore(m *Message, header string) {
 
 func restore(m *Message, header string) {
 	data, err := base64.RawURLEncoding.DecodeString(header)
-	r := reader{rest: data}
+	r := newReader(data, maxCarried)
 	carried := as[List](r.value(0))
 	if err != nil || r.err != nil || len(carried) != 2 || !same(carried[0], bodySum(m)) {
 		return

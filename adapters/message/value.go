@@ -155,8 +155,11 @@ func (m Map) size() (n int) {
 	return n
 }
 
+// valueSize is what each value adds to a Size, besides its content.
+const valueSize = 16
+
 func sizeOf(v Value) int {
-	n := 16
+	n := valueSize
 	switch v := v.(type) {
 	case String:
 		n += len(v)

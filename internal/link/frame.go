@@ -119,11 +119,11 @@ func readItems(content []byte, skew time.Duration) (items []adapters.Item, err e
 		if !whole {
 			return nil, errDamaged
 		}
-		m, err := message.Decode(data)
+		m, fits, err := message.DecodeUpTo(data, MaxFrame-size)
 		if err != nil {
 			return nil, errDamaged
 		}
-		if size += m.Size(); size > MaxFrame || len(items) == MaxItems {
+		if size += m.Size(); !fits || len(items) == MaxItems {
 			return nil, fmt.Errorf("a batch is %w", ErrTooLarge)
 		}
 		for _, t := range []*time.Time{&m.Expires, &m.DeliverAt} {
