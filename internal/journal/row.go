@@ -62,6 +62,10 @@ func (r *row) fill(messages []message.Message) {
 // All but the messages is in the key, so that a damaged value can be accounted for.
 const rowKeyFormat = "%016x %x %d %d %d %d"
 
+// A key has no checksum, so its count is believed only up to what its value has room
+// for, at minEntry bytes each, and the largest batch more.
+const minEntry, maxLost = 8, 10_000
+
 func (j *Journal) rowPrefix() string { return "row/" + j.name + "/" }
 
 // rowsAfter and rowsThrough divide the rows at a number.
@@ -90,7 +94,7 @@ func (j *Journal) scanRows(keys store.Range, visit func(*row) bool) error {
 		var count int
 		var taken int64
 		_, err := fmt.Sscanf(key[len(j.rowPrefix()):], rowKeyFormat, &r.mark.Number, &r.mark.Run, &count, &r.filtered, &r.bytes, &taken)
-		if err != nil || count < 0 || int64(count) > r.bytes {
+		if err != nil || count < 0 || int64(count) > r.bytes || count > maxLost+len(value)/minEntry {
 			damage = fmt.Errorf("%w at the key %q; restore the data folder", ErrDamaged, key)
 			return false
 		}
