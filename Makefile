@@ -1,10 +1,16 @@
-.PHONY: build test peers lint bench
+.PHONY: build test peers lint bench fuzz dist
 
 build:
 	CGO_ENABLED=0 go build -o bin/ferry ./cmd/ferry
 
 test:
 	@scripts/test.sh
+
+dist:
+	@scripts/dist.sh
+
+fuzz:
+	@scripts/fuzz.sh
 
 peers:
 	@scripts/peers.sh
