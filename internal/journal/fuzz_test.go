@@ -23,7 +23,7 @@ func FuzzRow(f *testing.F) {
 		if first == nil {
 			return
 		}
-		written := (&Journal{name: "orders"}).putRow(first)
+		written := (&Journal{name: "orders"}).putRow(first, new([]byte))
 		again, err := throughStore(t, written)
 		if err != nil || again.mark != first.mark || len(again.entries) != len(first.entries) {
 			t.Fatalf("%q reads back as %+v, %v", written.Key, again, err)
