@@ -13,6 +13,7 @@ import (
 // the messages that arrive twice or never.
 func BenchmarkKills(b *testing.B) {
 	l := newLab(b)
+	fmt.Println("Shovel's Erlang process is killed. A JetStream source's server is restarted in good order.")
 	for _, r := range []race{rabbitToRabbit, streamToStream} {
 		part(b, r.name, func(b *testing.B) {
 			const count = 300_000
@@ -40,8 +41,7 @@ func (j job) moveThroughKills(c contender) (repeated, lost int) {
 		await(j.b, "more messages", func() bool { return to.count() >= due })
 		m.crash()
 	}
-	// Repeats count too, so a full target may still lack some.
-	await(j.b, "the last message", func() bool { return to.count() >= j.count })
+	// Repeats count too, so only quiet tells that all has come.
 	for before := -1; before < to.count(); time.Sleep(quiet) {
 		before = to.count()
 	}
@@ -51,6 +51,9 @@ func (j job) moveThroughKills(c contender) (repeated, lost int) {
 		number := numberOf(got)
 		if !bytes.Equal(got, body(number)) {
 			j.b.Fatalf("message %d is altered", number)
+		}
+		if c.name == exactlyOnce.name && number != len(seen) {
+			j.b.Fatalf("message %d stands in the place of %d", number, len(seen))
 		}
 		if seen[number] {
 			repeated++

@@ -42,7 +42,7 @@ func (l *lab) latencies(b *testing.B, r race) (relay, ferry, oneSync spread) {
 // latency times each message from when it is sent to the source until the target's
 // consumer has it.
 func (j job) latency(c contender) spread {
-	const warmUp, count = 300, 1800
+	const warmUp, count = 300, 5300
 	defer j.remove()
 	var mu sync.Mutex
 	var sent []time.Time

@@ -86,9 +86,17 @@ func (l *lab) run(b *testing.B, r race, bridges int) map[string]result {
 			peak:    slices.Max(column(runs[c.name], func(r result) float64 { return r.peak })),
 		}
 		medians[c.name] = m
-		fmt.Printf("%-24s%12.0f%7.2f%12.1f%12.1f%10.1f  %.0f\n", c.name, m.rate, m.rate/medians[r.contenders[0].name].rate, m.cpu, m.brokers, m.peak, rates)
+		fmt.Printf("%-24s%12.0f%7.2f%12s%12s%10s  %.0f\n", c.name, m.rate, m.rate/medians[r.contenders[0].name].rate, known(m.cpu), known(m.brokers), known(m.peak), rates)
 	}
 	return medians
+}
+
+// known shows a dash for what has no process of its own to measure.
+func known(figure float64) string {
+	if figure == 0 {
+		return "-"
+	}
+	return fmt.Sprintf("%.1f", figure)
 }
 
 // newJob has a route for each race, with a full source and an empty target.
@@ -115,11 +123,13 @@ func (j job) move(c contender, afterwards func(mover)) (r result) {
 	// lastAcks is the time that a contender gets to tell the source.
 	const lastAcks = 200 * time.Millisecond
 	defer j.remove()
-	m, early := c.start(j), 0
-	await(j.b, "the first message", func() bool {
-		return slices.ContainsFunc(j.routes, func(r route) bool { early = r.to.count(); return early > 0 })
-	})
 	began, before, total := time.Now(), j.brokersCPU(), j.count*len(j.routes)
+	m, early := c.start(j), 0
+	// Many routes begin one by one, so theirs is timed from the start.
+	if len(j.routes) == 1 {
+		await(j.b, "the first message", func() bool { early = j.routes[0].to.count(); return early > 0 })
+		began, before = time.Now(), j.brokersCPU()
+	}
 	if early >= total {
 		j.b.Fatalf("%s was done before the clock started; raise -messages", c.name)
 	}

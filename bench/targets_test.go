@@ -76,7 +76,7 @@ func (l *lab) rateTargets(b *testing.B, table *verdicts) {
 func (l *lab) hundredTargets(b *testing.B, table *verdicts) {
 	const calmDown = 3 * time.Second
 	var idle time.Duration
-	busy := l.newJob(b, slices.Repeat(pairs, 25), max(1, *messages/25)).move(exactlyOnce, func(m mover) {
+	busy := l.newJob(b, slices.Repeat(pairs, 25), max(1, *messages/5)).move(exactlyOnce, func(m mover) {
 		time.Sleep(calmDown)
 		before := m.processes[0].cpu()
 		time.Sleep(*idleTime)

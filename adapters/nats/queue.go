@@ -41,9 +41,13 @@ func (q *queue) take(limit adapters.Limit) (taken []message.Message, bytes int) 
 		return nil, 0
 	}
 	taken = slices.Clone(q.messages[:n])
-	rest := copy(q.messages, q.messages[n:])
-	clear(q.messages[rest:]) // or the array would keep the bodies alive
-	q.messages = q.messages[:rest]
+	// The array is used again unless that means moving a long backlog. It must not keep bodies alive.
+	if rest := len(q.messages) - n; rest <= 4*n {
+		q.messages = slices.Delete(q.messages, 0, n)
+	} else {
+		clear(q.messages[:n])
+		q.messages = q.messages[n:]
+	}
 	q.bytes -= bytes
 	return taken, bytes
 }

@@ -34,6 +34,8 @@ func (c *consumer) catchUp() error {
 		return nil
 	case c.reserveOne():
 		return c.start(1)
+	case c.drained():
+		return nil
 	case c.saturated():
 		// The commits were for earlier consumers, so they bring no deliveries.
 		return c.stop()
@@ -71,11 +73,17 @@ func (f *feed) applied() {
 	f.pending = f.pending[:0]
 }
 
+func (f *feed) drained() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return !f.wanted && f.window.prefetch == 0
+}
+
 // reserveOne makes room for a consumer of one message, if there is no consumer.
 func (f *feed) reserveOne() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.window.prefetch > 0 {
+	if f.window.prefetch > 0 || !f.wanted {
 		return false
 	}
 	f.window.prefetch, f.window.earlier = 1, f.window.received

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"log"
 
@@ -26,18 +27,19 @@ func fromJetStream(j job) <-chan delivery {
 	return deliveries
 }
 
+// toJetStream does without PublishAsync, which decodes every answer. One stream answers in order.
 func toJetStream(j job) target {
-	js := must(jetstream.New(must(nats.Connect(j.to.Host)), jetstream.WithPublishAsyncMaxPending(2*j.window+2)))
-	subject := j.to.Query().Get("subject")
+	conn, subject := must(nats.Connect(j.to.Host)), j.to.Query().Get("subject")
+	inbox, answers := conn.NewInbox(), make(chan *nats.Msg, 2*j.window+2)
+	must(conn.ChanSubscribe(inbox, answers))
+	await := func() {
+		if answer := (<-answers).Data; !bytes.HasPrefix(answer, []byte(`{"stream"`)) {
+			log.Fatalf("the stream answered %q", answer)
+		}
+	}
 	// The library flushes by itself.
 	return target{flush: func() {}, publish: func(body []byte) func() {
-		future := must(js.PublishAsync(subject, body))
-		return func() {
-			select {
-			case <-future.Ok():
-			case err := <-future.Err():
-				log.Fatal(err)
-			}
-		}
+		check(conn.PublishRequest(subject, inbox, body))
+		return await
 	}}
 }

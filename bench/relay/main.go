@@ -7,6 +7,7 @@ import (
 	"flag"
 	"log"
 	"net/url"
+	"runtime/debug"
 	"slices"
 	"time"
 )
@@ -22,6 +23,7 @@ func main() {
 	count := flag.Int("count", 0, "how many messages a Kafka or ActiveMQ route moves")
 	window := flag.Int("window", 4000, "how many may be on their way")
 	flag.Parse()
+	debug.SetGCPercent(400) // as rarely as Ferry collects a small heap
 	for pair := range slices.Chunk(flag.Args(), 2) {
 		j := job{from: must(url.Parse(pair[0])), to: must(url.Parse(pair[1])), count: *count, window: *window}
 		switch j.from.Scheme {

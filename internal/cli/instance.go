@@ -15,13 +15,6 @@ import (
 // overhead is what the Go runtime and the connections need beside messages.
 const overhead = 18 << 20
 
-// With a budget that is too large to press on the collector, it runs a little sooner
-// than Go would have it. The heap is mostly bodies, which it need not read.
-const (
-	roomyMemory = 64 << 20
-	gcPercent   = 50
-)
-
 // process is what both forms of "ferry run" set up around an instance.
 type process struct {
 	log   *slog.Logger
@@ -37,9 +30,6 @@ type process struct {
 func newProcess(c config.Config, logTo io.Writer) process {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(c.Memory + overhead)
-	}
-	if os.Getenv("GOGC") == "" && c.Memory >= roomyMemory {
-		debug.SetGCPercent(gcPercent)
 	}
 	level, hangUps := new(slog.LevelVar), make(chan struct{}, 1)
 	level.Set(c.Log.Level)

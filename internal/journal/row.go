@@ -82,6 +82,13 @@ func (j *Journal) rowsThrough(n uint64) store.Range {
 // buffers hold one encoded row each, for as long as its commit takes.
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
+// recycle lets go of a buffer that one large row has left far too large for the usual ones.
+func recycle(buffer *[]byte) {
+	if cap(*buffer) <= max(4*len(*buffer), 2<<20) {
+		buffers.Put(buffer)
+	}
+}
+
 func (j *Journal) putRow(r *row, buffer *[]byte) store.Put {
 	value := slices.Grow((*buffer)[:0], int(r.bytes))
 	for i := range r.entries {

@@ -74,7 +74,7 @@ func (j *Journal) sync(version uint64) error {
 	change, rows, version := j.gather()
 	for _, r := range rows {
 		buffer := buffers.Get().(*[]byte)
-		defer buffers.Put(buffer)
+		defer recycle(buffer)
 		change.Puts = append(change.Puts, j.putRow(r, buffer))
 	}
 	if err := j.db.Commit(change); err != nil {

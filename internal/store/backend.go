@@ -9,7 +9,7 @@ type Backend interface {
 	// Acquire takes the named lease from whoever had it.
 	Acquire(name string) (Lease, error)
 	// Commit applies all of a change or none, and returns once it is synced.
-	// After an error it may or may not have been applied.
+	// After an error it may or may not have been applied. It keeps none of the values.
 	Commit(Change) error
 	// Scan visits a range in key order until visit returns false. The values
 	// belong to the caller. visit must not call the backend.
