@@ -23,6 +23,7 @@ type change struct {
 	defines, forgets []*queue
 	puts             []store.Put
 	deletes          []store.Range
+	guard            store.Lease
 	deadLetters      store.Usage
 	// timer is the earliest among puts, or zero.
 	timer int64
@@ -31,7 +32,8 @@ type change struct {
 	relay *Session
 	// unheard is set if nobody waits for the outcome.
 	unheard bool
-	// joint, if set, commits it, and no other change shares that commit.
+	// joint, if set, commits it, and no other change shares that commit. If that fails,
+	// its removals stay in hand.
 	joint func(store.Change) error
 
 	bytes int64
@@ -200,9 +202,12 @@ func (b *Broker) store(p *plan, commit func(store.Change) error) (landed bool, e
 		return true, nil
 	}
 	stored, unreadable := b.readState()
-	if errors.Is(errors.Join(err, unreadable), store.ErrFenced) {
-		b.writer.broken = err // another broker goes on
-	} else if unreadable != nil {
+	switch {
+	case errors.Is(unreadable, store.ErrFenced): // another broker goes on
+		b.writer.broken = unreadable
+	case errors.Is(err, store.ErrFenced):
+		b.writer.broken = err
+	case unreadable != nil:
 		b.writer.broken = fmt.Errorf("the broker cannot go on, so restart Ferry: %w", err)
 		b.log.Error(b.writer.broken.Error())
 	}
@@ -249,7 +254,7 @@ func (b *Broker) announce(p *plan, group []*change) {
 		for _, r := range c.removals {
 			if p.included[c] {
 				removed = append(removed, r.hold)
-			} else {
+			} else if c.joint == nil {
 				returned = append(returned, r.hold)
 			}
 		}

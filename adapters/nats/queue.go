@@ -41,10 +41,11 @@ func (q *queue) take(limit adapters.Limit) (taken []message.Message, bytes int) 
 		return nil, 0
 	}
 	taken = slices.Clone(q.messages[:n])
-	// Cleared, or the array would keep the bodies alive.
-	if clear(q.messages[:n]); n == len(q.messages) {
-		q.messages = q.messages[:0]
+	// The array is used again unless that means moving a long backlog. It must not keep bodies alive.
+	if rest := len(q.messages) - n; rest <= 4*n {
+		q.messages = slices.Delete(q.messages, 0, n)
 	} else {
+		clear(q.messages[:n])
 		q.messages = q.messages[n:]
 	}
 	q.bytes -= bytes

@@ -60,7 +60,8 @@ func (s *session) consume(r route, options broker.ConsumerOptions) (*consumer, e
 	c.follow(r)
 	// One part of a queue shows that the consumer is in order. A subscription must be at all.
 	all := c.whole || r.name.Topic
-	err := m.patiently(c.life, func(*view) (err error) {
+	err := m.patiently(c.life, func(v *view) (err error) {
+		c.followCut(v)
 		for i := range c.taps {
 			if _, err = c.join(c.taps[(c.turn+i)%len(c.taps)]); all && err != nil || !all && !isLost(err) {
 				break
@@ -73,6 +74,13 @@ func (s *session) consume(r route, options broker.ConsumerOptions) (*consumer, e
 		return nil, err
 	}
 	return c, nil
+}
+
+// followCut starts afresh if the destination has been cut anew.
+func (c *consumer) followCut(v *view) {
+	if now := c.session.member.find(v, c.route.name); len(now.places) > 0 && !slices.Equal(now.places, c.route.places) {
+		c.follow(now)
+	}
 }
 
 func (c *consumer) follow(r route) {
@@ -107,21 +115,18 @@ var errConsumerClosed = failure(broker.ErrClosed, "the consumer is closed")
 
 func (c *consumer) ReceiveBatch(ctx context.Context, limit broker.Limit) ([]broker.Delivery, error) {
 	m := c.session.member
-	var timeout <-chan time.Time
-	if limit.Wait > 0 {
-		timer := time.NewTimer(limit.Wait)
-		defer timer.Stop()
-		timeout, limit.Wait = timer.C, 0
-	}
-	for {
+	timeout, waits := time.NewTimer(limit.Wait), limit.Wait > 0
+	defer timeout.Stop()
+	limit.Wait = 0
+	// Even a receive that is not to wait sits out a handover.
+	for patientUntil := time.Now().Add(2 * time.Second); ; {
 		if c.life.Err() != nil {
 			return nil, errConsumerClosed
 		}
-		v := m.view.Load()
-		if now := m.find(v, c.route.name); !c.whole && len(now.places) > 0 && !slices.Equal(now.places, c.route.places) {
-			c.follow(now) // it has been cut anew
+		if !c.whole {
+			c.followCut(m.view.Load())
 		}
-		batch, away, err := c.round(ctx, limit, timeout != nil)
+		batch, away, err := c.round(ctx, limit, waits)
 		if len(batch) > 0 || err != nil {
 			return batch, err
 		}
@@ -129,12 +134,12 @@ func (c *consumer) ReceiveBatch(ctx context.Context, limit broker.Limit) ([]brok
 		if away != nil {
 			away = cmp.Or(m.Trouble(), away)
 		}
-		if timeout == nil {
+		if !waits && (away == nil || m.Trouble() != nil || time.Now().After(patientUntil)) {
 			return nil, away
 		}
 		var again <-chan time.Time
 		if away != nil {
-			again = time.After(m.beat() / 4)
+			again = time.After(m.beat() / 10)
 		}
 		select {
 		case <-c.wake:
@@ -142,8 +147,11 @@ func (c *consumer) ReceiveBatch(ctx context.Context, limit broker.Limit) ([]brok
 		case <-c.life.Done():
 		case <-ctx.Done():
 			return nil, ctx.Err()
-		case <-timeout:
-			return nil, away
+		case <-timeout.C:
+			if away == nil {
+				return nil, nil
+			}
+			waits = false
 		}
 	}
 }

@@ -55,6 +55,7 @@ func (m *Member) renew(spareUntil time.Time) error {
 	if err != nil {
 		return err
 	}
+	m.database.ServeUntil(asked.Add(m.Lease))
 	members := make([]*peer, len(survey.Members))
 	for i, row := range survey.Members {
 		members[i] = m.readPeer(row, last.member(row.Name))
@@ -117,9 +118,6 @@ func (m *Member) publish(terms Terms) error {
 
 // reckon has what the other members hold count against the quota.
 func (m *Member) reckon(v *view) {
-	if m.db == nil {
-		return
-	}
 	var used, letters store.Usage
 	for _, p := range v.members {
 		if p.up() && p.Name != m.Name {

@@ -36,8 +36,10 @@ type Options struct {
 	Lease         time.Duration
 	// Advertise is where the others reach this member. Empty is its listener's address.
 	Advertise string
-	Limits    store.Limits
-	Log       *slog.Logger
+	// Waiting is called when Join has to wait.
+	Waiting func()
+	Limits  store.Limits
+	Log     *slog.Logger
 }
 
 // Work is what a member does with its posts, apart from running their brokers.
@@ -61,6 +63,8 @@ type Member struct {
 	work     Work
 
 	view atomic.Pointer[view]
+	// lastOwn is the latest broker of its own post.
+	lastOwn atomic.Pointer[part]
 	// look asks for a renewal now, and wake for a round of work.
 	look, wake chan struct{}
 	// working ends at Stop, and life at Close.
@@ -83,6 +87,7 @@ type Member struct {
 // run out. The member holds nothing until Start. Close it.
 func Join(ctx context.Context, options Options) (*Member, error) {
 	m := &Member{Options: options, look: make(chan struct{}, 1), wake: make(chan struct{}, 1), tenures: map[post.Name]*tenure{}, lines: map[string]*line{}}
+	m.note.Complaints = map[string]string{}
 	m.view.Store(newView(nil, nil))
 	var takenSince time.Time
 	for said := ""; ; {
@@ -99,11 +104,13 @@ func Join(ctx context.Context, options Options) (*Member, error) {
 			return m, nil
 		case taken && time.Since(takenSince) > 2*m.Lease:
 			return nil, errors.Join(fmt.Errorf("a member called %s is running already; give each member a name of its own", m.Name), m.closeDatabase())
-		case !taken && !errors.Is(err, postgres.ErrAway) && !errors.Is(err, store.ErrFenced):
+		case errors.Is(err, store.ErrFenced): // by a member that is founding the cluster too
+		case !taken && !errors.Is(err, postgres.ErrAway):
 			return nil, errors.Join(err, m.closeDatabase())
 		case err.Error() != said:
 			said = err.Error()
 			m.Log.Warn("waiting to join the cluster", "reason", said)
+			m.Waiting()
 		}
 		select {
 		case <-ctx.Done():
@@ -150,6 +157,7 @@ func (m *Member) Start(work Work, listener net.Listener, secure *tls.Config) net
 	m.note.Address = cmp.Or(m.Advertise, addressOf(listener))
 	m.mu.Unlock()
 	rest := m.listen(listener, secure)
+	m.renewer.Go(m.keepInTouch)
 	first := make(chan struct{})
 	m.worker.Go(func() { m.keepWorking(sync.OnceFunc(func() { close(first) })) })
 	<-first
@@ -185,7 +193,7 @@ func (m *Member) Stop() {
 // Close hands everything over at once. Stop the bridges first.
 func (m *Member) Close() error {
 	if m.life.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // it is closed already
 	}
 	m.Stop()
 	var closing sync.WaitGroup

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/broker"
@@ -24,6 +25,28 @@ func isGone(err error) bool { return errors.Is(err, broker.ErrNotFound) }
 
 // Submit waits while a part is on the move. An error that it returns has stored nothing.
 func (s *session) Submit(ctx context.Context, t broker.Transaction) (wait func() error, err error) {
+	turn := s.member.turns.Add(uint64(min(len(t.Sends), 1)))
+	// What may go to any part looks for one with room, before it waits at the last.
+	for range s.member.choices(t) - 1 {
+		wait, err = s.offer(ctx, t, turn, time.Nanosecond)
+		if !errors.Is(err, broker.ErrFull) && !errors.Is(err, broker.ErrPaused) && !errors.Is(err, context.DeadlineExceeded) {
+			return wait, err
+		}
+		turn++
+	}
+	return s.offer(ctx, t, turn, 0)
+}
+
+// choices is how many parts could each take all of a transaction.
+func (m *Member) choices(t broker.Transaction) int {
+	if t.Key != "" || len(t.Acks) > 0 || len(t.Sends) == 0 ||
+		slices.ContainsFunc(t.Sends, func(send broker.Send) bool { return send.To != t.Sends[0].To || unitOf(&send.Message) != "" }) {
+		return 1
+	}
+	return len(m.view.Load().parts[t.Sends[0].To])
+}
+
+func (s *session) offer(ctx context.Context, t broker.Transaction, turn uint64, patience time.Duration) (wait func() error, err error) {
 	err = s.member.patiently(ctx, func(v *view) (err error) {
 		s.mu.Lock()
 		failed, alone := s.failed, len(s.claimed) > 1
@@ -31,9 +54,15 @@ func (s *session) Submit(ctx context.Context, t broker.Transaction) (wait func()
 		if failed != nil {
 			return unavailable("an earlier write has failed: %v", failed)
 		}
-		shares, err := s.divide(ctx, v, t)
+		shares, err := s.divide(ctx, v, t, turn)
+		for _, sh := range shares {
+			sh.Patience = patience
+		}
 		if err == nil {
 			wait, err = s.submit(ctx, t, shares)
+		}
+		if errors.Is(err, broker.ErrSettled) && t.Key != "" {
+			err = cmp.Or(s.member.ruleOut(t), err)
 		}
 		// A link's writes land in order, and only one part can see to that by itself.
 		if err == nil && alone {
@@ -50,13 +79,16 @@ func (s *session) submit(ctx context.Context, t broker.Transaction, shares []*sh
 	}
 	var begun bool
 	if len(shares) > 1 {
-		if begun, err = s.commitJointly(ctx, shares); err != nil && s.options.Relay {
+		if begun, err = s.commitJointly(ctx, t, shares); err != nil && s.options.Relay {
 			s.fail(err) // the parts that were prepared take no more from it
 		}
 	} else if _, err = shares[0].branch.call(ctx, &shares[0].Request); err == nil {
 		done := make(chan error, 1)
 		go func() {
 			_, err := shares[0].branch.call(context.Background(), &Request{Op: "wait", Number: shares[0].Call})
+			if errors.Is(err, errMoved) {
+				err = errUnanswered // it had been accepted
+			}
 			done <- s.outcome(t, err)
 		}()
 		return sync.OnceValue(func() error { return <-done }), nil
@@ -90,7 +122,7 @@ func (s *session) fail(err error) {
 }
 
 // divide gives each part's share of a transaction, sorted by post.
-func (s *session) divide(ctx context.Context, v *view, t broker.Transaction) ([]*share, error) {
+func (s *session) divide(ctx context.Context, v *view, t broker.Transaction, turn uint64) ([]*share, error) {
 	m, byPost := s.member, map[post.Name]*share{}
 	at := func(name post.Name) *share {
 		if byPost[name] == nil {
@@ -101,26 +133,26 @@ func (s *session) divide(ctx context.Context, v *view, t broker.Transaction) ([]
 	for _, d := range t.Acks {
 		held, has := d.Ticket.(ticket)
 		if !has || !held.branch.live() {
-			return nil, m.refuseVoid(t)
+			return nil, errVoid
 		}
 		sh := at(held.branch.post)
 		sh.Tickets = append(sh.Tickets, Ticket{held.branch.id, held.number})
 	}
 	// The first send decides where the key goes, so that every try meets the same writer.
 	var keeper *share
-	routes, turn := map[broker.Destination]route{}, m.turns.Add(uint64(min(len(t.Sends), 1)))
+	routes := map[broker.Destination]route{}
 	for _, send := range t.Sends {
 		r, found := routes[send.To]
 		if !found {
 			var err error
-			if r, err = m.open(send.To); err != nil {
+			if r, err = m.openWhole(send.To); err != nil {
 				return nil, err
 			}
 			routes[send.To] = r
 		}
 		to := v.choose(r, cmp.Or(unitOf(&send.Message), t.Key), turn)
 		sh := at(to.post)
-		if sh.Messages, sh.SendTo = append(sh.Messages, send.Message), append(sh.SendTo, to.name); indexOf(send.To) == 0 && !send.To.Temporary() {
+		if sh.Messages, sh.SendTo = append(sh.Messages, send.Message), append(sh.SendTo, to.name); !send.To.Temporary() {
 			sh.Parts = len(r.places)
 		}
 		keeper = cmp.Or(keeper, sh)
@@ -142,24 +174,6 @@ func (s *session) divide(ctx context.Context, v *view, t broker.Transaction) ([]
 		keeper.Key, keeper.Fingerprint, keeper.Note, keeper.HasNote = t.Key, t.Fingerprint, t.Note, t.Note != nil
 	}
 	return shares, nil
-}
-
-// refuseVoid refuses a transaction with an ack that no part knows any more. If it has been
-// stored before, its key says so.
-func (m *Member) refuseVoid(t broker.Transaction) error {
-	own, err := m.rules()
-	if err != nil {
-		return err
-	}
-	s, err := own.NewSession(broker.SessionOptions{})
-	if err != nil {
-		return errMoved
-	}
-	defer s.Close()
-	if _, err = s.Submit(context.Background(), broker.Transaction{Key: t.Key, Fingerprint: t.Fingerprint, Acks: []broker.Delivery{{}}}); errors.Is(err, broker.ErrSettled) {
-		return failure(broker.ErrSettled, "a message has been settled already, or its destination has moved to another member and it comes again")
-	}
-	return err
 }
 
 // unitOf goes by JMSXGroupID too, as the part's broker will.

@@ -3,8 +3,10 @@ package cluster
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 // tenure is one holding of a post.
 type tenure struct {
 	epoch int64
+	since time.Time
 	// part is nil for a post with no broker, and until that is open.
 	part *part
 }
@@ -31,6 +34,10 @@ func (m *Member) Holds(name post.Name) bool {
 	return m.tenures[name] != nil
 }
 
+func (m *Member) hasLost(v *view, name post.Name, t *tenure) bool {
+	return m.lapsed(v) || v.asked.After(t.since) && v.posts[name].Epoch != t.epoch || t.part != nil && t.part.keys.check() != nil
+}
+
 // worker is the goroutine that takes and gives up posts.
 type worker struct {
 	*Member
@@ -43,6 +50,7 @@ type worker struct {
 	// seenElsewhere has the posts that this process has seen another member hold.
 	seenElsewhere map[post.Name]bool
 	disagreements []string
+	swept         time.Time
 }
 
 func (m *Member) keepWorking(settled func()) {
@@ -73,19 +81,19 @@ func (m *Member) keepWorking(settled func()) {
 func (w *worker) round() (busy bool, err error) {
 	v, lost := w.view.Load(), map[post.Name]bool{}
 	for name, t := range w.held() {
-		if p := v.posts[name]; w.lapsed(v) || p.Epoch > t.epoch || p.Name == "" || t.part != nil && t.part.keys.check() != nil {
+		if w.hasLost(v, name, t) {
 			lost[name] = true
 		}
 	}
 	if len(lost) > 0 {
 		w.done = nil
-		w.Log.Warn("work has been lost, and is taken up afresh here or elsewhere", "posts", len(lost))
+		w.Log.Warn("stopping work that another member may have by now; its messages are safe", "work", listed(lost))
 		return true, w.giveUp(lost, lost)
 	}
-	if w.Trouble() != nil {
-		return false, nil
+	if err := w.Trouble(); err != nil {
+		return false, err
 	}
-	for _, step := range []func(*view) (bool, error){w.revise, w.shape, w.shift} {
+	for _, step := range []func(*view) (bool, error){w.revise, w.shape, w.shift, w.sweep} {
 		if changed, err := step(v); err != nil {
 			return false, err
 		} else if changed {
@@ -144,8 +152,8 @@ func (w *worker) shift(v *view) (changed bool, err error) {
 		err = w.giveUp(leaving, nil)
 		for name := range leaving {
 			err = cmp.Or(err, w.database.Release(string(name)))
-			w.Log.Info("handed over", "post", name)
 		}
+		w.logMove("handed over", leaving)
 		return true, err
 	}
 	w.done = v
@@ -159,13 +167,13 @@ func (w *worker) take(v *view, names []post.Name) (err error) {
 		var claimed bool
 		if claimed, err = w.database.Claim(p.Name, p.Epoch, w.pinFor(v, name)); claimed {
 			taken[name], err = true, w.occupy(name, p.Epoch+1)
-			w.Log.Info("taken up", "post", name, "from", p.Member, "epoch", p.Epoch+1)
 			delete(w.seenElsewhere, name)
 		}
 		if err = cmp.Or(err, w.working.Err()); err != nil {
 			break
 		}
 	}
+	w.logMove("taken up", taken)
 	if err = cmp.Or(err, w.work.Hold(setOf(w.held()), nil)); err != nil {
 		return errors.Join(err, w.giveUp(taken, taken))
 	}
@@ -200,6 +208,27 @@ func (w *worker) giveUp(names, lost map[post.Name]bool) error {
 	return err
 }
 
+func (m *Member) logMove(what string, names map[post.Name]bool) {
+	if text := listed(names); text != "" {
+		m.Log.Info(what, "work", text)
+	}
+}
+
+// listed leaves out the posts that are nothing of a user's.
+func listed(names map[post.Name]bool) string {
+	const most = 20
+	var shown []string
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		if _, isMember := name.Member(); !isMember && name != post.Office {
+			shown = append(shown, string(name))
+		}
+	}
+	if len(shown) > most {
+		shown = append(shown[:most], fmt.Sprintf("and %d more", len(shown)-most))
+	}
+	return strings.Join(shown, " ")
+}
+
 func setOf(held map[post.Name]*tenure) map[post.Name]bool {
 	set := map[post.Name]bool{}
 	for name := range held {
@@ -209,7 +238,7 @@ func setOf(held map[post.Name]*tenure) map[post.Name]bool {
 }
 
 func (m *Member) occupy(name post.Name, epoch int64) error {
-	t := &tenure{epoch: epoch}
+	t := &tenure{epoch: epoch, since: time.Now()}
 	m.mu.Lock()
 	m.tenures[name] = t // first, so that what its broker holds is counted
 	m.mu.Unlock()

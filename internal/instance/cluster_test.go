@@ -54,24 +54,30 @@ func TestSendsWithoutAUnitAreBalanced(t *testing.T) {
 	w.c.want(200, `"count":12`, "POST /v1/queues/d/purge")
 }
 
+func TestASendWithoutAUnitPassesOverFullParts(t *testing.T) {
+	w := startCrew(t, "queues: {d: {distribution: distributed, quota: {messages: 1}, send_timeout: 0s}}")
+	w.a.want(200, "ids", `POST /v1/queues/d/messages [{"unit_of_order": "u"}]`)
+	for _, r := range []*rig{w.a, w.b, w.c, w.a, w.b} {
+		r.send("queues/d", "x")
+	}
+	w.c.want(429, "quota", `POST /v1/queues/d/messages [{}]`)
+}
+
 func TestATransactionAcrossMembersIsAllOrNone(t *testing.T) {
 	w := startCrew(t, "queues: {d: {distribution: distributed}, in: {placement: {members: [a]}}, small: {placement: {members: [b]}, quota: {messages: 1}, send_timeout: 0s}}")
 	w.c.send("queues/in", "x")
 	w.c.send("queues/small", "full")
-	transaction := func() string {
-		return fmt.Sprintf(`POST /v1/transactions {"acks": [%q], "sends": [{"queue": "d", "messages": %s}, {"queue": "small", "messages": [{"body": "y"}]}]}`,
-			w.c.receive("queues/in", "wait=20s").Receipt, round("1"))
-	}
-	w.b.want(429, "quota", transaction())
+	transaction := fmt.Sprintf(`POST /v1/transactions {"acks": [%q], "sends": [{"queue": "d", "messages": %s}, {"queue": "small", "messages": [{"body": "y"}]}]}`,
+		w.c.receive("queues/in", "wait=20s").Receipt, round("1"))
+	w.b.want(429, "quota", transaction)
 	w.a.want(200, `"messages":0,`, "GET /v1/queues/d")
 	w.a.expect("small", "full")
 
-	again := transaction()
 	w.a.key, w.b.key = "once", "once"
-	w.b.want(200, "ids", again)
+	w.b.want(200, "ids", transaction)
 	w.a.must(w.c.Close())
 	w.settle(w.a, w.b)
-	w.a.want(200, `"repeated":true`, again)
+	w.a.want(200, `"repeated":true`, transaction)
 	w.a.expect("in")
 	w.a.expect("small", "y")
 	w.a.expectRounds("queues/d", "", "1")
@@ -126,19 +132,22 @@ func TestMessagesReachAnotherMembersQueueByRedirectMoveAndReplay(t *testing.T) {
 }
 
 func TestAQueueIsCreatedByItsFirstUseAtAnyMember(t *testing.T) {
-	w := startCrew(t, "auto_create: true")
+	w := startCrew(t, "auto_create: true", "defaults: {queues: {distribution: distributed}}")
 	w.a.send("queues/new", "1")
 	w.b.expect("new", "1")
 	w.c.want(400, "does not end in", `POST /v1/queues/other~1/messages [{}]`)
 	w.c.want(200, "count", "DELETE /v1/queues/new")
 	w.c.want(404, "does not exist", "GET /v1/queues/new")
+	w.c.await(`"work":[]`, "/v1/cluster")
+	w.a.send("queues/new", "2")
+	w.b.expect("new", "2")
 }
 
 func TestAQueueIsCutAnewOnlyOnceItIsEmpty(t *testing.T) {
 	w := startCrew(t, "queues: {d: {}}")
 	w.a.want(200, "ids", "POST /v1/queues/d/messages "+round("1"))
 	for _, r := range []*rig{w.a, w.b, w.c} {
-		r.reload("queues: {d: {distribution: distributed}}")
+		r.equal(r.reload("queues: {d: {distribution: distributed}}"), "change the placement of queue d")
 	}
 	w.b.await("is to have 6 parts, and keeps its 1", "/v1/cluster")
 	w.a.want(200, "ids", "POST /v1/queues/d/messages "+round("2"))

@@ -2,6 +2,8 @@ package journal
 
 import (
 	"fmt"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/ferry/ferry/adapters"
@@ -62,6 +64,10 @@ func (r *row) fill(messages []message.Message) {
 // All but the messages is in the key, so that a damaged value can be accounted for.
 const rowKeyFormat = "%016x %x %d %d %d %d"
 
+// A key has no checksum, so its count is believed only up to what its value has room
+// for, at minEntry bytes each, and the largest batch more.
+const minEntry, maxLost = 8, 10_000
+
 func (j *Journal) rowPrefix() string { return "row/" + j.name + "/" }
 
 // rowsAfter and rowsThrough divide the rows at a number.
@@ -73,11 +79,22 @@ func (j *Journal) rowsThrough(n uint64) store.Range {
 	return store.Range{From: j.rowPrefix(), To: fmt.Sprintf("%s%016x", j.rowPrefix(), n+1)}
 }
 
-func (j *Journal) putRow(r *row) store.Put {
-	value := make([]byte, 0, r.bytes)
+// buffers hold one encoded row each, for as long as its commit takes.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// recycle lets go of a buffer that one large row has left far too large for the usual ones.
+func recycle(buffer *[]byte) {
+	if cap(*buffer) <= max(4*len(*buffer), 2<<20) {
+		buffers.Put(buffer)
+	}
+}
+
+func (j *Journal) putRow(r *row, buffer *[]byte) store.Put {
+	value := slices.Grow((*buffer)[:0], int(r.bytes))
 	for i := range r.entries {
 		value = store.SealMessage(value, r.entries[i].Message)
 	}
+	*buffer = value
 	key := fmt.Sprintf(rowKeyFormat, r.mark.Number, r.mark.Run, len(r.entries), r.filtered, r.bytes, r.taken.UnixMilli())
 	return store.Put{Key: j.rowPrefix() + key, Value: value}
 }
@@ -90,7 +107,7 @@ func (j *Journal) scanRows(keys store.Range, visit func(*row) bool) error {
 		var count int
 		var taken int64
 		_, err := fmt.Sscanf(key[len(j.rowPrefix()):], rowKeyFormat, &r.mark.Number, &r.mark.Run, &count, &r.filtered, &r.bytes, &taken)
-		if err != nil || count < 0 || int64(count) > r.bytes {
+		if err != nil || count < 0 || int64(count) > r.bytes || count > maxLost+len(value)/minEntry {
 			damage = fmt.Errorf("%w at the key %q; restore the data folder", ErrDamaged, key)
 			return false
 		}

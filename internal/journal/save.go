@@ -2,6 +2,7 @@ package journal
 
 import (
 	"errors"
+	"runtime"
 	"time"
 
 	"github.com/ferry/ferry/internal/store"
@@ -18,6 +19,7 @@ type unsaved struct {
 	rows    []*row
 	puts    []store.Put
 	deletes []store.Range
+	guard   store.Lease
 	// trimmed is the last number of the stored rows that are done, or zero.
 	trimmed  uint64
 	suspects bool
@@ -67,9 +69,13 @@ func (j *Journal) sync(version uint64) error {
 	if done, err := j.has(version); done {
 		return err
 	}
+	// What has woken this hop has often woken the other, which can then share the commit.
+	runtime.Gosched()
 	change, rows, version := j.gather()
 	for _, r := range rows {
-		change.Puts = append(change.Puts, j.putRow(r))
+		buffer := buffers.Get().(*[]byte)
+		defer recycle(buffer)
+		change.Puts = append(change.Puts, j.putRow(r, buffer))
 	}
 	if err := j.db.Commit(change); err != nil {
 		return j.fail(err)
@@ -95,7 +101,7 @@ func (j *Journal) gather() (change store.Change, rows []*row, version uint64) {
 	j.stopTimer()
 
 	h := j.storedHead()
-	change = store.Change{Lease: j.lease, Deletes: u.deletes, Puts: append(u.puts, h.put(j.name))}
+	change = store.Change{Lease: j.lease, Guard: u.guard, Deletes: u.deletes, Puts: append(u.puts, h.put(j.name))}
 	if u.trimmed > 0 {
 		change.Deletes = append(change.Deletes, j.rowsThrough(u.trimmed))
 	}

@@ -97,9 +97,9 @@ func TestARequestWithoutItsEndKeepsNoLock(t *testing.T) {
 	frozen, watcher := must(pgpeer.Connect(t, url).PgConn().Hijack()), pgpeer.Connect(t, url)
 	defer func(conn net.Conn) { _ = conn.Close() }(frozen.Conn)
 	for _, call := range []string{
-		`ferry_commit('{l}', '{1}', NULL, NULL, NULL, '{k}', '{v}')`, `ferry_fence('{l}', '{1}')`,
+		`ferry_commit('{l}', '{1}', NULL, NULL, NULL, '{k}', '{v}', NULL, NULL, '{k}')`, `ferry_ban('b')`, `ferry_fence('{l}', '{1}')`,
 		`ferry_renew('b', 'token', 60000000, NULL)`, `ferry_claim('p', 0, '', 'token')`, `ferry_acquire('l', 'p', 'token')`,
-		`ferry_pin('p', 'b')`, `ferry_release('p', 'token')`, `ferry_add_posts('{q}')`,
+		`ferry_pin('p', 'b')`, `ferry_release('p', 'token')`, `ferry_add_posts('{q}', NULL)`,
 		`ferry_reshape('{q}', '{r}', '{q}', NULL, NULL, NULL, NULL)`, `ferry_reshape('{q}', NULL, NULL, NULL, NULL, NULL, NULL)`,
 		`ferry_leave('token')`, `ferry_forget('b')`,
 	} {
@@ -152,10 +152,10 @@ func TestAReadAfterALostAnswerWaitsForTheCommit(t *testing.T) {
 	proxy.Down()
 	wg.Wait()
 	wantAway(t, s.Scan(everything, nil))
-	pgpeer.Connect(t, url) // which gives the client's cancel the time to be dropped
 	proxy.Up()
 	var read string
 	wg.Go(func() { read = keys(s) })
+	// The fence waits for the commit, unless the client's cancel has got through and ended it.
 	await(t, pgpeer.Connect(t, url), `SELECT count(*) = 1 OR NOT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'CALL ferry_commit%' AND state = 'active')
 		FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'CALL ferry_fence%' AND wait_event_type = 'Lock'`)
 	check(tx.Rollback(t.Context()))
@@ -198,6 +198,20 @@ func TestASilentLinkHangsNothing(t *testing.T) {
 	check(s.Close())
 }
 
+func TestWorkThatMakesProgressMayTakeLongerThanTheTimeout(t *testing.T) {
+	const timeout = time.Second
+	url := pgpeer.URL(t)
+	s, lease, proxy := behindProxy(t, url, timeout)
+	must(pgpeer.Connect(t, url).Exec(t.Context(), `INSERT INTO ferry_entries SELECT n::text::bytea, repeat('v', 50000)::bytea FROM generate_series(1, 30) n;
+		CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.05); RETURN OLD; END';
+		CREATE TRIGGER dawdle BEFORE DELETE ON ferry_entries FOR EACH ROW EXECUTE FUNCTION dawdle()`))
+	proxy.Throttle(200_000)
+	check(s.Scan(everything, func(string, []byte) bool { return false }))
+	if check(s.Commit(store.Change{Lease: lease, Deletes: []store.Range{everything}})); keys(s) != "" {
+		t.Errorf("left %q", keys(s))
+	}
+}
+
 func TestCommitsOutlastACrashAndStaleConnectionsFailOnceAtMost(t *testing.T) {
 	server := pgpeer.Private(t)
 	url := server.URL(t)
@@ -225,4 +239,41 @@ func TestCommitsOutlastACrashAndStaleConnectionsFailOnceAtMost(t *testing.T) {
 	if got := keys(s); got != "a0 a1 b0 b1 " {
 		t.Errorf("stored %q", got)
 	}
+}
+
+func TestTheEndOfATermBreaksOffAllButRenewals(t *testing.T) {
+	s, lease, proxy := behindProxy(t, pgpeer.URL(t), time.Hour)
+	proxy.Silence()
+	s.ServeUntil(time.Now().Add(short))
+	wantAway(t, s.Commit(put(lease, "late")))
+	proxy.Up()
+	_, err := s.Acquire("other")
+	wantAway(t, err)
+	must(s.Renew("a", long, nil))
+	s.ServeUntil(time.Now().Add(time.Hour))
+	wantFenced(t, s.Commit(put(lease)))
+	check(s.Commit(put(must(s.Acquire("l")))))
+}
+
+func TestABanStopsAnotherProcesssCommitThatIsOnItsWay(t *testing.T) {
+	url := pgpeer.URL(t)
+	s, lease, proxy := behindProxy(t, url, short)
+	other := open(t, url, long)
+	late := store.Put{Key: "once/k", Value: []byte("first")}
+	proxy.HoldRequests()
+	wantAway(t, s.Commit(store.Change{Lease: lease, Puts: []store.Put{late}}))
+	check(other.Ban(late))
+	check(other.Ban(late))
+	proxy.Release()
+	eventually(t, func() error {
+		if proxy.Stragglers() > 0 {
+			return errors.New("the commit is still on its way")
+		}
+		return nil
+	})
+	if got := keys(other); got != "" {
+		t.Errorf("%s has landed", got)
+	}
+	// The key is free for another request.
+	check(other.Commit(store.Change{Lease: lease, Puts: []store.Put{{Key: late.Key, Value: []byte("second")}}}))
 }

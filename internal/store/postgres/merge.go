@@ -7,6 +7,8 @@ import (
 	"github.com/ferry/ferry/internal/store"
 )
 
+const largeBytes = 32 << 10
+
 // commit is deletes and then puts, with the effect of several changes in a row.
 type commit struct {
 	leases []store.Lease
@@ -14,13 +16,18 @@ type commit struct {
 	singles      [][]byte
 	ranges       []store.Range
 	keys, values [][]byte
-	bytes        int
+	bannable     [][]byte
+	// large is a put that goes by itself, since the server copies an array several times.
+	large store.Put
+	bytes int
 }
 
 func merge(changes []store.Change) (c commit) {
 	puts := make(map[string][]byte, len(changes[0].Puts))
 	for _, change := range changes {
-		c.leases = append(c.leases, change.Lease)
+		if c.leases = append(c.leases, change.Lease); change.Guard.Name != "" {
+			c.leases = append(c.leases, change.Guard)
+		}
 		for _, r := range change.Deletes {
 			if r == store.Only(r.From) {
 				c.singles = append(c.singles, []byte(r.From))
@@ -31,12 +38,18 @@ func merge(changes []store.Change) (c commit) {
 			maps.DeleteFunc(puts, func(key string, _ []byte) bool { return r.From <= key && key < r.To })
 		}
 		for _, put := range change.Puts {
-			puts[put.Key] = put.Value
+			if puts[put.Key] = put.Value; Bannable(put) {
+				c.bannable = append(c.bannable, banOf(put))
+			}
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(puts)) {
-		c.keys, c.values = append(c.keys, []byte(key)), append(c.values, puts[key])
-		c.bytes += len(key) + len(puts[key])
+		value := puts[key]
+		if c.bytes += len(key) + len(value); c.large.Value == nil && len(value) >= largeBytes {
+			c.large = store.Put{Key: key, Value: value}
+		} else {
+			c.keys, c.values = append(c.keys, []byte(key)), append(c.values, value)
+		}
 	}
 	return c
 }
