@@ -56,9 +56,20 @@ func textOrBase64(b []byte) (text, encoded *string) {
 	return nil, new(base64.StdEncoding.EncodeToString(b))
 }
 
+// RFC 3339 has no form for an instant beyond these, so it is shown as the nearer one.
+var (
+	earliest = time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC)
+	latest   = time.Date(9999, 12, 31, 23, 59, 59, 999_999_999, time.UTC)
+)
+
 func instant(t time.Time) string {
-	if t.IsZero() {
+	switch {
+	case t.IsZero():
 		return ""
+	case t.Before(earliest):
+		t = earliest
+	case t.After(latest):
+		t = latest
 	}
 	return t.UTC().Format(time.RFC3339Nano)
 }

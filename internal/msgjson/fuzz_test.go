@@ -15,6 +15,8 @@ func FuzzMessageJSON(f *testing.F) {
 	f.Add([]byte(`{"body": "3 pears", "id": "1", "priority": 7, "persistent": false, "ttl": "1h"}`))
 	f.Add([]byte(`{"body_base64": "AAE=", "key": "", "timestamp": "2026-01-02T12:00:00+01:00", "delay": "5s"}`))
 	f.Add([]byte(`{"body": "", "properties": {"a": [1, 2.5e3, null, true], "b": {"c": "\u00e9"}}}`))
+	f.Add([]byte(`{"body": "", "timestamp": "0000-01-01T00:00:00+01:00"}`))
+	f.Add([]byte(`{"body": "", "expires": "9999-12-31T23:59:59-01:00"}`))
 	now := time.Unix(1e9, 0)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var m message.Message
