@@ -23,6 +23,7 @@ func FuzzRow(f *testing.F) {
 		if first == nil {
 			return
 		}
+		first.bytes = min(first.bytes, 1<<20) // putRow makes room by it, and only new rows are put
 		written := (&Journal{name: "orders"}).putRow(first)
 		again, err := throughStore(t, written)
 		if err != nil || again.mark != first.mark || len(again.entries) != len(first.entries) {
