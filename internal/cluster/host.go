@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"net"
-	"net/rpc"
 	"slices"
 	"sync"
 
@@ -14,8 +13,6 @@ import (
 	"github.com/ferry/ferry/internal/post"
 	"github.com/ferry/ferry/internal/store"
 )
-
-const method = "Host.Call"
 
 // host answers one line.
 type host struct {
@@ -35,10 +32,10 @@ func (m *Member) host(conn net.Conn) {
 	life, end := context.WithCancel(context.Background())
 	defer end()
 	h := &host{member: m, life: life, calls: map[uint64]context.CancelFunc{}, guests: map[uint64]*guest{}, waits: map[uint64]func(Outcome) error{}}
-	server := rpc.NewServer()
-	_ = server.RegisterName("Host", h) // Call fits
-	context.AfterFunc(life, func() { _ = conn.Close() })
-	server.ServeConn(watched{conn, m.Lease, end})
+	p := newPipe(life, end, conn, m.Lease)
+	var answering sync.WaitGroup
+	receiveAll(p, func(r *Request) { answering.Go(func() { send(p, h.respond(r)) }) })
+	answering.Wait()
 	var closing sync.WaitGroup
 	for _, g := range h.guests {
 		closing.Go(g.session.Close)
@@ -57,8 +54,8 @@ type visit struct {
 	guest *guest
 }
 
-// Call is what net/rpc calls, in a goroutine for each request.
-func (h *host) Call(r *Request, answer *Answer) error {
+func (h *host) respond(r *Request) *Answer {
+	answer := &Answer{Call: r.Call}
 	ctx, cancel := context.WithCancel(h.life)
 	defer cancel()
 	h.mu.Lock()
@@ -68,7 +65,7 @@ func (h *host) Call(r *Request, answer *Answer) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	delete(h.calls, r.Call)
-	return nil
+	return answer
 }
 
 func (v *visit) serve() error {

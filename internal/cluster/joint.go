@@ -59,7 +59,7 @@ func (v *visit) submit() error {
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.waits[v.Request.Call] = func(outcome Outcome) error {
+	v.waits[v.Call] = func(outcome Outcome) error {
 		if told <- outcome; outcome == Landed {
 			v.forget()
 		}

@@ -3,9 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
-	"net/rpc"
 	"sync"
 	"time"
 )
@@ -14,12 +12,14 @@ import (
 type line struct {
 	member *Member
 	token  string
-	// dialled closes once client or err is set.
+	// dialled closes once pipe or err is set.
 	dialled chan struct{}
-	client  *rpc.Client
+	pipe    *pipe
 	err     error
 	life    context.Context
 	end     context.CancelFunc
+	// calls has a channel for each Answer that is awaited.
+	calls sync.Map
 }
 
 // lineTo fails with errMoved, since the post may move soon.
@@ -54,18 +54,19 @@ func (l *line) run(p *peer) {
 		close(l.dialled)
 		return
 	}
-	l.client = rpc.NewClient(watched{conn, m.Lease, l.end})
+	l.pipe = newPipe(l.life, l.end, conn, m.Lease)
 	close(l.dialled)
-	context.AfterFunc(l.life, func() {
-		_ = conn.SetDeadline(time.Now()) // or closing could wait for a write
-		_ = conn.Close()
+	go receiveAll(l.pipe, func(a *Answer) {
+		if waiting, is := l.calls.LoadAndDelete(a.Call); is {
+			waiting.(chan *Answer) <- a
+		}
 	})
 	for {
 		select {
 		case <-l.life.Done():
 			return
 		case <-time.After(m.beat()):
-			l.client.Go(method, &Request{Op: "ping"}, &Answer{}, nil)
+			send(l.pipe, &Request{Op: "ping"})
 		}
 	}
 }
@@ -77,22 +78,21 @@ func (l *line) call(ctx context.Context, r *Request) (*Answer, error) {
 		return &Answer{}, errMoved
 	}
 	r.Token, r.Call = l.token, l.member.numbers.Add(1)
-	answer := &Answer{}
-	call := l.client.Go(method, r, answer, nil)
+	answered := make(chan *Answer, 1)
+	l.calls.Store(r.Call, answered)
+	send(l.pipe, r)
 	var again <-chan time.Time
 	for cancelled := ctx.Done(); ; {
 		select {
-		case <-call.Done:
-			if call.Error != nil {
-				l.end()
-				return &Answer{}, fmt.Errorf("%w: %w", errUnanswered, call.Error)
-			}
+		case answer := <-answered:
 			return answer, answer.err()
+		case <-l.life.Done():
+			return &Answer{}, errUnanswered
 		case <-cancelled:
 		case <-again: // the last may have overtaken the call
 		}
 		cancelled, again = nil, time.After(50*time.Millisecond)
-		l.client.Go(method, &Request{Op: "cancel", Number: r.Call}, &Answer{}, nil)
+		send(l.pipe, &Request{Op: "cancel", Number: r.Call})
 	}
 }
 

@@ -3,10 +3,10 @@ package cluster
 import (
 	"context"
 	"crypto/tls"
+	"encoding/gob"
 	"errors"
 	"log/slog"
 	"net"
-	"net/rpc"
 	"os"
 	"testing"
 	"time"
@@ -121,7 +121,8 @@ func TestAStrangerCannotCallAMember(t *testing.T) {
 		defer conn.Close()
 		_, err = conn.Write([]byte{callsFollow})
 		must(t, err)
-		return rpc.NewClient(tls.Client(conn, config)).Call(method, &Request{Op: "ping"}, &Answer{})
+		secured := tls.Client(conn, config)
+		return errors.Join(gob.NewEncoder(secured).Encode(Request{Op: "ping"}), gob.NewDecoder(secured).Decode(&Answer{}))
 	}
 	must(t, call(m.trust.config))
 	other, err := newTrust("another secret")

@@ -120,19 +120,3 @@ func (m *Member) dial(ctx context.Context, address string, follows byte) (net.Co
 	}
 	return secured, nil
 }
-
-// watched ends when the other side has been silent for a lease, as a frozen member is.
-type watched struct {
-	net.Conn
-	silence time.Duration
-	ended   func()
-}
-
-func (c watched) Read(p []byte) (int, error) {
-	_ = c.SetReadDeadline(time.Now().Add(c.silence)) // the read reports a connection that is gone
-	n, err := c.Conn.Read(p)
-	if err != nil {
-		c.ended()
-	}
-	return n, err
-}

@@ -16,7 +16,7 @@ import (
 	"github.com/ferry/ferry/internal/store"
 )
 
-// Members call each other with net/rpc, whose encoding goes by names. So that members
+// Members call each other in encoding/gob, which goes by names. So that members
 // of two releases can work together, add names here and never change one.
 
 // Request is a call to a member. Each Op uses the fields that it needs.
@@ -24,7 +24,7 @@ type Request struct {
 	Op string
 	// Token is that of the member that it is meant for.
 	Token string
-	// Call numbers it, for "cancel".
+	// Call numbers it, for its Answer and for "cancel".
 	Call uint64
 	// Post is the one whose broker is meant, and Destination the name there.
 	Post        post.Name
@@ -76,6 +76,7 @@ const (
 
 // Answer is the result of a Request.
 type Answer struct {
+	Call uint64
 	// Kind is an index in kinds, and counts only with a Failure.
 	Failure string
 	Kind    int
