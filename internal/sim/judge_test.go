@@ -175,7 +175,8 @@ func (w *world) judgeOrder(fates []fate, arrivals []model.Arrival, books bridge.
 		unnamed += books.Unconfirmed
 	}
 	// With no proof to stop it, a restored source gives again what went missing at the first try.
-	rewinds := w.goneInRestore != nil && w.level != qos.ExactlyOnce
+	// So does one whose proof stopped the bridge, behind what the journal held, once the operator has decided.
+	rewinds := w.goneInRestore != nil && (w.level != qos.ExactlyOnce || w.faults.any(restoredOffice) && w.source == farQueue && w.toldOfStranger)
 	newest, seen := -1, map[int]bool{}
 	for _, a := range arrivals {
 		serial := serialOf(&a.Message)
