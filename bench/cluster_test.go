@@ -76,7 +76,7 @@ func (r *clusterRig) moveBacklog(store string) (rate float64, load clusterLoad) 
 	before := r.usage()
 	m := r.launch("a", store, "bridges:", bridge)
 	r.await("the backlog to arrive", 50*time.Millisecond, func() bool { return stream.Count(b) >= count })
-	m.end(syscall.SIGTERM) // PostgreSQL counts a connection's last transactions when it closes
+	m.end(syscall.SIGTERM)  // PostgreSQL counts a connection's last transactions when it closes
 	time.Sleep(time.Second) // and its CPU time shows only once its process has been reaped
 	state := stream.Info(b).State
 	elapsed := state.LastTime.Sub(state.FirstTime)
