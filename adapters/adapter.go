@@ -12,6 +12,7 @@ package adapters
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -71,6 +72,16 @@ type Place struct {
 	// subject, or the message's own.
 	Subject string
 }
+
+// UnfitError refuses a set-up that cannot be made safe, until its owner changes it.
+// The bridge shows as failed, and tries again.
+type UnfitError struct{ Err error }
+
+func (e UnfitError) Error() string { return e.Err.Error() }
+func (e UnfitError) Unwrap() error { return e.Err }
+
+// Unfit formats an UnfitError. The text names the setting, and says what to change.
+func Unfit(format string, args ...any) error { return UnfitError{fmt.Errorf(format, args...)} }
 
 // ErrLocked is wrapped by Recover when another connection still holds the
 // link's lock after a second or two. The bridge stands by, and tries again.

@@ -14,8 +14,23 @@ type Login struct {
 	User     string
 	Password Secret
 	Token    Secret
-	// Credentials is the content of a NATS credentials file.
+	// Credentials is the content of a NATS credentials file, or an nkey seed.
 	Credentials Secret
+	OAuth       OAuth
+}
+
+// OAuth gets tokens by the client credentials grant. The zero value is none.
+type OAuth struct {
+	TokenURL     string
+	ClientID     string
+	ClientSecret Secret
+	// Scopes are separated by spaces.
+	Scopes string
+}
+
+// IsSet says whether any part is given.
+func (o OAuth) IsSet() bool {
+	return o.TokenURL != "" || o.ClientID != "" || o.ClientSecret.IsSet() || o.Scopes != ""
 }
 
 // Secret is text that must not show. It prints as nothing useful, however it is

@@ -63,6 +63,11 @@ type SourceCaps struct {
 	// Subscribed is set where messages wait in the link's subscription, and go
 	// with it at Forget.
 	Subscribed bool
+	// Topic is set where the source misses what is sent before its first Recover, or
+	// may: a topic, an exchange, a log that is read from its end. It is that one's name
+	// or else a subject filter. The instance's bridges to a TargetCaps.Topic of that name
+	// wait for that Recover.
+	Topic string
 	// Selects is set where the broker applies the link's Selector, and keeps the
 	// rest.
 	Selects bool

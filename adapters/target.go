@@ -48,6 +48,9 @@ type TargetCaps struct {
 	Place Place
 	// RoundTrip, if it is known, has the engine keep more batches on a long line.
 	RoundTrip time.Duration
+	// Topic is set unless the target is a queue. It is the name of the topic, exchange
+	// or stream, or else the subject. See SourceCaps.Topic.
+	Topic string
 }
 
 // Item is a message with the mark that proofs know it by. Numbers rise within a

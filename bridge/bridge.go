@@ -126,13 +126,10 @@ func (b *Bridge) agree(learn func()) (agreement qos.Agreement, err error) {
 		agreement = b.agreement
 	})
 	if err != nil {
-		return agreement, unfitError{err}
+		return agreement, adapters.UnfitError{Err: err}
 	}
 	return agreement, nil
 }
-
-// unfitError says that the endpoints cannot do what the config asks.
-type unfitError struct{ error }
 
 func (b *Bridge) link(endpoint adapters.Endpoint, j *journal.Journal) adapters.Link {
 	link := b.config.link(endpoint, b.engine.db.Name())

@@ -54,7 +54,7 @@ func (b *Bridge) condition() condition {
 		return trouble(InDoubt, forOperator, b.hold)
 	}
 	for _, s := range []*side{&b.target, &b.source} {
-		if errors.As(s.trouble, new(unfitError)) {
+		if errors.As(s.trouble, new(adapters.UnfitError)) {
 			return trouble(Failed, forOperator, s.trouble)
 		}
 		if errors.Is(s.trouble, adapters.ErrLocked) {

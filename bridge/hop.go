@@ -129,7 +129,7 @@ func (b *Bridge) waitToRetry(ctx context.Context, j *journal.Journal, s *side, e
 		s.trouble, s.nextRetry, s.metTwin = err, time.Now().Add(delay), s.metTwin || locked
 		switch {
 		case s == &b.source:
-		case locked || errors.As(err, new(unfitError)):
+		case locked || errors.As(err, new(adapters.UnfitError)):
 			// What this instance took, it could not hand over.
 			b.maySubscribe = false
 			b.source.stopSession()

@@ -40,9 +40,12 @@ func (h *handOver) screen(e *journal.Entry, m *message.Message, now time.Time) (
 	config := &h.b.config
 	crossed, everCrossed := crossings(m.Hops)
 	looped := h.stop.depart(m)
+	flaw, detail := adapters.TakeFlaw(m)
 	switch {
 	case e.Damaged:
 		return dead(e, deadletter.Damaged, "its bytes have changed in the store"), true
+	case flaw != "":
+		return dead(e, deadletter.Reason(flaw), detail), true
 	case looped:
 		return journal.Verdict{Entry: e, Fate: journal.Looped}, true
 	case config.Unmatched == DeadLetter && !h.b.selector.Matches(m):

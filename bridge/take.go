@@ -69,7 +69,7 @@ func (b *Bridge) openTake(ctx context.Context, j *journal.Journal) (session, err
 	if err == nil {
 		_, err = b.agree(learn) // the place is known by now
 	}
-	if errors.As(err, new(unfitError)) {
+	if errors.As(err, new(adapters.UnfitError)) {
 		// Or the other hop would fail by these caps too, and never let this one ask again.
 		b.update(func() { b.sourceCaps, _ = b.config.describeSource(b.engine.options.Adapters) })
 	}
@@ -226,7 +226,10 @@ func (t *take) filter(d adapters.Delivery) journal.Batch {
 	}
 	if config := t.b.config; config.hasSelector() && (config.Unmatched == Drop || config.Unmatched == "" && !t.caps.Selects) {
 		// Clone, or one wanted message would keep the whole delivery in memory.
-		batch.Messages = slices.Clone(slices.DeleteFunc(d.Messages, func(m message.Message) bool { return !t.b.selector.Matches(&m) }))
+		batch.Messages = slices.Clone(slices.DeleteFunc(d.Messages, func(m message.Message) bool {
+			flaw, _ := adapters.TakeFlaw(&m) // what could not be read may be what matches
+			return flaw != adapters.Unreadable && !t.b.selector.Matches(&m)
+		}))
 		batch.Filtered = len(d.Messages) - len(batch.Messages)
 	}
 	source := stop{place: t.caps.Place}

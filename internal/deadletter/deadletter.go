@@ -33,12 +33,14 @@ const (
 	RedeliveryLimit Reason = "redelivery-limit"
 	// Damaged: its bytes changed in the store. The body is what is left of them.
 	Damaged Reason = "damaged"
+	// Unreadable: its source could not read all of it.
+	Unreadable Reason = "unreadable"
 )
 
 // ParseReason reads a reason in any spelling.
 func ParseReason(text string) (Reason, error) {
 	var names []string
-	for _, reason := range []Reason{Refused, Unmatched, InDoubt, MaxHops, Expired, RedeliveryLimit, Damaged} {
+	for _, reason := range []Reason{Refused, Unmatched, InDoubt, MaxHops, Expired, RedeliveryLimit, Damaged, Unreadable} {
 		if spelling.Fold(text) == spelling.Fold(string(reason)) {
 			return reason, nil
 		}

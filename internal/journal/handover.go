@@ -181,7 +181,9 @@ func (j *Journal) apply(v Verdict) {
 		books.DeadLettered++
 	}
 	if v.Reason != "" {
-		j.bury(deadletter.Letter{Reason: v.Reason, Detail: v.Detail, Message: e.Message})
+		m := *e.Message
+		adapters.TakeFlaw(&m) // a replay is the operator's word that it may go on
+		j.bury(deadletter.Letter{Reason: v.Reason, Detail: v.Detail, Message: &m})
 		e.row.needs = j.version
 	}
 	e.progress = done

@@ -53,6 +53,8 @@ type Program struct {
 	NotRoot bool
 	// OwnUser is for an image that runs only as the user it names.
 	OwnUser bool
+	// OnHost keeps it a process where other programs run in containers.
+	OnHost bool
 	// StopWith replaces SIGTERM.
 	StopWith syscall.Signal
 	// KillWith replaces SIGKILL for a process whose children would outlive that.
@@ -65,11 +67,11 @@ type Program struct {
 // Start runs the program, until the test binary dies at the latest.
 func (p Program) Start() (*Process, error) {
 	process := &Process{stopWith: cmp.Or(p.StopWith, syscall.SIGTERM), killWith: syscall.SIGKILL, ended: make(chan struct{})}
-	switch RunsIn() {
-	case Processes:
+	switch images := RunsIn(); {
+	case images == Processes, p.OnHost:
 		process.killWith = cmp.Or(p.KillWith, syscall.SIGKILL)
 		process.cmd = p.asProcess(process.killWith)
-	case Debian, Official:
+	case images == Debian, images == Official:
 		process.container = "ferry-test-" + strings.ToLower(rand.Text())
 		process.cmd = p.asContainer(process.container)
 	default:
