@@ -46,7 +46,11 @@ type Broker struct {
 	port         int
 	release      func()
 	epmd, server *testpeer.Process
-	client       *amqp.Connection
+	// cluster is nil for a single broker.
+	cluster *Cluster
+
+	mu     sync.Mutex // guards client
+	client *amqp.Connection
 }
 
 type sharedBroker struct {
@@ -126,13 +130,6 @@ func (b *Broker) Ctl(t testing.TB, args ...string) string {
 	return output
 }
 
-// AddUser makes a user with these rights on the default vhost, each a pattern.
-func (b *Broker) AddUser(t testing.TB, name, password, configure, write, read string) {
-	t.Helper()
-	b.Ctl(t, "add_user", name, password)
-	b.Ctl(t, "set_permissions", name, configure, write, read)
-}
-
 // EnableSTOMP starts the STOMP plugin, and gives its address.
 func (b *Broker) EnableSTOMP(t testing.TB) string {
 	t.Helper()
@@ -143,7 +140,17 @@ func (b *Broker) EnableSTOMP(t testing.TB) string {
 	return testnet.Address(b.port + stompPort)
 }
 
-func (b *Broker) create() (err error) {
+func (b *Broker) create() error {
+	if err := b.reserve(); err != nil {
+		return err
+	}
+	if err := b.prepare(); err != nil {
+		return err
+	}
+	return b.start()
+}
+
+func (b *Broker) reserve() (err error) {
 	if b.dir, err = os.MkdirTemp("", "ferry-rabbitmq-"); err != nil {
 		return err
 	}
@@ -153,6 +160,10 @@ func (b *Broker) create() (err error) {
 	}
 	b.port, b.release = port, release
 	b.Address, b.TLSAddress = testnet.Address(port+amqpPort), testnet.Address(port+tlsPort)
+	return nil
+}
+
+func (b *Broker) prepare() (err error) {
 	if b.Certs, err = testnet.WriteCerts(b.dir); err != nil {
 		return err
 	}
@@ -162,14 +173,11 @@ func (b *Broker) create() (err error) {
 	if b.epmd, err = b.launch("epmd"); err != nil {
 		return err
 	}
-	return b.start()
+	// A container can start late, and the server gives up without epmd.
+	return b.await(func() error { return listens(testnet.Address(b.port + epmdPort)) }, b.epmd)
 }
 
 func (b *Broker) start() (err error) {
-	// A container can start late, and the server gives up without epmd.
-	if err := b.await(func() error { return listens(testnet.Address(b.port + epmdPort)) }, b.epmd); err != nil {
-		return err
-	}
 	if b.server, err = b.launch("rabbitmq-server"); err != nil {
 		return err
 	}
@@ -190,13 +198,27 @@ func (b *Broker) await(ready func() error, p *testpeer.Process) error {
 }
 
 // connect waits for the TLS listener too, which opens last.
-func (b *Broker) connect() (err error) {
+func (b *Broker) connect() error {
 	if err := listens(b.TLSAddress); err != nil {
 		return err
 	}
-	// A long heartbeat, because a busy machine can starve either side.
-	b.client, err = amqp.DialConfig("amqp://"+b.Address, amqp.Config{Heartbeat: time.Minute})
+	_, err := b.connection()
 	return err
+}
+
+// connection gives the plain client's, or a new one if the broker has closed that.
+func (b *Broker) connection() (*amqp.Connection, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.client == nil || b.client.IsClosed() {
+		// A long heartbeat, because a busy machine can starve either side.
+		client, err := amqp.DialConfig("amqp://"+b.Address, amqp.Config{Heartbeat: time.Minute})
+		if err != nil {
+			return nil, err
+		}
+		b.client = client
+	}
+	return b.client, nil
 }
 
 func (b *Broker) stop() {

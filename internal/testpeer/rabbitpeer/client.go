@@ -29,7 +29,11 @@ func Name(prefix string) string { return prefix + "-" + strings.ToLower(rand.Tex
 // Do lends a channel of the plain client, and fails the test on an error.
 func (b *Broker) Do(t testing.TB, use func(*amqp.Channel) error) {
 	t.Helper()
-	ch, err := b.client.Channel()
+	conn, err := b.connection()
+	if err != nil {
+		t.Fatalf("RabbitMQ %s: %v", b.Version, err)
+	}
+	ch, err := conn.Channel()
 	if err != nil {
 		t.Fatalf("RabbitMQ %s: %v", b.Version, err)
 	}

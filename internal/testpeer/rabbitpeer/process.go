@@ -36,6 +36,8 @@ func (v Version) path(program string) string {
 		return program
 	case program == "epmd":
 		return filepath.Join(v.prefix(), "bin", program)
+	case program == "erl_call":
+		return filepath.Join(v.prefix(), "lib", "erlang", "bin", program)
 	case v == V3:
 		return filepath.Join(v.prefix(), "lib", "rabbitmq", "bin", program)
 	}
@@ -53,11 +55,13 @@ ssl_options.fail_if_no_peer_cert = false
 ssl_cert_login_from = common_name
 auth_mechanisms.1 = PLAIN
 auth_mechanisms.2 = EXTERNAL
-`, b.Address, b.TLSAddress, b.Certs.CA, b.Certs.Cert, b.Certs.Key)
+`, b.Address, b.TLSAddress, b.Certs.CA, b.Certs.Cert, b.Certs.Key) + b.cluster.config()
 	return errors.Join(
 		os.WriteFile(filepath.Join(b.dir, "rabbitmq.conf"), []byte(config), 0o600),
 		os.WriteFile(filepath.Join(b.dir, "plugins"), []byte("[rabbitmq_shovel,rabbitmq_auth_mechanism_ssl].\n"), 0o600))
 }
+
+func (b *Broker) node() string { return fmt.Sprintf("r%d@localhost", b.port) }
 
 // program runs on loopback and in the broker's folder, apart from any
 // RabbitMQ that the machine has of its own.
@@ -71,7 +75,7 @@ func (b *Broker) program(name string, args ...string) testpeer.Program {
 		"ERL_EPMD_PORT=" + port(epmdPort),
 		// Idle schedulers would otherwise spin, and starve the test.
 		"ERL_AFLAGS=+sbwt none +sbwtdcpu none +sbwtdio none -start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
-		"RABBITMQ_NODENAME=r" + port(amqpPort) + "@localhost",
+		"RABBITMQ_NODENAME=" + b.node(),
 		"RABBITMQ_DIST_PORT=" + port(nodePort),
 		"RABBITMQ_CTL_DIST_PORT_MIN=" + port(firstCtlPort),
 		"RABBITMQ_CTL_DIST_PORT_MAX=" + port(lastCtlPort),
@@ -87,7 +91,14 @@ func (b *Broker) program(name string, args ...string) testpeer.Program {
 	if testpeer.RunsIn() != testpeer.Official {
 		env = append(env, "PATH="+filepath.Join(b.Version.prefix(), "bin")+":/usr/bin:/bin")
 	}
-	return testpeer.Program{Image: "rabbitmq:" + string(b.Version), Path: b.Version.path(name), Args: args, Dir: b.dir, Env: env}
+	if b.cluster != nil {
+		// One scheduler each, or three nodes would crowd a small machine.
+		env = append(env, "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=+S 1:1")
+	}
+	return testpeer.Program{
+		Image: "rabbitmq:" + string(b.Version), Path: b.Version.path(name), Args: args, Dir: b.dir, Env: env,
+		OnHost: b.cluster != nil && testpeer.RunsIn() != testpeer.Official,
+	}
 }
 
 // launch adds the program's output to the broker's.
