@@ -6,74 +6,83 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"slices"
+	"strconv"
 	"testing"
 	"time"
 
-	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
+	"github.com/ferry/ferry/internal/testpeer"
 )
 
-// serverFault strikes a victim. recover returns once it serves again.
+// serverFault is one column of the table. recover returns once the victim serves again.
+// Rounds count from 0, so that a cluster's nodes can take turns.
 type serverFault struct {
 	name            string
-	strike, recover func(victim)
+	strike, recover func(round int)
 }
 
-var serverFaults = []serverFault{
-	{"pause", func(v victim) { v.process().Freeze() }, func(v victim) {
-		time.Sleep(4 * time.Second)
-		v.process().Thaw()
-	}},
-	{"restart", func(v victim) { v.process().Stop() }, startAgain},
-	{"kill", func(v victim) { v.process().Kill() }, startAgain},
+// processFaults are those that any server can suffer. start follows the end of process.
+func processFaults(process func(round int) *testpeer.Process, start func(round int)) []serverFault {
+	startAgain := func(round int) {
+		<-process(round).Ended()
+		start(round)
+	}
+	return []serverFault{
+		{"pause", func(round int) { process(round).Freeze() }, func(round int) {
+			time.Sleep(4 * time.Second)
+			process(round).Thaw()
+		}},
+		{"restart", func(round int) { process(round).Stop() }, startAgain},
+		{"kill", func(round int) { process(round).Kill() }, startAgain},
+	}
 }
 
-func startAgain(v victim) {
-	<-v.process().Ended()
-	v.start()
+// singleFaults is processFaults for one server.
+func singleFaults(process func() *testpeer.Process, start func()) []serverFault {
+	return processFaults(func(int) *testpeer.Process { return process() }, func(int) { start() })
 }
 
-// harm is what one fault has done to one route.
+// harm is what faults have done to one route. A doubt is answered with --skip, so that
+// its messages are dead letters. They then do not count as lost, and nothing may repeat.
 type harm struct {
 	tally
-	// doubts counts the times that the bridge asked, and was told to resend.
-	doubts int
+	// doubts counts the faults after which messages were in doubt, and inDoubt those messages.
+	doubts, inDoubt int
 }
 
-// excuse takes away what "ferry check" names as a limit.
-func (r *route) excuse(fault string, h harm) harm {
-	switch {
-	case r.onRabbitMQ && fault != "pause" && r.watched == r.source:
-		return harm{doubts: h.doubts} // catchUp has seen that what is missing is among the dead letters
-	case r.onRabbitMQ && fault != "pause" && h.doubts > 0:
-		h.doubts, h.repeated, h.outOfOrder = 0, 0, 0 // of the resend
-	case r.name == "quorum source":
-		h.outOfOrder = 0 // after two time-outs in a row
-	}
-	return h
+func (h *harm) add(more harm) {
+	h.lost, h.repeated, h.outOfOrder, h.foreign = h.lost+more.lost, h.repeated+more.repeated, h.outOfOrder+more.outOfOrder, h.foreign+more.foreign
+	h.doubts, h.inDoubt = h.doubts+more.doubts, h.inDoubt+more.inDoubt
 }
 
-// The table in docs/faults.md sums this test's log.
+// The table in docs/faults.md is this test's lines that begin with "cell".
 func TestServersArePausedRestartedAndKilled(t *testing.T) {
 	t.Parallel()
 	rounds, all := 1, maps.Clone(victims)
 	if os.Getenv("FERRY_TEST_FULL") == "all" {
-		rounds, all["rabbitmq-3.10"] = 10, rabbitVictim(rabbitpeer.V3) // whose quorum target is slow
+		rounds = 20
+		maps.Copy(all, soakVictims)
+	}
+	if n, err := strconv.Atoi(os.Getenv("FERRY_TEST_FAULTS")); err == nil {
+		rounds = n
 	}
 	for name, open := range all {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			v, random := open(t), seeded(t)
-			for _, fault := range serverFaults {
+			for _, fault := range v.faults {
+				cells := make([]harm, len(v.routes))
 				for round := range rounds {
-					for i, h := range v.suffer(t, fault, random) {
-						if h == (harm{}) {
-							continue
-						}
-						t.Logf("%s, %s, %s %d of %d: %+v", name, v.routes[i].name, fault.name, round+1, rounds, h)
-						if v.routes[i].excuse(fault.name, h) != (harm{}) {
-							t.Error("that is more than the stated limits allow")
+					for i, h := range v.suffer(t, fault, round, random) {
+						cells[i].add(h)
+						r := v.routes[i]
+						if h.tally != (tally{}) && !r.excused || h.doubts > 0 && !slices.Contains(r.mayDoubt, fault.name) {
+							t.Errorf("%s, %s %d of %d: %+v", r.name, fault.name, round+1, rounds, h)
 						}
 					}
+				}
+				for i, h := range cells {
+					t.Logf("cell: %s, %s, %s, %d faults: %+v", name, v.routes[i].name, fault.name, rounds, h)
 				}
 			}
 		})
@@ -87,7 +96,7 @@ const (
 )
 
 // suffer strikes while a backlog moves on every route, and waits until each has caught up.
-func (v victim) suffer(t *testing.T, fault serverFault, random *rand.Rand) (harms []harm) {
+func (v victim) suffer(t *testing.T, fault serverFault, round int, random *rand.Rand) (harms []harm) {
 	var ends []*trap
 	var received []int
 	for _, r := range v.routes {
@@ -116,37 +125,58 @@ func (v victim) suffer(t *testing.T, fault serverFault, random *rand.Rand) (harm
 			t.Logf("%s: the %s comes too late to tell anything", r.name, fault.name)
 		}
 	}
-	fault.strike(v)
+	fault.strike(round)
 	for i, r := range v.routes {
 		ends[i].release()
 		r.watched.proxy.Throttle(0)
 	}
-	fault.recover(v)
+	fault.recover(round)
 	for _, r := range v.routes {
 		harms = append(harms, r.catchUp(t))
 	}
 	return harms
 }
 
-// catchUp sends one more message, and waits until each of the round's has arrived or is a dead letter.
+// catchUp sends one more message, and waits until each of the round's has arrived or is in doubt.
 func (r *route) catchUp(t *testing.T) (h harm) {
 	last := r.target.wire.stopAt(t, r.source.next(1, small)[0], func() {})
 	last.release()
 	r.source.publish(1)
-	r.ferry.await(r.name+" to catch up", func(s status) bool {
-		if s.State == "in-doubt" {
-			h.doubts++
-			t.Logf("%s: %s", r.name, s.Detail)
-			r.ferry.command(0, "bridge", "resolve", theBridge, "--resend")
+	sent := r.source.published[len(r.source.published)-faultBurst-1:]
+	var arrived, inDoubt []string
+	defer func() {
+		if t.Failed() {
+			t.Logf("%s: %+v", r.name, h)
 		}
-		return last.hasSprung() && r.ferry.status().isSettled()
+	}()
+	r.ferry.await(r.name+" to catch up and lose nothing", func(s status) bool {
+		if s.State == "in-doubt" {
+			t.Logf("%s: %s", r.name, s.Detail)
+			r.ferry.command(0, "bridge", "resolve", theBridge, "--skip")
+		}
+		if !last.hasSprung() || !r.ferry.status().isSettled() {
+			return false
+		}
+		arrived, inDoubt = append(arrived, r.target.take()...), append(inDoubt, r.newlyInDoubt(t)...)
+		h = harm{tally: compare(sent, arrived), doubts: min(1, len(inDoubt)), inDoubt: len(inDoubt)}
+		h.lost = compare(sent, slices.Concat(arrived, inDoubt)).lost
+		return h.lost == 0
 	})
-	var arrived []string
-	r.ferry.await(r.name+" to lose nothing", func(s status) bool {
-		arrived = append(arrived, r.target.take()...)
-		h.tally = compare(r.source.published[len(r.source.published)-faultBurst-1:], arrived)
-		return r.setAside+h.lost <= s.DeadLettered
-	})
-	r.setAside += h.lost
 	return h
+}
+
+// newlyInDoubt gives the bodies of the dead letters that no earlier call gave.
+func (r *route) newlyInDoubt(t *testing.T) (bodies []string) {
+	for {
+		page := r.ferry.deadLettersAfter(r.lastLetter)
+		if len(page) == 0 {
+			return bodies
+		}
+		for _, letter := range page {
+			if letter.Reason != "in-doubt" {
+				t.Fatalf("%s: a dead letter is %s: %s", r.name, letter.Reason, letter.Detail)
+			}
+			bodies, r.lastLetter = append(bodies, letter.Message.Body), letter.ID
+		}
+	}
 }

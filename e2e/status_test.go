@@ -141,10 +141,15 @@ type deadLetter struct {
 // deadLetters gives the first page.
 func (f *ferry) deadLetters() []deadLetter {
 	f.t.Helper()
+	return f.deadLettersAfter("")
+}
+
+func (f *ferry) deadLettersAfter(id string) []deadLetter {
+	f.t.Helper()
 	var page struct {
 		Letters []deadLetter `json:"dead_letters"`
 	}
-	must(f.t, json.Unmarshal([]byte(f.mustGet("/v1/dead-letters")), &page))
+	must(f.t, json.Unmarshal([]byte(f.mustGet("/v1/dead-letters?after="+id)), &page))
 	return page.Letters
 }
 

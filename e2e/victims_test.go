@@ -7,7 +7,6 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/ferry/ferry/internal/testpeer"
 	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
 	"github.com/ferry/ferry/internal/testpeer/natspeer"
 	"github.com/ferry/ferry/internal/testpeer/pgpeer"
@@ -16,9 +15,7 @@ import (
 
 // victim is a server that one test has to itself.
 type victim struct {
-	process func() *testpeer.Process
-	// start follows the end of process.
-	start  func()
+	faults []serverFault
 	routes []*route
 }
 
@@ -29,10 +26,12 @@ type route struct {
 	// watched is the end whose link tells how far a round has come.
 	watched *end
 	ferry   *ferry
-	// onRabbitMQ is for a broker that can end between two queues' writes.
-	onRabbitMQ bool
-	// setAside counts the messages that are dead letters, and have not arrived.
-	setAside int
+	// mayDoubt names the faults after which no client could know what has arrived.
+	mayDoubt []string
+	// excused is set where repeats and disorder are a stated limit.
+	excused bool
+	// lastLetter is the id of the newest dead letter that has been counted.
+	lastLetter string
 }
 
 var victims = map[string]func(*testing.T) victim{
@@ -41,6 +40,11 @@ var victims = map[string]func(*testing.T) victim{
 	"nats-one-of-3": natsVictim(3),
 	"activemq":      activeMQVictim,
 	"postgresql":    postgresVictim,
+}
+
+// soakVictims are too slow for CI.
+var soakVictims = map[string]func(*testing.T) victim{
+	"rabbitmq-3.10": rabbitVictim(rabbitpeer.V3),
 }
 
 // impatient has a pause outlast a batch's time.
@@ -62,12 +66,12 @@ func outAndIn(t *testing.T, name string, open func() *end) []*route {
 func rabbitVictim(version rabbitpeer.Version) func(*testing.T) victim {
 	return func(t *testing.T) victim {
 		b := rabbitpeer.Own(t, version)
-		v := victim{process: b.Process, start: func() { b.Start(t) }}
+		v := victim{faults: singleFaults(b.Process, func() { b.Start(t) })}
 		for _, queueType := range []string{rabbitpeer.Classic, rabbitpeer.Quorum} {
 			v.routes = append(v.routes, outAndIn(t, queueType, func() *end { return rabbitQueueOn(t, b, queueType, nil) })...)
 		}
 		for _, r := range v.routes {
-			r.onRabbitMQ = true
+			r.mayDoubt, r.excused = []string{"restart", "kill"}, r.watched == r.source
 		}
 		return v
 	}
@@ -91,14 +95,14 @@ func natsVictim(replicas int) func(*testing.T) victim {
 				return e
 			}
 		}
-		return victim{process: peer.Process, start: func() { peer.Resume(t) }, routes: append(
+		return victim{faults: singleFaults(peer.Process, func() { peer.Resume(t) }), routes: append(
 			outAndIn(t, "limits", open(jetstream.LimitsPolicy)), outAndIn(t, "work-queue", open(jetstream.WorkQueuePolicy))...)}
 	}
 }
 
 func activeMQVictim(t *testing.T) victim {
 	b := activemqpeer.Own(t)
-	return victim{process: b.Process, start: func() { b.Crash(t) }, routes: outAndIn(t, "queue", func() *end { return activeMQQueueOn(t, b) })}
+	return victim{faults: singleFaults(b.Process, func() { b.Crash(t) }), routes: outAndIn(t, "queue", func() *end { return activeMQQueueOn(t, b) })}
 }
 
 func postgresVictim(t *testing.T) victim {
@@ -106,5 +110,5 @@ func postgresVictim(t *testing.T) victim {
 	r := &route{name: "store", source: workQueue.open(t), target: limits.open(t)}
 	r.watched = r.target
 	r.ferry = newCrew(t, database, "2s", "bridges:", bridge(theBridge, r.source, r.target, impatient)).start("a")[0].ferry
-	return victim{process: database.Process, start: func() { database.Start(t) }, routes: []*route{r}}
+	return victim{faults: singleFaults(database.Process, func() { database.Start(t) }), routes: []*route{r}}
 }
