@@ -16,7 +16,8 @@ type Login struct {
 	Token    Secret
 	// Credentials is the content of a NATS credentials file, or an nkey seed.
 	Credentials Secret
-	OAuth       OAuth
+	// OAuth is left out of JSON when unset, since a cluster's members compare digests of that across releases.
+	OAuth OAuth `json:",omitzero"`
 }
 
 // OAuth gets tokens by the client credentials grant. The zero value is none.

@@ -34,6 +34,7 @@ func parsePlace(e adapters.Endpoint) (place, error) {
 	refuse(queue != "" && topic != "", "the endpoint names both a queue and a topic; keep one")
 	refuse(!isSecure(e) && e.TLS != adapters.TLS{}, "tls is set, but ferry:// is not encrypted; write ferrys://")
 	refuse(e.Login.Credentials.IsSet(), "a Ferry login has no credentials file; give a token or token_file")
+	refuse(e.Login.OAuth.IsSet(), "a Ferry login has no oauth; give a token or token_file")
 	refuse(e.Login.Token.IsSet() && e.Login.Password.IsSet(), "there is both a token and a password; keep the token")
 	return p, errors.Join(faults...)
 }

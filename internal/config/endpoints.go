@@ -120,8 +120,8 @@ func (l *loader) readConnection(n *node, e *endpoint) {
 	providerKeys.read(l, n, e)
 	l.outrightOrFile(n, "password")
 	l.outrightOrFile(n, "token")
-	for _, entry := range n.children {
-		if strings.HasSuffix(entry.name, "_file") {
+	for _, entry := range append(slices.Clip(n.children), n.at("oauth", "client_secret_file")) {
+		if entry != nil && strings.HasSuffix(entry.name, "_file") {
 			e.secretFiles += strconv.Quote(beside(entry.file, entry.text))
 		}
 	}
@@ -166,6 +166,21 @@ func (l *loader) readTLS(n *node, e *endpoint) {
 	}
 }
 
+// readOAuth replaces a provider's whole, so that its secret goes to no other token_url.
+func (l *loader) readOAuth(n *node, e *endpoint) {
+	if n.supplied {
+		l.report(n, "only the config file can name a token_url and its secret; put this connection under providers there, and name the provider here")
+		return
+	}
+	e.Login.OAuth = adapters.OAuth{}
+	oauthKeys.read(l, n, &e.Login.OAuth)
+	for _, name := range []string{"token_url", "client_id", "client_secret_file"} {
+		if n.child(name) == nil && !n.anyFailed() {
+			l.report(n, "has no %s; give token_url, client_id and client_secret_file", name)
+		}
+	}
+}
+
 // readParameter takes any name, since only the adapter knows its parameters.
 // But a mistyped password must not become one, for parameters are shown.
 func (l *loader) readParameter(parent, n *node, e *endpoint) {
@@ -175,7 +190,8 @@ func (l *loader) readParameter(parent, n *node, e *endpoint) {
 	}
 	name := strings.ToLower(n.name)
 	for _, known := range append(providerKeys.names(), "provider") {
-		if levenshtein.ComputeDistance(name, known) <= 1+len(known)/8 {
+		// RabbitMQ's parameter auth is one letter from oauth.
+		if name != "auth" && levenshtein.ComputeDistance(name, known) <= 1+len(known)/8 {
 			l.reportAt(n, parent.path, "unknown key %q; did you mean %q?", n.name, known)
 			return
 		}

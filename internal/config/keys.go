@@ -101,7 +101,15 @@ var providerKeys = section(
 	field("token", secretText, func(e *endpoint) *adapters.Secret { return &e.Login.Token }),
 	field("token_file", secretFile, func(e *endpoint) *adapters.Secret { return &e.Login.Token }),
 	field("credentials_file", secretFile, func(e *endpoint) *adapters.Secret { return &e.Login.Credentials }),
+	key[endpoint]{"oauth", reader[endpoint]{oauthKeys.form, (*loader).readOAuth}},
 	key[endpoint]{"tls", reader[endpoint]{tlsKeys.form, (*loader).readTLS}},
+)
+
+var oauthKeys = section(
+	field("token_url", text, func(o *adapters.OAuth) *string { return &o.TokenURL }),
+	field("client_id", text, func(o *adapters.OAuth) *string { return &o.ClientID }),
+	field("client_secret_file", secretFile, func(o *adapters.OAuth) *adapters.Secret { return &o.ClientSecret }),
+	field("scopes", words, func(o *adapters.OAuth) *string { return &o.Scopes }),
 )
 
 var tlsKeys = section(

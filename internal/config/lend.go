@@ -45,7 +45,7 @@ func (c Config) Lend(e adapters.Endpoint) adapters.Endpoint {
 func LacksLogin(e adapters.Endpoint) bool { return len(e.Hosts) > 0 && !hasSecret(e) }
 
 func hasSecret(e adapters.Endpoint) bool {
-	return e.Login.Password.IsSet() || e.Login.Token.IsSet() || e.Login.Credentials.IsSet()
+	return e.Login.Password.IsSet() || e.Login.Token.IsSet() || e.Login.Credentials.IsSet() || e.Login.OAuth.IsSet()
 }
 
 func (c Config) connections() (all []adapters.Endpoint) {

@@ -21,7 +21,7 @@ type standIn struct{ adapters.Adapter }
 
 func (standIn) check(e adapters.Endpoint) error {
 	_, err := e.Flag("create")
-	return errors.Join(e.Allow("queue", "create", "tls"), err)
+	return errors.Join(e.Allow("queue", "create", "tls", "auth"), err)
 }
 
 func (s standIn) DescribeSource(link adapters.Link) (adapters.SourceCaps, error) {

@@ -136,7 +136,7 @@ func (s *Scope) Fingerprint(b bridge.Config) string {
 	hash := sha256.New()
 	_ = json.NewEncoder(hash).Encode(b) // all that is left encodes
 	for _, login := range []adapters.Login{b.Source.Login, b.Target.Login} {
-		for _, secret := range []adapters.Secret{login.Password, login.Token, login.Credentials} {
+		for _, secret := range []adapters.Secret{login.Password, login.Token, login.Credentials, login.OAuth.ClientSecret} {
 			text, _ := secret.Reveal() // the bridge reports a file that has gone
 			fmt.Fprintf(hash, "%q", text)
 		}

@@ -167,6 +167,13 @@ func optional[V any](value reader[V]) reader[*V] {
 	}}
 }
 
+// words reads a list as one text, with spaces between its items.
+var words = reader[string]{listOf(text).form, func(l *loader, n *node, into *string) {
+	var items []string
+	listOf(text).read(l, n, &items)
+	*into = strings.Join(items, " ")
+}}
+
 // listOf takes a single value for a list of one.
 func listOf[V any](item reader[V]) reader[[]V] {
 	return reader[[]V]{form{about: "a list"}, func(l *loader, n *node, into *[]V) {

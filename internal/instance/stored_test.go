@@ -58,6 +58,7 @@ func TestADefinitionReachesNothingOfTheServers(t *testing.T) {
 		to(`{"provider":"far","token_file":"/absent"}`):     "can name files",
 		to(`{"provider":"far","credentials_file":"pw"}`):    "can name files",
 		to(`{"provider":"far","tls":{"ca":"pw"}}`):          "can name files",
+		to(`{"provider":"far","oauth":{"token_url":"x"}}`):  "can name a token_url",
 		to(`{"provider":"far","url":"nats://localhost"}`):   "both provider and url",
 		to(`{"provider":"far","subject":"s","tls":false}`):  "can only be turned on",
 		to(`{"provider":"far","subject":"s","tls":{}}`):     "can only be turned on",

@@ -104,8 +104,8 @@ func metrics(t *testing.T) []string {
 // jsonNames are those of answers, of link heads and of stored records, the adapters' states among them.
 func jsonNames(t *testing.T) (names []string) {
 	tree := os.DirFS("../..")
-	must(t, fs.WalkDir(tree, ".", func(path string, _ fs.DirEntry, err error) error {
-		if path == ".git" {
+	must(t, fs.WalkDir(tree, ".", func(path string, entry fs.DirEntry, err error) error {
+		if path == ".git" && entry.IsDir() {
 			return fs.SkipDir
 		}
 		if err == nil && strings.HasSuffix(path, ".go") && !strings.Contains(path, "test") && !strings.HasPrefix(path, "examples") {
