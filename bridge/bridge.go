@@ -26,6 +26,10 @@ type Bridge struct {
 	rate     *rateLimiter
 	// own is set if the source is in the same store.
 	own imported.Source
+	// subscriber is set if the source misses what is sent before it has subscribed.
+	subscriber *subscriber
+	// queue is the place of a destructive source, once it is known. The engine's mu guards it.
+	queue string
 	// targetSeen keeps a bridge without a buffer from taking anything for a target
 	// that may be mistyped.
 	targetSeen atomic.Bool
@@ -51,11 +55,11 @@ type Bridge struct {
 	sourceCaps     adapters.SourceCaps
 	targetCaps     adapters.TargetCaps
 	agreement      qos.Agreement
-	// maySubscribe keeps the source alone until the target has been tried, and
-	// while another instance has the target.
-	maySubscribe bool
-	hold         *hold
-	backlog      int64
+	// mayTake keeps the source alone until the target has been tried, and while
+	// another instance has the target. Only a first subscription does not wait for it.
+	mayTake bool
+	hold    *hold
+	backlog int64
 	// counted is set once the source's present session has given the backlog.
 	counted bool
 	stopped bool
@@ -73,11 +77,14 @@ func newBridge(e *Engine, config Config) (*Bridge, error) {
 	}
 	b := &Bridge{
 		engine: e, config: config, log: e.options.Logger.With("bridge", config.Name), rate: newRateLimiter(config.RateLimit),
-		source: side{name: forSource}, target: side{name: forTarget},
+		source: side{name: forSource, endpoint: config.Source}, target: side{name: forTarget, endpoint: config.Target},
 		logDead: rate.Sometimes{Interval: time.Minute}, logExpired: rate.Sometimes{Interval: time.Minute},
 		done: make(chan struct{}), changed: make(chan struct{}),
 	}
 	b.own, _ = e.options.Adapters[config.Source.Scheme].(imported.Source)
+	if b.subscriber = e.newSubscriber(config); b.subscriber != nil {
+		e.hasSubscribed(b.subscriber)
+	}
 	var selectorErr, sourceErr, targetErr error
 	b.selector, selectorErr = selector.Parse(config.Selector)
 	b.sourceCaps, sourceErr = config.describeSource(e.options.Adapters)
@@ -126,10 +133,13 @@ func (b *Bridge) agree(learn func()) (agreement qos.Agreement, err error) {
 		agreement = b.agreement
 	})
 	if err != nil {
-		return agreement, adapters.UnfitError{Err: err}
+		return agreement, adapters.UnfitError{Err: mismatchError{err}}
 	}
 	return agreement, nil
 }
+
+// mismatchError says that the two ends together cannot do what the config asks.
+type mismatchError struct{ error }
 
 func (b *Bridge) link(endpoint adapters.Endpoint, j *journal.Journal) adapters.Link {
 	link := b.config.link(endpoint, b.engine.db.Name())

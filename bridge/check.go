@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/ferry/ferry/adapters"
@@ -49,12 +48,20 @@ func probe[End interface{ Close() error }, Caps adapters.SourceCaps | adapters.T
 		return err
 	})
 	if err != nil {
-		err = fmt.Errorf("%s: %w", side, err)
+		err = endError{side, link.Endpoint, err}
 	}
 	return caps, err
 }
 
 func (c Config) negotiate(source adapters.SourceCaps, target adapters.TargetCaps) (qos.Agreement, error) {
+	// A name alone does not say which broker falls short, nor tell two of one name apart.
+	alike := source.Name == target.Name
+	if alike || source.Best > c.QoS {
+		source.Name += whereabouts(c.Source, source.Name)
+	}
+	if alike || target.Best > c.QoS {
+		target.Name += whereabouts(c.Target, target.Name)
+	}
 	agreement, err := qos.Negotiate(c.QoS, c.AllowDegradation, source.Caps, target.Caps)
 	return agreement, errors.Join(err, c.checkUnmatched(source), checkCircle(source, target))
 }
@@ -80,19 +87,15 @@ func (c Config) describeTarget(byScheme map[string]adapters.Adapter) (adapters.T
 
 func (c Config) link(endpoint adapters.Endpoint, instance string) adapters.Link {
 	name := "ferry." + instance + "." + c.Name
-	link := adapters.Link{
+	return adapters.Link{
 		Endpoint:     endpoint,
 		Name:         name,
 		Subscription: cmp.Or(c.Subscription, name),
 		Durable:      c.Durable,
+		Selector:     c.SourceSelector(),
 		Timeout:      c.TransactionTimeout,
 		Warn:         func(string) {},
 	}
-	// With unmatched set, the bridge takes all and selects by itself.
-	if c.hasSelector() && c.Unmatched == "" {
-		link.Selector = c.Selector
-	}
-	return link
 }
 
 func (c Config) hasSelector() bool { return strings.TrimSpace(c.Selector) != "" }

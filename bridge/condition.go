@@ -35,8 +35,8 @@ func (b *Bridge) condition() condition {
 		return condition{state: state, waitingFor: waitingFor, detail: err.Error(), isError: true}
 	}
 	broker := func(state State, s *side) condition {
-		c := trouble(state, s.name, s.trouble)
-		c.detail, c.nextRetry = s.name+": "+c.detail, s.nextRetry
+		c := trouble(state, s.name, endError{s.name, s.endpoint, s.trouble})
+		c.nextRetry = s.nextRetry
 		return c
 	}
 	switch {
@@ -54,8 +54,11 @@ func (b *Bridge) condition() condition {
 		return trouble(InDoubt, forOperator, b.hold)
 	}
 	for _, s := range []*side{&b.target, &b.source} {
-		if errors.As(s.trouble, new(adapters.UnfitError)) {
+		if errors.As(s.trouble, new(mismatchError)) {
 			return trouble(Failed, forOperator, s.trouble)
+		}
+		if errors.As(s.trouble, new(adapters.UnfitError)) {
+			return trouble(Failed, forOperator, endError{s.name, s.endpoint, s.trouble})
 		}
 		if errors.Is(s.trouble, adapters.ErrLocked) {
 			return broker(Standby, s)

@@ -34,6 +34,8 @@ type Config struct {
 	TransactionTimeout time.Duration
 	Reconnect          Reconnect
 	InDoubt            Decision
+	// OnExpiry is left out of JSON when unset, since a cluster's members compare digests of that across releases.
+	OnExpiry Expiry `json:",omitzero"`
 	// BufferBytes lets the journal grow this large while the target is away.
 	BufferBytes int64
 	RateLimit   RateLimit
@@ -97,6 +99,16 @@ type Unmatched string
 const (
 	Drop       Unmatched = "drop"
 	DeadLetter Unmatched = "dead-letter"
+)
+
+// Expiry is what becomes of a message that expires in the journal. Empty is what its queue
+// or topic says if that is in the same store, and else a dead letter.
+type Expiry string
+
+// The fates of an expired message.
+const (
+	KeepExpired    Expiry = "dead-letter"
+	DiscardExpired Expiry = "discard"
 )
 
 // Decision is what to do with messages that may or may not have arrived.

@@ -79,7 +79,7 @@ func (b *Bridge) holdFor(h *hold) {
 		b.source.stopSession()
 		b.target.stopSession()
 	} else {
-		b.maySubscribe = true
+		b.mayTake = true
 	}
 }
 

@@ -47,14 +47,18 @@ type Engine struct {
 	options Options
 	workers *semaphore.Weighted
 	running atomic.Int64
+	// subscribersChanged counts the changes that may have added a subscriber.
+	subscribersChanged atomic.Int64
 
 	mu      sync.Mutex // guards the fields below
 	bridges map[string]*Bridge
 	// idle are the store's journals that no bridge has claimed.
 	idle map[string]bool
-	// takers has, by URL, the latest bridge that takes from each queue.
-	takers  map[string]string
-	stopped bool
+	// takers has the bridges that take from each queue. See claimQueue.
+	takers map[string][]*Bridge
+	// expected has, by name, the subscribers among the bridges that Expect has named.
+	expected map[string]*subscriber
+	stopped  bool
 }
 
 // NewEngine makes an engine with no bridges. A store has one engine at a time.
@@ -62,7 +66,7 @@ func NewEngine(s *storage.Store, options Options) (*Engine, error) {
 	options.Memory = cmp.Or(options.Memory, 256<<20)
 	options.Logger = cmp.Or(options.Logger, slog.Default())
 	e := &Engine{
-		db: (*store.DB)(s), options: options, bridges: map[string]*Bridge{}, idle: map[string]bool{}, takers: map[string]string{},
+		db: (*store.DB)(s), options: options, bridges: map[string]*Bridge{}, idle: map[string]bool{}, takers: map[string][]*Bridge{},
 		workers: semaphore.NewWeighted(int64(cmp.Or(options.Workers, math.MaxInt))),
 	}
 	if err := e.survey(func(string) bool { return true }); err != nil {
@@ -87,7 +91,8 @@ func (e *Engine) survey(mine func(name string) bool) error {
 }
 
 // Add defines a bridge and, if it is Started, runs it until Stop. Trouble with
-// its brokers shows in its Status.
+// its brokers shows in its Status. Add the bridges from a topic before those to it,
+// or name them to Expect.
 func (e *Engine) Add(config Config) (*Bridge, error) {
 	b, err := newBridge(e, config)
 	if err != nil {
@@ -102,14 +107,11 @@ func (e *Engine) Add(config Config) (*Bridge, error) {
 		return nil, fmt.Errorf("there is already a bridge called %s", config.Name)
 	}
 	e.bridges[config.Name] = b
-	if source := config.Source.String(); config.Started && b.sourceCaps.Destructive && !b.sourceCaps.Selects {
-		if other := e.takers[source]; other != "" {
-			b.log.Warn("bridge " + other + " takes from the same queue; each gets only some of its messages, and order and exactly-once do not hold")
-		}
-		e.takers[source] = config.Name
-	}
 	delete(e.idle, config.Name)
 	b.start()
+	if b.subscriber != nil {
+		e.subscribersChanged.Add(1)
+	}
 	return b, nil
 }
 

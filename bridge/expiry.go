@@ -19,11 +19,14 @@ func (b *Bridge) expire(j *journal.Journal, e *journal.Entry, now time.Time) (ve
 		return verdict, false
 	}
 	verdict = journal.Verdict{Entry: e, Fate: journal.Expired}
-	if b.own == nil {
+	fate := imported.DeadLetter
+	switch {
+	case b.config.OnExpiry == DiscardExpired:
+		fate = imported.Discard
 		b.logExpired.Do(func() { b.log.Warn("messages have expired before the target took them, and are discarded") })
-		return verdict, true
+	case b.config.OnExpiry == "" && b.own != nil:
+		fate = b.own.Expire(b.config.Source, j.ID()+" "+e.Mark.String(), m)
 	}
-	fate := b.own.Expire(b.config.Source, j.ID()+" "+e.Mark.String(), m)
 	if fate == imported.DeadLetter {
 		verdict.Reason, verdict.Detail = deadletter.Expired, "it expired at "+m.Expires.UTC().Format(time.RFC3339)+", before the target took it"
 	}

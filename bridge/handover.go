@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/internal/deadletter"
@@ -18,6 +19,11 @@ type handOver struct {
 	target  adapters.Target
 	level   qos.Level
 	stop    stop
+	// topic is the target's, if it has one. subscribersSeen is the engine's count
+	// of changes when no subscriber was left to wait for.
+	topic           string
+	subscribersSeen int64
+	opened          time.Time
 	// cursor is the last number that this session has read.
 	cursor uint64
 	// unknown is set once a result was. Only settle uses it.
@@ -40,7 +46,7 @@ func (b *Bridge) openHandOver(ctx context.Context, j *journal.Journal) (session,
 	}
 	learn := func() {
 		b.targetCaps = h.target.Caps()
-		h.stop = stop{place: b.targetCaps.Place}
+		h.stop, h.topic, h.opened = stop{place: b.targetCaps.Place}, b.targetCaps.Topic, time.Now()
 	}
 	agreement, err := b.agree(learn)
 	if err == nil {
@@ -68,6 +74,8 @@ func (h *handOver) next(ctx, running context.Context, size int) (*flight, error)
 		return nil, err
 	case len(entries) == 0:
 		return nil, h.b.config.timed(ctx, h.target.Check)
+	case !h.awaitSubscribers(running):
+		return nil, nil
 	}
 	// Settle syncs the unwanted before a proof can pass them, or a recovery would
 	// take them for forwarded.

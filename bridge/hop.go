@@ -13,13 +13,16 @@ import (
 
 // side is how one hop stands with its broker. Bridge.mu guards it.
 type side struct {
-	name string
+	name     string
+	endpoint adapters.Endpoint
 	// roundTrip repeats that of the end's caps, for use without the lock.
 	roundTrip atomic.Int64
 	up        bool
 	// trouble stays through the retries, until the hop works again.
 	trouble   error
 	nextRetry time.Time
+	// tried is when the latest connect began, of those that have ended.
+	tried time.Time
 	// interrupt ends the present session gently.
 	interrupt context.CancelFunc
 	// skipDelay ends the wait for the next try.
@@ -88,7 +91,9 @@ func (b *Bridge) runHop(alive, running context.Context, j *journal.Journal, s *s
 // runSession says whether the link worked: it moved messages, or stayed up for as
 // long as a retry would wait.
 func (b *Bridge) runSession(alive, running context.Context, j *journal.Journal, s *side, open opener, p *pump) (worked bool, err error) {
+	began := time.Now()
 	session, err := open(running, j)
+	b.update(func() { s.tried = began })
 	if err != nil {
 		return false, err
 	}
@@ -97,7 +102,7 @@ func (b *Bridge) runSession(alive, running context.Context, j *journal.Journal, 
 	b.update(func() {
 		s.up, s.metTwin, s.takeOver = true, false, false
 		if s == &b.target {
-			b.maySubscribe = true
+			b.mayTake = true
 			b.targetSeen.Store(true)
 		}
 		// A full target connects well, so it is in trouble until it takes something.
@@ -131,11 +136,12 @@ func (b *Bridge) waitToRetry(ctx context.Context, j *journal.Journal, s *side, e
 		case s == &b.source:
 		case locked || errors.As(err, new(adapters.UnfitError)):
 			// What this instance took, it could not hand over.
-			b.maySubscribe = false
-			b.source.stopSession()
+			b.mayTake = false
+			if !b.mustSubscribe() {
+				b.source.stopSession()
+			}
 		default:
-			// A topic keeps messages only from the first subscription on.
-			b.maySubscribe = true
+			b.mayTake = true
 		}
 	})
 	if s == &b.target && b.own != nil {
@@ -150,7 +156,7 @@ func (b *Bridge) mayRun(s *side) bool {
 	if s == &b.target {
 		return b.hold == nil
 	}
-	return b.maySubscribe && (b.hold == nil || !b.hold.stranger)
+	return (b.mayTake || b.mustSubscribe()) && (b.hold == nil || !b.hold.stranger)
 }
 
 func (s *side) stopSession() {

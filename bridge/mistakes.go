@@ -72,6 +72,7 @@ func (c Config) Mistakes(byScheme map[string]adapters.Adapter) []Mistake {
 	require(c.imported != nil || !strings.HasPrefix(c.Name, imported.Prefix), "name", `names that begin "`+imported.Prefix+`" are for imported destinations; choose another`)
 	require(c.QoS >= qos.ExactlyOnce && c.QoS <= qos.AtMostOnce, "qos", "must be exactly-once, duplicate-okay or at-most-once")
 	require(slices.Contains([]Unmatched{"", Drop, DeadLetter}, c.Unmatched), "unmatched", "must be drop or dead-letter")
+	require(slices.Contains([]Expiry{"", KeepExpired, DiscardExpired}, c.OnExpiry), "on_expiry", "must be dead-letter or discard")
 	require(slices.Contains([]Decision{Hold, Resend, Skip}, c.InDoubt), "in_doubt", "must be hold, resend or skip")
 	require(len(c.Subscription) <= maxSubscription, "subscription", fmt.Sprintf("must be at most %d bytes long", maxSubscription))
 	require(c.Batch.Size >= 1 && c.Batch.Size <= maxBatchSize, "batch.size", fmt.Sprintf("must be from 1 to %d", maxBatchSize))

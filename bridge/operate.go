@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"slices"
 	"time"
 
 	"github.com/ferry/ferry/adapters"
@@ -28,7 +28,11 @@ func (e *Engine) Remove(ctx context.Context, name string) {
 		delete(e.bridges, name)
 		e.idle[name] = true
 		b.carry(store.Usage{})
-		maps.DeleteFunc(e.takers, func(_, taker string) bool { return taker == name })
+		for _, key := range []string{b.config.Source.String(), b.queue} {
+			if e.takers[key] = slices.DeleteFunc(e.takers[key], func(taker *Bridge) bool { return taker == b }); len(e.takers[key]) == 0 {
+				delete(e.takers, key)
+			}
+		}
 	}
 }
 
@@ -63,7 +67,7 @@ func (e *Engine) Forget(ctx context.Context, config Config) error {
 			err = config.timed(ctx, func(ctx context.Context) error { return adapter.Forget(ctx, config.link(endpoint, e.db.Name())) })
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", side, err)
+			return endError{side, endpoint, err}
 		}
 		return nil
 	}

@@ -28,7 +28,7 @@ func TestAFullTargetLeavesTheBacklogAtTheSourceAndNothingUnacknowledged(t *testi
 		w.publish(numbered(0, 500)...)
 		p := w.start()
 		time.Sleep(time.Hour)
-		s := p.wantState(bridge.Blocked, "target", "target: ")
+		s := p.wantState(bridge.Blocked, "target", "target at b: ")
 		if s.Pending > 70 || s.SourceBacklog != 500-s.Received || s.NextRetry == nil || time.Since(s.Since) < 59*time.Minute {
 			t.Errorf("%+v", s)
 		}

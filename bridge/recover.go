@@ -44,6 +44,7 @@ func (t *take) recover(ctx context.Context) error {
 				"which reads a log from its start and does not get what waits for %[1]s", former))
 		}
 	}
+	end.Subscription = t.b.config.Subscription
 	return t.journal.ResumeSource(end, t.caps.Atomic && firm < len(proof.Outcomes) && proof.Outcomes[firm] == adapters.TryLater)
 }
 

@@ -20,7 +20,7 @@ func (t *take) room(size int) (adapters.Limit, error) {
 	}
 	limit := t.b.batchLimit(size)
 	switch few := t.b.batches(journalBatches - 1); {
-	case t.b.reviving.Load() > 0, config.moving():
+	case t.b.reviving.Load() > 0, config.moving(), !t.b.targetTried():
 		return adapters.Limit{}, nil
 	case t.b.own != nil && config.BufferBytes == 0 && !t.b.targetWorks(): // the backlog is better off where it is
 		return adapters.Limit{}, nil
@@ -44,6 +44,12 @@ func (t *take) room(size int) (adapters.Limit, error) {
 	limit.Messages = int(min(int64(limit.Messages), room.Messages))
 	limit.Bytes = int(min(int64(limit.Bytes), room.Bytes))
 	return limit, nil
+}
+
+func (b *Bridge) targetTried() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.mayTake
 }
 
 func (b *Bridge) targetWorks() bool {

@@ -9,6 +9,7 @@ import (
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/internal/deadletter"
 	"github.com/ferry/ferry/qos"
 )
 
@@ -30,7 +31,7 @@ func TestUnmatchedMessagesAreDroppedOrSetAside(t *testing.T) {
 			settle()
 			w.wantArrived([]string{"wanted"})
 			p.wantBooks(want)
-			if dead := p.deadLetters(); len(dead) != int(want.DeadLettered) {
+			if dead := p.deadLetters(); len(dead) != int(want.DeadLettered)+1 || dead[len(dead)-1] != "expired stale" {
 				t.Errorf("dead letters: %v", dead)
 			}
 		})
@@ -207,5 +208,36 @@ func TestAFailedBridgeGoesOnOnceItsSourceIsRepaired(t *testing.T) {
 		w.publish("a")
 		settle()
 		w.wantArrived([]string{"a"})
+	})
+}
+
+func TestExpiredMessagesAreDiscardedOnlyOnRequest(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.config.OnExpiry = bridge.DiscardExpired
+		w.source.publish(message.Message{Expires: time.Now()})
+		p := w.start()
+		settle()
+		p.wantBooks(bridge.Books{Received: 1, Expired: 1})
+		p.wantDead()
+	})
+}
+
+func TestAMessageThatItsSourceSetsAsideHoldsNothingUp(t *testing.T) {
+	atEachLevel(t, func(t *testing.T, w *world) {
+		w.config.Selector, w.config.Unmatched = "JMSType = 'order'", bridge.Drop
+		odd, twice := message.Message{Body: []byte("odd")}, message.Message{Type: "order", Body: []byte("twice")}
+		adapters.SetAside(&odd, adapters.Unreadable, "its headers nest too deep")
+		adapters.SetAside(&twice, adapters.MayRepeat, "it came again")
+		w.source.publish(odd, twice, message.Message{Type: "order", Body: []byte("next")})
+		p := w.start()
+		settle()
+		w.wantArrived([]string{"next"})
+		p.wantDead("unreadable odd", "in-doubt twice")
+		_ = deadletter.Scan(p.db, "", func(l deadletter.Letter) bool {
+			if len(l.Message.Native) > 0 {
+				t.Errorf("a replay would be set aside again: %v", l.Message.Native)
+			}
+			return true
+		})
 	})
 }

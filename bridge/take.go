@@ -60,6 +60,9 @@ func (b *Bridge) openTake(ctx context.Context, j *journal.Journal) (session, err
 	}
 	agreement, err := b.agree(learn)
 	if err == nil {
+		err = b.claimQueue(t.caps)
+	}
+	if err == nil {
 		if b.config.imported != nil {
 			agreement.Take.Level = qos.ExactlyOnce
 		}
@@ -69,6 +72,9 @@ func (b *Bridge) openTake(ctx context.Context, j *journal.Journal) (session, err
 	if err == nil {
 		_, err = b.agree(learn) // the place is known by now
 	}
+	if err == nil {
+		err = b.claimQueue(t.caps)
+	}
 	if errors.As(err, new(adapters.UnfitError)) {
 		// Or the other hop would fail by these caps too, and never let this one ask again.
 		b.update(func() { b.sourceCaps, _ = b.config.describeSource(b.engine.options.Adapters) })
@@ -76,6 +82,9 @@ func (b *Bridge) openTake(ctx context.Context, j *journal.Journal) (session, err
 	if err != nil {
 		t.close()
 		return nil, err
+	}
+	if b.mustSubscribe() {
+		b.subscriber.subscribed.Store(true)
 	}
 	return t, nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +17,9 @@ type Options struct {
 	// Destinations are declared. One that holds messages and is not listed here is
 	// orphaned: it can be drained, and takes no more.
 	Destinations map[Destination]Settings
+	// Subscriptions are made where a declared topic lacks them, so that they miss
+	// nothing that it is sent. One that leaves this list stays.
+	Subscriptions []Subscription
 	// AutoCreate has a client's first use make a destination, which then lasts.
 	AutoCreate bool
 	// QueueDefaults and TopicDefaults are for destinations that are not listed.
@@ -26,9 +30,14 @@ type Options struct {
 	Logger *slog.Logger
 }
 
+// Subscription is a durable one.
+type Subscription struct {
+	Topic, Name, Selector string
+}
+
 // checked gives a copy that shares nothing with o.
 func (o Options) checked() (Options, error) {
-	o.Destinations = maps.Clone(o.Destinations)
+	o.Destinations, o.Subscriptions = maps.Clone(o.Destinations), slices.Clone(o.Subscriptions)
 	o.QueueDefaults = new(*cmp.Or(o.QueueDefaults, new(Defaults())))
 	o.TopicDefaults = new(*cmp.Or(o.TopicDefaults, new(Defaults())))
 	var faults []error
@@ -75,6 +84,13 @@ func (b *Broker) applyOptions() {
 		b.furnish(d)
 		for _, q := range d.queues {
 			q.watchThresholds(time.Now())
+		}
+	}
+	for _, s := range b.options.Subscriptions {
+		filter, err := parseSelector(strings.TrimSpace(s.Selector))
+		// A bad name or selector is its consumer's to hear of. The definition is stored with the first message.
+		if d := b.destinations[Topic(s.Topic)]; declared[Topic(s.Topic)] && d.queues[s.Name] == nil && err == nil && checkName("subscription", s.Name) == nil {
+			b.newQueue(d, "", definition{Destination: d.Destination, Subscription: s.Name, Selector: strings.TrimSpace(s.Selector)}, counts{}).filter = filter
 		}
 	}
 }

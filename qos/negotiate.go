@@ -45,7 +45,7 @@ type Agreement struct {
 func Negotiate(asked Level, allowDegradation bool, source, target Caps) (Agreement, error) {
 	a := Agreement{Level: max(asked, source.Best, target.Best), Limits: []string{}}
 	var obstacles []string
-	hop := func(end Caps, means map[Level]string) Hop {
+	hop := func(role string, end Caps, means map[Level]string) Hop {
 		// An end that can be exact stays so: it adds no faults to the other's.
 		h := Hop{Level: a.Level, End: end.Name, Means: means[a.Level]}
 		if asked == ExactlyOnce && end.Best == ExactlyOnce {
@@ -53,20 +53,20 @@ func Negotiate(asked Level, allowDegradation bool, source, target Caps) (Agreeme
 			a.addLimits(end.OnceLimits)
 		}
 		if end.Best > asked {
-			obstacles = append(obstacles, fmt.Sprintf("%s is %s at best: %s", end.Name, end.Best, end.Obstacle))
+			obstacles = append(obstacles, fmt.Sprintf("the %s, %s, is %s at best: %s", role, end.Name, end.Best, end.Obstacle))
 		}
 		a.addLimits(end.Limits)
 		return h
 	}
-	a.Take = hop(source, takeMeans)
-	a.HandOver = hop(target, handOverMeans)
+	a.Take = hop("source", source, takeMeans)
+	a.HandOver = hop("target", target, handOverMeans)
 	if a.HandOver.Level != ExactlyOnce {
 		a.addLimits([]string{lateLimit})
 	}
 	a.addLimits(obstacles)
 	if a.Level != asked && !allowDegradation {
-		return a, fmt.Errorf("cannot be %s. %s. To run anyway, set qos to %s or turn on allow_degradation",
-			asked, strings.Join(obstacles, ". "), a.Level)
+		return a, fmt.Errorf("cannot be %s: %s. To run anyway, set qos to %s or turn on allow_degradation",
+			asked, strings.Join(obstacles, ". And "), a.Level)
 	}
 	return a, nil
 }

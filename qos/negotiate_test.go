@@ -49,7 +49,7 @@ func TestAnExactEndStaysExactBesideAWeakerOne(t *testing.T) {
 		Level:    qos.AtMostOnce,
 		Take:     qos.Hop{Level: qos.AtMostOnce, End: "source", Means: "acknowledged before it is sent"},
 		HandOver: qos.Hop{Level: qos.ExactlyOnce, End: "target", Means: "target means"},
-		Limits:   []string{"shared limit", "target crash", "source is at-most-once at best: source obstacle"},
+		Limits:   []string{"shared limit", "target crash", "the source, source, is at-most-once at best: source obstacle"},
 	}
 	if diff := cmp.Diff(want, got); diff != "" || err != nil {
 		t.Error(diff, err)
@@ -58,7 +58,7 @@ func TestAnExactEndStaysExactBesideAWeakerOne(t *testing.T) {
 
 func TestARefusalGivesEveryObstacleAndTheFix(t *testing.T) {
 	_, err := qos.Negotiate(qos.ExactlyOnce, false, end("A", qos.AtMostOnce), end("B", qos.DuplicateOkay))
-	const want = "cannot be exactly-once. A is at-most-once at best: A obstacle. B is duplicate-okay at best: B obstacle. " +
+	const want = "cannot be exactly-once: the source, A, is at-most-once at best: A obstacle. And the target, B, is duplicate-okay at best: B obstacle. " +
 		"To run anyway, set qos to at-most-once or turn on allow_degradation"
 	if err == nil || err.Error() != want {
 		t.Errorf("got: %v", err)

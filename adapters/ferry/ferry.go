@@ -53,13 +53,14 @@ func sourceCaps(p place, l adapters.Link, id string) adapters.SourceCaps {
 	caps.Limits = []string{restoreLimit}
 	return adapters.SourceCaps{
 		Caps: caps, Place: adapters.Place{ID: id}, TwoPhase: true, Atomic: true, Destructive: p.kind == "queue", Subscribed: p.kind == "topic", Selects: true,
+		Topic: p.topic(),
 	}
 }
 
 func targetCaps(p place, id string) adapters.TargetCaps {
 	caps := qos.Caps{Name: p.String(), Best: qos.ExactlyOnce, Means: "the messages and the proof in one commit there"}
 	caps.Limits = []string{restoreLimit}
-	return adapters.TargetCaps{Caps: caps, Place: adapters.Place{ID: id}}
+	return adapters.TargetCaps{Caps: caps, Place: adapters.Place{ID: id}, Topic: p.topic()}
 }
 
 func (a *adapter) OpenSource(ctx context.Context, l adapters.Link) (adapters.Source, error) {

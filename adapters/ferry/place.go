@@ -57,3 +57,11 @@ func tokenOf(login adapters.Login) (token string, err error) {
 	}
 	return token, nil
 }
+
+// topic is empty for a queue.
+func (p place) topic() string {
+	if p.kind != "topic" {
+		return ""
+	}
+	return p.name
+}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/deadletter"
 	"github.com/ferry/ferry/internal/instance"
 	"github.com/ferry/ferry/internal/journal"
 	"github.com/ferry/ferry/internal/spelling"
@@ -145,10 +147,34 @@ func runSingle(cmd *cobra.Command, f singleFlags) (err error) {
 	err = f.watch(p.running, b, meter)
 	in.Stop(p.patient)
 	meter.end()
-	if f.untilEmpty {
-		fmt.Fprintln(cmd.OutOrStdout(), meter.summary(b.Status()))
+	if !f.untilEmpty {
+		return err
 	}
-	return err
+	status := b.Status()
+	fmt.Fprintln(cmd.OutOrStdout(), meter.summary(status))
+	if err != nil || status.DeadLettered+status.Expired == meter.before.DeadLettered+meter.before.Expired {
+		return err
+	}
+	return f.deadLetters((*store.DB)(in.Store), definition.Name, meter.began)
+}
+
+// deadLetters fails if this run has made any that the flags did not ask for.
+func (f singleFlags) deadLetters(db *store.DB, origin string, since time.Time) error {
+	decision, _ := choose(f.resolve, bridge.Resend, bridge.Skip) // checked by f.bridge
+	var count int64
+	var first string
+	err := deadletter.Scan(db, "", func(l deadletter.Letter) bool {
+		asked := l.Reason == deadletter.Unmatched || l.Reason == deadletter.InDoubt && decision == bridge.Skip
+		if l.Origin == origin && !l.At.Before(since) && !asked {
+			count, first = count+1, cmp.Or(first, fmt.Sprintf("%s: %s", l.Reason, oneLine(l.Detail)))
+		}
+		return true
+	})
+	if err != nil || count == 0 {
+		return err
+	}
+	return fmt.Errorf("%s did not go through; the first is %s\nthey are dead letters in %s; to list them, start an instance on that data folder and run: ferry dead list",
+		counted(count, "message"), first, f.data)
 }
 
 // watch returns once the bridge is done, or should be stopped.

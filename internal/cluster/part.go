@@ -99,6 +99,12 @@ func (p *part) options() (options broker.Options, errorQueues []broker.Destinati
 		options.QueueDefaults, options.TopicDefaults = new(adapt(*all.QueueDefaults)), all.TopicDefaults
 	case declared:
 		options.Destinations[own] = adapt(settings)
+		for _, s := range all.Subscriptions {
+			if broker.Topic(s.Topic) == wholeOf(own) {
+				s.Topic = own.Name
+				options.Subscriptions = append(options.Subscriptions, s)
+			}
+		}
 	case own.Topic:
 		options.TopicDefaults = new(adapt(*all.TopicDefaults))
 	default:

@@ -30,7 +30,7 @@ func (l *loader) addMergedBridge(n *node) {
 	b.Source, b.Target = ends["source"].Endpoint, ends["target"].Endpoint
 	l.document.secretFiles[b.Name] = ends["source"].secretFiles + ends["target"].secretFiles
 	if !ends["source"].failed {
-		l.claimSubscription(n, b.Config)
+		l.claimSource(n, b.Config)
 	}
 	l.document.Bridges = append(l.document.Bridges, b.Config)
 	l.place(n, post.OfBridge(b.Name), b.placement)

@@ -2,42 +2,68 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/ferry/ferry/bridge"
 )
 
-// Claim is a subscription on a broker. Only brokers that are spelt alike have equal ones.
-type Claim struct {
-	broker, from, subscription string
+// claim is a queue or a subscription on a broker. Only brokers that are spelt alike have equal ones.
+type claim struct {
+	broker, queue, from, subscription string
 }
 
-// ClaimOf gives the subscription that a bridge takes from, if it is started and has one.
-func ClaimOf(b bridge.Config) (_ Claim, subscribes bool) {
+// claimOf gives what a bridge takes from, if it is started and takes its messages from others.
+func claimOf(b bridge.Config) (c claim, takes bool) {
 	e := b.Source
 	core, _ := e.Flag("core") // the adapter reports it
-	if !b.Started || e.Scheme == "queue" || e.Params["queue"] != "" || core {
-		return Claim{}, false
+	if !b.Started || b.Draining || core {
+		return claim{}, false
 	}
-	// All of a RabbitMQ vhost's exchanges share their subscriptions' names, and
-	// NATS writes "_" for a dot.
-	return Claim{
-		broker:       e.Scheme + "://" + strings.Join(e.Hosts, ",") + "/" + e.Path,
-		from:         cmp.Or(e.Params["stream"], e.Params["topic"], e.Params["subject"]),
-		subscription: strings.ReplaceAll(cmp.Or(b.Subscription, "/"+b.Name), ".", "_"),
-	}, true
+	c.broker = strings.TrimSuffix(e.Scheme, "s") + "://" + strings.Join(asSet(e.Hosts), ",") + "/" + strings.TrimPrefix(e.Path, "/")
+	if c.queue = e.Params["queue"]; e.Scheme == "queue" {
+		c.queue = e.Path
+	}
+	if c.queue == "" {
+		// All of a RabbitMQ vhost's exchanges share their subscriptions' names, and NATS writes "_" for a dot.
+		c.from = cmp.Or(e.Params["stream"], e.Params["topic"], e.Params["subject"])
+		c.subscription = strings.ReplaceAll(cmp.Or(b.Subscription, "/"+b.Name), ".", "_")
+	}
+	return c, true
 }
 
-// claimSubscription refuses two bridges that would split one subscription's
-// messages between them.
-func (l *loader) claimSubscription(n *node, b bridge.Config) {
-	c, subscribes := ClaimOf(b)
-	if !subscribes {
+// Rivalry says why b cannot run beside other, or gives "".
+func Rivalry(b, other bridge.Config) string {
+	own, takes := claimOf(b)
+	theirs, takesToo := claimOf(other)
+	shared := "has the same subscription"
+	if own.queue != "" {
+		shared = "takes from the same queue"
+	}
+	if !takes || !takesToo || own != theirs || own.queue != "" && !b.Overlaps(other) {
+		return ""
+	}
+	return fmt.Sprintf("bridge %s %s, and each would get only some of its messages", other.Name, shared)
+}
+
+// claimSource refuses two bridges that would split the messages of one queue or
+// subscription between them.
+func (l *loader) claimSource(n *node, b bridge.Config) {
+	c, takes := claimOf(b)
+	// A stored bridge may be a stopped clone, which only the roster knows.
+	if !takes || c.queue != "" && n.supplied {
 		return
 	}
-	if other, taken := l.document.readers[c]; taken {
-		l.add(place(n, "subscription", endpoint{},
-			"bridge "+other+" has the same subscription, and each would get only some of its messages; give each a subscription of its own"))
+	key, advice := "subscription", "give each a subscription of its own"
+	if c.queue != "" {
+		key, advice = "source", "to give both all of them, bridge the queue to a topic and have both read that"
 	}
-	l.document.readers[c] = b.Name
+	rivals := l.document.readers[c]
+	for _, other := range rivals {
+		if why := Rivalry(b, other); why != "" {
+			l.add(place(n, key, endpoint{}, why+"; "+advice))
+			break
+		}
+	}
+	l.document.readers[c] = append(rivals[:len(rivals):len(rivals)], b) // a Scope shares the file's
 }

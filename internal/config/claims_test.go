@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/local"
 	"github.com/ferry/ferry/adapters/nats"
 	"github.com/ferry/ferry/adapters/rabbitmq"
 )
@@ -20,6 +21,25 @@ func TestTwoBridgesCannotShareASubscription(t *testing.T) {
 		files{"ferry.yaml": "defaults: {bridges: {target: 'amqp://t?queue=q'}}\nbridges: {" + bridges + "}"}.write(t)
 		_, err := Load("ferry.yaml", Checks{Adapters: map[string]adapters.Adapter{"amqp": rabbitmq.New(rabbitmq.Options{}), "nats": nats.New(nats.Options{})}})
 		if clash != (err != nil) || clash && !strings.Contains(err.Error(), "has the same subscription") {
+			t.Errorf("%s: %v", bridges, err)
+		}
+	}
+}
+
+func TestTwoBridgesCannotSplitAQueue(t *testing.T) {
+	for bridges, clash := range map[string]bool{
+		`a: {source: "amqp://h,i?queue=x"}, b: {source: "amqps://i,h/%2F?queue=x&create=true"}`:                 true,
+		`a: {source: "queue:x"}, b: {source: "queue:x", selector: "n = 1"}`:                                     true,
+		`a: {source: "queue:x", selector: "n = 1"}, b: {source: "queue:x", selector: "n = 1"}`:                  true,
+		`a: {source: "queue:x", selector: "n = 1"}, b: {source: "queue:x", selector: "n = 2", unmatched: drop}`: true,
+		`a: {source: "queue:x", selector: "n = 1"}, b: {source: "queue:x", selector: "n = 2"}`:                  false,
+		`a: {source: "queue:x"}, b: {source: "queue:x", started: false}`:                                        false,
+		`a: {source: "amqp://h/one?queue=x"}, b: {source: "amqp://h/two?queue=x"}`:                              false,
+	} {
+		files{"ferry.yaml": "defaults: {bridges: {target: 'amqp://t?queue=q'}}\nbridges: {" + bridges + "}"}.write(t)
+		amqp := rabbitmq.New(rabbitmq.Options{})
+		_, err := Load("ferry.yaml", Checks{Adapters: map[string]adapters.Adapter{"amqp": amqp, "amqps": amqp, "queue": local.New(local.Options{})}})
+		if clash != (err != nil) || clash && !strings.Contains(err.Error(), "bridges.b.source: bridge a takes from the same queue") {
 			t.Errorf("%s: %v", bridges, err)
 		}
 	}

@@ -77,7 +77,7 @@ func Load(path string, checks Checks) (Config, error) {
 	l := &loader{checks: checks, mistakes: map[Mistake]bool{}, secrets: map[string]bool{}, files: map[string]bool{}}
 	d := document{
 		Config: Default(), providers: map[string]endpoint{}, endpoints: map[string]endpoint{},
-		readers: map[Claim]string{}, tokens: map[string]string{}, written: map[string]*node{}, secretFiles: map[string]string{},
+		readers: map[claim][]bridge.Config{}, tokens: map[string]string{}, written: map[string]*node{}, secretFiles: map[string]string{},
 		placements: map[post.Name]post.Placement{},
 	}
 	d.Data = filepath.Join(filepath.Dir(path), d.Data)
@@ -112,8 +112,8 @@ type document struct {
 	mentioned []broker.Destination
 	// tokens has the user who has each.
 	tokens map[string]string
-	// readers has the bridge that has each claim.
-	readers map[Claim]string
+	// readers has the bridges that have each claim.
+	readers map[claim][]bridge.Config
 	// written has each bridge without its defaults.
 	written map[string]*node
 	// secretFiles has those of each bridge's ends.

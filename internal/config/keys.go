@@ -77,6 +77,7 @@ var bridgeKeys = section(append([]key[draft]{
 		field("max", duration(0), func(b *draft) *time.Duration { return &b.Reconnect.Max }),
 	),
 	field("in_doubt", decision, func(b *draft) *bridge.Decision { return &b.InDoubt }),
+	field("on_expiry", oneOf(bridge.KeepExpired, bridge.DiscardExpired), func(b *draft) *bridge.Expiry { return &b.OnExpiry }),
 	group("buffer",
 		field("bytes", size[int64](0), func(b *draft) *int64 { return &b.BufferBytes }),
 	),

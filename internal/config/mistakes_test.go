@@ -89,7 +89,7 @@ bridges:
 }
 
 func TestOneSlipIsOneMistake(t *testing.T) {
-	const two = "bridges: {a: {" + ends + "}, b: {" + ends + "}}\n"
+	const two = "bridges: {a: {" + ends + "}, b: {" + ends + ", started: false}}\n"
 	const user = "\nbridges: {a: {source: {provider: p}, target: 'amqp://b'}}"
 	for text, want := range map[string]string{
 		"log:\n\tlevel: info\n":                                 "2: the line is indented with a tab",

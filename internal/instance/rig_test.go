@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -30,6 +31,11 @@ type rig struct {
 
 func start(t *testing.T, lines ...string) *rig {
 	t.Parallel()
+	return startBeside(t, lines...)
+}
+
+// startBeside is start for a test's second instance.
+func startBeside(t *testing.T, lines ...string) *rig {
 	port := testnet.Ports(t)
 	r := &rig{t: t, dir: t.TempDir(), address: testnet.Address(port), closed: testnet.Address(port + 1)}
 	r.write("pw", "hush-file")
@@ -37,6 +43,16 @@ func start(t *testing.T, lines ...string) *rig {
 	r.start()
 	t.Cleanup(func() { r.must(r.Close()) })
 	return r
+}
+
+// silent gives an address that takes connections and never answers.
+func silent(t *testing.T) string {
+	listener, err := net.Listen("tcp", testnet.Address(testnet.Ports(t)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = listener.Close() })
+	return listener.Addr().String()
 }
 
 func (r *rig) must(err error) {

@@ -42,6 +42,8 @@ type head struct {
 type End struct {
 	// URL is the endpoint that the other fields are about.
 	URL string `json:"url"`
+	// Subscription is a source's, if the config names one.
+	Subscription string `json:"subscription,omitempty"`
 	// Last is the mark that the broker holds if nothing unanswered took effect.
 	Last adapters.Mark `json:"last"`
 	// Adopted is the mark that another store had left when this one took over.

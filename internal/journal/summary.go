@@ -47,6 +47,13 @@ func Peek(db *store.DB, name string) (Summary, error) {
 	return j.Summary(), err
 }
 
+// HasRead says whether a journal's source, when it was last reached, was this one. It is
+// false if the store cannot say.
+func HasRead(db *store.DB, name, url, subscription string) bool {
+	h, _ := readHead(db, name)
+	return h.Source.URL == url && h.Source.Subscription == subscription
+}
+
 // Names gives those of the store's journals that begin with prefix.
 func Names(db *store.DB, prefix string) (names []string, err error) {
 	err = db.Scan(store.Prefix(headPrefix), func(key string, _ []byte) bool {

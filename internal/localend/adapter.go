@@ -48,13 +48,20 @@ func (a adapter) DescribeSource(link adapters.Link) (adapters.SourceCaps, error)
 	if isTopic && !link.Durable {
 		caps.Best, caps.Obstacle = qos.AtMostOnce, "a subscription that is not durable ends with its connection; set durable: true"
 	}
-	return adapters.SourceCaps{Caps: caps, Place: place, TwoPhase: true, Atomic: true, Destructive: !isTopic, Subscribed: isTopic, Selects: true}, err
+	return adapters.SourceCaps{Caps: caps, Place: place, TwoPhase: true, Atomic: true, Destructive: !isTopic, Subscribed: isTopic, Selects: true, Topic: topicOf(link)}, err
 }
 
 func (a adapter) DescribeTarget(link adapters.Link) (adapters.TargetCaps, error) {
 	caps, place, err := a.describe(link)
 	caps.Means = "the messages and the proof in one commit"
-	return adapters.TargetCaps{Caps: caps, Place: place}, err
+	return adapters.TargetCaps{Caps: caps, Place: place, Topic: topicOf(link)}, err
+}
+
+func topicOf(link adapters.Link) string {
+	if link.Endpoint.Scheme != "topic" {
+		return ""
+	}
+	return link.Endpoint.Path
 }
 
 func (a adapter) OpenSource(_ context.Context, link adapters.Link) (adapters.Source, error) {

@@ -47,7 +47,11 @@ func (r *Roster) Delete(ctx context.Context, name, by string, force bool) (done 
 		}
 		var unreached error
 		if done.LeftBehind, unreached = r.forget(present, b); unreached != nil && !force {
-			return refuse("bridge %s is stopped, but not all of its bookkeeping could be removed (%s); try again, or leave that behind with %s", name, oneLine(unreached), withForce)
+			advice := "try again"
+			if e.definedIn == api.Nowhere && (config.LacksLogin(b.Source) || config.LacksLogin(b.Target)) {
+				advice = "Ferry does not store logins, so if that broker needs one, add a provider with its URL and login to the config, reload, and delete again"
+			}
+			return refuse("bridge %s is stopped, but not all of its bookkeeping could be removed (%s); %s, or leave that behind with %s", name, oneLine(unreached), advice, withForce)
 		}
 		done.StillInFile = e.definedIn == api.InFile
 		return r.discard(name, by)

@@ -102,17 +102,12 @@ func (p *plan) lend(b bridge.Config) bridge.Config {
 	return b
 }
 
-// rival names another bridge that takes from this one's subscription, if this one takes
-// too. The config's own check goes by "started", which an operator can overrule.
-func (p *plan) rival(name string) string {
-	claim := func(e entry) (config.Claim, bool) {
-		c, subscribes := config.ClaimOf(e.config)
-		return c, subscribes && !e.config.Draining
-	}
-	own, takes := claim(p.entries[name])
+// rivalry says why this bridge cannot run beside another, or gives "". The config's own
+// check goes by "started", which an operator can overrule.
+func (p *plan) rivalry(name string) string {
 	for other, e := range p.entries {
-		if theirs, takesToo := claim(e); takes && takesToo && other != name && theirs == own {
-			return other
+		if why := config.Rivalry(p.entries[name].config, e.config); why != "" && other != name {
+			return why
 		}
 	}
 	return ""

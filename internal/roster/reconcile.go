@@ -24,7 +24,8 @@ func (r *Roster) Load(c config.Config, dryRun bool) (changes []api.Change, err e
 			return nil
 		}
 		r.saveOrWarn(next)
-		return r.reconcile(present, next)
+		defer r.awaitSubscriptions()
+		return r.reconcile(present, r.withFirstSubscriptions(next))
 	})
 	return changes, err
 }
@@ -35,19 +36,21 @@ func (r *Roster) amend(name string, amended record) error {
 	records := maps.Clone(present.records)
 	records[name] = amended
 	next := r.plan(present.config, records, name, present.held)
-	if other := next.rival(name); other != "" {
-		return refuse("bridge %s has the same subscription, and each would get only some of its messages; stop it first", other)
+	if why := next.rivalry(name); why != "" {
+		return refuse("%s; stop it first", why)
 	}
 	if err := r.save(map[string]record{name: next.records[name]}); err != nil {
 		return err
 	}
-	return r.reconcile(present, next)
+	defer r.awaitSubscriptions()
+	return r.reconcile(present, r.withFirstSubscriptions(next))
 }
 
 // reconcile stops all that changes before it starts anything: the successor of a
 // bridge may have another name, and two readers of one source would break order.
 func (r *Roster) reconcile(present, next *plan) error {
 	r.present.Store(next)
+	r.Engine.Expect(next.bridges())
 	var stopping sync.WaitGroup
 	for name, e := range present.entries {
 		if e.held && !e.sameAs(next.entries[name]) {

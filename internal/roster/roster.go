@@ -64,7 +64,7 @@ func Open(s *storage.Store, c config.Config, byScheme map[string]adapters.Adapte
 	if c.Cluster != nil {
 		held = map[post.Name]bool{}
 	}
-	r.present.Store(r.plan(c, records, everything, held))
+	r.present.Store(r.withFirstSubscriptions(r.plan(c, records, everything, held)))
 	return r, nil
 }
 
@@ -78,6 +78,7 @@ func (r *Roster) Start(parts Parts) error {
 	r.Parts = parts
 	first := r.present.Load()
 	r.saveOrWarn(first)
+	defer r.awaitSubscriptions()
 	return r.reconcile(&plan{}, first)
 }
 

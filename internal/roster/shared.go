@@ -48,7 +48,7 @@ func (r *Roster) follow(held map[post.Name]bool) error {
 	}
 	next := r.plan(present.config, records, everything, held)
 	r.saveOrWarn(next)
-	return r.reconcile(present, next)
+	return r.reconcile(present, r.withFirstSubscriptions(next))
 }
 
 // Placements reads the stored definitions again, and gives those of all that is defined.
@@ -79,6 +79,7 @@ func (r *Roster) Hold(held, lost map[post.Name]bool) error {
 	}
 	breaking.Wait()
 	next := r.plan(present.config, maps.Clone(present.records), everything, held)
+	next.broker.Subscriptions = present.broker.Subscriptions
 	err := r.reconcile(present, next)
 	if len(lost) == 0 {
 		err = errors.Join(err, r.survey(next.holds))

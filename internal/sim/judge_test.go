@@ -116,15 +116,10 @@ func (w *world) judgeLosses(fates []fate, books bridge.Books) {
 		restoreExcuses = w.source == farQueue || w.toldOfStranger || w.level != qos.ExactlyOnce
 	}
 	var lost []int
-	var expired int64
 	for serial, f := range fates {
 		switch kind := w.written[serial].Type; {
 		case f != fate{}, kind == unwanted && w.unmatched == bridge.Drop:
 		case w.goneInRestore[serial] && restoreExcuses, w.goneInRestore != nil && w.shop.buried[serial]:
-		case kind == perishable && w.siteOf(w.source) != w.shop && expired < books.Expired:
-			expired++
-		case kind == perishable && w.siteOf(w.source) != w.shop && w.forgetful() && (w.usedLevels[qos.DuplicateOkay] || w.goneInRestore != nil):
-			// It has expired, and the count of that was lost.
 		default:
 			lost = append(lost, serial)
 		}
@@ -212,8 +207,6 @@ func (w *world) judgeBooks(fates []fate, letters tally, books bridge.Books) {
 			want.Forwarded += int64(f.arrived)
 		case kind == unwanted:
 			want.Filtered++
-		case kind == perishable:
-			want.Expired++
 		}
 	}
 	if books != want {

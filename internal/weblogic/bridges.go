@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/internal/config"
 )
 
 func (im *importer) addBridges() {
@@ -55,7 +56,7 @@ func (im *importer) addBridge(e *element, ends map[string]bridgeEnd) {
 	} else if problem == "" && source.kind == "topic" {
 		im.note(e, "Ferry makes a durable subscription of its own; drain WebLogic's, and then delete it")
 	}
-	im.setRunning(&k, e)
+	im.setRunning(&k, e, b, problem == "")
 	im.setPace(&k, e)
 	im.note(cmp.Or(e.get("preserve-msg-property"), e), "Ferry always preserves a message's properties, as with preserve-msg-property true")
 	if notes := im.notes(e); notes != "" {
@@ -89,11 +90,20 @@ func firstMistake(mistakes []bridge.Mistake) string {
 	return mistakes[0].Error()
 }
 
-func (im *importer) setRunning(k *keys, e *element) {
+func (im *importer) setRunning(k *keys, e *element, b bridge.Config, usable bool) {
 	started := im.flag(e.get("started"), true)
 	if e.peek("target") == nil {
 		started = false
 		im.note(e, "has no target server or cluster, so it never ran: it is written with started: false")
+	}
+	for _, other := range im.running {
+		if why := config.Rivalry(b, other); started && usable && why != "" {
+			started = false
+			im.note(e, "%s, so it is written with started: false", why)
+		}
+	}
+	if started && usable {
+		im.running = append(im.running, b)
 	}
 	if !started {
 		k.set("started", boolean(false))

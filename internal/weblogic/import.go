@@ -10,6 +10,7 @@ import (
 	"fmt"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/internal/textfile"
 )
 
@@ -34,6 +35,8 @@ type importer struct {
 	modules  []*module
 	topology topology
 	out      document
+	// running are the bridges that are written as started.
+	running []bridge.Config
 
 	names     namespaces
 	variables []Variable

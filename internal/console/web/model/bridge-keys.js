@@ -33,6 +33,7 @@ export const keyGroups = [
     keys: [
       { name: 'started', label: 'Started', usual: 'true', choices: yesNo, hint: 'false defines the bridge and leaves it stopped.' },
       { name: 'unmatched', label: 'Unmatched messages', usual: 'left behind', choices: ['drop', 'dead-letter'], hint: 'Needed with a selector on a RabbitMQ queue or a JetStream work queue.' },
+      { name: 'on_expiry', label: 'Expired messages', usual: 'dead-letter', choices: ['dead-letter', 'discard'], hint: 'For those that expire before the target takes them. A queue or topic of this Ferry has its own default.' },
       { name: 'durable', label: 'Durable', usual: 'true', choices: yesNo, hint: "Keep a topic's subscription while the bridge is down." },
       { name: 'subscription', label: 'Subscription', usual: 'ferry.INSTANCE.BRIDGE', hint: 'Its name at the source.' },
       { name: 'async', label: 'Asynchronous', usual: 'true', choices: yesNo, hint: 'false polls the source, and holds one batch at most.' },

@@ -16,6 +16,7 @@ const advice = {
   'in-doubt': 'It may or may not have arrived. Look for it at the target: purge it if it is there, and replay it if not.',
   'max-hops': 'It has crossed too many bridges. Look for a loop before you replay it.',
   expired: 'Its time to live ran out. Replay it if it is still of use.',
+  unreadable: 'Ferry could not translate a part of it. A replay forwards it as it is.',
   'redelivery-limit': 'Its consumers kept giving it back. Mend them, then replay it.',
   damaged: 'It changed on disk, and its body is what is left of its bytes. Check the disk, and have its sender send it again.',
 };

@@ -1,0 +1,42 @@
+package roster
+
+import (
+	"context"
+	"time"
+
+	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/journal"
+)
+
+// subscribeTime is how long a start or an operation waits for first subscriptions on other
+// brokers. It is short, since Ferry must serve while they are away.
+const subscribeTime = 3 * time.Second
+
+func (r *Roster) awaitSubscriptions() {
+	ctx, cancel := context.WithTimeout(r.life, subscribeTime)
+	defer cancel()
+	r.Engine.AwaitSubscriptions(ctx)
+}
+
+// withFirstSubscriptions has the broker make the subscriptions of bridges that have yet to read
+// this instance's topics, in the same step as the topics. One that a bridge has read and that is
+// gone stays so, for the bridge to notice and report.
+func (r *Roster) withFirstSubscriptions(p *plan) *plan {
+	for _, b := range p.bridges() {
+		if f, has := r.feedOf(b); has && b.Started && !b.Draining && !journal.HasRead(r.db, b.Name, b.Source.String(), b.Subscription) {
+			p.broker.Subscriptions = append(p.broker.Subscriptions, broker.Subscription{Topic: f.topic.Name, Name: f.subscription, Selector: b.SourceSelector()})
+		}
+	}
+	return p
+}
+
+// bridges gives those that can run, on any member.
+func (p *plan) bridges() (all []bridge.Config) {
+	for _, e := range p.entries {
+		if e.fault == nil {
+			all = append(all, e.config)
+		}
+	}
+	return all
+}
