@@ -97,6 +97,11 @@ func (q *queue) examine(cl *claim, r *row) error {
 		}
 	}
 	if largest := cl.left.Largest; largest > 0 && int(r.size) > largest {
+		if r.tooLarge = cl.left.SetAside; r.tooLarge {
+			cl.doomed = append(cl.doomed, claimed{r, q.hold(r, nil)})
+			delete(cl.turns, r.unit)
+			return nil
+		}
 		return failure.Of(ErrTooLarge, "the next message of %s has more than the %d bytes that were asked for", q.inWords(), largest)
 	}
 	cl.taken = append(cl.taken, claimed{r, q.hold(r, c)})

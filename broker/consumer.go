@@ -46,6 +46,9 @@ type Limit struct {
 	// Largest, unless it is zero, ends the batch before a message of more bytes, which
 	// stays as it is. If that is the first, the error is ErrTooLarge.
 	Largest int
+	// SetAside has such a message go to the error destination or become a dead letter
+	// instead, so that it holds up no other.
+	SetAside bool
 	// Wait is how long to wait for a first message, once none is found.
 	Wait time.Duration
 }

@@ -28,6 +28,8 @@ type row struct {
 	// envelope is the message as it is stored.
 	envelope []byte
 	damaged  bool
+	// tooLarge is set by a consumer that cannot take it, and asks for it to be set aside.
+	tooLarge bool
 }
 
 func (e *entry) numbers() [5]*int64 {

@@ -176,3 +176,15 @@ func TestNothingOvertakesWhatADeadProcessHeldBelowExactlyOnce(t *testing.T) {
 		t.Errorf("after the restart it began with %q", got)
 	}
 }
+
+func TestAMessageTooLargeToPullHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	f := newFar(t, withSettings(func(s *broker.Settings) { s.MaxMessageSize, s.ErrorQueue = 100<<20, "errors" }))
+	f.send(orders, message.Message{ID: "huge", Body: make([]byte, 65<<20)}, message.Message{Body: []byte("next")})
+	source := openSource(t, New(Options{}), newLink(t, f.url("queue=orders")))
+	d, err := source.Receive(bounded(t), adapters.Limit{Messages: 10, Bytes: 64 << 20})
+	must(t, err)
+	if got, aside := bodiesOf(d.Messages), f.messages(broker.Selection{From: broker.Queue("errors")}); !slices.Equal(got, []string{"next"}) || len(aside) != 1 || len(aside[0].Body) != 65<<20 {
+		t.Errorf("%d messages came, and %d were set aside", len(got), len(aside))
+	}
+}

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/internal/link"
 )
@@ -61,11 +59,6 @@ func (s *session) receive(c *call, number uint64) ([]adapters.Item, error) {
 	for i := range d.Messages {
 		items[i].Message = &d.Messages[i]
 		size += d.Messages[i].Size()
-	}
-	// Only one message that is past link.MaxMessage can make a batch so large.
-	if size > link.MaxBatch+link.MaxMessage {
-		return nil, fmt.Errorf("message %.80q is larger than the %s that the link carries; take it out of %s",
-			d.Messages[len(items)-1].ID, humanize.IBytes(link.MaxMessage), s.link.Endpoint)
 	}
 	if err := c.reserve(2 * size); err != nil { // the messages, and their frame
 		return nil, err

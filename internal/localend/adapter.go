@@ -66,7 +66,7 @@ func topicOf(link adapters.Link) string {
 
 func (a adapter) OpenSource(_ context.Context, link adapters.Link) (adapters.Source, error) {
 	caps, err := a.DescribeSource(link)
-	s := &source{end: a.newEnd(link, "source"), caps: caps}
+	s := &source{end: a.newEnd(link, "source"), caps: caps, remote: a.remote}
 	if err == nil && a.broker != nil {
 		if status, missing := a.broker.Status(s.destination); missing != nil {
 			err = s.exists() // it may yet be created

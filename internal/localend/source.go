@@ -13,11 +13,13 @@ import (
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/hub"
 	"github.com/ferry/ferry/internal/inner"
+	"github.com/ferry/ferry/internal/link"
 )
 
 type source struct {
 	*end
 	caps     adapters.SourceCaps
+	remote   bool
 	consumer hub.Consumer
 }
 
@@ -70,7 +72,12 @@ func (s *source) subscribed() bool {
 }
 
 func (s *source) Receive(ctx context.Context, limit adapters.Limit) (adapters.Delivery, error) {
-	batch, err := s.consumer.ReceiveBatch(ctx, broker.Limit{Messages: limit.Messages, Bytes: limit.Bytes, Wait: math.MaxInt64})
+	wanted := broker.Limit{Messages: limit.Messages, Bytes: limit.Bytes, Wait: math.MaxInt64}
+	if s.remote {
+		// The batch and the message that crosses its bytes must fit in one frame.
+		wanted.Largest, wanted.SetAside = link.MaxBatch+link.MaxMessage-limit.Bytes, true
+	}
+	batch, err := s.consumer.ReceiveBatch(ctx, wanted)
 	if len(batch) == 0 {
 		if ctx.Err() != nil {
 			err = nil
