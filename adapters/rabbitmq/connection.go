@@ -113,6 +113,7 @@ func (c *connection) handshake(tcp net.Conn, address, purpose string) error {
 	if err != nil {
 		return explainHandshake(err, e, whose, vhost)
 	}
+	c.socket.in.agreed.Store(int64(conn.Config.FrameSize))
 	return nil
 }
 

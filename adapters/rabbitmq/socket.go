@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"sync"
@@ -21,7 +20,7 @@ type socket struct {
 	// stream is tcp, or TLS over it.
 	stream, tcp net.Conn
 	silence     time.Duration
-	in          io.Reader
+	in          frames
 	// cause is why Ferry gave the link up, if it did.
 	cause atomic.Pointer[error]
 
@@ -32,7 +31,7 @@ type socket struct {
 
 func newSocket(stream, tcp net.Conn, silence time.Duration) *socket {
 	s := &socket{stream: stream, tcp: tcp, silence: silence, out: bufio.NewWriterSize(stream, socketBuffer)}
-	s.in = bufio.NewReaderSize(readerFunc(s.readStream), socketBuffer)
+	s.in.in = bufio.NewReaderSize(readerFunc(s.readStream), socketBuffer)
 	return s
 }
 

@@ -1,12 +1,16 @@
 package rabbitmq
 
 import (
+	"fmt"
+	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
 )
 
@@ -17,11 +21,22 @@ const (
 	serialHeader = "ferry-serial"
 	// deliveryCountHeader counts a quorum queue's earlier deliveries.
 	deliveryCountHeader = "x-delivery-count"
+	// acquiredCountHeader does so from RabbitMQ 4.3, where the other counts only some.
+	acquiredCountHeader = "x-acquired-count"
+)
+
+// The properties that are no headers.
+const (
+	// encodingProperty is the field content-encoding, without which no consumer can read the body.
+	encodingProperty = "Content-Encoding"
+	// unreadableProperty has the headers that Ferry cannot read, as they were on the wire.
+	unreadableProperty = "amqp-headers"
 )
 
 // The names in Message.Native.
 const (
-	nativeAppID           = "amqp.app-id"
+	nativeAppID = "amqp.app-id"
+	// nativeContentEncoding is the field, even if empty, where encodingProperty is a header.
 	nativeContentEncoding = "amqp.content-encoding"
 	nativeDeliveryMode    = "amqp.delivery-mode"
 	nativeUserID          = "amqp.user-id"
@@ -36,18 +51,28 @@ const (
 )
 
 // transitHeaders describe one trip through a broker, and are no properties.
-var transitHeaders = []string{markHeader, serialHeader, message.CarryHeader, message.HopsHeader, deliveryCountHeader, "x-acquired-count"}
+var transitHeaders = []string{markHeader, serialHeader, message.CarryHeader, message.HopsHeader, deliveryCountHeader, acquiredCountHeader, movedHeader}
 
 // fromDelivery translates a message that arrived at the time given.
 func fromDelivery(d *amqp.Delivery, now time.Time) message.Message {
 	m := plainMessage(d)
+	moved, _ := d.Headers[movedHeader].(int64)
+	m.Body = m.Body[moved:]
 	if carried, ok := d.Headers[message.CarryHeader].(string); ok {
 		message.Restore(&m, carried)
 	}
+	if moved > 0 {
+		m.Properties = append(m.Properties, message.Property{Name: unreadableProperty, Value: message.Bytes(d.Body[:moved])})
+		name, _, _ := cutEntry(d.Body)
+		adapters.SetAside(&m, adapters.Unreadable, fmt.Sprintf(
+			"Ferry cannot read its header %q: headers may nest %d deep, hold %d items in a list or table, and must fit in the broker's frame_max; "+
+				"those that do not are in the property %s, as AMQP encodes them", name, maxNesting, maxElements, unreadableProperty))
+	}
 	m.DeliveryCount = 1
 	if d.Redelivered {
-		earlier, _ := d.Headers[deliveryCountHeader].(int64)
-		m.DeliveryCount += max(1, int(earlier))
+		failed, _ := d.Headers[deliveryCountHeader].(int64)
+		acquired, _ := d.Headers[acquiredCountHeader].(int64)
+		m.DeliveryCount += int(min(max(1, failed, acquired), math.MaxInt32))
 	}
 	if ttl, ok := parseExpiration(d.Expiration); ok {
 		m.Expires = now.Add(ttl)
@@ -76,7 +101,12 @@ func plainMessage(d *amqp.Delivery) message.Message {
 		}
 	}
 	native(nativeAppID, d.AppId)
-	native(nativeContentEncoding, d.ContentEncoding)
+	at, isHeader := slices.BinarySearchFunc(m.Properties, encodingProperty, func(p message.Property, name string) int { return strings.Compare(p.Name, name) })
+	if encoding := message.String(d.ContentEncoding); isHeader {
+		m.Native = append(m.Native, message.Property{Name: nativeContentEncoding, Value: encoding})
+	} else if encoding != "" {
+		m.Properties = slices.Insert(m.Properties, at, message.Property{Name: encodingProperty, Value: encoding})
+	}
 	if d.DeliveryMode == 0 {
 		m.Native = append(m.Native, message.Property{Name: nativeDeliveryMode, Value: message.Uint8(0)})
 	}
@@ -99,6 +129,12 @@ func toPublishing(m *message.Message, key string, now time.Time) amqp.Publishing
 		// These would route copies to other queues.
 		delete(d.Headers, "CC")
 		delete(d.Headers, "BCC")
+		if encoding, _ := d.Headers[encodingProperty].(string); short(encoding) != "" {
+			if _, isHeader := m.Native.Get(nativeContentEncoding); !isHeader {
+				d.ContentEncoding = encoding
+				delete(d.Headers, encodingProperty)
+			}
+		}
 	}
 	if m.Hops != "" {
 		d.Headers[message.HopsHeader] = m.Hops

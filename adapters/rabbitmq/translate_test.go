@@ -112,6 +112,11 @@ func TestMessageArrivesAtAnotherRabbitMQAsItLeft(t *testing.T) {
 				"list": []any{"a", amqp.Table{"b": int32(1)}},
 			},
 		}}
+		for _, header := range []any{"gzip", "br", "", int32(1)} {
+			for _, field := range []string{"gzip", ""} {
+				sent = append(sent, amqp.Publishing{ContentEncoding: field, Headers: amqp.Table{encodingProperty: header}})
+			}
+		}
 		// The same messages, as a consumer gets them with no Ferry between.
 		direct := r.Queue(r.T, kind, nil)
 		r.Publish(r.T, "", direct, sent...)
@@ -162,6 +167,23 @@ func TestForeignMessageIsPersistentAndItsCommandsDoNotAct(t *testing.T) {
 		}
 		r.wantCount(r.bodiesIn(bystander), 0)
 	})
+}
+
+func TestContentEncodingIsAPlainProperty(t *testing.T) {
+	gzip := message.Property{Name: "Content-Encoding", Value: message.String("gzip")}
+	m := fromDelivery(&amqp.Delivery{ContentEncoding: "gzip", DeliveryMode: amqp.Persistent}, time.Now())
+	if !cmp.Equal(m.Properties, message.Map{gzip}) || len(m.Native) > 0 {
+		t.Errorf("from RabbitMQ came %+v", m)
+	}
+	for origin, m := range map[string]message.Message{
+		"RabbitMQ":           m,
+		"a broker with text": {Properties: message.Map{{Name: gzip.Name, Value: message.Untyped("gzip")}}},
+		"an earlier release": {Native: message.Map{{Name: "amqp.content-encoding", Value: gzip.Value}}},
+	} {
+		if p := toPublishing(&m, "q", time.Now()); p.ContentEncoding != "gzip" || p.Headers[gzip.Name] != nil {
+			t.Errorf("a message from %s goes as %+v", origin, p)
+		}
+	}
 }
 
 func TestExpirationNeverEndsBeforeTheMessageExpires(t *testing.T) {
