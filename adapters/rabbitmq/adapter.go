@@ -56,7 +56,10 @@ func (a *adapter) OpenSource(ctx context.Context, link adapters.Link) (adapters.
 	defer conn.watch(ctx)()
 	s := &source{conn: conn, place: p}
 	if !p.isExchange() {
-		s.queueType = conn.learnType(p)
+		if s.queueType, err = conn.sourceType(p); err != nil {
+			conn.close()
+			return nil, err
+		}
 	}
 	return s, nil
 }

@@ -29,6 +29,10 @@ func (c *connection) identify(p place) (adapters.Place, error) {
 		c.link.Warn(fmt.Sprintf("a loop through RabbitMQ %s will end only at max_hops, because Ferry cannot tell which broker this is: %v", p, err))
 		return adapters.Place{}, nil
 	}
+	// Imported definitions bring the number along, into a vhost of another name.
+	if name := c.link.Endpoint.Path; name != "" && name != "/" {
+		vhost += " " + strconv.Quote(name)
+	}
 	where := adapters.Place{ID: fmt.Sprintf("amqp %v %s %s", c.Properties["cluster_name"], vhost, p), BySubject: p.isExchange()}
 	if p.routingKey != anyKey {
 		where.Subject = p.routingKey

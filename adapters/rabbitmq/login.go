@@ -21,6 +21,8 @@ func checkLogin(e adapters.Endpoint) error {
 	switch login := e.Login; {
 	case login.Token.IsSet() || login.Credentials.IsSet():
 		return errors.New("a RabbitMQ login has no token or credentials file; give a user and a password")
+	case login.OAuth.IsSet():
+		return errors.New("a RabbitMQ login has no oauth; give a user and a password")
 	case !isSecure(e) && e.TLS != adapters.TLS{}:
 		return errors.New("tls is set, but amqp:// is not encrypted; write amqps://")
 	case byCertificate(e) && (!isSecure(e) || e.TLS.Cert == ""):

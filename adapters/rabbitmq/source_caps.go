@@ -14,7 +14,7 @@ func (p place) title() string {
 
 // sourceCaps takes a queue of unknown type for a quorum queue.
 func sourceCaps(p place, durable bool, queueType string) adapters.SourceCaps {
-	caps := adapters.SourceCaps{TwoPhase: true, Destructive: !p.isExchange(), Subscribed: p.isExchange(), Caps: qos.Caps{
+	caps := adapters.SourceCaps{TwoPhase: true, Destructive: !p.isExchange(), Subscribed: p.isExchange(), Topic: p.exchange, Caps: qos.Caps{
 		Name:  p.title(),
 		Means: "acks and a marker in one transaction",
 		OnceLimits: []string{

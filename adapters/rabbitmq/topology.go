@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/ferry/ferry/adapters"
 )
 
 // inspect makes sure that a place exists. For a queue it gives the counts.
@@ -15,7 +17,16 @@ func (c *connection) inspect(p place) (counts amqp.Queue, err error) {
 		counts, err = ch.count(p.queue)
 		return err
 	})
-	return counts, p.explain(err)
+	return counts, p.explain(explainRights(err))
+}
+
+// explainRights words the refusal of a passive declare, which needed no right before RabbitMQ 4.2.6.
+func explainRights(err error) error {
+	if !hasCode(err, accessRefused) {
+		return err
+	}
+	return adapters.Unfit("the user may not ask whether it exists; give the user the read right on a source and the write right on a target, "+
+		"or on RabbitMQ 4.2.6 and 4.3.0 the configure right (%w)", err)
 }
 
 // explain names the place in an error.

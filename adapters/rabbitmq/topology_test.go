@@ -138,3 +138,27 @@ func TestPlaceIsTheSameHoweverSpeltAndDiffersBetweenBrokers(t *testing.T) {
 		}
 	}
 }
+
+func TestVhostsWithTheSameDefinitionsAreDifferentPlaces(t *testing.T) {
+	onEachBroker(t, func(r *rig) {
+		r.checkpoint.Level = qos.DuplicateOkay
+		r.use("exchange=events&create=true")
+		var places [2]adapters.Place
+		for i := range places {
+			vhost := rabbitpeer.Name("vhost")
+			r.Ctl(r.T, "eval", fmt.Sprintf(`V = <<%q>>, rabbit_vhost:add(V, <<"test">>),
+				rabbit_auth_backend_internal:set_permissions(<<"guest">>, V, <<".*">>, <<".*">>, <<".*">>, <<"test">>).`, vhost))
+			conn, err := amqp.Dial("amqp://" + r.Address + "/" + vhost)
+			r.must(err)
+			ch, err := conn.Channel()
+			r.must(err)
+			_, err = ch.QueueDeclare(identityQueue, true, false, false, false, amqp.Table{"x-queue-type": "classic", "x-max-length": int64(4711)})
+			r.must(errors.Join(err, conn.Close()))
+			r.link.Endpoint.Path, r.checkpoint.State = vhost, nil
+			places[i] = r.source().Caps().Place
+		}
+		if places[0].ID == "" || places[0] == places[1] {
+			r.Errorf("the places are %+v", places)
+		}
+	})
+}
