@@ -31,6 +31,8 @@ type Consumer struct {
 type Delivery struct {
 	message.Message
 	Destination Destination
+	// Position is its place in its queue, as Browse gives it. It is the same at each delivery.
+	Position uint64
 
 	hold *hold
 	// ticket stands in for the hold where another broker has that.
@@ -171,7 +173,7 @@ func (c *Consumer) deliver(taken []claimed) ([]Delivery, error) {
 
 	deliveries, counts := make([]Delivery, len(taken)), &change{}
 	for i, m := range taken {
-		deliveries[i] = Delivery{Message: m.message, Destination: q.destination.Destination, hold: m.hold}
+		deliveries[i] = Delivery{Message: m.message, Destination: q.destination.Destination, Position: uint64(m.at), hold: m.hold}
 		if c.counted() {
 			m.hold.deliveries++
 			counts.puts = append(counts.puts, q.put(&m.hold.entry, m.envelope))

@@ -35,6 +35,8 @@ type consumer struct {
 // tap is the consumer at one part.
 type tap struct {
 	place
+	// part is its index among the destination's parts.
+	part int
 	// branch is nil until it has joined the part.
 	branch atomic.Pointer[branch]
 	// dry is set while the part is known to have nothing, and will say when it has.
@@ -88,8 +90,8 @@ func (c *consumer) follow(r route) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.route, c.taps, c.turn = r, nil, int(c.session.member.consumers.Add(1)%uint64(len(r.places)))
-	for _, at := range r.places {
-		c.taps = append(c.taps, &tap{place: at})
+	for part, at := range r.places {
+		c.taps = append(c.taps, &tap{place: at, part: part})
 	}
 }
 
@@ -205,6 +207,9 @@ func (c *consumer) receive(ctx context.Context, t *tap, limit broker.Limit) ([]b
 	batch := make([]broker.Delivery, len(answer.Messages))
 	for i, m := range answer.Messages {
 		batch[i] = hub.Inner.WithTicket(broker.Delivery{Message: m, Destination: c.route.name}, ticket{b, answer.Numbers[i]})
+	}
+	for i, within := range answer.Positions {
+		batch[i].Position = JoinPosition(t.part, within)
 	}
 	return batch, err
 }

@@ -160,6 +160,7 @@ func (v *visit) receive(c *guestConsumer) error {
 	for _, d := range batch {
 		v.tickets++
 		a.Messages, a.Numbers = append(a.Messages, d.Message), append(a.Numbers, v.tickets)
+		a.Positions = append(a.Positions, d.Position)
 		if d.Message = (message.Message{}); g.mode != broker.AutoAck {
 			g.inHand[v.tickets] = d
 		}

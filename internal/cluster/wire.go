@@ -86,10 +86,12 @@ type Answer struct {
 	// Numbers has each message's ticket or, with InFlight, its position.
 	Numbers  []uint64
 	InFlight []bool
-	Count    int64
-	Room     store.Usage
-	Statuses []broker.Status
-	Bytes    []byte
+	// Positions go with tickets. An earlier release sends none.
+	Positions []uint64
+	Count     int64
+	Room      store.Usage
+	Statuses  []broker.Status
+	Bytes     []byte
 	// Change is a broker's share of a joint commit, if it has one.
 	Change *store.Change
 }
