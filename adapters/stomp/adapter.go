@@ -4,6 +4,7 @@ package stomp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 
@@ -69,11 +70,17 @@ func (a *adapter) open(ctx context.Context, link adapters.Link, r role) (e end, 
 		e.conn, err = a.connect(ctx, link, address, "")
 		return err
 	})
+	if err == nil {
+		e.place.server, e.place.javaText = e.conn.server, e.conn.server.hasJavaText()
+	}
 	return e, err
 }
 
 func (a *adapter) Forget(ctx context.Context, link adapters.Link) error {
 	e, err := a.open(ctx, link, asEither)
+	if errors.As(err, new(adapters.UnfitError)) {
+		return nil // no bridge has run on such a broker
+	}
 	if err != nil {
 		return err
 	}

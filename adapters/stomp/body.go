@@ -24,8 +24,6 @@ const (
 	anyAsXML       = "jms-xml"
 	mapAsXML       = "jms-map-xml"
 	objectAsXML    = "jms-object-xml"
-	// nativeJavaText marks a text that came in Java's encoding.
-	nativeJavaText = "stomp.java-text"
 )
 
 // mayHaveLostBody is true of a map, stream or object message that came without
@@ -56,22 +54,21 @@ func readBody(m *message.Message, f *stomp.Frame) {
 		m.BodyKind = message.MapBody
 	default:
 		if text, ok := fromJavaText(f.Body); ok {
-			m.Body, m.Native = text, message.Map{{Name: nativeJavaText, Value: message.Bool(true)}}
+			m.Body = text
 		}
 	}
 }
 
-func writeBody(f *stomp.Frame, m *message.Message, maps bool) {
+func writeBody(f *stomp.Frame, m *message.Message, p place) {
 	f.Body = m.Body
-	isText := m.BodyKind == message.TextBody || m.BodyKind == message.MapBody
-	if _, wasJava := m.Native.Get(nativeJavaText); wasJava && isText && utf8.Valid(m.Body) {
+	// ActiveMQ or its Java client would spoil a text that is not UTF-8.
+	isText := (m.BodyKind == message.TextBody || m.BodyKind == message.MapBody) && utf8.Valid(m.Body) || p.detectText && stomp.LooksLikeText(m)
+	isMap := isText && p.maps && m.BodyKind == message.MapBody && isPlainMap(m.Body)
+	if isText && !isMap && p.javaText && slices.ContainsFunc(m.Body, differsInJava) {
 		f.Body = toJavaText(m.Body)
-	} else if isText {
-		_, misread := fromJavaText(m.Body)
-		isText = !misread
 	}
 	switch {
-	case maps && m.BodyKind == message.MapBody && isPlainMap(f.Body):
+	case isMap:
 		f.Add(transformation, mapAsXML)
 	case !isText:
 		f.Add(stomp.ContentLength, strconv.Itoa(len(f.Body)))
@@ -111,8 +108,10 @@ func isPlainMap(body []byte) bool {
 	}
 }
 
-// ActiveMQ 5.17 hands over a JMS client's text in Java's modified UTF-8, where NUL
-// takes two bytes and a character such as an emoji is two surrogates of three.
+// An older ActiveMQ gives and expects a JMS client's text in Java's modified UTF-8, where
+// NUL takes two bytes and a character such as an emoji is two surrogates of three.
+
+func differsInJava(b byte) bool { return b == 0 || b >= 0xf0 }
 
 func toJavaText(text []byte) []byte {
 	java := make([]byte, 0, len(text)+16)

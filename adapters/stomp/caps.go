@@ -39,7 +39,8 @@ func sourceCaps(p place) adapters.SourceCaps {
 		caps.Best, caps.Means, caps.OnceLimits = qos.AtMostOnce, "", nil
 		caps.Obstacle = "a subscription that is not durable ends with its connection; set durable: true"
 	}
-	return adapters.SourceCaps{Caps: caps, Destructive: p.queue != "", Subscribed: p.topic != "", Selects: !p.durable}
+	p.server.fit(&caps)
+	return adapters.SourceCaps{Caps: caps, Topic: p.topic, Destructive: p.queue != "", Subscribed: p.topic != "", Selects: !p.durable}
 }
 
 func bodyLimit(p place) string {
@@ -64,7 +65,6 @@ func targetCaps(p place) adapters.TargetCaps {
 		Limits: []string{
 			anyNameLimit, persistentLimit,
 			"ActiveMQ takes no header over 10 KiB and no message over 100 MiB; such a message is a dead letter",
-			"an ActiveMQ 5.17 Java client cannot read a text message with a character such as an emoji, unless a Java client sent it",
 		},
 	}
 	if p.topic != "" {
@@ -73,5 +73,6 @@ func targetCaps(p place) adapters.TargetCaps {
 	if p.maps {
 		caps.Limits = append(caps.Limits, "with maps=true ActiveMQ needs XStream, or it drops the connection at the first map; by default it keeps a map that holds a byte array as XML text")
 	}
-	return adapters.TargetCaps{Caps: caps}
+	p.server.fit(&caps)
+	return adapters.TargetCaps{Caps: caps, Topic: p.topic}
 }

@@ -20,6 +20,9 @@ const (
 	bodyTooLarge   = "The maximum data length was exceeded"
 )
 
+// rabbitMQRefusal is all that RabbitMQ says when it takes the host's name for an unknown vhost.
+const rabbitMQRefusal = "Bad CONNECT"
+
 // complaint is what an ERROR frame says.
 type complaint string
 

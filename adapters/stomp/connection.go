@@ -25,6 +25,7 @@ var errClosed = errors.New("the connection is closed")
 // connection ends at the first ERROR frame, although ActiveMQ may go on.
 type connection struct {
 	address string
+	server  server
 	// stream is tcp, or TLS over it.
 	tcp, stream net.Conn
 	in          *stomp.Reader

@@ -29,6 +29,8 @@ func checkLogin(e adapters.Endpoint) error {
 	switch login := e.Login; {
 	case login.Token.IsSet() || login.Credentials.IsSet():
 		return errors.New("an ActiveMQ login has no token or credentials file; give a user and a password")
+	case login.OAuth.IsSet():
+		return errors.New("an ActiveMQ login has no oauth; give a user and a password")
 	case !isSecure(e) && e.TLS != adapters.TLS{}:
 		return errors.New("tls is set, but stomp:// is not encrypted; write stomps://")
 	case login.User == "" && login.Password.IsSet():
@@ -60,6 +62,10 @@ func (a *adapter) connect(ctx context.Context, link adapters.Link, address, clie
 	if err != nil {
 		c.fail(err)
 		return nil, explainGreeting(c.failure(), link.Endpoint)
+	}
+	if err := c.server.check(); err != nil {
+		c.fail(err)
+		return nil, err
 	}
 	agreed := offer.Agree(theirs)
 	c.start(agreed.Send/4, 4*agreed.Expect)
@@ -106,6 +112,7 @@ func (c *connection) greet(hello *stomp.Frame) (stomp.HeartBeat, error) {
 	case answer.Command != "CONNECTED" || answer.Get("version") != "1.2":
 		return stomp.HeartBeat{}, fmt.Errorf("the answer is %s, version %.10q", answer.Command, answer.Get("version"))
 	}
+	c.server = server(answer.Get("server"))
 	return stomp.ParseHeartBeat(answer.Get("heart-beat"))
 }
 
@@ -113,6 +120,8 @@ func explainGreeting(err error, e adapters.Endpoint) error {
 	switch {
 	case says(err, clientIDInUse):
 		return fmt.Errorf("%w: %w", adapters.ErrLocked, err)
+	case says(err, rabbitMQRefusal):
+		return server("RabbitMQ").check()
 	case errors.As(err, new(complaint)) && e.Login.User == "":
 		return fmt.Errorf("the broker did not let Ferry in; give a user and a password: %w", err)
 	case errors.As(err, new(complaint)):

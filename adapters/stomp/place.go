@@ -32,6 +32,12 @@ type place struct {
 	durable bool
 	// selector is the one that the broker applies.
 	selector string
+	// detectText sends text from a broker that has only bytes as a text message.
+	detectText bool
+	// server is empty until the endpoint is open.
+	server server
+	// javaText is set where the broker needs texts in Java's encoding.
+	javaText bool
 }
 
 func (p place) destination() string {
@@ -42,10 +48,14 @@ func (p place) destination() string {
 }
 
 func (p place) String() string {
-	if p.topic != "" {
-		return "ActiveMQ topic " + p.topic
+	broker := "ActiveMQ"
+	if p.server.isFerry() {
+		broker = "STOMP"
 	}
-	return "ActiveMQ queue " + p.queue
+	if p.topic != "" {
+		return broker + " topic " + p.topic
+	}
+	return broker + " queue " + p.queue
 }
 
 // keeps says whether unacknowledged messages outlive their connection.
@@ -67,8 +77,11 @@ func parsePlace(link adapters.Link, r role) (place, error) {
 	var mapsErr error
 	p.maps, mapsErr = e.Flag("maps")
 	_, createErr := e.Flag("create")
+	detect, detectErr := e.Flag("detect_text")
+	_, detectGiven := e.Params["detect_text"]
+	p.detectText = detect || !detectGiven
 	faults := []error{
-		e.Allow("queue", "topic", "maps", "empty_bodies", "create"), mapsErr, createErr, checkLogin(e),
+		e.Allow("queue", "topic", "maps", "empty_bodies", "detect_text", "create"), mapsErr, createErr, detectErr, checkLogin(e),
 		checkName("queue", p.queue), checkName("topic", p.topic),
 	}
 	refuse := func(wrong bool, format string, args ...any) {
@@ -82,6 +95,7 @@ func parsePlace(link adapters.Link, r role) (place, error) {
 			"empty_bodies cannot be %q; %s", value, spelling.Suggest(value, []string{"forward", "dead-letter"}))
 		refuse(r == asTarget, "empty_bodies means nothing for a target; remove it")
 	}
+	refuse(r == asSource && detectGiven, "detect_text means nothing for a source; remove it")
 	refuse(p.queue == "" && p.topic == "", "the endpoint names no queue; add queue=NAME or topic=NAME")
 	refuse(p.queue != "" && p.topic != "", "the endpoint names both a queue and a topic; keep one")
 	refuse(e.Path != "", "an ActiveMQ URL has no path; write it like stomp://host:61613?queue=orders")

@@ -34,7 +34,9 @@ func (s *source) Caps() adapters.SourceCaps {
 
 // Recover subscribes with no prefetch, since only Receive has a Limit.
 func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (adapters.Proof, error) {
-	s.ledger = readLedger(checkpoint.State, s.place)
+	if s.ledger = readLedger(checkpoint.State, s.place); s.place.server.isFerry() {
+		clear(s.ledger.awaited) // a new message there may have an old one's id and body
+	}
 	clientID, prefetch := "", 0
 	if checkpoint.Level == qos.ExactlyOnce || s.place.durable {
 		clientID = s.subscriberID()

@@ -61,6 +61,7 @@ func plainMessage(f *stomp.Frame) message.Message {
 	}
 	// ActiveMQ keeps them in a hash table, and checksums need one order.
 	slices.SortStableFunc(m.Properties, func(a, b message.Property) int { return cmp.Compare(a.Name, b.Name) })
+	stomp.KeepBytes(&m)
 	return m
 }
 
@@ -139,7 +140,7 @@ func toFrame(m *message.Message, p place, now time.Time) *stomp.Frame {
 			f.Headers = append(f.Headers, h)
 		}
 	}
-	writeBody(f, m, p.maps)
+	writeBody(f, m, p)
 	writeProperties(f, m.Properties)
 	plain := plainMessage(f)
 	if carried := message.Carry(m, &plain); carried != "" {

@@ -3,6 +3,7 @@ package stompserver
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -47,6 +48,11 @@ func TestEveryFieldSurvivesFerrysOwnClient(t *testing.T) {
 	source, err := adapter.OpenSource(ctx, link)
 	must(t, err)
 	defer source.Close()
+	for _, caps := range []qos.Caps{source.Caps().Caps, target.Caps().Caps} {
+		if caps.Best != qos.DuplicateOkay || !strings.Contains(caps.Obstacle, "ferry://") {
+			t.Errorf("the listener is approved with %+v", caps)
+		}
+	}
 	_, err = source.Recover(ctx, checkpoint)
 	must(t, err)
 	sent.DeliveryCount = 1

@@ -71,7 +71,7 @@ func (c *connection) deliver(ctx context.Context, s *subscription) error {
 func (c *connection) writeMessages(s *subscription, batch []broker.Delivery) error {
 	frames := make([]*stomp.Frame, len(batch))
 	for i := range batch {
-		if frames[i] = c.messageFrame(s, &batch[i].Message); s.ack != ackAuto {
+		if frames[i] = c.messageFrame(s, &batch[i]); s.ack != ackAuto {
 			c.expect(s, batch[i], frames[i])
 		}
 	}
@@ -87,7 +87,7 @@ func (c *connection) browse(ctx context.Context, s *subscription) error {
 			return err
 		}
 		m.DeliveryCount++ // as its next delivery will show it
-		if err := c.writeMessages(s, []broker.Delivery{{Message: m.Message}}); err != nil {
+		if err := c.writeMessages(s, []broker.Delivery{{Message: m.Message, Position: m.Position}}); err != nil {
 			return err
 		}
 	}

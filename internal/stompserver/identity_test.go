@@ -8,15 +8,45 @@ import (
 	"github.com/ferry/ferry/internal/hub"
 )
 
-func TestMessagesWithNoIDAreToldApart(t *testing.T) {
-	f := start(t)
+// relay puts messages in queue q as a bridge does.
+func (f *fixture) relay(messages ...message.Message) {
+	f.t.Helper()
 	bridge, err := hub.Inner.Of(f.broker).NewRelay()
-	must(t, err)
-	must(t, bridge.Send(t.Context(), broker.Queue("q"), message.Message{Body: []byte("1")}, message.Message{Body: []byte("2")}))
+	must(f.t, err)
+	must(f.t, bridge.Send(f.t.Context(), broker.Queue("q"), messages...))
+}
+
+func TestMessagesWithNoIDAreToldApartAndKeepTheirMessageIDs(t *testing.T) {
+	f := start(t)
+	f.relay(message.Message{Body: []byte("twin")}, message.Message{Body: []byte("twin")})
 	c := f.connect()
-	c.do(subscribe, "")
-	if first, second := c.receive("1").Get("message-id"), c.receive("2").Get("message-id"); first == second {
-		t.Errorf("both have the message-id %s", first)
+	var ids [][2]string
+	for _, how := range []string{" browser:true", "", ""} {
+		c.do(subscribe+how, "")
+		ids = append(ids, [2]string{c.receive("twin").Get("message-id"), c.receive("twin").Get("message-id")})
+		if how != "" {
+			c.receive("")
+		}
+		c.do("UNSUBSCRIBE id:s", "")
+	}
+	if ids[0][0] == ids[0][1] || ids[0] != ids[1] || ids[1] != ids[2] {
+		t.Errorf("the message-ids are %q", ids)
+	}
+}
+
+func TestTextFromAnotherBrokerIsDeliveredAsTextAndBytesAsBytes(t *testing.T) {
+	for how, want := range map[string][3]string{"": {"", "2", "2"}, " detect-text:false": {"2", "2", "2"}} {
+		f := start(t)
+		f.relay(message.Message{Body: []byte("{}"), ContentType: "application/json"})
+		c := f.connect()
+		c.do(send+" content-length:2", "{}")
+		c.do(send+" content-length:2 ferry-id:order-1", "{}")
+		c.do(subscribe+how, "")
+		for i, length := range want {
+			if got := c.receive("{}").Get("content-length"); got != length {
+				t.Errorf("with %q, message %d has the content-length %q", how, i, got)
+			}
+		}
 	}
 }
 

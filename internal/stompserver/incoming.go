@@ -43,7 +43,12 @@ func isReserved(name string) bool {
 // sentMessage reads a SEND.
 func sentMessage(f *stomp.Frame) (message.Message, error) {
 	m, err := plainMessage(f)
-	if carried := f.Get(message.CarryHeader); carried != "" && err == nil {
+	carried := f.Get(message.CarryHeader)
+	// Without an id it gets one from the broker, which shows that its sender chose the kind.
+	if m.ID != "" || carried != "" {
+		stomp.KeepBytes(&m)
+	}
+	if carried != "" && err == nil {
 		sortProperties(m.Properties)
 		message.Restore(&m, carried)
 	}

@@ -21,11 +21,12 @@ func (c *connection) fits(text string) bool {
 }
 
 // messageFrame lacks only the ack header.
-func (c *connection) messageFrame(s *subscription, m *message.Message) *stomp.Frame {
+func (c *connection) messageFrame(s *subscription, d *broker.Delivery) *stomp.Frame {
+	m := &d.Message
 	f := &stomp.Frame{Command: "MESSAGE", Headers: make([]stomp.Header, 0, 12+len(m.Properties)), Body: m.Body}
 	id, priority := m.ID, uint8(defaultPriority)
 	if id == "" {
-		id = broker.NewID() // a bridge's message may have none
+		id = standInID(s.path, d)
 	} else if len(id) > maxName || !c.fits(id) {
 		id = fmt.Sprintf("ID:%x", sha256.Sum256([]byte(id)))
 	}
@@ -43,14 +44,30 @@ func (c *connection) messageFrame(s *subscription, m *message.Message) *stomp.Fr
 	if m.DeliveryCount > 1 {
 		f.Add("redelivered", "true")
 	}
-	addBodyHeaders(f, m)
+	detected := s.detectText && stomp.LooksLikeText(m)
+	addBodyHeaders(f, m, detected)
 	whole := c.addFields(f, m)
 	whole = c.addProperties(f, m.Properties) && whole
-	if !whole || id != m.ID || priority > maxPriority || m.Key != nil || m.Subject != "" || m.UnitOfOrder != "" ||
+	if !whole || detected || id != m.ID || priority > maxPriority || m.Key != nil || m.Subject != "" || m.UnitOfOrder != "" ||
 		len(m.Native) > 0 || m.BodyKind > message.TextBody {
 		addCarry(f, m)
 	}
 	return f
+}
+
+// standInID names a message with no id, as a bridge's may be. The content goes into it
+// since an emptied queue can use a position again.
+func standInID(path string, d *broker.Delivery) string {
+	if d.Position == 0 {
+		return broker.NewID() // from a cluster's member of an earlier release
+	}
+	head := d.Message
+	head.Body, head.DeliveryCount = nil, 0
+	encoded, _ := head.AppendBinary(fmt.Appendf(nil, "%s\n%d\n", path, d.Position)) // it has been stored so
+	sum := sha256.New()
+	sum.Write(encoded)
+	sum.Write(d.Body)
+	return fmt.Sprintf("ID:%.16x", sum.Sum(nil))
 }
 
 func milliseconds(t time.Time) string {
@@ -62,8 +79,8 @@ func milliseconds(t time.Time) string {
 
 // addBodyHeaders gives an empty text a length. Without one, it is what ActiveMQ
 // sends for a body that it has lost.
-func addBodyHeaders(f *stomp.Frame, m *message.Message) {
-	isText := m.BodyKind == message.TextBody || m.BodyKind == message.MapBody
+func addBodyHeaders(f *stomp.Frame, m *message.Message, detected bool) {
+	isText := detected || m.BodyKind == message.TextBody || m.BodyKind == message.MapBody
 	if isText && len(m.Body) > 0 && bytes.IndexByte(m.Body, 0) < 0 {
 		return
 	}
@@ -115,6 +132,7 @@ func addCarry(f *stomp.Frame, m *message.Message) {
 	}
 	plain.ID, plain.UnitOfOrder = f.Get("message-id"), ""
 	sortProperties(plain.Properties)
+	stomp.KeepBytes(&plain)
 	// A client may copy the header into a message of its own, which these must not
 	// hold back or misdirect.
 	original := *m

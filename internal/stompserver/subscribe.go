@@ -35,6 +35,8 @@ type subscription struct {
 	// path is from as the client knows it.
 	path    string
 	options broker.ConsumerOptions
+	// detectText delivers text from a broker that has only bytes as a text message.
+	detectText bool
 	// consumer is nil for a browser.
 	consumer hub.Consumer
 	// turn is nil unless it is exclusive.
@@ -110,7 +112,7 @@ func (c *connection) readSubscription(f *stomp.Frame) (s *subscription, err erro
 	case len(c.subscriptions) >= c.limits.subscriptions:
 		return nil, fmt.Errorf("the connection has %d subscriptions, which is the limit; end some", len(c.subscriptions))
 	}
-	s.oneByOne = prefetch == 1
+	s.oneByOne, s.detectText = prefetch == 1, !strings.EqualFold(f.Get("detect-text"), "false")
 	s.room.Store(int64(min(prefetch, maxPrefetch)))
 	if s.from, err = c.resolve(f.Get("destination")); err != nil {
 		return nil, err

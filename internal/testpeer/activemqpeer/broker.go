@@ -13,6 +13,7 @@ package activemqpeer
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"net/url"
@@ -45,6 +46,8 @@ type Broker struct {
 	Address, TLSAddress, OpenWireAddress, NarrowAddress string
 	Certs                                               testnet.Certs
 
+	// jars is the class path of a release other than the system's.
+	jars    string
 	dir     string
 	port    int
 	release func()
@@ -56,29 +59,43 @@ type Broker struct {
 	lines     *bufio.Reader
 }
 
-var shared struct {
+type sharedBroker struct {
 	once   sync.Once
 	broker *Broker
 	err    error
 }
 
-// Shared gives the test binary's broker, and starts it at the first call. It
+var shared5, shared6 sharedBroker
+
+// Shared gives the test binary's ActiveMQ 5, and starts it at the first call. It
 // skips the test if ActiveMQ is not installed.
 func Shared(t testing.TB) *Broker {
 	t.Helper()
 	needJava(t)
-	shared.once.Do(func() { shared.broker, shared.err = start() })
-	if shared.err != nil {
-		t.Fatalf("starting ActiveMQ: %v", shared.err)
+	return shared5.get(t, "")
+}
+
+// Shared6 is Shared for ActiveMQ 6. That one has no XStream.
+func Shared6(t testing.TB) *Broker {
+	t.Helper()
+	// The logins need only a class for groups, which every release has alike.
+	return shared6.get(t, needJars(t, "activemq-6.3.3")+":"+activeMQ+"/activemq-jaas.jar")
+}
+
+func (s *sharedBroker) get(t testing.TB, jars string) *Broker {
+	t.Helper()
+	s.once.Do(func() { s.broker, s.err = start(jars) })
+	if s.err != nil {
+		t.Fatalf("starting ActiveMQ: %v", s.err)
 	}
-	return shared.broker
+	return s.broker
 }
 
 // Own starts a broker that lasts until the test ends, for the test to Crash.
 func Own(t testing.TB) *Broker {
 	t.Helper()
 	needJava(t)
-	b, err := start()
+	b, err := start("")
 	t.Cleanup(b.stop)
 	if err != nil {
 		t.Fatalf("starting ActiveMQ: %v", err)
@@ -86,10 +103,12 @@ func Own(t testing.TB) *Broker {
 	return b
 }
 
-// Stop ends the shared broker and removes its files, once all tests have finished.
+// Stop ends the shared brokers and removes their files, once all tests have finished.
 func Stop() {
-	if shared.broker != nil {
-		shared.broker.stop()
+	for _, b := range []*Broker{shared5.broker, shared6.broker} {
+		if b != nil {
+			b.stop()
+		}
 	}
 	_ = os.RemoveAll(classes)
 }
@@ -152,8 +171,8 @@ func (b *Broker) ask(t testing.TB, question string) string {
 	return strings.TrimSpace(answer)
 }
 
-func start() (b *Broker, err error) {
-	b = &Broker{release: func() {}}
+func start(jars string) (b *Broker, err error) {
+	b = &Broker{jars: jars, release: func() {}}
 	if b.dir, err = os.MkdirTemp("", "ferry-activemq-"); err != nil {
 		return b, err
 	}
@@ -191,8 +210,8 @@ func (b *Broker) run() error {
 		classPath = officialLibraries
 	}
 	b.process, err = testpeer.Program{
-		Image: officialImage, Path: "java", Args: javaArgs(classPath, "Broker", b.dir, strconv.Itoa(b.port), b.Certs.Cert, b.Certs.Key),
-		Dir: b.dir, Stdin: input, Stdout: output, Stderr: log,
+		Image: officialImage, Path: "java", Args: javaArgs(cmp.Or(b.jars, classPath), "Broker", b.dir, strconv.Itoa(b.port), b.Certs.Cert, b.Certs.Key),
+		Dir: b.dir, Stdin: input, Stdout: output, Stderr: log, OnHost: b.jars != "",
 	}.Start()
 	if _ = output.Close(); err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"sync"
 	"testing"
@@ -59,6 +60,17 @@ func needJava(t testing.TB) {
 	if err := compile(); err != nil {
 		t.Fatal(err)
 	}
+}
+
+// needJars gives the class path of a peer that comes from Maven.
+func needJars(t testing.TB, peer string) string {
+	t.Helper()
+	needJava(t)
+	dir := filepath.Join(testpeer.Dir(), peer)
+	if _, err := os.Stat(dir); err != nil {
+		testpeer.Missing(t, peer)
+	}
+	return dir + "/*"
 }
 
 // javaArgs spare the cores: one collector thread, and no optimising compiler.
