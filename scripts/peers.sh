@@ -7,6 +7,20 @@ as_root() {
 	if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi
 }
 
+# from_maven NAME VERSION fetches what NAME.pom.xml lists.
+from_maven() {
+	[ ! -d "$peers/$1-$2" ] || return 0
+	if ! command -v mvn >/dev/null; then
+		as_root apt-get update -qq
+		as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends maven
+	fi
+	mkdir -p "$peers"
+	jars=$(mktemp -d "$peers/download.XXXXXX")
+	mvn -q -B -f "$(dirname "$0")/$1.pom.xml" -D"$1=$2" dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory="$jars"
+	chmod 755 "$jars"
+	mv "$jars" "$peers/$1-$2"
+}
+
 if [ ! -x /usr/lib/rabbitmq/bin/rabbitmq-server ]; then
 	as_root apt-get update -qq
 	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends rabbitmq-server
@@ -16,6 +30,9 @@ if [ ! -d /usr/share/activemq/lib ] || [ ! -f /usr/share/java/xstream.jar ] || !
 	as_root apt-get update -qq
 	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends activemq libxstream-java default-jdk-headless
 fi
+
+from_maven activemq 6.3.3
+from_maven artemis 2.57.0
 
 if ! /usr/bin/python3 -c 'import stomp' 2>/dev/null; then
 	as_root apt-get update -qq
