@@ -17,6 +17,8 @@ import (
 	"github.com/ferry/ferry/internal/testpeer"
 )
 
+const patience = 2 * time.Minute
+
 // installed gives the folder of the server's programs. The official image has them on its PATH.
 func installed(t testing.TB) string {
 	t.Helper()
@@ -37,7 +39,8 @@ func (s *Server) program(name string, args ...string) testpeer.Program {
 	}
 }
 
-func (s *Server) create() (err error) {
+// prepare gives the server a folder and a port.
+func (s *Server) prepare() (err error) {
 	if s.dir, err = os.MkdirTemp("", "ferry-postgres-"); err != nil {
 		return err
 	}
@@ -56,6 +59,13 @@ func (s *Server) create() (err error) {
 		if said, err := exec.Command("chown", "-R", testpeer.Nobody, s.dir).CombinedOutput(); err != nil {
 			return fmt.Errorf("%w\n%s", err, said)
 		}
+	}
+	return nil
+}
+
+func (s *Server) create() error {
+	if err := s.prepare(); err != nil {
+		return err
 	}
 	if _, err := s.program("initdb", "--no-sync", "--username", User, "--pwfile", "password", "--auth", "scram-sha-256").Run(); err != nil {
 		return err
@@ -83,10 +93,10 @@ func (s *Server) start() error {
 }
 
 func (s *Server) await() error {
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	for {
-		conn, err := pgx.Connect(ctx, s.url("postgres"))
+		conn, err := pgx.Connect(ctx, s.Maintenance())
 		if err == nil {
 			return conn.Close(ctx)
 		}

@@ -91,7 +91,7 @@ func Private(t testing.TB) *Server {
 func (s *Server) URL(t testing.TB) string {
 	t.Helper()
 	name := fmt.Sprint("test", s.databases.Add(1))
-	conn := Connect(t, s.url("postgres"))
+	conn := Connect(t, s.Maintenance())
 	defer conn.Close(context.Background())
 	if _, err := conn.Exec(context.Background(), "CREATE DATABASE "+name); err != nil {
 		t.Fatal(err)
@@ -99,11 +99,14 @@ func (s *Server) URL(t testing.TB) string {
 	return s.url(name)
 }
 
+// Maintenance gives the URL of the database "postgres", which every server has.
+func (s *Server) Maintenance() string { return s.url("postgres") }
+
 func (s *Server) url(database string) string {
 	return fmt.Sprintf("postgres://%s:%s@%s/%s?sslmode=disable", User, Password, s.Address, database)
 }
 
-// Through gives a database's URL with another address, such as a proxy's.
+// Through gives a database's URL with another address, such as a proxy's, or with a list of them.
 func Through(databaseURL, address string) string {
 	u, err := url.Parse(databaseURL)
 	if err != nil {
