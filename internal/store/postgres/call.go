@@ -22,6 +22,7 @@ const (
 	noSchema    = "3F000"
 	deadlock    = "40P01"
 	noPrivilege = "42501"
+	noTable     = "42P01"
 )
 
 type work func(context.Context, *pgx.Conn) error
@@ -56,38 +57,63 @@ func (s *Store) repeatable(pool *pgxpool.Pool, do work) error {
 	return s.explain(err)
 }
 
+// borrow has later calls try the next host first, if this one's is of no use.
 func (s *Store) borrow(ctx context.Context, dog *watchdog, pool *pgxpool.Pool, do work) error {
+	turns := s.hosts.turns.Load()
+	err := s.lend(ctx, dog, pool, do)
+	silent := errors.Is(err, context.DeadlineExceeded) || err != nil && dog.fired.Load()
+	if silent || errors.Is(err, errUnconfirmed) {
+		s.stalled.Store(true)
+	} else if !errors.Is(err, ErrLost) {
+		return err
+	}
+	s.hosts.turn(turns)
+	return err
+}
+
+func (s *Store) lend(ctx context.Context, dog *watchdog, pool *pgxpool.Pool, do work) error {
 	conn, err := pool.Acquire(ctx)
 	if err != nil {
 		return err
 	}
 	defer conn.Release()
 	line := lineOf(conn.Conn())
-	line.dog.Store(dog)
-	err = do(ctx, conn.Conn())
-	line.dog.Store(nil)
+	// A member that has lost commits still renews, or another would go on with its work unawares.
+	if !line.lacking || pool == s.renewals {
+		line.dog.Store(dog)
+		err = do(ctx, conn.Conn())
+		line.dog.Store(nil)
+	}
+	if line.lacking {
+		err = ErrLost
+	}
 	if conn.Conn().IsClosed() {
 		conn.Hijack() // or the pool would wait for a goodbye over a dead link
-	} else if sqlState(err) != readOnly {
+	} else if !line.lacking && !line.unconfirmed && sqlState(err) != readOnly {
 		return err
 	}
-	// The others lead to the same server, which has gone or become a standby.
+	// The others lead to the same server, which has gone, or may be the primary no longer.
 	s.pool.Reset()
 	s.renewals.Reset()
 	return err
 }
 
-// call runs one procedure, and stores its answer if it has one.
+// call runs one procedure, and stores its answer if it has one. It confirms even one that
+// has changed nothing, which may be because an unconfirmed try has done the work.
 func (s *Store) call(answer any, statement string, arguments ...any) error {
 	if err := s.fence(); err != nil {
 		return err
 	}
-	return s.use(s.pool, s.timeout, func(ctx context.Context, conn *pgx.Conn) error {
+	return s.use(s.pool, s.timeout, func(ctx context.Context, conn *pgx.Conn) (err error) {
 		if answer != nil {
-			return conn.QueryRow(ctx, statement, arguments...).Scan(answer)
+			err = conn.QueryRow(ctx, statement, arguments...).Scan(answer)
+		} else {
+			_, err = conn.Exec(ctx, statement, arguments...)
 		}
-		_, err := conn.Exec(ctx, statement, arguments...)
-		return err
+		if err != nil {
+			return err
+		}
+		return s.confirm(ctx, conn)
 	})
 }
 
@@ -110,10 +136,24 @@ func (s *Store) explain(err error) error {
 	if unknown, ok := errors.AsType[passwordError](err); ok {
 		return fmt.Errorf("cannot read the password for %s: %w", s.where, unknown)
 	}
+	if setUp, ok := errors.AsType[unfit](err); ok {
+		return fmt.Errorf("%s %w", s.where, setUp)
+	}
+	switch {
+	case errors.Is(err, errUnconfirmed):
+		return passing{fmt.Errorf("%s %w", s.where, errUnconfirmed)}
+	case errors.Is(err, ErrLost):
+		return passing{fmt.Errorf("%s %w, as a standby does that lagged when it was promoted; bring back the server that has them, "+
+			"or restart every member to go on without them, which loses the messages that they stored and repeats those that they removed", s.where, ErrLost)}
+	}
 	refusal, answered := errors.AsType[*pgconn.PgError](err)
 	if !answered {
 		if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 			return passing{fmt.Errorf("%s cannot be reached: it gave no answer in time", s.where)}
+		}
+		if errors.Is(err, pgconn.ErrReadOnlyConnection) {
+			return passing{fmt.Errorf("%s has no primary that can be reached, only a standby or a read-only server; "+
+				"promote it, name the primary in the URL, or turn default_transaction_read_only off", s.where)}
 		}
 		if failed, ok := errors.AsType[*pgconn.ConnectError](err); ok {
 			err = failed.Unwrap()

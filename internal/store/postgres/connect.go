@@ -6,22 +6,13 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
-
-// session overrides what a server or a role may have set. The procedures need a new
-// snapshot for each statement. A plan is kept while a table grows from nothing, so it
-// must use the index whatever the statistics say. The rest has the server drop the
-// connections of a member that is gone.
-const session = `SET default_transaction_isolation = 'read committed';
-	SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off;
-	SET jit = off; SET max_parallel_workers_per_gather = 0;
-	SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_user_timeout = 60000`
 
 var errURL = errors.New("the database's URL cannot be read; write it as postgres://USER@HOST:PORT/DATABASE, and percent-encode any special character")
 
@@ -30,7 +21,7 @@ type passwordError struct{ error }
 
 func (e passwordError) Unwrap() error { return e.error }
 
-func configure(address string, password func() (string, error), timeout time.Duration) (*pgxpool.Config, error) {
+func parse(address string) (*pgxpool.Config, error) {
 	// A parser's errors quote the URL, and a stray "/", "?" or "#" makes part of a
 	// password pass for the host or the database.
 	u, err := url.Parse(address)
@@ -45,7 +36,18 @@ func configure(address string, password func() (string, error), timeout time.Dur
 		}
 		return nil, errURL
 	}
-	config.ConnConfig.ConnectTimeout = timeout
+	switch wanted := u.Query().Get("target_session_attrs"); wanted {
+	case "read-only", "standby", "prefer-standby":
+		return nil, fmt.Errorf("the database's URL has target_session_attrs=%s, and Ferry needs the primary; remove the parameter", wanted)
+	}
+	return config, nil
+}
+
+// configure says how the store's connections are made and kept.
+func (s *Store) configure(config *pgxpool.Config, password func() (string, error)) {
+	config.ConnConfig.ConnectTimeout = s.timeout
+	config.ConnConfig.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	config.ConnConfig.OnNotice = heed
 	if config.ConnConfig.RuntimeParams["application_name"] == "" {
 		config.ConnConfig.RuntimeParams["application_name"] = "ferry"
 	}
@@ -57,28 +59,35 @@ func configure(address string, password func() (string, error), timeout time.Dur
 		}
 		return &line{Conn: conn}, nil
 	}
-	if password != nil {
-		config.BeforeConnect = func(_ context.Context, c *pgx.ConnConfig) (err error) {
-			if c.Password, err = password(); err != nil {
-				return passwordError{err}
-			}
+	config.BeforeConnect = func(_ context.Context, c *pgx.ConnConfig) (err error) {
+		if s.hosts.arrange(&c.Config); password == nil {
 			return nil
 		}
+		if c.Password, err = password(); err != nil {
+			return passwordError{err}
+		}
+		return nil
 	}
-	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		ctx, cancel := context.WithTimeout(ctx, timeout)
-		defer cancel()
-		_, err := conn.Exec(ctx, session)
-		return err
+	config.AfterConnect = s.admit
+	config.PrepareConn = func(_ context.Context, conn *pgx.Conn) (bool, error) {
+		return s.witnesses.reigns(lineOf(conn).reign), nil
 	}
 	// This weeds out what the server has closed. A ping that got no answer would keep
 	// its place in the pool for 15 s.
 	config.ShouldPing = func(_ context.Context, idle pgxpool.ShouldPingParams) bool {
 		return idle.IdleDuration > time.Second && idle.Conn.PgConn().CheckConn() != nil //nolint:staticcheck // see above
 	}
-	return config, nil
 }
 
-func describe(c *pgx.ConnConfig) string {
-	return fmt.Sprintf("the database %q at %s", c.Database, net.JoinHostPort(c.Host, strconv.Itoa(int(c.Port))))
+func (s *Store) admit(ctx context.Context, conn *pgx.Conn) error {
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	if _, err := conn.Exec(ctx, session); err != nil {
+		return err
+	}
+	server, err := inspect(ctx, conn)
+	if err != nil {
+		return err
+	}
+	return s.witnesses.examine(ctx, conn, server)
 }

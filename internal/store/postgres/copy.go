@@ -20,8 +20,7 @@ var ErrExists = errors.New("there is a store already")
 const copyPatience = time.Minute
 
 // A copy is the one open transaction, so the server ends it if its client stalls.
-const copySettings = `SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = '30s';
-	SET LOCAL idle_in_transaction_session_timeout = '2min'`
+const copySettings = `SET LOCAL lock_timeout = '30s'; SET LOCAL idle_in_transaction_session_timeout = '2min'`
 
 // stopped is a failure of the caller's, and not the database's.
 type stopped struct{ error }
@@ -33,12 +32,16 @@ func (s *Store) copying(ctx context.Context, options pgx.TxOptions, do func(cont
 	watched, dog, stop := watch(ctx, s.timeout+copyPatience)
 	defer stop()
 	err := s.borrow(watched, dog, s.pool, func(ctx context.Context, conn *pgx.Conn) error {
-		return pgx.BeginTxFunc(ctx, conn, options, func(tx pgx.Tx) error {
+		err := pgx.BeginTxFunc(ctx, conn, options, func(tx pgx.Tx) error {
 			if _, err := tx.Exec(ctx, copySettings); err != nil {
 				return err
 			}
 			return do(ctx, tx)
 		})
+		if err != nil || options.AccessMode == pgx.ReadOnly {
+			return err
+		}
+		return s.confirm(ctx, conn)
 	})
 	if own, is := errors.AsType[stopped](err); is {
 		return own.error
@@ -59,7 +62,8 @@ func (s *Store) Snapshot(ctx context.Context, visit func(store.Put) error) (post
 		if err := tx.QueryRow(ctx, `SELECT ARRAY(SELECT name FROM ferry_posts WHERE NOT removed ORDER BY name)`).Scan(&posts); err != nil {
 			return err
 		}
-		rows, _ := tx.Query(ctx, `SELECT key, value FROM ferry_entries ORDER BY key`, pgx.QueryResultFormats{pgx.BinaryFormatCode})
+		rows, _ := tx.Query(ctx, `SELECT key, value FROM ferry_entries WHERE NOT (key >= $1 AND key < $2) ORDER BY key`,
+			pgx.QueryResultFormats{pgx.BinaryFormatCode}, []byte(witnessKeys.From), []byte(witnessKeys.To))
 		defer rows.Close()
 		for rows.Next() {
 			if err := visit(store.Put{Key: string(rows.RawValues()[0]), Value: rows.RawValues()[1]}); err != nil {
@@ -130,7 +134,7 @@ func (s *Store) checkExpendable(ctx context.Context, tx pgx.Tx, expendable func(
 	err = scanPages(store.Range{To: "\xff"}, func(key string, _ []byte) bool {
 		all = expendable(key)
 		return all
-	}, func(read work) error { return read(ctx, tx.Conn()) })
+	}, func(p pageRequest) ([]store.Put, error) { return p.read(ctx, tx.Conn()) })
 	if !all {
 		return stopped{fmt.Errorf("%w in %s", ErrExists, s.where)}
 	}
@@ -142,7 +146,8 @@ func replaceEntries(ctx context.Context, tx pgx.Tx, r Replacement) error {
 	for _, key := range r.Kept {
 		keys = append(keys, []byte(key))
 	}
-	err := tx.QueryRow(ctx, `SELECT array_agg(key), array_agg(value) FROM ferry_entries WHERE key = ANY ($1)`, keys).Scan(&keys, &values)
+	err := tx.QueryRow(ctx, `SELECT array_agg(key), array_agg(value) FROM ferry_entries WHERE key = ANY ($1) OR key >= $2 AND key < $3`,
+		keys, []byte(witnessKeys.From), []byte(witnessKeys.To)).Scan(&keys, &values)
 	if err != nil {
 		return err
 	}

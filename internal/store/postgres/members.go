@@ -32,8 +32,12 @@ type Survey struct {
 
 // Renew enters this process under the name or extends its lease, also after that
 // has run out. It replaces a member that is dead or has left. It reads no entry, so
-// it does not wait for a commit in doubt to be fenced.
+// it does not wait for a commit in doubt to be fenced. It fails while the standby
+// confirms nothing. With ErrLost the lease is extended all the same.
 func (s *Store) Renew(name string, lease time.Duration, note []byte) (Survey, error) {
+	if err := s.probe(s.renewals); err != nil {
+		return Survey{}, err
+	}
 	var survey *Survey
 	err := s.repeatable(s.renewals, func(ctx context.Context, conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, `CALL ferry_renew($1, $2, $3, $4)`, name, s.token, lease.Microseconds(), note).Scan(&survey)

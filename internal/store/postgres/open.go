@@ -41,6 +41,10 @@ type Store struct {
 	// renewals has one connection, so that Renew waits for nothing else.
 	pool, renewals *pgxpool.Pool
 	term           term
+	hosts          *hosts
+	witnesses      witnesses
+	// stalled is set from a call that ran out of time, or was not confirmed, until probe succeeds.
+	stalled atomic.Bool
 
 	// written is the bytes since the last vacuum, and due wakes the next.
 	written    atomic.Int64
@@ -57,12 +61,14 @@ type Store struct {
 // if need be. password, if not nil, is asked at each connect. A call fails once the
 // database has been silent for timeout.
 func Open(url string, password func() (string, error), timeout time.Duration) (*Store, error) {
-	config, err := configure(url, password, timeout)
+	config, err := parse(url)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{where: describe(config.ConnConfig), token: rand.Text(), timeout: timeout, doubts: map[store.Lease]bool{}, due: make(chan struct{}, 1)}
-	s.term.life = context.Background()
+	s := &Store{hosts: hostsOf(&config.ConnConfig.Config), token: rand.Text(), timeout: timeout, doubts: map[store.Lease]bool{}, due: make(chan struct{}, 1)}
+	s.where, s.term.life = s.hosts.describe(config.ConnConfig.Database), context.Background()
+	s.witnesses.prefix, s.witnesses.confirmed = witnessKeys.From+s.token+"/", map[string]int64{}
+	s.configure(config, password)
 	single := config.Copy()
 	config.MaxConns, single.MaxConns = poolSize, 1
 	if s.pool, err = pgxpool.NewWithConfig(context.Background(), config); err != nil {
@@ -94,22 +100,35 @@ func (s *Store) prepare() error {
 		END IF;
 	END $create$`, creationLock, tables, procedures, store.Format)
 	const creationTime = 5 * time.Second // it syncs a file for each index
-	err := s.use(s.pool, s.timeout, func(ctx context.Context, conn *pgx.Conn) error { return conn.Ping(ctx) })
-	if err != nil {
+	if err := s.reach(); err != nil {
 		return err
 	}
 	var version int
-	err = s.use(s.pool, s.timeout+creationTime, func(ctx context.Context, conn *pgx.Conn) error {
+	err := s.use(s.pool, s.timeout+creationTime, func(ctx context.Context, conn *pgx.Conn) error {
 		if _, err := conn.Exec(ctx, create); err != nil {
 			return err
 		}
-		return conn.QueryRow(ctx, `SELECT coalesce(max(version), 0) FROM ferry_format`).Scan(&version)
+		if err := conn.QueryRow(ctx, `SELECT coalesce(max(version), 0) FROM ferry_format`).Scan(&version); err != nil || version != store.Format {
+			return err
+		}
+		return sweepWitnesses(ctx, conn)
 	})
 	switch code := sqlState(err); {
 	case code == noPrivilege || code == noSchema:
 		return errors.Join(err, errors.New("give Ferry's user a schema that it may create tables in, and name it in the URL as search_path"))
 	case err == nil && version != store.Format:
 		return fmt.Errorf("%s has %w", s.where, store.FormatError(version))
+	}
+	return err
+}
+
+// reach gives each host its turn, if those before it are silent.
+func (s *Store) reach() (err error) {
+	for range s.hosts.tries {
+		err = s.use(s.pool, s.timeout, func(ctx context.Context, conn *pgx.Conn) error { return conn.Ping(ctx) })
+		if !s.stalled.Swap(false) {
+			break
+		}
 	}
 	return err
 }

@@ -44,6 +44,7 @@ func TestOpenSaysWhatIsWrongAndHidesThePassword(t *testing.T) {
 		{url + "&search_path=none", "give Ferry's user a schema", false},
 		{pgpeer.Through(url, testnet.Address(testnet.Ports(t))), "cannot be reached", true},
 		{strings.Replace(url, "disable", "perhaps", 1), "sslmode", false},
+		{url + "&target_session_attrs=standby", "needs the primary", false},
 		{withPassword("s3cret%"), "percent-encode", false},
 		{withPassword("s3cret/s3cret"), "percent-encode", false},
 		{withPassword("1/s3cret"), "percent-encode", false},

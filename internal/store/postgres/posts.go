@@ -32,7 +32,7 @@ func (s *Store) AddPostsUnless(names, rivals []string) error {
 // and this process is alive. It ends the post's leases.
 func (s *Store) Claim(post string, epoch int64, pinned string) (claimed bool, err error) {
 	err = s.call(&claimed, `CALL ferry_claim($1, $2, $3, $4)`, post, epoch, pinned, s.token)
-	return claimed, err
+	return claimed && err == nil, err
 }
 
 // Release gives up a post and ends its leases. It does nothing unless this process
@@ -54,7 +54,7 @@ func (s *Store) Reshape(from, to []string, empty, discard []store.Range) (done b
 	discardFroms, discardTos := rangeColumns(discard)
 	err = s.call(&done, `CALL ferry_reshape(coalesce($1, '{}'::text[]), $2, $3, $4, $5, $6, $7)`,
 		from, without(to, from), without(from, to), emptyFroms, emptyTos, discardFroms, discardTos)
-	return done, err
+	return done && err == nil, err
 }
 
 func without(names, others []string) []string {

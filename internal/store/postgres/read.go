@@ -29,26 +29,39 @@ func (s *Store) Scan(r store.Range, visit func(key string, value []byte) bool) e
 	if err := s.fence(); err != nil {
 		return err
 	}
-	return scanPages(r, visit, func(read work) error { return s.repeatable(s.pool, read) })
+	return scanPages(r, visit, func(p pageRequest) (page []store.Put, err error) {
+		err = s.repeatable(s.pool, func(ctx context.Context, conn *pgx.Conn) (err error) {
+			if page, err = p.read(ctx, conn); err != nil || !needsConfirming(r, len(page) > 0) {
+				return err
+			}
+			return s.confirm(ctx, conn)
+		})
+		return page, err
+	})
 }
 
-func scanPages(r store.Range, visit func(key string, value []byte) bool, run func(work) error) error {
+type pageRequest struct {
+	store.Range
+	maxRows, maxBytes int
+}
+
+func (p pageRequest) read(ctx context.Context, conn *pgx.Conn) ([]store.Put, error) {
+	rows, _ := conn.Query(ctx, pageQuery, pgx.QueryResultFormats{pgx.BinaryFormatCode}, []byte(p.From), []byte(p.To), p.maxRows, p.maxBytes)
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (store.Put, error) {
+		raw := row.RawValues()
+		return store.Put{Key: string(raw[0]), Value: bytes.Clone(raw[1])}, nil
+	})
+}
+
+func scanPages(r store.Range, visit func(key string, value []byte) bool, read func(pageRequest) ([]store.Put, error)) error {
 	for maxRows, maxBytes := firstRows, firstBytes; ; {
-		var page []store.Put
-		err := run(func(ctx context.Context, conn *pgx.Conn) (err error) {
-			rows, _ := conn.Query(ctx, pageQuery, pgx.QueryResultFormats{pgx.BinaryFormatCode}, []byte(r.From), []byte(r.To), maxRows, maxBytes)
-			page, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (store.Put, error) {
-				raw := row.RawValues()
-				return store.Put{Key: string(raw[0]), Value: bytes.Clone(raw[1])}, nil
-			})
-			return err
-		})
+		page, err := read(pageRequest{r, maxRows, maxBytes})
 		if err != nil {
 			return err
 		}
 		size := 0
 		for _, row := range page {
-			if size += len(row.Value); !visit(row.Key, row.Value) {
+			if size += len(row.Value); !isWitness(row.Key) && !visit(row.Key, row.Value) {
 				return nil
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // watchdog ends a call once no byte has moved for its limit. So a slow line or a
@@ -16,11 +17,16 @@ import (
 type watchdog struct {
 	timer *time.Timer
 	limit time.Duration
+	fired atomic.Bool
 }
 
 func watch(parent context.Context, limit time.Duration) (_ context.Context, _ *watchdog, stop func()) {
 	ctx, cancel := context.WithCancel(parent)
-	dog := &watchdog{time.AfterFunc(limit, cancel), limit}
+	dog := &watchdog{limit: limit}
+	dog.timer = time.AfterFunc(limit, func() {
+		dog.fired.Store(true)
+		cancel()
+	})
 	return ctx, dog, func() {
 		dog.timer.Stop()
 		cancel()
@@ -31,10 +37,17 @@ func watch(parent context.Context, limit time.Duration) (_ context.Context, _ *w
 type line struct {
 	net.Conn
 	dog atomic.Pointer[watchdog]
+	// reign and lacking are what the witnesses found of its server.
+	reign   int
+	lacking bool
+	// unconfirmed says that a wait for the standby was cancelled. The connection is then closed.
+	unconfirmed bool
 }
 
-func lineOf(conn *pgx.Conn) *line {
-	c := conn.PgConn().Conn()
+func lineOf(conn *pgx.Conn) *line { return unwrap(conn.PgConn()) }
+
+func unwrap(conn *pgconn.PgConn) *line {
+	c := conn.Conn()
 	if encrypted, is := c.(*tls.Conn); is {
 		c = encrypted.NetConn()
 	}

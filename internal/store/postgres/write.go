@@ -44,16 +44,12 @@ func (s *Store) CommitAll(changes []store.Change) error {
 		return err
 	}
 	c := merge(changes)
-	names, epochs := leaseColumns(c.leases)
 	rows := len(c.keys) + len(c.singles) + len(c.ranges)
 	limit := s.timeout * time.Duration(1+c.bytes/bytesPerTimeout+rows/rowsPerTimeout)
-	froms, tos := rangeColumns(c.ranges)
 	var done bool
-	err := s.use(s.pool, limit, func(ctx context.Context, conn *pgx.Conn) error {
+	err := s.use(s.pool, limit, func(ctx context.Context, conn *pgx.Conn) (err error) {
 		for {
-			err := conn.QueryRow(ctx, `CALL ferry_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
-				names, epochs, c.singles, froms, tos, c.keys, c.values, []byte(c.large.Key), c.large.Value, c.bannable).Scan(&done)
-			if mayHaveLanded(err) {
+			if done, err = s.apply(ctx, conn, c); mayHaveLanded(err) {
 				s.doubt(c.leases)
 			}
 			if sqlState(err) != deadlock { // which two leases can meet over keys that they share
@@ -85,9 +81,12 @@ func (s *Store) doubt(leases []store.Lease) {
 	}
 }
 
-// fence settles the commits in doubt: once it has returned, each has landed or never
-// will. Callers do not queue for it, so that each fails within its own timeout.
+// fence settles the commits in doubt: once it has returned, each has landed, on the standby
+// too, or never will. Callers do not queue for it, so that each fails within its own timeout.
 func (s *Store) fence() error {
+	if err := s.probe(s.pool); err != nil {
+		return err
+	}
 	s.mu.Lock()
 	leases := slices.Collect(maps.Keys(s.doubts))
 	s.mu.Unlock()
@@ -96,8 +95,10 @@ func (s *Store) fence() error {
 	}
 	names, epochs := leaseColumns(leases)
 	err := s.repeatable(s.pool, func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, `CALL ferry_fence($1, $2)`, names, epochs)
-		return err
+		if _, err := conn.Exec(ctx, `CALL ferry_fence($1, $2)`, names, epochs); err != nil {
+			return err
+		}
+		return s.confirm(ctx, conn)
 	})
 	if err != nil {
 		return err
@@ -113,6 +114,7 @@ func (s *Store) fence() error {
 // leaseColumns sorts the leases into the order in which they are locked.
 func leaseColumns(leases []store.Lease) (names []string, epochs []int64) {
 	slices.SortFunc(leases, func(a, b store.Lease) int { return cmp.Compare(a.Name, b.Name) })
+	names = make([]string, 0, len(leases)) // nil would be NULL
 	for _, lease := range leases {
 		names, epochs = append(names, lease.Name), append(epochs, lease.Epoch)
 	}
