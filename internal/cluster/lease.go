@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -36,10 +37,14 @@ func (m *Member) keepLease() {
 			if last.trouble == nil {
 				m.Log.Error("this member acknowledges nothing until the database is back", "error", err)
 			}
+			if errors.Is(err, postgres.ErrLost) { // which the other members may be unable to see
+				m.complain("database", fmt.Errorf("member %s has stopped its work: %w", m.Name, err))
+			}
 			troubled := *last
 			troubled.trouble, troubled.stale = err, make(chan struct{})
 			m.show(&troubled)
 		case last.trouble != nil:
+			m.complain("database", nil)
 			m.Log.Info("the database is back")
 		}
 	}
