@@ -61,13 +61,15 @@ func (s *Store) repeatable(pool *pgxpool.Pool, do work) error {
 func (s *Store) borrow(ctx context.Context, dog *watchdog, pool *pgxpool.Pool, do work) error {
 	turns := s.hosts.turns.Load()
 	err := s.lend(ctx, dog, pool, do)
-	silent := errors.Is(err, context.DeadlineExceeded) || err != nil && dog.fired.Load()
-	if silent || errors.Is(err, errUnconfirmed) {
+	stalled := errors.Is(err, errUnconfirmed) || errors.Is(err, context.DeadlineExceeded) || err != nil && dog.fired.Load()
+	if stalled {
 		s.stalled.Store(true)
-	} else if !errors.Is(err, ErrLost) {
-		return err
 	}
-	s.hosts.turn(turns)
+	// pgx tries no more hosts after a standby that has yet to get the database or the password.
+	_, refused := errors.AsType[*pgconn.ConnectError](err)
+	if stalled || refused && sqlState(err) != "" || errors.Is(err, ErrLost) {
+		s.hosts.turn(turns)
+	}
 	return err
 }
 

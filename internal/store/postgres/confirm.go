@@ -60,7 +60,7 @@ func (s *Store) confirm(ctx context.Context, conn *pgx.Conn) error {
 // needsConfirming says whether a read may rest on a commit that the standby lacks.
 func needsConfirming(r store.Range, found bool) bool {
 	switch kind, _, _ := strings.Cut(r.From, "/"); kind {
-	case "part", "row":
+	case "part", "row", "run", "suspects":
 		// Only the holder of their lease reads these. Acquire has confirmed what came
 		// before it, and fence confirms what is in doubt since.
 		return false

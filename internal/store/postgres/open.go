@@ -122,11 +122,10 @@ func (s *Store) prepare() error {
 	return err
 }
 
-// reach gives each host its turn, if those before it are silent.
+// reach gives each host its turn, if those before it are silent or refuse the login.
 func (s *Store) reach() (err error) {
 	for range s.hosts.tries {
-		err = s.use(s.pool, s.timeout, func(ctx context.Context, conn *pgx.Conn) error { return conn.Ping(ctx) })
-		if !s.stalled.Swap(false) {
+		if err = s.use(s.pool, s.timeout, func(ctx context.Context, conn *pgx.Conn) error { return conn.Ping(ctx) }); err == nil {
 			break
 		}
 	}

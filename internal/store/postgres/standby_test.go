@@ -260,6 +260,15 @@ func TestASilentHostInTheURLIsPassedOver(t *testing.T) {
 	eventually(t, func() error { return commit(s, "k") })
 }
 
+func TestAStandbyThatHasYetToGetTheDatabaseIsPassedOver(t *testing.T) {
+	t.Parallel()
+	pair := pgpeer.Synchronous(t)
+	pair.Standby.Exec(t, `SELECT pg_wal_replay_pause()`)
+	s := must(postgres.Open(pair.URL(t), nil, long))
+	defer s.Close()
+	must(s.Renew("a", long, nil))
+}
+
 func TestWitnessesOutlastARestoreAndGoADayAfterTheirProcess(t *testing.T) {
 	url := pgpeer.URL(t)
 	s, plain := open(t, url, long), pgpeer.Connect(t, url)

@@ -38,10 +38,13 @@ func startPair(t testing.TB, standbyNames string) *Pair {
 	return p
 }
 
-// URL makes an empty database, and gives a URL that names the standby and then the primary.
+// Hosts names the standby and then the primary, as a URL does.
+func (p *Pair) Hosts() string { return p.Standby.Address + "," + p.Primary.Address }
+
+// URL makes an empty database, and gives its URL with both hosts.
 func (p *Pair) URL(t testing.TB) string {
 	t.Helper()
-	return Through(p.Primary.URL(t), p.Standby.Address+","+p.Primary.Address)
+	return Through(p.Primary.URL(t), p.Hosts())
 }
 
 // Promote has the two change places, and does nothing to the old primary. A synchronous
