@@ -24,6 +24,8 @@ type crew struct {
 	database         *pgpeer.Server
 	config           []string
 	members          []*member
+	// direct has members use url as it is, and not their links.
+	direct bool
 }
 
 // member reaches the database through a link of its own.
@@ -37,6 +39,14 @@ type member struct {
 func newCrew(t *testing.T, database *pgpeer.Server, lease string, config ...string) *crew {
 	t.Helper()
 	return &crew{t: t, name: rabbitpeer.Name("crew"), url: database.URL(t), lease: lease, database: database, config: config}
+}
+
+// newCrewOn is newCrew with a URL that names both servers of a pair.
+func newCrewOn(t *testing.T, pair *pgpeer.Pair, lease string, config ...string) *crew {
+	t.Helper()
+	c := newCrew(t, pair.Primary, lease, config...)
+	c.url, c.direct = pgpeer.Through(c.url, pair.Hosts()), true
+	return c
 }
 
 // add prepares a member, and does not start it.
@@ -55,13 +65,17 @@ func (c *crew) add(name string) *member {
 
 func (c *crew) configure(m *member, listen string) {
 	c.t.Helper()
+	url := c.url
+	if !c.direct {
+		url = pgpeer.Through(url, m.link.Address)
+	}
 	must(c.t, os.WriteFile(filepath.Join(m.dir, "ferry.yaml"), fmt.Appendf(nil, `name: %s
 store: {url: %q}
 cluster: {name: %s, lease: %s}
 listen: {%s}
 defaults: {bridges: {reconnect: {min: 50ms, increment: 50ms, max: 250ms}}}
 %s
-`, m.name, pgpeer.Through(c.url, m.link.Address), c.name, c.lease, listen, strings.Join(c.config, "\n")), 0o600))
+`, m.name, url, c.name, c.lease, listen, strings.Join(c.config, "\n")), 0o600))
 }
 
 // start runs members with these names side by side, and waits until all work is held.

@@ -129,7 +129,7 @@ func (l *crewLoad) consume(ctx context.Context, at int, from, to string, random 
 }
 
 // expectUnits wants all that was sent, once, and each unit in order.
-func expectUnits(t *testing.T, what string, sent, arrived []string) {
+func expectUnits(t *testing.T, what string, sent, arrived []string) (all harm) {
 	t.Helper()
 	byUnit := func(bodies []string) map[string][]string {
 		units := map[string][]string{}
@@ -142,10 +142,13 @@ func expectUnits(t *testing.T, what string, sent, arrived []string) {
 	want, got := byUnit(sent), byUnit(arrived)
 	for _, unit := range slices.Sorted(maps.Keys(want)) {
 		if !slices.Equal(want[unit], got[unit]) {
-			t.Errorf("%s, unit %s: %+v", what, unit, compare(want[unit], got[unit]))
+			h := harm{tally: compare(want[unit], got[unit])}
+			all.add(h)
+			t.Errorf("%s, unit %s: %+v", what, unit, h.tally)
 		}
 	}
 	if len(arrived) != len(sent) {
 		t.Errorf("%s: %d were sent, and %d arrived", what, len(sent), len(arrived))
 	}
+	return all
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
 	"github.com/ferry/ferry/internal/testpeer/natspeer"
-	"github.com/ferry/ferry/internal/testpeer/pgpeer"
 	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
 )
 
@@ -35,11 +34,12 @@ type route struct {
 }
 
 var victims = map[string]func(*testing.T) victim{
-	"rabbitmq-4.2":  rabbitVictim(rabbitpeer.V4),
-	"nats":          natsVictim(1),
-	"nats-one-of-3": natsVictim(3),
-	"activemq":      activeMQVictim,
-	"postgresql":    postgresVictim,
+	"rabbitmq-4.2":    rabbitVictim(rabbitpeer.V4),
+	"nats":            natsVictim(1),
+	"nats-one-of-3":   natsVictim(3),
+	"activemq":        activeMQVictim,
+	"postgresql":      postgresVictim,
+	"postgresql-pair": postgresPairVictim,
 }
 
 // soakVictims are too slow for CI.
@@ -103,12 +103,4 @@ func natsVictim(replicas int) func(*testing.T) victim {
 func activeMQVictim(t *testing.T) victim {
 	b := activemqpeer.Own(t)
 	return victim{faults: singleFaults(b.Process, func() { b.Crash(t) }), routes: outAndIn(t, "queue", func() *end { return activeMQQueueOn(t, b) })}
-}
-
-func postgresVictim(t *testing.T) victim {
-	database := pgpeer.Private(t)
-	r := &route{name: "store", source: workQueue.open(t), target: limits.open(t)}
-	r.watched = r.target
-	r.ferry = newCrew(t, database, "2s", "bridges:", bridge(theBridge, r.source, r.target, impatient)).start("a")[0].ferry
-	return victim{faults: singleFaults(database.Process, func() { database.Start(t) }), routes: []*route{r}}
 }
