@@ -56,4 +56,10 @@ if [ ! -x "$peers/rabbitmq-4.2/lib/rabbitmq/sbin/rabbitmq-server" ]; then
 	fi
 	micromamba create -q -y -p "$peers/rabbitmq-4.2" --override-channels -c conda-forge rabbitmq-server=4.2.5
 fi
+# The newest NATS server is the one in go.mod.
+for version in 2.10.27 2.11.17 2.12.15; do
+	if [ ! -x "$peers/nats-${version%.*}/nats-server" ]; then
+		CGO_ENABLED=0 GOBIN="$peers/nats-${version%.*}" go install "github.com/nats-io/nats-server/v2@v$version"
+	fi
+done
 echo "The test peers are installed."
