@@ -2,16 +2,19 @@ package natspeer
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -32,12 +35,33 @@ var binary = sync.OnceValues(func() (string, error) {
 	return strings.TrimSpace(string(path)), err
 })
 
+// Older lists the earlier versions of the server that "make peers" installs.
+var Older = []string{"2.10", "2.11", "2.12"}
+
+func olderBinary(version string) string {
+	return filepath.Join(testpeer.Dir(), "nats-"+version, "nats-server")
+}
+
+func needOlder(t testing.TB, version string) {
+	t.Helper()
+	if _, err := exec.LookPath(olderBinary(version)); err != nil || runtime.GOOS != "linux" {
+		testpeer.Missing(t, "NATS "+version)
+	}
+}
+
+func (p *Peer) program() (string, error) {
+	if p.options.Version != "" {
+		return olderBinary(p.options.Version), nil
+	}
+	return binary()
+}
+
 // Process is that of the first server, with Options.Apart. Resume follows its end.
 func (p *Peer) Process() *testpeer.Process { return p.processes[0] }
 
 func (p *Peer) startApart(t testing.TB) {
 	t.Helper()
-	path, err := binary()
+	path, err := p.program()
 	must(t, err)
 	config := filepath.Join(p.dir, "nats.conf")
 	must(t, os.WriteFile(config, fmt.Appendf(nil, "authorization {timeout: %.0f}\n", patience.Seconds()), 0o600))
@@ -45,6 +69,7 @@ func (p *Peer) startApart(t testing.TB) {
 		if running == nil || running.HasEnded() {
 			p.processes[i], err = testpeer.Program{
 				Image: "nats:2.15-alpine", Path: path, Args: append(p.args(i), "--config", config), Dir: p.dir,
+				OnHost: p.options.Version != "",
 			}.Start()
 			must(t, err)
 		}
@@ -70,7 +95,12 @@ func (p *Peer) args(i int) []string {
 }
 
 func (p *Peer) healthy(ctx context.Context, i int) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+testnet.Address(p.monitorPort(i))+"/healthz", nil)
+	return p.monitor(ctx, i, "/healthz", new(server.HealthStatus))
+}
+
+// monitor reads a page of a server's monitoring port into report.
+func (p *Peer) monitor(ctx context.Context, i int, page string, report any) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+testnet.Address(p.monitorPort(i))+page, nil)
 	if err != nil {
 		return err
 	}
@@ -82,7 +112,7 @@ func (p *Peer) healthy(ctx context.Context, i int) error {
 	if response.StatusCode != http.StatusOK {
 		return fmt.Errorf("%s: %s", ServerName(i), response.Status)
 	}
-	return nil
+	return json.NewDecoder(response.Body).Decode(report)
 }
 
 // knownApart sends, through each server, a message that the stream answers with a refusal.

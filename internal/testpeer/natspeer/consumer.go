@@ -17,12 +17,22 @@ func (s *Stream) AwaitConsumers(t testing.TB) {
 	if s.config.Retention != jetstream.InterestPolicy || s.config.Replicas < len(s.peer.servers) {
 		return
 	}
-	retry(t, "the replicas to agree on their consumers", func(context.Context) error {
+	retry(t, "the replicas to agree on their consumers", func(ctx context.Context) (err error) {
 		var lists [][]string
-		for _, running := range s.peer.servers {
-			if running != nil {
-				lists = append(lists, s.consumersOn(t, running))
+		for i, running := range s.peer.servers {
+			report := new(server.JSInfo)
+			switch {
+			case running != nil:
+				report, err = running.Jsz(&server.JSzOptions{Accounts: true, Streams: true, Consumer: true})
+			case s.peer.options.Apart && !s.peer.processes[i].HasEnded():
+				err = s.peer.monitor(ctx, i, "/jsz?accounts=true&streams=true&consumers=true", report)
+			default:
+				continue
 			}
+			if err != nil {
+				return err
+			}
+			lists = append(lists, s.consumersIn(report))
 		}
 		if len(slices.CompactFunc(slices.Clone(lists), slices.Equal)) > 1 {
 			return fmt.Errorf("they have %q", lists)
@@ -31,10 +41,7 @@ func (s *Stream) AwaitConsumers(t testing.TB) {
 	})
 }
 
-func (s *Stream) consumersOn(t testing.TB, running *server.Server) (names []string) {
-	t.Helper()
-	report, err := running.Jsz(&server.JSzOptions{Accounts: true, Streams: true, Consumer: true})
-	must(t, err)
+func (s *Stream) consumersIn(report *server.JSInfo) (names []string) {
 	for _, account := range report.AccountDetails {
 		for _, stream := range account.Streams {
 			for _, consumer := range stream.Consumer {

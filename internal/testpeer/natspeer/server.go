@@ -37,6 +37,8 @@ type Options struct {
 	// Apart makes each server a program of its own, as it is when peers run in
 	// containers. Of the other options, it takes Cluster, User and Password.
 	Apart bool
+	// Version is one of Older, and implies Apart. Empty is the server of go.mod.
+	Version string
 	// Configure changes each server's options last.
 	Configure func(*server.Options)
 }
@@ -72,6 +74,10 @@ func Start(t testing.TB, options Options) *Peer {
 	p.processes = make([]*testpeer.Process, len(p.servers))
 	if testpeer.RunsIn() != testpeer.Processes && !options.TLS && options.Token == "" && !options.Operator && options.Configure == nil {
 		p.options.Apart = true
+	}
+	if options.Version != "" {
+		p.options.Apart = true
+		needOlder(t, options.Version)
 	}
 	for i := range p.servers {
 		p.Addresses = append(p.Addresses, testnet.Address(p.port+i))
