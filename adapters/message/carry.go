@@ -23,6 +23,9 @@ const maxCarried = 64 << 20
 // checksums of the body and of each plain field, and Restore leaves alone
 // whatever has changed since.
 func Carry(original, plain *Message) string {
+	if sent, wasStamped := original.unstamped(plain.Timestamp); wasStamped {
+		original = &sent
+	}
 	if survives(original, plain) {
 		return ""
 	}

@@ -62,6 +62,9 @@ func TestAMessageSurvivesATripThroughAnyBrokerAndBack(t *testing.T) {
 					if !m.Expires.IsZero() {
 						m.Expires = time.Now().Add(time.Hour)
 					}
+					if m.Timestamp.IsZero() && (homeName == "JetStream" || awayName == "JetStream") {
+						m.Timestamp = time.Unix(1e9, 0).UTC() // a stream would give it its own time
+					}
 					if homeName == "Ferry" || awayName == "Ferry" {
 						m.DeliverAt = time.Time{} // a Ferry would wait for it; adapters/ferry tests that it arrives
 					}
