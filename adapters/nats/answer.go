@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -17,9 +19,11 @@ const (
 	codeUnavailable     = 10008
 	codeTooLarge        = 10054
 	codeOutOfStep       = 10063
+	codeWrongID         = 10070
 	codeWrongSequence   = 10071
 	codeStoreFailed     = 10077
 	codeHeadersTooLarge = 10097
+	codeBadRollup       = 10111
 	codeIDInFlight      = 10158
 	codeOthersInFlight  = 10164
 )
@@ -29,6 +33,8 @@ type answer struct {
 	outcome   adapters.Outcome
 	sequence  uint64
 	duplicate bool
+	// spent is set if the stream knows the id, though it has stored no message with it.
+	spent bool
 	// overtaken is set if the stream was not at the sequence that was expected.
 	overtaken bool
 	// unheard is set if nothing listens on the subject.
@@ -53,19 +59,28 @@ func (s *stream) readAnswer(reply *nats.Msg) answer {
 	if err := json.Unmarshal(reply.Data, &ack); err != nil || ack.Error == nil && ack.Stream != name {
 		return answer{err: fmt.Errorf("something other than stream %q answered a publish; no service or other stream may take its subjects", name)}
 	}
+	if ack.Error == nil && ack.Sequence == 0 {
+		// 2.10 calls that a duplicate.
+		ack.Error = &jetstream.APIError{Code: http.StatusConflict, ErrorCode: codeIDInFlight, Description: "a message with this id is on its way, or was refused"}
+	}
 	if ack.Error == nil {
 		return answer{outcome: adapters.Accepted, sequence: ack.Sequence, duplicate: ack.Duplicate}
 	}
 	a := answer{outcome: adapters.TryLater, err: fmt.Errorf("stream %q: %w", name, ack.Error)}
 	switch ack.Error.ErrorCode {
-	case codeWrongSequence, codeOthersInFlight:
-		a.overtaken, a.err = true, again{fmt.Errorf("another connection has written to stream %q", name)}
+	case codeWrongSequence, codeWrongID, codeOthersInFlight:
+		a.overtaken, a.err = true, again{fmt.Errorf("another connection has written to stream %q: %w", name, ack.Error)}
 	case codeStoreFailed:
+		if s.place.subject == "" && writesOnce(s.config) && strings.Contains(ack.Error.Description, "per subject") {
+			// Waiting would hold up every other subject for ever.
+			a.outcome = adapters.Refused
+			break
+		}
 		a.err = fmt.Errorf("stream %q is full or cannot store; make room in it, or raise its limits: %w", name, ack.Error)
 	case codeTooLarge, codeHeadersTooLarge:
 		a.outcome = adapters.Refused
 	case codeIDInFlight:
-		a.outcome, a.err = adapters.Unknown, again{a.err}
+		a.outcome, a.spent, a.err = adapters.Unknown, true, again{a.err}
 	case codeUnavailable, codeOutOfStep:
 		a.outcome = adapters.Unknown
 	}

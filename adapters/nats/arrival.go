@@ -6,6 +6,10 @@ import (
 	"fmt"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/message"
 )
 
 // arrive runs on the subscription's goroutine.
@@ -22,7 +26,8 @@ func (r *reader) arrive(in *nats.Msg) {
 	m := decode(in, "")
 	m.DeliveryCount = int(meta.NumDelivered)
 	sequence := meta.Sequence.Stream
-	if !r.follows(meta) {
+	message.Stamp(&m, meta.Timestamp.UTC())
+	if !r.follows(meta) || !r.complete(&m, in, sequence) {
 		return
 	}
 	r.mu.Lock()
@@ -32,6 +37,12 @@ func (r *reader) arrive(in *nats.Msg) {
 		// An earlier connection stored this, and its ack was lost.
 		_ = r.on.nc.Publish(in.Reply, nil)
 		r.seen = max(r.seen, sequence)
+	case sequence > r.seen && r.on.config.SubjectDeleteMarkerTTL > 0 && len(in.Data) == 0 && in.Header.Get(jetstream.MarkerReasonHeader) != "":
+		// The server's note that a subject is empty is nobody's message. An ack for all
+		// would cover those before it, so there the next one serves.
+		if r.seen = sequence; r.consumer.Config.AckPolicy == jetstream.AckExplicitPolicy {
+			_ = r.on.nc.Publish(in.Reply, nil)
+		}
 	case sequence > r.seen:
 		r.queue.push(m)
 		r.receipts = append(r.receipts, receipt{stamp{sequence, meta.Timestamp}, in.Reply})
@@ -55,10 +66,15 @@ func (r *reader) follows(meta *nats.MsgMetadata) bool {
 		// Going on would move the position past messages that were never stored.
 		r.on.abort(r.errLostDeliveries())
 	case before > seen && (suspect || meta.Sequence.Consumer == 1):
-		if _, err := r.nextUnread(r.on.life, seen, before); err != nil {
+		_, err := r.nextUnread(r.on.life, seen, before)
+		if err == nil && suspect {
+			var info *jetstream.StreamInfo
+			if info, err = r.on.info(r.on.life); err == nil {
+				r.reportGap(info, seen, before)
+			}
+		}
+		if err != nil {
 			r.on.abort(err)
-		} else if suspect {
-			r.reportGap(seen, before)
 		}
 	}
 	return r.on.life.Err() == nil
@@ -77,15 +93,26 @@ func (r *reader) nextUnread(ctx context.Context, seen, passed uint64) (uint64, e
 	return next.sequence, err
 }
 
-// reportGap warns of the part of a hole that retention has made. A hole inside
-// the stream is a message that was deleted or replaced on purpose.
-func (r *reader) reportGap(after, through uint64) {
-	info, err := r.on.info(r.on.life)
-	if err != nil {
-		r.on.abort(err)
-	} else if first := info.State.FirstSeq; first > after+1 {
-		if warning := gapWarning(r.on.place, r.on.config, after, min(through, first-1)); warning != "" {
-			r.on.link.Warn(warning)
+// complete reads what the client could not give of a message, and says whether to go on.
+func (r *reader) complete(m *message.Message, in *nats.Msg, sequence uint64) bool {
+	var err error
+	switch {
+	case lostHeaders(in):
+		var stored entry
+		if stored, err = r.on.next(r.on.life, sequence, ">"); stored.sequence == sequence {
+			m.Properties = message.Map{{Name: rawHeaders, Value: message.Bytes(stored.header)}}
+		}
+		adapters.SetAside(m, adapters.Unreadable, fmt.Sprintf("message %d of stream %q has malformed headers; the property %s holds them",
+			sequence, r.on.config.Name, rawHeaders))
+	case len(in.Data) == 0 && in.Header.Get(sizeHeader) != "":
+		// Either it was stored so, or the consumer now leaves bodies out.
+		var now *jetstream.ConsumerInfo
+		if now, err = r.on.consumerInfo(r.on.life, r.consumer.Name); err == nil {
+			err = r.checkSettings(now)
 		}
 	}
+	if err != nil {
+		r.on.abort(err)
+	}
+	return err == nil
 }

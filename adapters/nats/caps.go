@@ -9,7 +9,7 @@ import (
 
 func sourceCaps(p place, config jetstream.StreamConfig) adapters.SourceCaps {
 	if p.core {
-		return adapters.SourceCaps{Caps: coreCaps(p, "plain NATS drops what is published while Ferry is away or too far behind")}
+		return adapters.SourceCaps{Caps: coreCaps(p, "plain NATS drops what is published while Ferry is away or too far behind"), Topic: p.topic()}
 	}
 	caps := streamCaps(p, config)
 	caps.Means = "the stream position is stored together with the messages"
@@ -20,15 +20,16 @@ func sourceCaps(p place, config jetstream.StreamConfig) adapters.SourceCaps {
 	}
 	caps.Limits = append(caps.Limits, "messages that the source stream's limits remove before Ferry reads them are lost, and reported as a gap")
 	interest := config.Retention == jetstream.InterestPolicy
-	if interest && config.MaxConsumers > 0 {
-		caps.Limits = append(caps.Limits, "the max_consumers of stream "+config.Name+" must leave room for two of Ferry's, or the bridge cannot connect a second time")
+	source := adapters.SourceCaps{Caps: caps, Destructive: config.Retention == jetstream.WorkQueuePolicy, Subscribed: interest}
+	if interest || p.startNew {
+		source.Topic = p.topic()
 	}
-	return adapters.SourceCaps{Caps: caps, Destructive: config.Retention == jetstream.WorkQueuePolicy, Subscribed: interest}
+	return source
 }
 
-func targetCaps(p place, config jetstream.StreamConfig) adapters.TargetCaps {
+func targetCaps(p place, config jetstream.StreamConfig, v version) adapters.TargetCaps {
 	if p.core {
-		return adapters.TargetCaps{Caps: coreCaps(p, "plain NATS drops a message that nobody is listening for")}
+		return adapters.TargetCaps{Caps: coreCaps(p, "plain NATS drops a message that nobody is listening for"), Topic: p.topic()}
 	}
 	caps := streamCaps(p, config)
 	caps.Means = "each message has an id, which Ferry looks for in the stream after a failure"
@@ -41,16 +42,22 @@ func targetCaps(p place, config jetstream.StreamConfig) adapters.TargetCaps {
 			"a work-queue or interest target cannot tell two Ferries of one name apart once their messages are consumed",
 		}
 	}
-	caps.OnceLimits = append(caps.OnceLimits,
-		"while other writers keep the target stream busy, a publish that the network delays beyond the duplicate window can arrive twice")
-	if !config.AllowAtomicPublish {
-		caps.Limits = append(caps.Limits,
-			"unless the target stream allows atomic publish, a second writer can break the order of the messages in flight; Ferry reports that, and sends one at a time until the writer is gone")
+	switch {
+	case p.republishes(config):
+		caps.Limits = append(caps.Limits, "stream "+config.Name+" republishes, so Ferry sends one message at a time")
+	case config.AllowAtomicPublish:
+	case !chains(config, v):
+		caps.OnceLimits = append(caps.OnceLimits,
+			"to keep the order, Ferry sends to stream "+config.Name+" one message at a time; for full speed allow atomic publish on it, which takes NATS 2.12")
+	}
+	if config.PersistMode == jetstream.AsyncPersistMode {
+		caps.Best = qos.AtMostOnce
+		caps.Obstacle = "with persist_mode async, the stream confirms messages before it writes them; send to one with the default persist_mode"
 	}
 	if config.Retention == jetstream.InterestPolicy {
 		caps.Limits = append(caps.Limits, "an interest stream drops a message that no consumer wants")
 	}
-	return adapters.TargetCaps{Caps: caps}
+	return adapters.TargetCaps{Caps: caps, Topic: p.topic()}
 }
 
 func streamCaps(p place, config jetstream.StreamConfig) qos.Caps {

@@ -3,9 +3,11 @@ package nats
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -25,6 +27,8 @@ const (
 	// answerWait is how long a server that has a request may leave it unanswered.
 	// A cluster that changes its leader drops requests without a word.
 	answerWait = 5 * time.Second
+	// lockWait is how long a connection waits for the one before it to be gone.
+	lockWait = 2 * time.Second
 	// noResponders is the status of a request that nobody listens for.
 	noResponders = "503"
 )
@@ -46,6 +50,7 @@ type conn struct {
 // the client can reach no other address.
 type socket struct {
 	net.Conn
+	// lastRead is nil until the server has sent something.
 	lastRead atomic.Pointer[time.Time]
 }
 
@@ -53,7 +58,9 @@ func (s *socket) Dial(_, _ string) (net.Conn, error) { return s, nil }
 
 func (s *socket) Read(b []byte) (int, error) {
 	n, err := s.Conn.Read(b)
-	s.lastRead.Store(new(time.Now()))
+	if n > 0 {
+		s.lastRead.Store(new(time.Now()))
+	}
 	return n, err
 }
 
@@ -74,12 +81,18 @@ func (a adapter) connect(ctx context.Context, link adapters.Link, p place) (*con
 			}
 			options = append(options, nats.Secure(config))
 		}
+		if p.tlsFirst {
+			options = append(options, nats.TLSHandshakeFirst())
+		}
+		if p.inboxPrefix != "" {
+			options = append(options, nats.CustomInboxPrefix(p.inboxPrefix))
+		}
 		raw, err := a.options.Dial(ctx, "tcp", address)
 		if err != nil {
 			return err
 		}
 		c = &conn{link: link, socket: &socket{Conn: raw}}
-		return c.greet(ctx, address, options)
+		return c.greet(ctx, address, p, options)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to NATS: %w", err)
@@ -87,7 +100,7 @@ func (a adapter) connect(ctx context.Context, link adapters.Link, p place) (*con
 	return c, nil
 }
 
-func (c *conn) greet(ctx context.Context, address string, options []nats.Option) (err error) {
+func (c *conn) greet(ctx context.Context, address string, p place, options []nats.Option) (err error) {
 	c.life, c.end = context.WithCancelCause(context.Background())
 	defer c.guard(ctx)()
 	c.nc, err = nats.Connect("nats://"+address, append(options,
@@ -96,21 +109,32 @@ func (c *conn) greet(ctx context.Context, address string, options []nats.Option)
 		nats.Timeout(unbounded), nats.FlusherTimeout(unbounded), nats.PingInterval(max(c.link.Timeout, 20*time.Second)),
 		nats.ErrorHandler(c.noteError), nats.ClosedHandler(c.noteClosed))...)
 	if err == nil {
-		c.js, err = jetstream.New(c.nc, jetstream.WithDefaultTimeout(c.link.Timeout))
+		c.js, err = jetstream.NewWithAPIPrefix(c.nc, p.api(), jetstream.WithDefaultTimeout(c.link.Timeout))
 	}
 	if err != nil {
 		c.abort(err)
-		return explainLogin(cmp.Or(silence(ctx), err))
+		return c.explainHandshake(p, explainLogin(cmp.Or(silence(ctx), err)))
 	}
 	return nil
 }
 
+// explainHandshake names tls_first where the server seems to see it the other way.
+func (c *conn) explainHandshake(p place, err error) error {
+	if _, plain := errors.AsType[tls.RecordHeaderError](err); plain && p.tlsFirst {
+		return fmt.Errorf("the server speaks before the TLS handshake; remove tls_first=true, or set handshake_first on the server: %w", err)
+	}
+	if !p.tlsFirst && c.socket.lastRead.Load() == nil {
+		return fmt.Errorf("the server sent no greeting (%w); if it has handshake_first, add tls_first=true", err)
+	}
+	return err
+}
+
 func (c *conn) noteError(_ *nats.Conn, _ *nats.Subscription, err error) {
 	switch {
-	case errors.Is(err, nats.ErrBadHeaderMsg):
-		c.link.Warn("a NATS message has malformed headers, and is forwarded without them")
-	case errors.Is(err, nats.ErrSlowConsumer):
+	case errors.Is(err, nats.ErrBadHeaderMsg), errors.Is(err, nats.ErrSlowConsumer):
 		// Each subscription notices its own losses.
+	case errors.Is(err, nats.ErrPermissionViolation) && strings.Contains(err.Error(), "Publish to") && strings.Contains(err.Error(), beaconWord):
+		// The login can do without that right.
 	case errors.Is(err, nats.ErrPermissionViolation):
 		// This is the only sign: whoever waits for an answer would get none.
 		c.abort(forbidden(err))
@@ -119,7 +143,12 @@ func (c *conn) noteError(_ *nats.Conn, _ *nats.Subscription, err error) {
 	}
 }
 
-func forbidden(err error) error { return fmt.Errorf("%w; give the login that right", err) }
+func forbidden(err error) error {
+	if strings.Contains(err.Error(), `Subscription to "`+nats.InboxPrefix) {
+		return fmt.Errorf("%w; give the login that right, or add inbox_prefix= with the inbox that it may use", err)
+	}
+	return fmt.Errorf("%w; give the login that right", err)
+}
 
 func (c *conn) noteClosed(nc *nats.Conn) {
 	c.abort(fmt.Errorf("the connection to NATS broke: %w", cmp.Or(nc.LastError(), net.ErrClosed)))
@@ -153,9 +182,17 @@ func (c *conn) explain(err error) error {
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("no answer from NATS: %w", err)
 	case errors.Is(err, nats.ErrNoResponders):
-		return fmt.Errorf("JetStream does not answer; it is off for this server or account, or has no leader: %w", err)
+		return fmt.Errorf("JetStream does not answer; it is off for this server or account, or has no leader; %s: %w", c.domainHint(), err)
 	}
 	return err
+}
+
+// domainHint is for a stream that may be sought in the wrong JetStream domain.
+func (c *conn) domainHint() string {
+	if domain := c.link.Endpoint.Params["domain"]; domain != "" {
+		return fmt.Sprintf("check that the domain is %q, and that its leaf node is connected", domain)
+	}
+	return "for a stream on the other side of a leaf node, add domain=NAME"
 }
 
 // awaitRoute pauses and gives true, if a request that found no responders may

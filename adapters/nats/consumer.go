@@ -18,6 +18,8 @@ import (
 const (
 	// journalKey names the consumer's owner in its metadata.
 	journalKey = "ferry.journal"
+	// lifeKey names there the life of the stream that the consumer was made in.
+	lifeKey = "ferry.life"
 	// suffixStart is in no link's own name, so that no suffix makes that of another link.
 	suffixStart = "~"
 	// standInSuffix names the consumer that keeps the place of one that is being
@@ -58,7 +60,7 @@ func (s *stream) consumerDescription() string { return "read by " + s.link.Name 
 
 func (s *stream) consumerConfig(name string, from position, journal string) jetstream.ConsumerConfig {
 	config := jetstream.ConsumerConfig{
-		Name: name, Description: s.consumerDescription(), Metadata: map[string]string{journalKey: journal},
+		Name: name, Description: s.consumerDescription(), Metadata: map[string]string{journalKey: journal, lifeKey: from.Life},
 		FilterSubject: s.place.subject, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from.Sequence + 1,
 		AckPolicy: jetstream.AckAllPolicy, AckWait: ackWait, MaxAckPending: cmp.Or(s.config.ConsumerLimits.MaxAckPending, -1),
 	}
@@ -104,6 +106,9 @@ func (s *stream) replaceConsumer(ctx context.Context, config jetstream.ConsumerC
 		}
 	}
 	consumer, err := s.createConsumer(ctx, config)
+	if err == nil && s.config.Retention == jetstream.InterestPolicy && (earlier == nil || earlier.Config.FilterSubject != config.FilterSubject) {
+		err = s.awaitReplicas(ctx, consumer)
+	}
 	for _, name := range left {
 		if err == nil && earlier != nil && name != config.Name {
 			err = s.deleteConsumer(ctx, name)
@@ -124,6 +129,23 @@ func (s *stream) createConsumer(ctx context.Context, config jetstream.ConsumerCo
 		return nil, fmt.Errorf("creating consumer %q of %w", config.Name, s.fault(err))
 	}
 	return consumer.CachedInfo(), nil
+}
+
+// awaitReplicas waits until the replicas have a new consumer. One of an interest stream
+// drops each message that it knows no consumer for. One that is away is not waited for.
+func (s *stream) awaitReplicas(ctx context.Context, consumer *jetstream.ConsumerInfo) (err error) {
+	const pause = 10 * time.Millisecond
+	unheard := func(replica *jetstream.PeerInfo) bool {
+		return !replica.Offline && (!replica.Current || replica.Active == 0)
+	}
+	for deadline := time.Now().Add(answerWait); consumer != nil && consumer.Cluster != nil && time.Now().Before(deadline); {
+		if !slices.ContainsFunc(consumer.Cluster.Replicas, unheard) {
+			break
+		}
+		time.Sleep(pause)
+		consumer, err = s.consumerInfo(ctx, consumer.Name)
+	}
+	return err
 }
 
 // consumerInfo gives nil for a consumer that does not exist.

@@ -46,6 +46,9 @@ func (s *coreSource) Recover(ctx context.Context, _ adapters.Checkpoint) (_ adap
 func (s *coreSource) arrive(in *nats.Msg) {
 	m := decode(in, in.Reply)
 	m.DeliveryCount = 1
+	if lostHeaders(in) {
+		s.link.Warn("a NATS message has malformed headers, and is forwarded without them")
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.queue.bytes < coreBuffer {
@@ -117,7 +120,7 @@ type coreTarget struct {
 }
 
 func (t *coreTarget) Caps() adapters.TargetCaps {
-	caps := targetCaps(t.place, t.place.newStream())
+	caps := targetCaps(t.place, t.place.newStream(), earlyChecks)
 	caps.Place = t.serverIdentity(t.place.subject)
 	return caps
 }

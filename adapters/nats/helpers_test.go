@@ -1,7 +1,9 @@
 package nats
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,6 +36,21 @@ func wantError(t *testing.T, err error, words ...string) {
 		if err == nil || !strings.Contains(err.Error(), word) {
 			t.Fatalf("got error %v, want one that says %q", err, word)
 		}
+	}
+}
+
+func wantUnfit(t *testing.T, err error, words ...string) {
+	t.Helper()
+	if wantError(t, err, words...); !errors.As(err, new(adapters.UnfitError)) {
+		t.Fatalf("%v is no refusal", err)
+	}
+}
+
+// onEachVersion runs a test against each older server, and against the newest.
+func onEachVersion(t *testing.T, options natspeer.Options, test func(*testing.T, *natspeer.Peer)) {
+	t.Parallel()
+	for _, options.Version = range append(slices.Clone(natspeer.Older), "") {
+		t.Run(cmp.Or(options.Version, "newest"), func(t *testing.T) { test(t, natspeer.Start(t, options)) })
 	}
 }
 
@@ -103,6 +120,7 @@ func consumers(t *testing.T, stream *natspeer.Stream, prefix string) (names []st
 // warnings from one connection to the next.
 type bridge struct {
 	t          testing.TB
+	adapter    adapters.Adapter
 	link       adapters.Link
 	checkpoint adapters.Checkpoint
 	run        uint64
@@ -112,7 +130,7 @@ type bridge struct {
 }
 
 func newBridge(t testing.TB, url string) *bridge {
-	b := &bridge{t: t, checkpoint: adapters.Checkpoint{Journal: "journal"}, run: 7}
+	b := &bridge{t: t, adapter: New(Options{}), checkpoint: adapters.Checkpoint{Journal: "journal"}, run: 7}
 	b.link = adapters.Link{
 		Endpoint: endpoint(t, url), Name: "ferry.test.b", Subscription: "ferry.test.b", Durable: true, Timeout: patience,
 		Warn: func(warning string) {
@@ -138,7 +156,7 @@ func (b *bridge) keep(state []byte) {
 
 func (b *bridge) openSource() (adapters.Source, adapters.Proof) {
 	b.t.Helper()
-	source, err := New(Options{}).OpenSource(soon(b.t), b.link)
+	source, err := b.adapter.OpenSource(soon(b.t), b.link)
 	must(b.t, err)
 	b.t.Cleanup(func() { _ = source.Close() })
 	proof, err := source.Recover(soon(b.t), b.checkpoint)
@@ -172,7 +190,7 @@ func (b *bridge) takeBodies(source adapters.Source, n int) (bodies []string) {
 
 func (b *bridge) openTarget() (adapters.Target, adapters.Proof) {
 	b.t.Helper()
-	target, err := New(Options{}).OpenTarget(soon(b.t), b.link)
+	target, err := b.adapter.OpenTarget(soon(b.t), b.link)
 	must(b.t, err)
 	b.t.Cleanup(func() { _ = target.Close() })
 	proof, err := target.Recover(soon(b.t), b.checkpoint)

@@ -10,7 +10,7 @@ import (
 )
 
 // Other writers count as gone after a lull. It grows each time that one of them
-// surprises the pipeline, since every surprise may break the order.
+// surprises the pipeline, since every surprise costs a new connection.
 const (
 	firstLull  = 2 * time.Second
 	lullGrowth = 4
@@ -22,6 +22,8 @@ type ledger struct {
 	incarnation
 	// Floor is a stream sequence. Whatever is unanswered landed above it, if at all.
 	Floor uint64 `json:"floor"`
+	// Known is the stream's last message at the last connect.
+	Known stamp `json:"known,omitzero"`
 
 	// Loose has, for each run, the highest number that a proof did not find. NATS
 	// cannot cut off a dead connection, so until those are accepted, a straggler

@@ -1,6 +1,7 @@
 package nats
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -18,6 +19,8 @@ func checkLogin(login adapters.Login) error {
 		}
 	}
 	switch {
+	case login.OAuth.IsSet():
+		return errors.New("NATS has no OAuth login; remove oauth, and give a user and password, a token or a credentials file")
 	case ways > 1:
 		return errors.New("NATS takes one login: a user and password, a token, or a credentials file; keep one")
 	case login.Password.IsSet() && login.User == "":
@@ -33,10 +36,7 @@ func revealLogin(login adapters.Login) (nats.Option, error) {
 		if err != nil {
 			return nil, err
 		}
-		if _, err := nkeys.ParseDecoratedUserNKey([]byte(text)); err != nil {
-			return nil, errors.New("the credentials hold no user's key; use a .creds file as nsc writes it")
-		}
-		return nats.UserCredentialBytes([]byte(text)), nil
+		return useCredentials([]byte(text))
 	case login.Password.IsSet():
 		password, err := login.Password.Reveal()
 		return nats.UserInfo(login.User, password), err
@@ -46,6 +46,20 @@ func revealLogin(login adapters.Login) (nats.Option, error) {
 	}
 	// In nats://TOKEN@host, what looks like a user is the secret.
 	return nats.Token(login.User), nil
+}
+
+// useCredentials takes a user's nkey seed, with or without a JWT.
+func useCredentials(text []byte) (nats.Option, error) {
+	key, err := nkeys.ParseDecoratedUserNKey(text)
+	if err != nil {
+		return nil, errors.New("the credentials hold no user's key; use a .creds file as nsc writes it, or an nkey seed that begins with SU")
+	}
+	// Every JWT begins so, and no key has small letters.
+	if bytes.Contains(text, []byte("eyJ")) {
+		return nats.UserCredentialBytes(text), nil
+	}
+	public, err := key.PublicKey()
+	return nats.Nkey(public, key.Sign), err
 }
 
 func explainLogin(err error) error {

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -106,7 +107,20 @@ type idPrefix string
 
 func newIDPrefix(link adapters.Link) idPrefix { return idPrefix(idStart + shortHash(link.Name) + ".") }
 
-func (p idPrefix) id(mark adapters.Mark) string { return string(p) + mark.String() }
+// id differs from try to try only where a stream spends ids.
+func (p idPrefix) id(mark adapters.Mark, try int) string {
+	if try == 0 {
+		return string(p) + mark.String()
+	}
+	return string(p) + mark.String() + suffixStart + strconv.Itoa(try)
+}
+
+// parseMark reads the end of an id.
+func parseMark(text string) (adapters.Mark, bool) {
+	text, _, _ = strings.Cut(text, suffixStart)
+	mark, err := adapters.ParseMark(text)
+	return mark, err == nil
+}
 
 // mark gives the mark in an id, if the id is this link's.
 func (p idPrefix) mark(id string) (adapters.Mark, bool) {
@@ -114,8 +128,7 @@ func (p idPrefix) mark(id string) (adapters.Mark, bool) {
 	if !ours {
 		return adapters.Mark{}, false
 	}
-	mark, err := adapters.ParseMark(text)
-	return mark, err == nil
+	return parseMark(text)
 }
 
 // isFerrysID says whether any link of any Ferry wrote this id.
@@ -125,6 +138,6 @@ func isFerrysID(id string) bool {
 		return false
 	}
 	_, mark, _ := strings.Cut(rest, ".")
-	_, err := adapters.ParseMark(mark)
-	return err == nil
+	_, ok := parseMark(mark)
+	return ok
 }

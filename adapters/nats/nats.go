@@ -2,11 +2,10 @@
 package nats
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
-
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/ferry/ferry/adapters"
 )
@@ -22,17 +21,22 @@ func New(options Options) adapters.Adapter {
 	if options.Dial == nil {
 		options.Dial = new(net.Dialer).DialContext
 	}
-	return adapter{options}
+	return adapter{options, &searches{byLink: map[string]*search{}}}
 }
 
-type adapter struct{ options Options }
+type adapter struct {
+	options  Options
+	searches *searches
+}
 
 func (adapter) DescribeSource(link adapters.Link) (adapters.SourceCaps, error) {
 	p, err := parsePlace(link.Endpoint)
 	if err != nil {
 		return adapters.SourceCaps{}, err
 	}
-	return sourceCaps(p, p.newStream()), nil
+	caps := sourceCaps(p, p.newStream())
+	caps.Topic = p.topic() // it may be an interest stream
+	return caps, nil
 }
 
 func (adapter) DescribeTarget(link adapters.Link) (adapters.TargetCaps, error) {
@@ -40,7 +44,7 @@ func (adapter) DescribeTarget(link adapters.Link) (adapters.TargetCaps, error) {
 	if err != nil {
 		return adapters.TargetCaps{}, err
 	}
-	return targetCaps(p, p.newStream()), nil
+	return targetCaps(p, p.newStream(), earlyChecks), nil
 }
 
 func (a adapter) OpenSource(ctx context.Context, link adapters.Link) (adapters.Source, error) {
@@ -55,11 +59,15 @@ func (a adapter) OpenSource(ctx context.Context, link adapters.Link) (adapters.S
 	if p.core {
 		return &coreSource{conn: c, place: p, queue: newQueue()}, nil
 	}
-	s, err := openStream(ctx, c, p, p.suitsSource)
+	defer c.guard(ctx)()
+	s, err := openStream(ctx, c, p)
+	if err == nil {
+		err = cmp.Or(s.suitsSource(), s.useStoredFilter(ctx))
+	}
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
-	return &source{stream: s}, nil
+	return &source{stream: s, named: p}, nil
 }
 
 func (a adapter) OpenTarget(ctx context.Context, link adapters.Link) (adapters.Target, error) {
@@ -74,11 +82,15 @@ func (a adapter) OpenTarget(ctx context.Context, link adapters.Link) (adapters.T
 	if p.core {
 		return &coreTarget{conn: c, place: p, maxSize: int(c.nc.MaxPayload())}, nil
 	}
-	s, err := openStream(ctx, c, p, p.suitsTarget)
+	defer c.guard(ctx)()
+	s, err := openStream(ctx, c, p)
+	if err == nil {
+		err = s.suitsTarget()
+	}
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
-	return newTarget(s), nil
+	return newTarget(s, a.searches), nil
 }
 
 // Forget removes the link's consumers. A target leaves nothing behind.
@@ -94,14 +106,14 @@ func (a adapter) Forget(ctx context.Context, link adapters.Link) error {
 	}
 	defer c.Close()
 	p.create = false
-	s, err := openStream(ctx, c, p, func(jetstream.StreamConfig) error { return nil })
+	defer c.guard(ctx)()
+	s, err := openStream(ctx, c, p)
 	if errors.Is(err, errNoStream) {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	defer c.guard(ctx)()
 	left, _, err := s.consumerNames(ctx)
 	for _, name := range left {
 		err = errors.Join(err, s.forgetConsumer(ctx, name))

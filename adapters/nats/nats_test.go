@@ -33,6 +33,10 @@ func TestMistakesInAnEndpointAreNamed(t *testing.T) {
 		"?core=true":                          "needs a subject",
 		"?core=true&subject=a&stream=S":       "uses no stream",
 		"?core=yes&subject=a":                 "true or false",
+		"?stream=S&domain=a.b":                "cannot name a JetStream domain",
+		"?core=true&subject=a&domain=hub":     "uses no stream",
+		"?stream=S&inbox_prefix=a.>":          "inbox_prefix must be",
+		"?stream=S&tls_first=true&tls=false":  "contradicts",
 		"/orders?stream=S":                    "no path",
 		"?stream=" + strings.Repeat("s", 256): "up to 255 bytes",
 	} {
@@ -43,6 +47,9 @@ func TestMistakesInAnEndpointAreNamed(t *testing.T) {
 	link.Endpoint.Login.Token = adapters.SecretText("t")
 	_, err := New(Options{}).DescribeSource(link)
 	wantError(t, err, "one login")
+	link.Endpoint.Login = adapters.Login{OAuth: adapters.OAuth{ClientID: "ferry"}}
+	_, err = New(Options{}).DescribeSource(link)
+	wantError(t, err, "no OAuth")
 }
 
 func TestStreamsThatCannotServeAreRefusedAtOpen(t *testing.T) {

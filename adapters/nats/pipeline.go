@@ -13,30 +13,42 @@ import (
 	"github.com/ferry/ferry/adapters"
 )
 
-// launch puts one item into the pipeline.
-func (s *sender) launch(j *job, index int) {
+// chains says whether a message may expect the id of the one before. A sequence alone
+// lets a later message land once another writer has filled the places of those that failed.
+// Each replica checks the id for itself, and one that has restarted may not know it. An
+// older mirror checks it too, and would stop at a message whose forerunner it lacks.
+func chains(config jetstream.StreamConfig, v version) bool {
+	return config.Replicas <= 1 && !v.before(cleanMirrors)
+}
+
+// launch puts one item into the pipeline, unless it has no room for the headers.
+func (s *sender) launch(j *job, index int) (launched bool) {
 	out := s.prepare(s.scratch, j.items[index])
 	s.expectLast(out)
-	// This makes the rest fail even where a writer of other subjects takes the
-	// place of one of ours. A replicated stream refuses it in a pipeline, and
-	// other kinds may have removed the message before.
-	if s.config.Replicas <= 1 && s.config.Retention == jetstream.LimitsPolicy && s.config.SubjectTransform == nil &&
-		out.Subject == s.lastSubject && s.room.spare(out) >= optionalRoom {
+	switch {
+	case s.room.spare(out) < optionalRoom:
+		return false
+	case s.exact:
+		out.Header[jetstream.ExpectedLastMsgIDHeader] = []string{s.lastID}
+	case chains(s.config, s.version) && s.config.Retention == jetstream.LimitsPolicy && s.config.SubjectTransform == nil && out.Subject == s.lastSubject:
+		// With no ids, this at least makes the rest fail where a writer of other subjects
+		// takes the place of one of ours. Other kinds may have removed the message before.
 		out.Header[jetstream.ExpectedLastSubjSeqHeader] = out.Header[jetstream.ExpectedLastSeqHeader]
 	}
 	out.Reply = s.newReply()
 	j.report.Results[index].Outcome = adapters.Unknown
 	if err := s.nc.PublishMsg(out); err != nil {
 		s.halt(s.fault(err))
-		return
+		return true
 	}
 	s.flights[s.tokens] = flight{j, index}
 	j.open++
 	s.advance(s.last+1, 1)
-	s.lastSubject = out.Subject
+	s.lastSubject, s.lastID = out.Subject, out.Header.Get(jetstream.MsgIDHeader)
 	for len(s.replies) > 0 {
 		s.land(<-s.replies)
 	}
+	return true
 }
 
 // awaitFlight takes one answer of the pipeline, unless a job comes first.

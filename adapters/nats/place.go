@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -18,13 +17,14 @@ const maxReplicas = 5
 
 // place is an endpoint's parameters, checked.
 type place struct {
-	stream, subject             string
-	core, tls, create, startNew bool
-	replicas                    int
+	stream, subject                       string
+	domain, inboxPrefix                   string
+	core, tls, tlsFirst, create, startNew bool
+	replicas                              int
 }
 
 func parsePlace(e adapters.Endpoint) (place, error) {
-	faults := []error{e.Allow("stream", "subject", "core", "tls", "start", "create", "replicas"), checkLogin(e.Login)}
+	faults := []error{e.Allow("stream", "subject", "core", "tls", "tls_first", "start", "create", "replicas", "domain", "inbox_prefix"), checkLogin(e.Login)}
 	refuse := func(wrong bool, format string, args ...any) {
 		if wrong {
 			faults = append(faults, fmt.Errorf(format, args...))
@@ -41,12 +41,21 @@ func parsePlace(e adapters.Endpoint) (place, error) {
 	}
 	p := place{
 		stream: e.Params["stream"], subject: e.Params["subject"], replicas: 1,
+		domain: e.Params["domain"], inboxPrefix: e.Params["inbox_prefix"], tlsFirst: flag("tls_first"),
 		core: flag("core"), tls: flag("tls"), create: flag("create"), startNew: strings.EqualFold(e.Params["start"], "new"),
 	}
 	if e.TLS != (adapters.TLS{}) {
 		refuse(strings.EqualFold(e.Params["tls"], "false"), "tls=false contradicts the TLS files; remove one or the other")
 		p.tls = true
 	}
+	if p.tlsFirst {
+		refuse(strings.EqualFold(e.Params["tls"], "false"), "tls=false contradicts tls_first=true; remove one or the other")
+		p.tls = true
+	}
+	refuse(given("domain") && (p.domain == "" || p.domain != legalName(p.domain)),
+		`%.80q cannot name a JetStream domain; use up to %d bytes, with no spaces and none of . * > / \`, p.domain, maxName)
+	refuse(given("inbox_prefix") && (checkFilter(p.inboxPrefix) != nil || strings.ContainsAny(p.inboxPrefix, "*>") || len(p.inboxPrefix) > maxName),
+		"inbox_prefix must be a subject of up to %d bytes, with no wildcard and no dot at its end, like _INBOX_ferry; it is %.80q", maxName, p.inboxPrefix)
 	if given("subject") {
 		faults = append(faults, checkFilter(p.subject))
 	}
@@ -61,7 +70,7 @@ func parsePlace(e adapters.Endpoint) (place, error) {
 		`%.80q cannot name a stream; use up to %d bytes, with no spaces and none of . * > / \`, p.stream, maxName)
 	if p.core {
 		refuse(!given("subject"), "core=true needs a subject; add subject=NAME")
-		refuse(given("stream") || given("start") || p.create, "core=true uses no stream; remove stream, start and create")
+		refuse(given("stream") || given("start") || given("domain") || p.create, "core=true uses no stream; remove stream, start, domain and create")
 	} else {
 		refuse(!given("stream") && !given("subject"), "the endpoint names nothing; add stream=NAME, subject=NAME or both")
 	}
@@ -81,56 +90,22 @@ func parseTarget(e adapters.Endpoint) (place, error) {
 
 // newStream is the stream that create=true makes.
 func (p place) newStream() jetstream.StreamConfig {
-	subjects := []string{p.subject}
+	config := jetstream.StreamConfig{
+		Name: cmp.Or(p.stream, legalName(p.subject)), Subjects: []string{p.subject}, Replicas: p.replicas, AllowAtomicPublish: true,
+	}
 	if p.subject == "" {
-		subjects = []string{p.stream, p.stream + ".>"}
+		config.Subjects, config.SubjectTransform = []string{p.stream, p.stream + ".>"}, new(door(p.stream))
 	}
-	return jetstream.StreamConfig{
-		Name: cmp.Or(p.stream, legalName(p.subject)), Subjects: subjects, Replicas: p.replicas, AllowAtomicPublish: true,
+	return config
+}
+
+// topic is what the bridges of an instance know the place by, before they connect.
+func (p place) topic() string { return cmp.Or(p.stream, p.subject) }
+
+// api begins the subjects of JetStream's requests.
+func (p place) api() string {
+	if p.domain == "" {
+		return jetstream.DefaultAPIPrefix
 	}
-}
-
-func (p place) suitsSource(config jetstream.StreamConfig) error {
-	switch {
-	case p.startNew && config.Retention == jetstream.WorkQueuePolicy:
-		return fmt.Errorf("stream %q is a work queue, which is always read from its start; remove start=new", config.Name)
-	case p.subject != "" && keepsOwnSubjects(config) &&
-		!slices.ContainsFunc(config.Subjects, func(s string) bool { return overlap(s, p.subject) }):
-		return notCaptured(config, p.subject)
-	}
-	return nil
-}
-
-func (p place) suitsTarget(config jetstream.StreamConfig) error {
-	switch {
-	case len(config.Subjects) == 0:
-		return fmt.Errorf("stream %q has no subjects, so nothing can be published to it; send to the stream that it copies", config.Name)
-	case config.Sealed:
-		return fmt.Errorf("stream %q is sealed and takes no messages; send to another", config.Name)
-	case config.NoAck:
-		return fmt.Errorf("stream %q does not confirm messages; turn its no_ack off, or use core=true", config.Name)
-	case p.subject != "" && !captures(config, p.subject):
-		return notCaptured(config, p.subject)
-	}
-	return nil
-}
-
-// narrows says whether the stream may hold messages that the subject leaves out.
-func (p place) narrows(config jetstream.StreamConfig) bool {
-	return p.subject != "" && p.subject != ">" && (!keepsOwnSubjects(config) ||
-		slices.ContainsFunc(config.Subjects, func(s string) bool { return !covers(p.subject, s) }))
-}
-
-// keepsOwnSubjects says whether a stream holds only the subjects that it lists.
-func keepsOwnSubjects(config jetstream.StreamConfig) bool {
-	return config.Mirror == nil && len(config.Sources) == 0 && config.SubjectTransform == nil
-}
-
-func captures(config jetstream.StreamConfig, subject string) bool {
-	return slices.ContainsFunc(config.Subjects, func(s string) bool { return covers(s, subject) })
-}
-
-func notCaptured(config jetstream.StreamConfig, subject string) error {
-	return fmt.Errorf("stream %q does not capture the subject %q, only %s; change the subject, or add it to the stream",
-		config.Name, subject, strings.Join(config.Subjects, ", "))
+	return "$JS." + p.domain + ".API."
 }

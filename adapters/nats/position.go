@@ -3,7 +3,6 @@ package nats
 import (
 	"cmp"
 	"fmt"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -15,24 +14,19 @@ type position struct {
 	reach
 	// Before is how far a work queue was read under an earlier filter.
 	Before *reach `json:"before,omitempty"`
-	// Newest is the last message taken. Another in its place shows that the stream
-	// has gone back.
+	// Newest is the last message taken or passed over. Another in its place shows that
+	// the stream has gone back.
 	Newest stamp `json:"newest,omitzero"`
-}
-
-// stamp is where and when the server stored a message.
-type stamp struct {
-	Sequence uint64    `json:"sequence"`
-	Time     time.Time `json:"time"`
+	// Oldest is the first message that the stream held at the last connect, or the first
+	// one taken since. An older snapshot may still have it.
+	Oldest stamp `json:"oldest,omitzero"`
+	// Life stays the same when Created changes.
+	Life string `json:"life,omitempty"`
 }
 
 type reach struct {
 	Filter   string `json:"filter,omitempty"`
 	Sequence uint64 `json:"sequence"`
-}
-
-func (i incarnation) sameLife(other incarnation) bool {
-	return i.Stream == other.Stream && i.Created.Equal(other.Created)
 }
 
 // has says whether a message was taken by the time of this position.
@@ -55,11 +49,15 @@ func resume(p place, info *jetstream.StreamInfo, stored position, earlier *jetst
 	name, state := info.Config.Name, info.State
 	workQueue := info.Config.Retention == jetstream.WorkQueuePolicy
 	removed := max(state.FirstSeq, 1) - 1
-	from = position{incarnation: incarnation{name, info.Created}, reach: reach{Filter: p.subject}}
+	from = position{incarnation: incarnation{name, info.Created}, reach: reach{Filter: p.subject}, Oldest: firstStamp(state)}
+	if from.Life = from.life(); from.sameLife(stored.incarnation) {
+		from.Life = stored.life()
+	}
 	switch {
 	case stored.Stream != name && earlier != nil && !workQueue:
 		from.Sequence = acknowledged(earlier)
 	case stored.Stream != name && p.startNew:
+		from.Newest = lastStamp(state)
 		return from.at(state.LastSeq), ""
 	case stored.Stream != name:
 		return from.at(removed), ""
@@ -79,20 +77,5 @@ func resume(p place, info *jetstream.StreamInfo, stored position, earlier *jetst
 	if removed <= from.Sequence {
 		return from, ""
 	}
-	return from.at(removed), gapWarning(p, info.Config, from.Sequence, removed)
-}
-
-// gapWarning reports that the messages after one sequence and through another
-// were removed unread.
-func gapWarning(p place, config jetstream.StreamConfig, after, through uint64) string {
-	switch {
-	case !p.narrows(config):
-		return fmt.Sprintf("a gap of %d messages: stream %q removed %d to %d before Ferry read them",
-			through-after, config.Name, after+1, through)
-	case config.Retention == jetstream.LimitsPolicy:
-		return fmt.Sprintf("a gap of up to %d messages: stream %q removed %d to %d before Ferry read them, and any of them may have matched %q",
-			through-after, config.Name, after+1, through, p.subject)
-	}
-	// Such a stream removes other subjects as their own consumers take them.
-	return ""
+	return from.at(removed), gapWarning(p, info, from.Sequence, removed, from.Newest.Time)
 }

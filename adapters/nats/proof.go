@@ -8,10 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/sync/errgroup"
-
 	"github.com/ferry/ferry/adapters"
 )
 
@@ -50,7 +46,19 @@ func (t *target) prove(ctx context.Context, checkpoint adapters.Checkpoint) (ada
 	if err != nil {
 		return adapters.Proof{}, opening{}, err
 	}
+	if t.exact && len(checkpoint.Unanswered) > 0 && old.Stream == t.config.Name && !t.created.IsZero() {
+		// Fence before reading the proof, or a message could land just after it.
+		if err = t.awaitDark(ctx); err == nil {
+			err = t.awaitReplication(ctx, checkpoint.Unanswered[0])
+		}
+		if err != nil {
+			return adapters.Proof{}, opening{}, err
+		}
+	}
 	info, err := t.ensure(ctx)
+	if err == nil {
+		old, err = t.recognise(ctx, old, info.State.LastSeq, checkpoint.Last)
+	}
 	if err != nil {
 		return adapters.Proof{}, opening{}, err
 	}
@@ -63,6 +71,7 @@ func (t *target) prove(ctx context.Context, checkpoint adapters.Checkpoint) (ada
 		old = ledger{}
 	}
 	start.ledger = old
+	start.Known = lastStamp(info.State)
 	start.incarnation, start.Floor, start.Since, start.Window = t.incarnation(), start.last, info.TimeStamp, t.windowName(info)
 	ours := uint64(len(checkpoint.Unanswered))
 	if t.exact {
@@ -70,8 +79,9 @@ func (t *target) prove(ctx context.Context, checkpoint adapters.Checkpoint) (ada
 		if err != nil {
 			return adapters.Proof{}, opening{}, err
 		}
-		// While the window has been open, it knows every id that has landed.
-		if old.Window != "" && old.Window == start.Window && t.canAskWindow() &&
+		// While the window has been open, it knows every id that has landed. Older
+		// servers overlook an id if another header has its name in it.
+		if old.Window != "" && old.Window == start.Window && !t.version.before(earlyChecks) &&
 			start.clock.Sub(old.Since)+time.Since(start.synced) < info.Config.Duplicates/2 {
 			seen.holes = 0
 		}
@@ -101,23 +111,17 @@ func (t *target) discontinuity(old ledger, last uint64) string {
 }
 
 func (t *target) gather(ctx context.Context, old ledger, last uint64, unanswered []adapters.Item) (evidence, error) {
-	seen := evidence{found: map[adapters.Mark]bool{}, newest: map[uint64]sighting{}}
 	wanted := make(map[adapters.Mark]bool, len(unanswered))
 	for _, item := range unanswered {
 		wanted[item.Mark] = true
 	}
-	reached := old.Floor
+	from := old.Floor
 	if old.Stream == "" || len(unanswered) == 0 && len(old.Loose) == 0 {
-		reached = max(reached, t.tailStart(last))
+		from = max(from, t.tailStart(last))
 	}
-	passTo := func(sequence uint64) {
-		if sequence > reached+1 {
-			seen.holes, seen.lastHole = seen.holes+sequence-reached-1, sequence-1
-		}
-		reached = sequence
-	}
-	err := t.scan(ctx, reached, last, func(e entry) {
-		passTo(e.sequence)
+	seen := t.resumeSearch(from, last, unanswered)
+	err := t.scan(ctx, seen.reached, last, func(e entry) {
+		seen.passTo(e.sequence)
 		mark, ours := t.prefix.mark(e.id)
 		if !ours {
 			return
@@ -130,9 +134,13 @@ func (t *target) gather(ctx context.Context, old ledger, last uint64, unanswered
 			seen.sight(e.sequence, mark)
 		}
 	})
+	if err != nil {
+		t.keepSearch(seen)
+		return evidence{}, err
+	}
 	// Without a floor, the messages may be for subjects that are another stream's.
-	if passTo(last + 1); err != nil || seen.holes == 0 || old.Stream == "" || !t.canAskWindow() {
-		return seen, err
+	if seen.passTo(last + 1); seen.holes == 0 || old.Stream == "" {
+		return seen.evidence, nil
 	}
 	missing := slices.DeleteFunc(slices.Clone(unanswered), func(item adapters.Item) bool { return seen.found[item.Mark] })
 	sequences, err := t.askWindow(ctx, missing)
@@ -145,7 +153,7 @@ func (t *target) gather(ctx context.Context, old ledger, last uint64, unanswered
 			seen.ours, seen.holes = seen.ours+1, seen.holes-1
 		}
 	}
-	return seen, err
+	return seen.evidence, err
 }
 
 func (e *evidence) sight(sequence uint64, mark adapters.Mark) {
@@ -197,41 +205,4 @@ func (o *opening) noteLoose(seen evidence, old ledger, unanswered []adapters.Ite
 		// The next proof must find them again.
 		o.Floor, o.Since, o.Window = old.Floor, old.Since, old.Window
 	}
-}
-
-// canAskWindow is false for servers before 2.12, which may remember the id of a
-// message that they refuse, and would then drop the real one.
-func (t *target) canAskWindow() bool {
-	var major, minor int
-	_, _ = fmt.Sscanf(t.nc.ConnectedServerVersion(), "%d.%d", &major, &minor)
-	return major > 2 || major == 2 && minor >= 12
-}
-
-// askWindow gives the sequence under which the duplicate window knows each item,
-// or zero. It publishes the id with a header that the server always refuses, but
-// only after it has looked for a duplicate, so nothing is stored.
-func (t *target) askWindow(ctx context.Context, items []adapters.Item) ([]uint64, error) {
-	const badRollup = 10111
-	sequences := make([]uint64, len(items))
-	requests, ctx := errgroup.WithContext(ctx)
-	requests.SetLimit(parallelRequests)
-	for i, item := range items {
-		requests.Go(func() error {
-			reply, err := t.nc.RequestMsgWithContext(ctx, &nats.Msg{
-				Subject: t.subjectOf(item.Message),
-				Header:  nats.Header{jetstream.MsgIDHeader: {t.prefix.id(item.Mark)}, jetstream.MsgRollup: {"ferry-probe"}},
-			})
-			if err != nil {
-				return t.fault(err)
-			}
-			answer := t.readAnswer(reply)
-			if answer.duplicate {
-				sequences[i] = answer.sequence
-			} else if errorCode(answer.err) != badRollup {
-				return cmp.Or(answer.err, fmt.Errorf("stream %q stored a message that it should have refused", t.config.Name))
-			}
-			return nil
-		})
-	}
-	return sequences, requests.Wait()
 }

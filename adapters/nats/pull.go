@@ -93,7 +93,7 @@ func bound(n, limit int) int {
 }
 
 func (s *stream) pullSubject(consumer string) string {
-	return "$JS.API.CONSUMER.MSG.NEXT." + s.config.Name + "." + consumer
+	return s.place.api() + "CONSUMER.MSG.NEXT." + s.config.Name + "." + consumer
 }
 
 // countArrival needs r.mu.
@@ -140,5 +140,26 @@ func (r *reader) noteStatus(in *nats.Msg) {
 func (r *reader) checkPull() {
 	if r.pull.open() && time.Since(r.pull.heard) > answerWait && time.Since(*r.on.socket.lastRead.Load()) > answerWait/2 {
 		r.on.abort(fmt.Errorf("no answer from consumer %q of stream %q for %s", r.consumer.Name, r.on.config.Name, answerWait))
+	}
+}
+
+// keepAlive keeps the server from removing a consumer as unused while the bridge waits
+// for its target. It asks for one byte, which no message fits.
+func (r *reader) keepAlive(threshold time.Duration) {
+	const beats = 4
+	ticker := time.NewTicker(max(threshold/beats, pullLife/10))
+	defer ticker.Stop()
+	for {
+		select {
+		case <-r.on.life.Done():
+			return
+		case <-ticker.C:
+		}
+		r.mu.Lock()
+		if !r.pull.open() {
+			// A broken connection shows at the next Receive.
+			_ = r.on.nc.PublishRequest(r.on.pullSubject(r.consumer.Name), r.inbox+"alive", []byte(`{"batch":1,"max_bytes":1,"no_wait":true}`))
+		}
+		r.mu.Unlock()
 	}
 }

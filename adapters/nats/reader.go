@@ -1,6 +1,7 @@
 package nats
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -25,6 +26,8 @@ type reader struct {
 	started  time.Time
 	// narrow is set where holes in the sequence are other subjects.
 	narrow bool
+	// history is the sequence up to which holes are older than the bridge.
+	history uint64
 
 	mu    sync.Mutex // guards the fields below
 	queue queue
@@ -37,6 +40,8 @@ type reader struct {
 	seen, given uint64
 	// waiting is how many messages the last to arrive had behind it.
 	waiting uint64
+	// thinned counts the holes inside the stream that have not been reported.
+	thinned uint64
 	// unacked is what the engine has been given and has not acknowledged.
 	unackedMessages, unackedBytes int
 	limit                         adapters.Limit
@@ -50,15 +55,18 @@ type receipt struct {
 	subject string
 }
 
-func newReader(s *stream, consumer *jetstream.ConsumerInfo, from position) (*reader, error) {
+func newReader(s *stream, consumer *jetstream.ConsumerInfo, from position, history uint64) (*reader, error) {
 	r := &reader{
 		on: s, started: time.Now(), consumer: consumer, from: from, inbox: s.nc.NewInbox() + ".", narrow: s.place.narrows(s.config),
-		queue: newQueue(), seen: from.Sequence, given: from.Sequence, pull: pull{heard: time.Now()},
+		history: history, queue: newQueue(), seen: from.Sequence, given: from.Sequence, pull: pull{heard: time.Now()},
 	}
 	subscription, err := s.nc.Subscribe(r.inbox+"*", r.arrive)
 	if err == nil {
 		// The pull requests are the bound.
 		err = subscription.SetPendingLimits(-1, -1)
+	}
+	if threshold := consumer.Config.InactiveThreshold; threshold > 0 {
+		go r.keepAlive(threshold)
 	}
 	return r, s.fault(err)
 }
@@ -121,8 +129,9 @@ func (r *reader) take(limit adapters.Limit) adapters.Delivery {
 		through = receipts[count-1].Sequence
 	}
 	if count > 0 {
-		r.from.Newest = receipts[count-1].stamp
+		r.from.Newest, r.from.Oldest = receipts[count-1].stamp, cmp.Or(r.from.Oldest, receipts[0].stamp)
 	}
+	r.reportThinned()
 	if through == r.given {
 		return adapters.Delivery{}
 	}
@@ -172,17 +181,6 @@ func (r *reader) backlog(now *jetstream.ConsumerInfo) (count int64, seen uint64,
 		return 0, 0, r.errLostDeliveries()
 	}
 	return max(int64(now.NumPending)+onTheWay, 0) + int64(len(r.queue.messages)), r.seen, nil
-}
-
-// skipOthers moves the position to the end of a stream in which nothing after
-// seen matches the filter. The removal of those messages would look like a gap.
-func (r *reader) skipOthers(seen uint64, state jetstream.StreamState) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	mayBeGap := state.FirstSeq > seen+1 && r.pull.paused()
-	if r.narrow && r.on.config.Retention == jetstream.LimitsPolicy && r.seen == seen && !mayBeGap {
-		r.seen, r.pull.afterPause = state.LastSeq, false
-	}
 }
 
 func (r *reader) errLostDeliveries() error {

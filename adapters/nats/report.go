@@ -50,7 +50,7 @@ func (s *sender) settle(j *job, index int) {
 		s.stuck, j.report.Err = true, s.halted
 	case s.stuck && sequence != 0 && !s.disordered:
 		s.disordered, s.Shared = true, time.Now()
-		s.link.Warn(fmt.Sprintf("the order may be broken near message %d of stream %q, where another connection wrote among Ferry's messages; allow atomic publish on the stream to prevent that",
+		s.link.Warn(fmt.Sprintf("the order may be broken near message %d of stream %q, where another connection wrote among Ferry's messages; exactly-once prevents that, and so does atomic publish on the stream",
 			sequence, s.config.Name))
 	case !s.stuck:
 		s.pass(mark)

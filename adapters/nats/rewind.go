@@ -18,7 +18,7 @@ func (s *stream) rewind(ctx context.Context, stored position, state jetstream.St
 		return stored.at(min(stored.Sequence, state.LastSeq)), nil
 	case stored.Sequence <= state.LastSeq:
 		there, err := s.next(ctx, newest.Sequence, ">")
-		if err != nil || there.sequence != newest.Sequence || there.stored.Equal(newest.Time) {
+		if err != nil || there.sequence == newest.Sequence && there.stored.Equal(newest.Time) || state.Msgs == 0 || state.FirstSeq > newest.Sequence {
 			return stored, err
 		}
 	}
@@ -35,6 +35,12 @@ func (s *stream) rewind(ctx context.Context, stored position, state jetstream.St
 			high = middle - 1
 		default:
 			low = middle
+		}
+	}
+	if stored.Sequence <= state.LastSeq {
+		// If nothing newer stands among what was read, messages were only removed.
+		if e, err := s.next(ctx, low+1, ">"); err != nil || e.sequence == 0 || e.sequence > newest.Sequence {
+			return stored, err
 		}
 	}
 	stored.Sequence, stored.Before, stored.Newest = low, nil, stamp{}

@@ -71,7 +71,8 @@ func (s *stream) scan(ctx context.Context, after, through uint64, visit func(ent
 func (s *stream) scanHeaders(ctx context.Context, after, through uint64, visit func(entry)) (uint64, error) {
 	consumer, err := s.createConsumer(ctx, jetstream.ConsumerConfig{
 		Description: "recovery of " + s.link.Name, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
-		HeadersOnly: true, AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: answerWait,
+		HeadersOnly: true, AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1,
+		InactiveThreshold: min(answerWait, cmp.Or(s.config.ConsumerLimits.InactiveThreshold, answerWait)),
 	})
 	if errorCode(err) != 0 {
 		return after, nil // the stream has no room for a consumer
@@ -109,7 +110,7 @@ func (s *stream) scanHeaders(ctx context.Context, after, through uint64, visit f
 			break // a status, or a delivery was lost
 		}
 		if after = meta.Sequence.Stream; after <= through {
-			visit(entry{after, meta.Timestamp, in.Header.Get(jetstream.MsgIDHeader)})
+			visit(entry{sequence: after, stored: meta.Timestamp, id: in.Header.Get(jetstream.MsgIDHeader)})
 		}
 	}
 	return after, s.deleteConsumer(ctx, consumer.Name)

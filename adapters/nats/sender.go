@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strconv"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -14,6 +15,8 @@ import (
 const (
 	// maxInFlight bounds the publishes that wait for an answer.
 	maxInFlight = 4096
+	// settingsInterval is how often a busy sender looks for an edit of the stream.
+	settingsInterval = 5 * time.Second
 	// The most that Ferry's own headers take: the id, the expected sequence, and
 	// those that a message can go without.
 	idRoom, fenceRoom, optionalRoom = 64, 51, 160
@@ -23,8 +26,8 @@ const (
 //
 // It has two ways. A step sends one message or one atomic batch and waits for the
 // answer, which keeps the order whoever else writes. The pipeline does not wait:
-// each message expects the sequence of the one before, so after a failure the
-// rest fail too, for as long as Ferry is the only writer.
+// each message expects the sequence and the id of the one before, so after a failure
+// the rest fail too.
 type sender struct {
 	*target
 	opening
@@ -37,8 +40,16 @@ type sender struct {
 	flights map[uint64]flight
 	// unfinished are the jobs that have no report yet, oldest first.
 	unfinished []*job
-	// lastSubject is that of the message at the sequence last, if it is ours.
-	lastSubject string
+	// lastSubject and lastID are those of the message at the sequence last, if it is ours.
+	lastSubject, lastID string
+	// try counts the ids that the stream has spent of the item in hand.
+	try int
+	// bare is set where a message must go with no header that a stream obeys, but its id.
+	bare bool
+	// lit is the subscription to the beacon, or nil.
+	lit *nats.Subscription
+	// settingsRead is when the stream's settings were last seen to be the same.
+	settingsRead time.Time
 	// halted is the first failure. Nothing is published after it.
 	halted error
 	// stuck is set once a report has an item that was not taken. The floor stays.
@@ -54,6 +65,7 @@ type flight struct {
 func newSender(t *target, start opening) (*sender, error) {
 	s := &sender{
 		target: t, opening: start, inbox: t.nc.NewInbox() + ".", replies: make(chan *nats.Msg, 2*maxInFlight),
+		bare: t.place.republishes(t.config), settingsRead: time.Now(),
 		scratch: nats.NewMsg(""), flights: map[uint64]flight{}, watch: watch{looked: start.last, offered: map[uint64]uint64{}},
 	}
 	_, err := t.nc.ChanSubscribe(s.inbox+"*", s.replies)
@@ -86,8 +98,14 @@ func (s *sender) nextJob() (*job, bool) {
 }
 
 func (s *sender) offer(j *job) {
+	// The engine checks only an idle target.
+	if time.Since(s.settingsRead) > settingsInterval && s.healthy(j) {
+		_, err := s.info(j.ctx)
+		s.halt(err)
+		s.settingsRead = time.Now()
+	}
 	size := 1
-	if s.config.AllowAtomicPublish {
+	if s.config.AllowAtomicPublish && !s.bare {
 		size = maxAtomic
 	}
 	// An empty pipeline starts with a step. If someone wrote in the meantime, its
@@ -101,15 +119,22 @@ func (s *sender) offer(j *job) {
 		case len(s.flights) >= maxInFlight:
 			s.awaitFlight(nil)
 		case inLine:
-			s.launch(j, i)
-			i++
+			if inLine = s.launch(j, i); inLine {
+				i++
+			}
+		case len(s.flights) > 0:
+			s.awaitFlight(nil)
 		default:
 			var taken int
 			taken, size = s.step(j, i, size)
 			i += taken
-			inLine = taken > 0 && j.sequences[i-1] == s.last && j.sequences[i-1] != 0 && !s.config.AllowAtomicPublish && !s.isShared()
+			inLine = taken > 0 && j.sequences[i-1] == s.last && j.sequences[i-1] != 0 && s.mayPipeline()
 		}
 	}
+}
+
+func (s *sender) mayPipeline() bool {
+	return !s.bare && !s.config.AllowAtomicPublish && !s.isShared() && (!s.exact || chains(s.config, s.version))
 }
 
 func (s *sender) healthy(j *job) bool {
@@ -123,7 +148,7 @@ func (s *sender) halt(err error) { s.halted = cmp.Or(s.halted, err) }
 func (s *sender) prepare(out *nats.Msg, item adapters.Item) *nats.Msg {
 	encodeInto(out, item.Message, s.subjectOf(item.Message), false)
 	if s.exact {
-		out.Header[jetstream.MsgIDHeader] = []string{s.prefix.id(item.Mark)}
+		out.Header[jetstream.MsgIDHeader] = []string{s.prefix.id(item.Mark, s.try)}
 		s.offered[item.Mark.Run] = max(s.offered[item.Mark.Run], item.Mark.Number)
 	}
 	return out

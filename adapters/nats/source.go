@@ -14,12 +14,14 @@ import (
 // source reads a stream through a consumer of its own.
 type source struct {
 	*stream
+	// named is the place as the endpoint gives it. The stream's has the filter for its consumer.
+	named place
 	// reader is nil until Recover.
 	*reader
 }
 
 func (s *source) Caps() adapters.SourceCaps {
-	caps := sourceCaps(s.place, s.config)
+	caps := sourceCaps(s.named, s.config)
 	caps.Place = s.identity()
 	return caps
 }
@@ -56,6 +58,9 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (a
 	if err != nil {
 		return adapters.Proof{}, err
 	}
+	if stored, err = s.recognise(ctx, stored, info.State, earlier, checkpoint.Journal); err != nil {
+		return adapters.Proof{}, err
+	}
 	intact, err := s.rewind(ctx, stored, info.State)
 	if err != nil {
 		return adapters.Proof{}, err
@@ -66,6 +71,11 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (a
 			s.config.Name, stored.Sequence, intact.Sequence))
 	}
 	from, warning := resume(s.place, info, intact, earlier, exact || wentBack)
+	unwatched := s.link.Durable && s.config.Retention == jetstream.InterestPolicy && earlier == nil && from.sameLife(stored.incarnation)
+	if last := info.State.LastSeq; unwatched && warning == "" && last > intact.Sequence {
+		warning = fmt.Sprintf("a gap of up to %d messages: consumer %q was deleted, and without it interest stream %q kept nothing for Ferry",
+			last-intact.Sequence, consumerName(s.link), s.config.Name)
+	}
 	// A position that only the earlier consumer knew must outlive it.
 	onlyThere := !from.sameLife(stored.incarnation) || from.Sequence > stored.Sequence
 	consumer, err := s.replaceConsumer(ctx, s.consumerConfig(name, from, checkpoint.Journal), earlier, left, onlyThere)
@@ -75,7 +85,11 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (a
 	if warning != "" {
 		s.link.Warn(warning)
 	}
-	if s.reader, err = newReader(s.stream, consumer, from); err != nil {
+	var history uint64
+	if !from.sameLife(stored.incarnation) {
+		history = info.State.LastSeq
+	}
+	if s.reader, err = newReader(s.stream, consumer, from, history); err != nil {
 		return adapters.Proof{}, err
 	}
 	return adapters.Proof{State: encodeState(from)}, nil
@@ -91,8 +105,8 @@ func (s *source) Check(ctx context.Context) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	if consumer == nil || !consumer.Created.Equal(s.consumer.Created) {
-		return 0, s.errConsumerGone()
+	if err := s.checkSettings(consumer); err != nil {
+		return 0, err
 	}
 	backlog, seen, err := s.backlog(consumer)
 	if err != nil || backlog > 0 || seen >= info.State.LastSeq {
@@ -102,7 +116,7 @@ func (s *source) Check(ctx context.Context) (int64, error) {
 	if next, err := s.nextUnread(ctx, seen, consumer.Delivered.Stream); err != nil || next != 0 {
 		return 1, err
 	}
-	s.skipOthers(seen, info.State)
+	s.skipToEnd(seen, info)
 	return 0, nil
 }
 
@@ -122,7 +136,7 @@ func (s *source) Close() error {
 // connection expire, while a running twin renews its own. It takes several looks,
 // as one may fall between two requests.
 func (s *source) awaitUnused(ctx context.Context, consumer *jetstream.ConsumerInfo) (*jetstream.ConsumerInfo, error) {
-	const lockWait, looks, pause = 2 * time.Second, 6, 25 * time.Millisecond
+	const looks, pause = 6, 25 * time.Millisecond
 	deadline := time.Now().Add(lockWait)
 	for quiet := 0; quiet < looks; {
 		time.Sleep(pause)

@@ -108,17 +108,8 @@ func TestALinksNameIsNeverThatOfAnothersGeneration(t *testing.T) {
 
 func TestInterestStreamWithRoomForOneConsumerNamesTheFix(t *testing.T) {
 	_, stream := newStream(t, jetstream.StreamConfig{Retention: jetstream.InterestPolicy, MaxConsumers: 1})
-	b := newBridge(t, stream.URL())
-	source, _ := b.openSource()
-	if limits := strings.Join(source.Caps().Limits, "; "); !strings.Contains(limits, "max_consumers") {
-		t.Errorf("the limits are: %s", limits)
-	}
-	must(t, source.Close())
-	source, err := New(Options{}).OpenSource(soon(t), b.link)
-	must(t, err)
-	defer source.Close()
-	_, err = source.Recover(soon(t), b.checkpoint)
-	wantError(t, err, "raise its max_consumers")
+	_, err := New(Options{}).OpenSource(soon(t), newBridge(t, stream.URL()).link)
+	wantUnfit(t, err, "raise its max_consumers")
 }
 
 func TestGapIsReportedWithItsSize(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/ferry/ferry/adapters"
 )
@@ -51,14 +52,27 @@ func (s *sender) step(j *job, first, size int) (taken, nextSize int) {
 	batch := s.gatherStep(j.items[first:min(first+size, len(j.items))])
 	// The expected sequence is what keeps this publish from landing late, should
 	// the connection die.
-	if s.exact && s.overtaken < fencedTries {
+	switch {
+	case !s.exact:
+	case !s.bare && s.overtaken < fencedTries:
 		s.expectLast(batch[0])
+	default:
+		if s.halt(s.light()); s.halted != nil {
+			return 0, size
+		}
 	}
 	a := s.exchange(batch)
 	switch {
 	case a.unheard && s.awaitRoute(s.synced):
 		return 0, size
+	case a.spent && s.spendsIDs():
+		s.try++
+		return 0, size
 	case a.overtaken:
+		// What overtook a loose item may be its own straggler, under any of its ids.
+		if s.try++; !s.spendsIDs() || s.isLoose(j.items[first].Mark) {
+			s.try = 0
+		}
 		s.overtaken++
 		s.noteWriter()
 		s.look(j)
@@ -67,6 +81,7 @@ func (s *sender) step(j *job, first, size int) (taken, nextSize int) {
 		// None landed, and the server does not say which one it objects to.
 		return 0, len(batch) / 2
 	}
+	s.try = 0
 	for i := range batch {
 		each := a
 		if a.outcome == adapters.Accepted {
@@ -130,9 +145,11 @@ func (s *sender) exchange(batch []*nats.Msg) answer {
 func (s *sender) noteStored(j *job, sequence uint64, batch []*nats.Msg) {
 	before, count := s.last, uint64(len(batch))
 	s.advance(sequence, count)
-	s.lastSubject = batch[count-1].Subject
+	s.lastSubject, s.lastID = batch[count-1].Subject, batch[count-1].Header.Get(jetstream.MsgIDHeader)
 	if sequence == before+count {
-		s.overtaken = 0
+		if s.overtaken = 0; !s.bare && !s.isShared() {
+			s.dim()
+		}
 		return
 	}
 	s.noteWriter()

@@ -19,28 +19,40 @@ type stream struct {
 	*conn
 	place  place
 	config jetstream.StreamConfig
-	// created tells this stream from others that have had its name. It is zero
-	// while the stream waits for create=true to make it.
+	// version is that of the stream's leader.
+	version version
+	// created is zero while the stream waits for create=true to make it.
 	created time.Time
 }
 
 // openStream finds the place's stream, and changes nothing.
-func openStream(ctx context.Context, c *conn, p place, suits func(jetstream.StreamConfig) error) (*stream, error) {
-	defer c.guard(ctx)()
-	s := &stream{conn: c, place: p, config: p.newStream()}
-	var info *jetstream.StreamInfo
+func openStream(ctx context.Context, c *conn, p place) (*stream, error) {
+	connected := c.nc.ConnectedServerVersion()
+	s := &stream{conn: c, place: p, config: p.newStream(), version: parseVersion(connected)}
+	if s.version.before(oldest) {
+		return nil, tooOld(fmt.Sprintf("NATS %.40s", connected))
+	}
+	s.config.AllowAtomicPublish = !s.version.before(earlyChecks)
 	err := s.findName(ctx)
 	if err == nil {
-		info, err = s.info(ctx)
+		_, err = s.learn(ctx)
 	}
-	if errors.Is(err, errNoStream) && p.create {
-		return s, nil
+	if err != nil && (!errors.Is(err, errNoStream) || !p.create) {
+		return nil, err
 	}
+	return s, nil
+}
+
+// learn is the first info, which the later ones must agree with.
+func (s *stream) learn(ctx context.Context) (*jetstream.StreamInfo, error) {
+	info, err := s.info(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s.config, s.created = info.Config, info.Created
-	return s, suits(s.config)
+	if s.config, s.created, s.version = info.Config, info.Created, versionOf(info); s.version.before(oldest) {
+		return nil, tooOld(fmt.Sprintf("the server of stream %q", s.config.Name))
+	}
+	return info, nil
 }
 
 func (s *stream) findName(ctx context.Context) error {
@@ -56,7 +68,7 @@ func (s *stream) findName(ctx context.Context) error {
 	case list.Err() != nil:
 		return fmt.Errorf("looking for the stream of subject %q: %w", s.place.subject, s.explain(list.Err()))
 	case len(names) == 0:
-		return fmt.Errorf("no stream captures the subject %q; %w (for plain NATS, add core=true)", s.place.subject, errNoStream)
+		return fmt.Errorf("no stream captures the subject %q; %w (for plain NATS, add core=true; %s)", s.place.subject, errNoStream, s.domainHint())
 	case len(names) > 1:
 		return fmt.Errorf("the subject %q spans the streams %s; pick one with stream=NAME", s.place.subject, strings.Join(names, ", "))
 	}
@@ -68,7 +80,7 @@ func (s *stream) findName(ctx context.Context) error {
 func (s *stream) info(ctx context.Context) (*jetstream.StreamInfo, error) {
 	handle, err := s.js.Stream(ctx, s.config.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil, fmt.Errorf("stream %q does not exist; %w", s.config.Name, errNoStream)
+		return nil, fmt.Errorf("stream %q does not exist; %w (%s)", s.config.Name, errNoStream, s.domainHint())
 	}
 	if err != nil {
 		return nil, s.fault(err)
@@ -77,24 +89,23 @@ func (s *stream) info(ctx context.Context) (*jetstream.StreamInfo, error) {
 	switch {
 	case info.Config.Replicas > 1 && (info.Cluster == nil || info.Cluster.Leader == ""):
 		return nil, fmt.Errorf("stream %q has no leader; most of its servers must be up", s.config.Name)
-	case !s.created.IsZero() && !s.created.Equal(info.Created):
-		return nil, fmt.Errorf("stream %q was deleted and created again", s.config.Name)
+	case s.created.IsZero():
+		return info, nil
+	case !s.created.Equal(info.Created):
+		return nil, fmt.Errorf("stream %q was restored, or deleted and created again", s.config.Name)
 	}
-	return info, nil
+	return info, s.checkUnchanged(info.Config)
 }
 
 // ensure is info, after creating the stream if that is due.
 func (s *stream) ensure(ctx context.Context) (*jetstream.StreamInfo, error) {
-	if s.created.IsZero() {
-		if _, err := s.js.CreateStream(ctx, s.config); err != nil {
-			return nil, fmt.Errorf("creating %w", s.fault(err))
-		}
+	if !s.created.IsZero() {
+		return s.info(ctx)
 	}
-	info, err := s.info(ctx)
-	if err == nil {
-		s.created = info.Created
+	if _, err := s.js.CreateStream(ctx, s.config); err != nil {
+		return nil, fmt.Errorf("creating %w", s.fault(err))
 	}
-	return info, err
+	return s.learn(ctx)
 }
 
 // fault names the stream in an error of the client's.
@@ -110,6 +121,8 @@ type entry struct {
 	sequence uint64
 	stored   time.Time
 	id       string
+	// header is the whole block as it is stored. Only next gives it.
+	header []byte
 }
 
 // next gives the first message from this sequence on that matches the filter, or
@@ -123,7 +136,7 @@ func (s *stream) next(ctx context.Context, from uint64, filter string) (entry, e
 	// A cluster that changes its leader drops requests without a word.
 	ctx, cancel := context.WithTimeout(ctx, s.link.Timeout)
 	defer cancel()
-	reply, err := s.nc.RequestWithContext(ctx, "$JS.API.STREAM.MSG.GET."+s.config.Name, request)
+	reply, err := s.nc.RequestWithContext(ctx, s.place.api()+"STREAM.MSG.GET."+s.config.Name, request)
 	if err != nil {
 		return entry{}, s.fault(err)
 	}
@@ -143,16 +156,8 @@ func (s *stream) next(ctx context.Context, from uint64, filter string) (entry, e
 	}
 	// Missing or malformed headers hold no id of Ferry's.
 	header, _ := nats.DecodeHeadersMsg(answer.Message.Header)
-	return entry{answer.Message.Sequence, answer.Message.Time, header.Get(jetstream.MsgIDHeader)}, nil
+	return entry{answer.Message.Sequence, answer.Message.Time, header.Get(jetstream.MsgIDHeader), answer.Message.Header}, nil
 }
-
-// incarnation names one life of one stream, in a stored state.
-type incarnation struct {
-	Stream  string    `json:"stream"`
-	Created time.Time `json:"created"`
-}
-
-func (s *stream) incarnation() incarnation { return incarnation{s.config.Name, s.created} }
 
 func encodeState[T position | ledger](state T) []byte {
 	data, _ := json.Marshal(state) // it has only numbers, text and the server's times

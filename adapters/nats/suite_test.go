@@ -1,6 +1,8 @@
 package nats
 
 import (
+	"os"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"testing"
@@ -20,20 +22,48 @@ const shortWindow = 100 * time.Millisecond
 
 var tooLarge = message.Message{Body: make([]byte, 2<<20)}
 
-func TestStreamsKeepTheContract(t *testing.T) {
+func TestStreamsKeepTheContract(t *testing.T) { keepTheContract(t, "", nil) }
+
+func TestOlderServersKeepTheContract(t *testing.T) {
+	samples := map[string][]string{
+		"2.10": {"Interest-R1-source", "Limits-R3-target"},
+		"2.11": {"WorkQueue-R1-target", "Limits-R1-source"},
+		"2.12": {"Limits-R1-atomic", "WorkQueue-R1-source"},
+	}
+	if os.Getenv("FERRY_TEST_FULL") == "all" {
+		clear(samples)
+	}
+	for _, version := range natspeer.Older {
+		t.Run(version, func(t *testing.T) { keepTheContract(t, version, samples[version]) })
+	}
+}
+
+// keepTheContract runs the suite on the kinds of stream in the sample, or else on all.
+func keepTheContract(t *testing.T, version string, sample []string) {
 	for _, replicas := range []int{1, 3} {
-		peer := natspeer.Start(t, natspeer.Options{Cluster: replicas > 1})
-		for _, retention := range []jetstream.RetentionPolicy{jetstream.LimitsPolicy, jetstream.InterestPolicy, jetstream.WorkQueuePolicy} {
-			name := retention.String() + "-R" + strconv.Itoa(replicas)
+		var peer *natspeer.Peer
+		run := func(kind string, config jetstream.StreamConfig, suite func(*testing.T, adaptertest.Harness)) {
+			name := config.Retention.String() + "-R" + strconv.Itoa(replicas) + "-" + kind
+			if sample != nil && !slices.Contains(sample, name) {
+				return
+			}
+			if peer == nil {
+				peer = natspeer.Start(t, natspeer.Options{Version: version, Cluster: replicas > 1})
+			}
+			t.Run(name, func(t *testing.T) { suite(t, streamHarness(peer, config, kind != "source")) })
+		}
+		for _, retention := range retentions {
 			config := jetstream.StreamConfig{Retention: retention, Replicas: replicas, Duplicates: shortWindow}
-			t.Run(name+"-source", func(t *testing.T) { adaptertest.Source(t, streamHarness(peer, config, false)) })
-			t.Run(name+"-target", func(t *testing.T) { adaptertest.Target(t, streamHarness(peer, config, true)) })
-			if retention == jetstream.LimitsPolicy {
+			run("source", config, adaptertest.Source)
+			run("target", config, adaptertest.Target)
+			if retention == jetstream.LimitsPolicy && (version == "" || !parseVersion(version).before(earlyChecks)) {
 				config.AllowAtomicPublish = true
-				t.Run(name+"-atomic", func(t *testing.T) { adaptertest.Target(t, streamHarness(peer, config, true)) })
+				run("atomic", config, adaptertest.Target)
 			}
 		}
-		peer.Stop()
+		if peer != nil {
+			peer.Stop()
+		}
 	}
 }
 

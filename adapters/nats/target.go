@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,6 +19,9 @@ type target struct {
 	*stream
 	prefix idPrefix
 	room   room
+	// door goes before a subject that the stream does not capture, if it has one.
+	door     string
+	searches *searches
 	// exact is set from the checkpoint's level.
 	exact   bool
 	jobs    chan *job
@@ -38,15 +42,15 @@ type job struct {
 	done chan struct{}
 }
 
-func newTarget(s *stream) *target {
+func newTarget(s *stream, searches *searches) *target {
 	return &target{
-		stream: s, prefix: newIDPrefix(s.link), exact: true,
+		stream: s, prefix: newIDPrefix(s.link), door: doorPrefix(s.config), searches: searches, exact: true,
 		room: room{total: bound(int(s.config.MaxMsgSize), int(s.nc.MaxPayload())), headers: maxHeaders},
 	}
 }
 
 func (t *target) Caps() adapters.TargetCaps {
-	caps := targetCaps(t.place, t.config)
+	caps := targetCaps(t.place, t.config, t.version)
 	caps.Place = t.identity()
 	return caps
 }
@@ -67,26 +71,44 @@ func (t *target) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (a
 	return proof, nil
 }
 
-func (t *target) subjectOf(m *message.Message) string { return cmp.Or(t.place.subject, m.Subject) }
+// subjectOf is the subject to publish on.
+func (t *target) subjectOf(m *message.Message) string {
+	switch {
+	case t.place.subject != "":
+		return t.place.subject
+	case t.door == "" || captures(t.config, m.Subject) && !strings.HasPrefix(m.Subject, t.door):
+		return m.Subject
+	case m.Subject == "":
+		return t.config.Name
+	}
+	return t.door + m.Subject
+}
 
 func (t *target) Screen(m *message.Message) error {
 	subject := t.subjectOf(m)
 	if t.place.subject == "" {
-		if err := checkFilter(subject); err != nil {
+		own := cmp.Or(m.Subject, subject)
+		if err := checkFilter(own); err != nil {
 			return err
 		}
-		if hasWildcard(subject) {
-			return fmt.Errorf("the subject %q has a wildcard, which no reader could ask for by name; give the target a subject", subject)
+		if hasWildcard(own) {
+			return fmt.Errorf("the subject %q has a wildcard, which no reader could ask for by name; give the target a subject", own)
 		}
 		if !captures(t.config, subject) {
-			return notCaptured(t.config, subject)
+			return notCaptured(t.config, own)
 		}
+	}
+	// A stream would stay full for a message that is larger than all its room.
+	const recordRoom = 34
+	room := t.room
+	if t.config.MaxBytes > 0 {
+		room.total = int(min(int64(room.total), t.config.MaxBytes-int64(recordRoom+len(subject))))
 	}
 	extra := fenceRoom
 	if t.exact {
 		extra += idRoom
 	}
-	return t.room.admit(m, subject, false, extra)
+	return room.admit(m, subject, false, extra)
 }
 
 func (t *target) Send(ctx context.Context, items []adapters.Item) func() adapters.Report {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -110,13 +111,13 @@ func TestPipelineReturnsWhenOtherWritersAreGone(t *testing.T) {
 	b := newBridge(t, stream.URL())
 	target, _ := b.openTarget()
 	sent := 0
-	// On one replica, only pipelined messages expect a sequence for their subject.
+	// On one replica, only pipelined messages expect an id.
 	pipelined := func() bool {
 		b.deliver(target, b.items(sent+1, sent+3))
 		sent += 3
 		last, err := stream.Handle(t).GetLastMsgForSubject(soon(t), stream.Subject)
 		must(t, err)
-		return last.Header.Get(jetstream.ExpectedLastSubjSeqHeader) != ""
+		return last.Header.Get(jetstream.ExpectedLastMsgIDHeader) != ""
 	}
 	if !pipelined() {
 		t.Fatal("a stream with no other writer is not pipelined")
@@ -126,31 +127,44 @@ func TestPipelineReturnsWhenOtherWritersAreGone(t *testing.T) {
 	wantBodies(t, withoutOthers(stream.Bodies(t)), numbers(1, sent))
 }
 
-func TestWriterThatSurprisesThePipelineCausesNoLossOrRepeat(t *testing.T) {
+// The other writer fills just the place of one message, so that the next finds the sequence that it expects.
+func TestWriterThatAppearsBreaksNoOrder(t *testing.T) {
 	t.Parallel()
-	peer := natspeer.Start(t, natspeer.Options{})
-	for _, suffix := range []string{".in", ".elsewhere"} {
-		stream := peer.NewStream(t, jetstream.StreamConfig{Duplicates: shortWindow})
-		// The other writer answers Ferry's 20th message, so that it meets the pipeline.
-		_, err := peer.Conn.Subscribe(stream.Subject, func(m *nats.Msg) {
-			if string(m.Data) == "20" {
-				_ = peer.Conn.Publish(stream.Name+suffix, []byte("other"))
-			}
-		})
-		must(t, err)
-		must(t, peer.Conn.Flush())
+	peer := natspeer.Start(t, natspeer.Options{Cluster: true})
+	for _, config := range []jetstream.StreamConfig{{}, {Retention: jetstream.WorkQueuePolicy}, {Replicas: 3}} {
+		config.Duplicates = shortWindow
+		stream := peer.NewStream(t, config)
 		b := newBridge(t, stream.URL())
+		var once sync.Once
+		b.adapter = New(Options{Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := new(net.Dialer).DialContext(ctx, network, address)
+			return intruder{conn, &once, stream.Subject}, err
+		}})
 		target, _ := b.openTarget()
-		if reopened := b.forward(target, b.items(1, 1500)); reopened > 1 {
+		if reopened := b.forward(target, b.items(1, 100)); reopened > 1 {
 			t.Errorf("connected again %d times", reopened)
 		}
-		got, want := withoutOthers(stream.Bodies(t)), numbers(1, 1500)
-		if suffix == ".in" && strings.Contains(b.warned(), "the order may be broken") {
-			slices.Sort(got)
-			slices.Sort(want)
-		}
-		wantBodies(t, got, want)
+		got := stream.Bodies(t)
+		wantBodies(t, got, slices.Concat(numbers(1, 20), []string{"other"}, numbers(21, 100)))
+		b.wantNoWarning()
 	}
+}
+
+// intruder is a link that puts another's publish right behind the message "20".
+type intruder struct {
+	net.Conn
+	once    *sync.Once
+	subject string
+}
+
+func (i intruder) Write(p []byte) (int, error) {
+	const twenty = "\r\n\r\n20\r\n"
+	out := string(p)
+	if strings.Contains(out, twenty) {
+		i.once.Do(func() { out = strings.Replace(out, twenty, twenty+"PUB "+i.subject+" 5\r\nother\r\n", 1) })
+	}
+	_, err := i.Conn.Write([]byte(out))
+	return len(p), err
 }
 
 func TestTwinLeadsBackToRecoverWhichShowsItsMarks(t *testing.T) {

@@ -20,6 +20,10 @@ const (
 	nativeReply = "nats.reply"
 	// statusHeader with an empty body is what clients take for the server's word.
 	statusHeader = "Status"
+	// sizeHeader stands in the place of a body that the server has left out.
+	sizeHeader = "Nats-Msg-Size"
+	// rawHeaders is the property for a block of headers that cannot be read.
+	rawHeaders = "ferry-raw-headers"
 	// maxHeaders is JetStream's limit for all of a message's headers.
 	maxHeaders = 1<<16 - 1
 )
@@ -50,6 +54,11 @@ func decode(in *nats.Msg, reply string) message.Message {
 		m.ID = id
 	}
 	return m
+}
+
+// lostHeaders says whether a message came with headers that the client could not read.
+func lostHeaders(in *nats.Msg) bool {
+	return in.Header == nil && in.Size() > len(in.Subject)+len(in.Reply)+len(in.Data)
 }
 
 func readHeaders(m *message.Message, header nats.Header) {
@@ -151,7 +160,7 @@ func (r room) admit(m *message.Message, subject string, core bool, extra int) er
 	}
 	switch size := headers + len(out.Data); {
 	case size > r.total:
-		return fmt.Errorf("the message takes %d bytes with its headers, and the target takes %d; raise the server's max_payload or the stream's max_msg_size", size, r.total)
+		return fmt.Errorf("the message takes %d bytes with its headers, and the target takes %d; raise the server's max_payload or the stream's max_msg_size or max_bytes", size, r.total)
 	case headers > r.headers:
 		return fmt.Errorf("the message's properties take %d bytes as headers, and JetStream takes %d; move some into the body", headers, r.headers)
 	}

@@ -1,7 +1,9 @@
 package nats
 
 import (
+	"fmt"
 	"maps"
+	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/testpeer/natspeer"
 )
 
 var (
@@ -59,7 +62,9 @@ func TestEveryFieldSurvivesATripThroughAStream(t *testing.T) {
 		}
 		number++
 		writer.deliver(target, []adapters.Item{{Mark: adapters.Mark{Run: 1, Number: number}, Message: sent}})
-		if diff := cmp.Diff(*sent, reader.take(source, 1)[0]); diff != "" {
+		got := reader.take(source, 1)[0]
+		message.Stamp(sent, got.Timestamp)
+		if diff := cmp.Diff(*sent, got); diff != "" {
 			t.Fatal(diff)
 		}
 	})
@@ -119,7 +124,7 @@ func TestNATSToNATSChangesOnlyFerrysAndTheServersHeaders(t *testing.T) {
 }
 
 func TestOnlyAPublishersMessageIDIsTheID(t *testing.T) {
-	ferrys := newIDPrefix(adapters.Link{Name: "ferry.a.b"}).id(adapters.Mark{Run: 1, Number: 2})
+	ferrys := newIDPrefix(adapters.Link{Name: "ferry.a.b"}).id(adapters.Mark{Run: 1, Number: 2}, 3)
 	for want, header := range map[string]nats.Header{
 		"order-1": {jetstream.MsgIDHeader: {"order-1"}},
 		"order-2": {jetstream.MsgIDHeader: {"other"}, idHeader: {"order-2"}},
@@ -129,4 +134,72 @@ func TestOnlyAPublishersMessageIDIsTheID(t *testing.T) {
 			t.Errorf("%v became %+v", header, m)
 		}
 	}
+}
+
+func TestAPlainMessageHasTheStreamsTimeAndNeedsNoCarry(t *testing.T) {
+	peer, from := newStream(t, jetstream.StreamConfig{})
+	to := peer.NewStream(t, jetstream.StreamConfig{})
+	sent := []*nats.Msg{{Data: []byte("x")}, {Header: nats.Header{"region": {"eu"}}}}
+	from.PublishMsgs(t, len(sent), func(i int) *nats.Msg { return sent[i] })
+	reader, writer := newBridge(t, from.URL()), newBridge(t, to.URL())
+	source, _ := reader.openSource()
+	target, _ := writer.openTarget()
+	items := writer.items(1, len(sent))
+	for i, m := range reader.take(source, len(sent)) {
+		stored, err := from.Handle(t).GetMsg(soon(t), uint64(i+1))
+		if must(t, err); !m.Timestamp.Equal(stored.Time) {
+			t.Errorf("the timestamp is %s, want %s", m.Timestamp, stored.Time)
+		}
+		items[i].Message = &m
+	}
+	writer.deliver(target, items)
+	for _, m := range to.Messages(t) {
+		if m.Header.Get(message.CarryHeader) != "" {
+			t.Errorf("it arrived with %v", m.Header)
+		}
+	}
+}
+
+func TestNoMessageThatTheServerAcceptsHoldsUpTheNext(t *testing.T) {
+	onEachVersion(t, natspeer.Options{}, func(t *testing.T, peer *natspeer.Peer) {
+		stream := peer.NewStream(t, jetstream.StreamConfig{})
+		malformed := []string{"NATS/1.0\r\nno colon\r\n\r\n", "HTTP/1.1\r\na: b\r\n\r\n", "NATS/1.0\r\na: b"}
+		odd := []string{
+			"NATS/1.0\r\n\r\n", "NATS/1.0 503\r\n\r\n", "NATS/1.0 100 Idle Heartbeat\r\n\r\n", "NATS/1.0 409 Consumer Deleted\r\n\r\n",
+			"NATS/1.0\r\na b: \xff\x00\r\n\r\n", "NATS/1.0\r\nferry-carry: ?\r\nferry-hops: ?\r\n\r\n", "NATS/1.0\r\nNats-Msg-Size: 5\r\n\r\n",
+			"NATS/1.0\r\n" + strings.Repeat("a: b\r\n", 10000) + "\r\n",
+		}
+		client, err := net.Dial("tcp", peer.Addresses[0])
+		must(t, err)
+		defer client.Close()
+		wire := []byte("CONNECT {\"headers\":true,\"verbose\":false}\r\n")
+		for _, header := range slices.Concat(malformed, odd) {
+			wire = fmt.Appendf(wire, "HPUB %s %d %[2]d\r\n%s\r\n", stream.Subject, len(header), header)
+		}
+		subjects := []string{"*", "\xff@é", strings.Repeat("x", 4000)}
+		for _, subject := range subjects {
+			wire = fmt.Appendf(wire, "PUB %s.%s 0\r\n\r\n", stream.Name, subject)
+		}
+		_, err = client.Write(fmt.Appendf(wire, "PUB %s 4\r\nlast\r\n", stream.Subject))
+		must(t, err)
+		eventually(t, "the stream has the last", func() bool {
+			last, err := stream.Handle(t).GetLastMsgForSubject(soon(t), stream.Subject)
+			return err == nil && string(last.Data) == "last"
+		})
+
+		b := newBridge(t, peer.URL("stream="+stream.Name))
+		source, _ := b.openSource()
+		got := b.take(source, stream.Count(t))
+		for i, m := range got {
+			flaw, _ := adapters.TakeFlaw(&m)
+			raw, _ := m.Properties.Get(rawHeaders)
+			if whole := i < len(malformed); whole != (flaw == adapters.Unreadable) || whole && !cmp.Equal(raw, message.Bytes(malformed[i])) {
+				t.Errorf("message %d has the flaw %q and the raw headers %q", i+1, flaw, raw)
+			}
+		}
+		wantBodies(t, []string{string(got[len(got)-1].Body)}, []string{"last"})
+		// A recovery at a target reads them too.
+		publish(t, stream, numbers(1, 2*parallelRequests)...)
+		newBridge(t, stream.URL()).openTarget()
+	})
 }

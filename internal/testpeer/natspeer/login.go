@@ -30,6 +30,9 @@ func (p *Peer) prepareLogin(t testing.TB) []nats.Option {
 		must(t, err)
 		login = append(login, nats.RootCAs(p.Certs.CA), nats.ClientCert(p.Certs.Cert, p.Certs.Key))
 	}
+	if p.options.TLSFirst {
+		login = append(login, nats.TLSHandshakeFirst())
+	}
 	if p.options.Operator {
 		p.Credentials = filepath.Join(p.dir, "user.creds")
 		p.operator = newOperator(t, p.Credentials)
@@ -48,7 +51,7 @@ func (p *Peer) requireLogin(t testing.TB, o *server.Options) {
 			CertFile: p.Certs.Cert, KeyFile: p.Certs.Key, CaFile: p.Certs.CA, Verify: p.options.ClientCert,
 		})
 		must(t, err)
-		o.TLSVerify = p.options.ClientCert
+		o.TLSVerify, o.TLSHandshakeFirst = p.options.ClientCert, p.options.TLSFirst
 	}
 	if p.operator != nil {
 		o.TrustedOperators = []*jwt.OperatorClaims{p.operator.claims}

@@ -27,8 +27,8 @@ type Options struct {
 	// Cluster starts three servers.
 	Cluster bool
 	// TLS makes it required, with the certificates in Peer.Certs. ClientCert
-	// requires one of clients too.
-	TLS, ClientCert bool
+	// requires one of clients too, and TLSFirst the handshake before the greeting.
+	TLS, ClientCert, TLSFirst bool
 	// User and Password, Token and Operator are ways to log in; set one at most.
 	User, Password string
 	Token          string
