@@ -42,6 +42,8 @@ func targetCaps(p place, config jetstream.StreamConfig, v version) adapters.Targ
 			"a work-queue or interest target cannot tell two Ferries of one name apart once their messages are consumed",
 		}
 	}
+	caps.OnceLimits = append(caps.OnceLimits,
+		"if the login may not publish to its own inbox, then beside busy writers or republishing, a publish that is delayed beyond the duplicate window can arrive twice")
 	switch {
 	case p.republishes(config):
 		caps.Limits = append(caps.Limits, "stream "+config.Name+" republishes, so Ferry sends one message at a time")
