@@ -25,6 +25,7 @@ var (
 	size     = flag.Int("size", 1024, "the bytes in a body")
 	rounds   = flag.Int("rounds", 3, "how often each contender runs")
 	bridges  = flag.Int("bridges", 1, "how many bridges share the messages, in BenchmarkRates and BenchmarkStatus")
+	against  = flag.String("against", "", "another ferry binary, which BenchmarkRates runs beside this one")
 	plotFile = flag.String("plot", "", "where BenchmarkTargets or BenchmarkOverload writes its chart, as SVG")
 )
 

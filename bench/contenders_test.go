@@ -54,6 +54,13 @@ func ferryAt(level string) contender {
 	}}
 }
 
+// otherBuild is ferryAt for the binary that -against names.
+func otherBuild(level string) contender {
+	return contender{"other, " + level, func(j job) mover {
+		return moverOf(runFerry(j.b, *against, j.bridges(level)).process)
+	}}
+}
+
 // bridges is the config of a bridge for each route.
 func (j job) bridges(level string) string {
 	config := "bridges:\n"

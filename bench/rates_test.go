@@ -58,6 +58,11 @@ func BenchmarkRates(b *testing.B) {
 	}
 	for _, r := range races {
 		part(b, r.name, func(b *testing.B) {
+			for _, level := range []string{"duplicate-okay", "exactly-once"} {
+				if *against != "" && slices.ContainsFunc(r.contenders, func(c contender) bool { return c.name == ferryAt(level).name }) {
+					r.contenders = append(slices.Clip(r.contenders), otherBuild(level))
+				}
+			}
 			r.contenders = r.chosen(b)
 			l.run(b, r, *bridges)
 		})
