@@ -25,11 +25,15 @@ func TestClusterAcknowledgesNoSendThatAPromotionWouldUndo(t *testing.T) {
 			t.Fatalf("try %d was acknowledged without the standby", at+1)
 		}
 	}
-	holder := c.holder("q")
-	holder.awaitView("the reason", func(v clusterView) bool { return hasAll(v.Trouble, "synchronous standby", "synchronous_standby_names") })
-	_, err := holder.get("/readyz")
-	expectRefusal(t, err, "503", "database")
-	expectRefusal(t, holder.app().send("q", "refused"), "503", "synchronous standby")
+	for _, m := range members { // one has tried to store the message, and the other to take the queue over
+		await(t, "member "+m.name+" to name the standby", func() bool {
+			err := m.app().send("q", "refused")
+			expectRefusal(t, err)
+			return hasAll(err.Error(), "503", "synchronous_standby_names")
+		})
+		_, err := m.get("/readyz")
+		expectRefusal(t, err, "503", "database")
+	}
 
 	pair.Primary.Kill()
 	pair.Standby.Start(t)
