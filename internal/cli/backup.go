@@ -65,12 +65,11 @@ func backUp(ctx context.Context, c config.Config, file *os.File) error {
 	return backup.MakeFrom(ctx, database, file)
 }
 
+// storeTimeout is how long a command waits for a silent database.
+const storeTimeout = 10 * time.Second
+
 func openDatabase(c *config.Cluster) (*postgres.Store, error) {
-	const timeout = 10 * time.Second
-	if c.Password.IsSet() {
-		return postgres.Open(c.URL, c.Password.Reveal, timeout)
-	}
-	return postgres.Open(c.URL, nil, timeout)
+	return postgres.Open(c.URL, c.RevealPassword(), storeTimeout)
 }
 
 func restoreCommand() *cobra.Command {

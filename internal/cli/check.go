@@ -14,6 +14,7 @@ import (
 
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/store/postgres"
 	"github.com/ferry/ferry/qos"
 	"github.com/ferry/ferry/saf"
 )
@@ -37,6 +38,8 @@ type clusterCheck struct {
 	Member string `json:"member"`
 	Store  string `json:"store"`
 	Lease  string `json:"lease"`
+	// Error is why --connect could not use the store.
+	Error string `json:"error,omitempty"`
 }
 
 type mistake struct {
@@ -101,6 +104,15 @@ func check(ctx context.Context, path string, connect bool) (checkReport, error) 
 	report.Bridges, report.Imported = make([]bridgeCheck, len(c.Bridges)), make([]bridgeCheck, len(c.Imported))
 	var probes errgroup.Group
 	probes.SetLimit(parallelProbes)
+	var storeErr error
+	if cluster := c.Cluster; cluster != nil && connect {
+		probes.Go(func() error {
+			if err := postgres.Check(cluster.URL, cluster.RevealPassword(), storeTimeout); err != nil {
+				report.Cluster.Error, storeErr = err.Error(), errors.New("the store cannot be used")
+			}
+			return nil
+		})
+	}
 	for i, b := range c.Bridges {
 		probes.Go(func() error {
 			report.Bridges[i] = checkBridge(ctx, c, b, instance, connect)
@@ -113,7 +125,8 @@ func check(ctx context.Context, path string, connect bool) (checkReport, error) 
 			return nil
 		})
 	}
-	return report, cmp.Or(probes.Wait(), errors.Join(verdict(report.Bridges, "bridge"), verdict(report.Imported, "imported destination")))
+	_ = probes.Wait() // each has noted its own failure
+	return report, errors.Join(storeErr, verdict(report.Bridges, "bridge"), verdict(report.Imported, "imported destination"))
 }
 
 func checkBridge(ctx context.Context, c config.Config, b bridge.Config, instance string, connect bool) bridgeCheck {
@@ -164,7 +177,10 @@ func renderCheck(w io.Writer, r checkReport) {
 	if c := r.Cluster; c != nil {
 		fmt.Fprintf(w, "%s is a member of a cluster\n", c.Member)
 		labelled(w, "cluster", cmp.Or(c.Name, "the name that the store remembers, or else its first member's"))
-		labelled(w, "store", c.Store+", which a check does not open")
+		labelled(w, "store", c.Store)
+		if c.Error != "" {
+			labelled(w, "error", strings.Split(c.Error, "\n")...)
+		}
 		labelled(w, "lease", c.Lease)
 	}
 	for _, b := range slices.Concat(r.Bridges, r.Imported) {

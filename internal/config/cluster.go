@@ -161,3 +161,11 @@ func (l *loader) becomeMember(root *node) {
 		l.add(Mistake{root.file, 0, "name", fmt.Sprintf("is not set, and the host's name will not do (%v); set it", err)})
 	}
 }
+
+// RevealPassword is nil if the password is left to the URL and to PostgreSQL's own files.
+func (c *Cluster) RevealPassword() func() (string, error) {
+	if !c.Password.IsSet() {
+		return nil
+	}
+	return c.Password.Reveal
+}

@@ -31,10 +31,7 @@ func (in *Instance) join(ctx context.Context) (*cluster.Member, error) {
 	options := cluster.Options{
 		Name: c.Name, Cluster: c.Cluster.Name, URL: c.Cluster.URL, Lease: c.Cluster.Lease, Advertise: c.Cluster.Advertise,
 		Limits: store.Limits{Quota: store.Usage(c.Quota)}, Log: in.log,
-		Waiting: answer,
-	}
-	if c.Cluster.Password.IsSet() {
-		options.Password = c.Cluster.Password.Reveal
+		Waiting: answer, Password: c.Cluster.RevealPassword(),
 	}
 	return cluster.Join(ctx, options)
 }

@@ -61,6 +61,27 @@ type Store struct {
 // if need be. password, if not nil, is asked at each connect. A call fails once the
 // database has been silent for timeout.
 func Open(url string, password func() (string, error), timeout time.Duration) (*Store, error) {
+	s, err := connect(url, password, timeout)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.prepare(); err != nil {
+		_ = s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Check fails as Open would for a server that is away or unfit, and changes nothing there.
+func Check(url string, password func() (string, error), timeout time.Duration) error {
+	s, err := connect(url, password, timeout)
+	if err != nil {
+		return err
+	}
+	return s.Close()
+}
+
+func connect(url string, password func() (string, error), timeout time.Duration) (*Store, error) {
 	config, err := parse(url)
 	if err != nil {
 		return nil, err
@@ -81,7 +102,7 @@ func Open(url string, password func() (string, error), timeout time.Duration) (*
 	var life context.Context
 	life, s.stopVacuum = context.WithCancel(context.Background())
 	s.vacuuming.Go(func() { s.vacuum(life) })
-	if err := s.prepare(); err != nil {
+	if err := s.reach(); err != nil {
 		_ = s.Close()
 		return nil, err
 	}
@@ -100,9 +121,6 @@ func (s *Store) prepare() error {
 		END IF;
 	END $create$`, creationLock, tables, procedures, store.Format)
 	const creationTime = 5 * time.Second // it syncs a file for each index
-	if err := s.reach(); err != nil {
-		return err
-	}
 	var version int
 	err := s.use(s.pool, s.timeout+creationTime, func(ctx context.Context, conn *pgx.Conn) error {
 		if _, err := conn.Exec(ctx, create); err != nil {

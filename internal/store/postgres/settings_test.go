@@ -69,6 +69,7 @@ func TestEachSettingThatBearsOnDurabilityIsHarmlessHandledOrRefused(t *testing.T
 		s, err := postgres.Open(url, nil, long)
 		if d.refusal != "" {
 			wantWords(t, err, d.refusal)
+			wantWords(t, postgres.Check(url, nil, long), d.refusal)
 		} else {
 			check(errors.Join(err, commit(s, name), s.Close()))
 			var got string
