@@ -78,7 +78,7 @@ func rabbitExchange(t *testing.T) *end {
 	b := rabbitpeer.Shared(t, rabbitpeer.V3)
 	e, name := classic.open(t), b.Exchange(t, "topic")
 	b.Bind(t, e.name, name, "#")
-	e.query = "exchange=" + name + "&routing_key=orders&rejects_when_full=false"
+	e.query = "exchange=" + name + "&routing_key=orders&rejects_when_full=false&queue_type=classic"
 	e.name, e.send = name, rabbitSender(t, b, name, "orders")
 	return e
 }

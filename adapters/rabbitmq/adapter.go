@@ -70,9 +70,7 @@ func (a *adapter) OpenTarget(ctx context.Context, link adapters.Link) (adapters.
 		return nil, err
 	}
 	defer conn.watch(ctx)()
-	t := &target{conn: conn, place: p}
-	t.learnType()
-	return t, nil
+	return a.newTarget(conn, p), nil
 }
 
 // open gives each end its own connection, because in an alarm RabbitMQ stops
@@ -105,7 +103,7 @@ func (a *adapter) Forget(ctx context.Context, link adapters.Link) error {
 	}
 	defer conn.close()
 	defer conn.watch(ctx)()
-	queues := []string{proofQueue(link, asSource, p), proofQueue(link, asTarget, p), fenceQueue(link, p), canaryQueue(link, p)}
+	queues := bookkeepingQueues(link, p)
 	if owned, err := conn.ownsSubscription(p); err != nil {
 		return err
 	} else if owned {

@@ -1,41 +1,133 @@
 package rabbitmq
 
 import (
-	"fmt"
+	"context"
+	"sync/atomic"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/ferry/ferry/adapters"
 )
 
-// canary is a queue with one transient message, which no restart of the broker leaves there.
-// When RabbitMQ ends, each queue drops what it has yet to store. A proof can then be ahead of
-// the target or behind it, so it says nothing of the messages that were not confirmed.
+// health says how far a target's proof can be trusted. The proof shows what RabbitMQ
+// routed, and only a queue that works stores all that is routed to it.
+type health int32
+
+const (
+	sound health = iota
+	// stalled: the target may lack messages that the proof has passed.
+	stalled
+	// broken: the proof can also be behind the target, so it says nothing.
+	broken
+)
+
+// stalledHeader is on the canary of a stalled target.
+const stalledHeader = "ferry-stalled"
+
+// canary is a queue beside the proof, with one transient message. A restart of their node
+// takes it. It is as large as the largest message sent, so a policy that would take a
+// witness's copy takes it too. Without it the proof is broken.
 type canary struct {
-	ch    *channel
 	queue string
-	dead  bool
+	// health is what this connection knows of itself.
+	health atomic.Int32
+	size   atomic.Int64
+	// fed is when the message was last published. Only Send uses it.
+	fed time.Time
 }
 
-func canaryQueue(link adapters.Link, p place) string { return proofQueue(link, "canary", p) }
-
-func (ch *channel) lookAtCanary(queue string) (canary, error) {
-	ch.mu.Lock()
-	defer ch.mu.Unlock()
-	counts, err := ch.declareProofQueue(queue)
-	if err != nil {
-		return canary{}, fmt.Errorf("bookkeeping queue %q: %w", queue, ch.explain(err))
+func canaryQueue(link adapters.Link, p place, slot string) string {
+	if slot == proofQueue(link, asTarget, p) {
+		return proofQueue(link, "canary", p)
 	}
-	return canary{ch: ch, queue: queue, dead: counts.Messages == 0}, nil
+	return extend(slot, ".canary")
 }
 
-// revive must wait until no doubt depends on the death, or a crash of Ferry would end that doubt.
-func (c *canary) revive() {
-	if !c.dead {
+func canaryMessage(h health, size int64) amqp.Publishing {
+	p := amqp.Publishing{DeliveryMode: amqp.Transient, Body: make([]byte, size)}
+	if h != sound {
+		p.Headers = amqp.Table{stalledHeader: true}
+	}
+	return p
+}
+
+func (c *connection) readCanary(queue string) (health, error) {
+	var d amqp.Delivery
+	var alive bool
+	err := c.promptly(c.patience(), func(ch *channel) (err error) {
+		d, alive, err = ch.Get(queue, false) // it returns when the channel closes
+		return err
+	})
+	switch {
+	case err != nil && !isAway(err) && !hasCode(err, notFound):
+		return broken, err
+	case err != nil || !alive:
+		return broken, nil
+	case d.Headers[stalledHeader] != nil:
+		return stalled, nil
+	}
+	return sound, nil
+}
+
+// removeCanary leaves one whose node is away.
+func (c *connection) removeCanary(queue string) error {
+	err := c.promptly(c.patience(), func(ch *channel) error {
+		_, err := ch.QueueDelete(queue, false, false, false)
+		return err
+	})
+	if isAway(err) {
+		return nil
+	}
+	return err
+}
+
+// hatchCanary makes a new one that shows this health.
+func (c *connection) hatchCanary(queue string, h health) error {
+	if err := c.deleteQueue(queue); err != nil {
+		return err
+	}
+	return c.briefly(func(ch *channel) error {
+		if err := ch.declareSlot(queue); err != nil || h == broken {
+			return err
+		}
+		if err := ch.store(queue, canaryMessage(h, 0)); err != nil {
+			return err
+		}
+		counts, err := ch.count(queue)
+		if err == nil && counts.Messages == 0 {
+			return adapters.Unfit("a policy with a max-length or message-ttl of 0 empties %q; change its pattern so that it leaves Ferry's queues out", queue)
+		}
+		return err
+	})
+}
+
+// feed goes before a message of this size. Its first call ends an earlier connection's doubt,
+// which by then is settled, and later ones outlast a policy's message-ttl. It needs ch.mu.
+func (c *canary) feed(ch *channel, size int, now time.Time) {
+	if c == nil || int64(size) <= c.size.Load() && now.Sub(c.fed) < ch.conn.renewal {
 		return
 	}
-	c.ch.mu.Lock()
-	defer c.ch.mu.Unlock()
-	c.dead = false
-	_ = c.ch.Publish("", c.queue, false, false, amqp.Publishing{DeliveryMode: amqp.Transient}) // a failure closes the channel
+	c.size.Store(max(c.size.Load(), int64(size)))
+	c.fed = now
+	_ = ch.Publish("", c.queue, false, false, canaryMessage(health(c.health.Load()), c.size.Load())) // a failure closes the channel
+}
+
+// tell has a canary show this health to the next connection, even if Ferry is killed. It takes a
+// connection of its own, since RabbitMQ stops reading from one whose messages pile up.
+func (t *target) tell(queue string, h health, size int64) error {
+	ctx, cancel := context.WithTimeout(t.life, t.conn.patience())
+	defer cancel()
+	conn, err := t.adapter.connect(ctx, t.conn.link, "canary")
+	if err != nil {
+		return err
+	}
+	defer conn.close()
+	defer conn.watch(ctx)()
+	return conn.briefly(func(ch *channel) error { return ch.store(queue, canaryMessage(h, size)) })
+}
+
+// showHealth is tell for this connection's own canary.
+func (t *target) showHealth() error {
+	return t.tell(t.canary.queue, health(t.canary.health.Load()), t.canary.size.Load())
 }

@@ -1,6 +1,8 @@
 package rabbitmq
 
 import (
+	"cmp"
+	"fmt"
 	"sync"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -66,6 +68,24 @@ func (ch *channel) beginTransactions() error {
 	defer ch.mu.Unlock()
 	ch.transactional = true
 	return ch.explain(ch.Tx())
+}
+
+// store publishes one message to a queue, and waits for its confirm.
+func (ch *channel) store(queue string, p amqp.Publishing) error {
+	if err := ch.Confirm(false); err != nil {
+		return err
+	}
+	confirm, err := ch.PublishWithDeferredConfirm("", queue, false, false, p)
+	if err != nil || confirm.Wait() {
+		return err
+	}
+	return cmp.Or(ch.broken(), fmt.Errorf("the node of queue %q has failed", queue))
+}
+
+// declareProofQueue makes a queue whose place in a cluster does not matter, and to which nothing is published.
+func (ch *channel) declareProofQueue(name string) (amqp.Queue, error) {
+	return ch.QueueDeclare(name, true, false, false, false,
+		amqp.Table{"x-queue-type": "classic", "x-max-length": int64(1), "x-overflow": "drop-head"})
 }
 
 // count looks at a queue without declaring it, which would fail on any argument

@@ -112,7 +112,7 @@ func (s *sending) lose(ch *channel, err error) {
 // a lasting one. It needs ch.mu.
 func (s *sending) seal(ch *channel, last adapters.Item) {
 	if s.lock != nil && (last.Message.Transient || !last.Message.Expires.IsZero()) {
-		_ = s.lock.record(ch, formatStamp(last.Mark, s.turn)) // a failure shows in the confirms
+		_ = s.lock.record(ch, s.stamp(last)) // a failure shows in the confirms
 	}
 }
 
@@ -121,15 +121,11 @@ func (s *sending) judge(ch *channel, i int, confirm *amqp.DeferredConfirmation) 
 	switch {
 	case confirm.Wait():
 		s.results[i].Outcome = adapters.Accepted
+		s.progress.answered.Add(1)
 		s.noteAccepted()
 	case !ch.IsClosed():
-		// An exchange may have reached other queues with it, so it stays Unknown.
-		if !s.place.isExchange() {
-			s.results[i].Outcome = adapters.TryLater
-		}
-		s.remember(&s.history.Refused)
-		s.nacked = true
-		s.fail(errFull)
+		s.results[i].Outcome = s.judgeNack()
+		s.progress.answered.Add(1)
 	}
 }
 
@@ -147,5 +143,5 @@ func (s *sending) conclude(ch *channel) {
 	if closed := ch.broken(); closed != nil && settled < len(s.items) {
 		s.blame(closed)
 	}
-	s.refuseReturned()
+	s.refuseReturned(s.returns)
 }

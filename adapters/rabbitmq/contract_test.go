@@ -41,11 +41,11 @@ func TestExchangeSourceKeepsTheContract(t *testing.T) {
 }
 
 func TestExchangeTargetKeepsTheContract(t *testing.T) {
-	onEachBroker(t, func(r *rig) {
+	onEachQueueType(t, func(r *rig, kind string) {
 		adaptertest.Target(r.T, adaptertest.Harness{Adapter: r.adapter, New: func(t *testing.T) adaptertest.Fixture {
-			exchange, queue := r.Exchange(t, "direct"), r.Queue(t, rabbitpeer.Classic, nil)
+			exchange, queue := r.Exchange(t, "direct"), r.Queue(t, kind, nil)
 			r.Bind(t, queue, exchange, "")
-			f := fixture(t, r.Broker, exchange, "exchange="+exchange+"&rejects_when_full=false")
+			f := fixture(t, r.Broker, exchange, "exchange="+exchange+"&rejects_when_full=false&queue_type="+kind)
 			f.Read = reader(t, r.Broker, queue)
 			f.Remove = func() { deleteExchange(t, r.Broker, exchange) }
 			f.Untakable = append(f.Untakable, message.Message{Subject: "unbound"}, message.Message{Subject: strings.Repeat("k", 256)})
@@ -78,7 +78,7 @@ func fixture(t *testing.T, b *rabbitpeer.Broker, name, query string) adaptertest
 	}
 	f.Bookkeeping = func(link adapters.Link) []string {
 		p, _ := parsePlace(link, asEither)
-		names := []string{link.Subscription, proofQueue(link, asSource, p), proofQueue(link, asTarget, p), fenceQueue(link, p), canaryQueue(link, p)}
+		names := append(bookkeepingQueues(link, p), link.Subscription)
 		return slices.DeleteFunc(names, func(name string) bool { return !b.HasQueue(t, name) })
 	}
 	return f

@@ -1,7 +1,6 @@
 package rabbitmq
 
 import (
-	"cmp"
 	"fmt"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -19,23 +18,17 @@ type fence struct {
 
 func fenceQueue(link adapters.Link, p place) string { return proofQueue(link, "fence", p) }
 
-// tryLock takes the lock once no channel of an earlier connection is left.
-func (f fence) tryLock(queue string) (*lock, error) {
-	first, err := f.conn.tryLock(queue)
+func (t *target) fence() fence { return fence{t.conn, fenceQueue(t.conn.link, t.place)} }
+
+// raise returns once no channel of an earlier connection is left, and the proof is final: its
+// queue handles the release of a lock after all that was sent to it.
+func (f fence) raise(base string) (anchor *channel, err error) {
+	found, err := f.conn.seize(base)
 	if err != nil {
 		return nil, err
 	}
-	// The proof may have moved since it was read. The queue handles this close
-	// after all that was sent to it, so the second reading is final.
-	anchor, err := f.claim()
-	if closeErr := first.ch.Close(); err != nil || closeErr != nil {
-		return nil, cmp.Or(err, first.ch.explain(closeErr))
-	}
-	l, err := f.conn.tryLock(queue)
-	if err != nil {
-		_ = anchor.Close()
-	}
-	return l, err
+	defer found.release()
+	return f.claim()
 }
 
 // claim joins the fence if nobody else has. The channel that it gives stays open,

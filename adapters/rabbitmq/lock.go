@@ -2,7 +2,6 @@ package rabbitmq
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strings"
@@ -16,21 +15,6 @@ import (
 
 // lockWait is how long an earlier connection gets to let go.
 const lockWait = 1500 * time.Millisecond
-
-// proofQueue names the queue that holds a link's marker or witness.
-func proofQueue(link adapters.Link, r role, p place) string {
-	sum := sha256.Sum256([]byte(link.Name + "\n" + p.queue + "\n" + p.exchange))
-	suffix := fmt.Sprintf(".%s.%x", r, sum[:6])
-	name := link.Name[:min(len(link.Name), maxShort-len(suffix))]
-	return strings.ToValidUTF8(name, "") + suffix
-}
-
-// declareProofQueue makes it classic, because a quorum queue ignores that a
-// consumer is exclusive.
-func (ch *channel) declareProofQueue(name string) (amqp.Queue, error) {
-	return ch.QueueDeclare(name, true, false, false, false,
-		amqp.Table{"x-queue-type": "classic", "x-max-length": int64(1), "x-overflow": "drop-head"})
-}
 
 // lock is the exclusive consumer of a queue that keeps only its newest message:
 // the proof. It sits on the channel that does the work, so once the broker gives
@@ -46,7 +30,7 @@ type lock struct {
 	lost  atomic.Bool
 }
 
-// workChannel opens the channel for sending or taking, with the lock if wanted.
+// workChannel opens the channel for taking, with the lock if wanted.
 func (c *connection) workChannel(queue string, locked bool) (*channel, *lock, error) {
 	if !locked {
 		ch, err := c.channel()
@@ -67,47 +51,51 @@ func (c *connection) awaitLock(queue string, try func(queue string) (*lock, erro
 	}
 }
 
-func (c *connection) tryLock(queue string) (*lock, error) {
-	ch, err := c.channel()
+// tryLock takes over the marker with the highest mark.
+func (c *connection) tryLock(base string) (*lock, error) {
+	found, err := c.seize(base)
 	if err != nil {
 		return nil, err
 	}
-	counts, err := ch.declareProofQueue(queue)
-	if err != nil {
-		return nil, ch.explain(err)
+	defer found.release()
+	keep, stamp := newest(found.held), ""
+	if keep != nil {
+		stamp = keep.stamp
 	}
-	if counts.Consumers > 0 {
-		_ = ch.Close()
-		return nil, adapters.ErrLocked
+	return found.move(keep, stamp, func(string) error { return nil }, func(*slot) error { return nil })
+}
+
+// consumeAlone opens a channel with the queue's only consumer, which takes one message at a time.
+func (c *connection) consumeAlone(queue string) (*channel, <-chan amqp.Delivery, error) {
+	ch, err := c.channel()
+	if err != nil {
+		return nil, nil, err
 	}
 	if err := ch.Qos(1, 0, false); err != nil {
-		return nil, ch.explain(err)
+		return nil, nil, ch.explain(err)
 	}
 	deliveries, err := ch.Consume(queue, "lock", false, true, false, false, nil)
-	if hasCode(err, accessRefused) && strings.Contains(err.Error(), "exclusive use") {
-		return nil, adapters.ErrLocked
-	} else if err != nil {
-		return nil, ch.explain(err)
+	// Only another connection deletes a queue that was there a moment ago.
+	if hasCode(err, accessRefused) && strings.Contains(err.Error(), "exclusive use") || hasCode(err, notFound) {
+		return nil, nil, adapters.ErrLocked
+	}
+	return ch, deliveries, ch.explain(err)
+}
+
+func (c *connection) lockEmpty(queue string) (*lock, error) {
+	ch, deliveries, err := c.consumeAlone(queue)
+	if err != nil {
+		return nil, err
 	}
 	l := &lock{ch: ch, queue: queue}
-	var proof amqp.Delivery
-	if counts.Messages > 0 {
-		// The wait is bounded because the proof may have expired just now.
-		stop := c.bound()
-		proof = <-deliveries
-		if stop(); proof.DeliveryTag == 0 {
-			return nil, cmp.Or(ch.broken(), errors.New("it was deleted"))
-		}
-		l.found, _ = proof.Headers[markHeader].(string)
-	}
-	held := proof.DeliveryTag
-	c.workers.Go(func() { l.hold(deliveries, held) })
+	c.workers.Go(func() { l.hold(deliveries) })
 	return l, nil
 }
 
 // hold gives the held delivery back now and then, or the broker's consumer
 // timeout would close the channel. The newest proof comes in its place.
-func (l *lock) hold(deliveries <-chan amqp.Delivery, held uint64) {
+func (l *lock) hold(deliveries <-chan amqp.Delivery) {
+	var held uint64
 	defer l.lost.Store(true)
 	ticker := time.NewTicker(l.ch.conn.renewal)
 	defer ticker.Stop()
@@ -143,12 +131,14 @@ func (l *lock) check() error {
 	if l == nil || !l.lost.Load() {
 		return nil
 	}
-	return cmp.Or(l.ch.broken(), fmt.Errorf("bookkeeping queue %q was deleted while Ferry used it", l.queue))
+	return cmp.Or(l.ch.broken(), fmt.Errorf("bookkeeping queue %q was deleted while Ferry used it, or its node has failed", l.queue))
 }
 
 // record publishes a new proof, behind what ch has published. It needs ch.mu.
 func (l *lock) record(ch *channel, stamp string) error {
-	return ch.Publish("", l.queue, false, false, amqp.Publishing{
-		DeliveryMode: amqp.Persistent, Headers: amqp.Table{markHeader: stamp},
-	})
+	return ch.Publish("", l.queue, false, false, proofMessage(stamp))
+}
+
+func proofMessage(stamp string) amqp.Publishing {
+	return amqp.Publishing{DeliveryMode: amqp.Persistent, Headers: amqp.Table{markHeader: stamp}}
 }

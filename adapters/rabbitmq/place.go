@@ -82,7 +82,6 @@ func parsePlace(link adapters.Link, r role) (place, error) {
 	refuse(p.hasRoutingKey && !p.isExchange(), "routing_key goes with exchange=NAME; a queue needs none")
 	refuse(given("exchange_type") && (!p.isExchange() || !p.create), "exchange_type goes with exchange=NAME and create=true")
 	refuse(given("queue_type") && !p.create && !p.isExchange() && r == asSource, "queue_type is for a queue that Ferry creates; add create=true, or remove it")
-	refuse(given("queue_type") && p.isExchange() && r == asTarget, "queue_type means nothing for an exchange target; remove it")
 	if p.isExchange() && r == asSource {
 		faults = append(faults, checkName("the subscription", link.Subscription))
 		refuse(p.exchangeType == "direct" && !p.hasRoutingKey, "a direct exchange has no wildcards, so the subscription would get nothing; add routing_key=KEY")

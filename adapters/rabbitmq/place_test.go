@@ -24,7 +24,6 @@ func TestMistakesInAnEndpointNameTheFix(t *testing.T) {
 		"amqp://h?queue=q&create=yes":                       "true or false",
 		"amqp://h?queue=q&create=true&queue_type=qourum":    `did you mean "quorum"`,
 		"amqp://h?exchange=x&exchange_type=fanout":          "create=true",
-		"amqp://h?exchange=x&queue_type=quorum":             "remove it",
 		"amqp://h?queue=q%0D%0A":                            "one line",
 		"amqp://h?queue=" + strings.Repeat("q", maxShort+1): "allows 255",
 		"amqp://h?queue=q&auth=external":                    "needs amqps://",

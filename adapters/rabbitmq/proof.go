@@ -3,32 +3,57 @@ package rabbitmq
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/ferry/ferry/adapters"
 )
 
-// formatStamp gives what a target's proof holds: a mark, and the turn, which is
-// drawn for each connection. A refused message is sent again with the same mark,
-// and only the turn tells the two attempts apart.
+// stamp is what a proof holds.
+type stamp struct {
+	mark adapters.Mark
+	// turn is drawn for each of a target's connections. A refused message is sent
+	// again with the same mark, and only the turn tells the two attempts apart.
+	turn string
+	// depth is the least that the queue holds with this message, or 0. See gauge.
+	depth int64
+}
+
 func formatStamp(mark adapters.Mark, turn string) string { return mark.String() + "/" + turn }
 
-// parseStamp gives the zero mark for anything that is no stamp.
-func parseStamp(stamp string) (mark adapters.Mark, turn string) {
-	text, turn, _ := strings.Cut(stamp, "/")
-	mark, _ = adapters.ParseMark(text)
-	return mark, turn
+func (s stamp) String() string {
+	if s.depth == 0 {
+		return formatStamp(s.mark, s.turn)
+	}
+	return s.mark.String() + "/" + s.turn + "/" + strconv.FormatInt(s.depth, 10)
+}
+
+// readStamp gives the zero mark for anything that is no stamp.
+func readStamp(text string) (s stamp) {
+	mark, rest, _ := strings.Cut(text, "/")
+	turn, depth, _ := strings.Cut(rest, "/")
+	s.mark, _ = adapters.ParseMark(mark)
+	s.depth, _ = strconv.ParseInt(depth, 10, 64)
+	s.turn = turn
+	return s
+}
+
+func parseStamp(text string) (mark adapters.Mark, turn string) {
+	s := readStamp(text)
+	return s.mark, s.turn
 }
 
 // history is a target's State.
 type history struct {
-	// About is the place that Refused, Unroutable and Warned are known of.
+	// About is the place that Refused, Unroutable, Routes and Warned are known of.
 	About string `json:"about"`
-	// Refused is set once a full queue has refused a message.
+	// Refused is set once a full queue has refused a message, or has come close to that.
 	Refused bool `json:"refused,omitempty"`
 	// Unroutable is set once the exchange has returned a message.
 	Unroutable bool `json:"unroutable,omitempty"`
+	// Routes says, by the CRC-32 of a routing key, whether the exchange has always routed it.
+	Routes map[uint32]bool `json:"routes,omitempty"`
 	// Warned is set once the user was told that the queue's type is not known.
 	Warned bool `json:"warned,omitempty"`
 
@@ -38,13 +63,15 @@ type history struct {
 	Found string `json:"found,omitempty"`
 	// Paced says that it sent a message only once the last was accepted.
 	Paced bool `json:"paced,omitempty"`
+	// Health is what it knew of itself when it failed.
+	Health health `json:"health,omitempty"`
 }
 
 // about drops what was learnt of another place, or before the user's word on
 // full queues changed.
 func (h history) about(p place) history {
 	if about := fmt.Sprint(p, " ", p.neverRejects); h.About != about {
-		h.About, h.Refused, h.Unroutable, h.Warned = about, false, false, false
+		h.About, h.Refused, h.Unroutable, h.Routes, h.Warned = about, false, false, nil, false
 	}
 	return h
 }
@@ -63,7 +90,7 @@ func (h history) prove(checkpoint adapters.Checkpoint, stamp string, rejects boo
 	switch {
 	case stamp != "" && stamp == h.Found && held.Number >= checkpoint.Last.Number:
 	case held == adapters.Mark{} && h.Found != "":
-		return adapters.Proof{Doubt: "the proof that Ferry keeps on the broker is gone"}
+		return adapters.Proof{Doubt: "the proof that Ferry keeps on the broker is gone, or on a node that does not answer"}
 	case latest && (held.Number >= items[0].Mark.Number || checkpoint.Last == found):
 		// The stamp's own item may have been answered, and so be left out. If it
 		// was sent again, its number may even be below the one found before.

@@ -2,9 +2,9 @@ package rabbitmq
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"strconv"
-	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 )
@@ -13,49 +13,60 @@ import (
 const (
 	classicQueue = "classic"
 	quorumQueue  = "quorum"
+	streamQueue  = "stream"
 )
 
-// beforeV4 says whether the broker may be older than RabbitMQ 4.
-func (c *connection) beforeV4() bool {
+// before says whether the broker may be older than a release of RabbitMQ.
+func (c *connection) before(major, minor int) bool {
 	version, _ := c.Properties["version"].(string)
-	major, _, _ := strings.Cut(version, ".")
-	number, _ := strconv.Atoi(major)
-	return number < 4
+	var hasMajor, hasMinor int
+	_, _ = fmt.Sscanf(version, "%d.%d", &hasMajor, &hasMinor) // what cannot be read stays 0
+	return hasMajor < major || hasMajor == major && hasMinor < minor
 }
+
+func (c *connection) beforeV4() bool { return c.before(4, 0) }
 
 // inequivalence is how RabbitMQ names the first thing in a declaration that
 // differs from the queue: the argument, then its value with or without its type.
 var inequivalence = regexp.MustCompile(
 	`(?s)^PRECONDITION_FAILED - inequivalent arg '([\w-]+)'.* but current is (?:none|'(.*)'|the value '(.*)' of type '(\w+)')$`)
 
-// learnType gives the type of a place's queue or, if the broker does not tell,
-// the one that the user states. A broken connection shows at the next call.
+// learnQueue gives the type of a place's queue or, if the broker does not tell, the one
+// that the user states. It also gives the arguments that the broker compares before the
+// type, which include all limits. A broken connection shows at the next call.
 //
 // AMQP cannot ask. So Ferry declares a stream of that name, and copies each
 // argument that the broker objects to until it objects to the type.
-func (c *connection) learnType(p place) string {
+func (c *connection) learnQueue(p place) (queueType string, args amqp.Table) {
 	// A stream cannot have no members, so a missing queue is not created.
-	args := amqp.Table{"x-queue-type": "stream", "x-initial-cluster-size": int64(0)}
-	for {
+	const members = "x-initial-cluster-size"
+	args = amqp.Table{"x-queue-type": streamQueue, members: int64(0)}
+	for durable, autoDelete := true, false; ; {
 		err := c.briefly(func(ch *channel) error {
-			_, err := ch.QueueDeclare(p.queue, true, false, false, false, args)
+			_, err := ch.QueueDeclare(p.queue, durable, autoDelete, false, false, args)
 			return err
 		})
 		var refused *refusal
 		if !errors.As(err, &refused) {
-			return p.statedType
+			return p.statedType, args
 		}
 		match := inequivalence.FindStringSubmatch(refused.text)
 		if match == nil {
-			return p.statedType
+			return p.statedType, args
 		}
 		switch name, value, valueType := match[1], match[2]+match[3], match[4]; {
 		case name == "x-queue-type" && value == quorumQueue:
-			return quorumQueue
-		case name == "x-queue-type" && (value == classicQueue || value == ""), name == "durable", name == "auto_delete":
-			return classicQueue
+			return quorumQueue, args
+		case name == "x-queue-type" && (value == classicQueue || value == ""):
+			return classicQueue, args
+		case name == members:
+			return streamQueue, args
+		case name == "durable" && durable:
+			durable = false
+		case name == "auto_delete" && !autoDelete:
+			autoDelete = true
 		case args[name] != nil:
-			return p.statedType
+			return p.statedType, args
 		default:
 			args[name] = argument(value, valueType)
 		}

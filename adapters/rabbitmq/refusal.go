@@ -4,6 +4,8 @@ import (
 	"errors"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/ferry/ferry/adapters"
 )
 
 // The broker's reply codes.
@@ -25,6 +27,12 @@ func (r *refusal) Error() string {
 		return "RabbitMQ says " + r.text + "; check the user's permissions"
 	}
 	return "RabbitMQ says " + r.text
+}
+
+// Is has the engine connect again at once when a node sends its clients away. A drained
+// node is about to stop, and the proof must leave it first.
+func (r *refusal) Is(target error) bool {
+	return target == adapters.ErrSplit && r.code == amqp.ConnectionForced
 }
 
 // reasonOf takes the library's wrapping off an error.

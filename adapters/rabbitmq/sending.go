@@ -3,7 +3,6 @@ package rabbitmq
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -12,8 +11,6 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 )
-
-var errFull = errors.New("RabbitMQ refused a message because a queue is full; it is sent again once there is room")
 
 // again is a fault that the next connection gets round, so that waiting out the
 // reconnect delay would gain nothing.
@@ -39,7 +36,7 @@ type sending struct {
 
 func (t *target) begin(ctx context.Context, items []adapters.Item) *sending {
 	s := &sending{
-		target: t, items: items, before: t.serial, unwatch: func() {},
+		target: t, items: items, before: t.progress.sent.Load(), unwatch: func() {},
 		results: slices.Repeat([]adapters.Result{{Outcome: adapters.TryLater}}, len(items)),
 	}
 	t.mu.Lock()
@@ -82,15 +79,17 @@ func (s *sending) remember(fact *bool) {
 }
 
 // refuseReturned settles the items that the exchange could not route.
-func (s *sending) refuseReturned() {
-	if s.returns == nil {
+func (s *sending) refuseReturned(r *returns) {
+	if r == nil {
 		return
 	}
-	for _, serial := range s.returns.take(s.before, s.before+int64(len(s.items))) {
+	for _, serial := range r.take(s.before, s.before+int64(len(s.items))) {
 		i := serial - s.before - 1
-		s.results[i] = adapters.Result{Outcome: adapters.Refused, Reason: fmt.Sprintf(
-			"RabbitMQ %s has no binding for the routing key %q", s.place, s.routingKey(s.items[i].Message))}
-		s.remember(&s.history.Unroutable)
+		key := s.routingKey(s.items[i].Message)
+		s.results[i] = adapters.Result{Outcome: adapters.Refused, Reason: fmt.Sprintf("RabbitMQ %s has no binding for the routing key %q", s.place, key)}
+		s.mu.Lock()
+		s.changed = s.history.noteRoute(key, false) || s.changed
+		s.mu.Unlock()
 	}
 }
 
@@ -141,9 +140,15 @@ func (s *sending) report() adapters.Report {
 	if s.err != nil {
 		s.halt(s.err)
 	}
+	if s.transacts() {
+		s.noteRoutes()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.inFlight--
+	if s.err != nil && s.canary != nil {
+		s.history.Health, s.changed = health(s.canary.health.Load()), true
+	}
 	report := adapters.Report{Results: s.results, Err: s.place.explain(s.err)}
 	if s.changed {
 		report.State = encodeState(s.history)

@@ -3,12 +3,13 @@ package rabbitmq
 import (
 	"cmp"
 	"context"
+	"iter"
 	"sync"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
-// Before RabbitMQ 4, a quorum queue can hear of a channel's end before it has
+// Before RabbitMQ 3.13, a quorum queue can hear of a channel's end before it has
 // taken that channel's last publishes. It then drops them as out of sequence,
 // while the witness keeps their copies (rabbitmq/ra issue 393). A channel's first
 // publish is never out of sequence, so there each message gets its own channel.
@@ -19,55 +20,47 @@ const channelsAhead = 8
 // singleUse is a channel for one message, or why there is none.
 type singleUse struct {
 	*channel
-	err error
+	returns *returns
+	err     error
 	// spent is closed by whoever took the channel, once its message is answered.
 	spent chan struct{}
 }
 
 // supplyChannels keeps single-use channels ready until the connection ends.
-func (c *connection) supplyChannels(f fence) <-chan singleUse {
+func (t *target) supplyChannels() <-chan singleUse {
 	ready := make(chan singleUse)
 	for range channelsAhead {
-		c.workers.Go(func() {
-			for c.supplyChannel(f, ready) {
+		t.conn.workers.Go(func() {
+			for t.supplyChannel(ready) {
 			}
 		})
 	}
 	return ready
 }
 
-func (c *connection) supplyChannel(f fence, ready chan<- singleUse) (again bool) {
+func (t *target) supplyChannel(ready chan<- singleUse) (again bool) {
 	next := singleUse{spent: make(chan struct{})}
-	if next.channel, next.err = f.join(); next.err == nil {
+	if next.channel, next.err = t.fence().join(); next.err == nil {
 		defer next.Close()
-		next.err = next.beginConfirms()
+		next.returns, next.err = t.prepare(next.channel)
 	}
 	select {
 	case ready <- next:
-	case <-c.ended:
+	case <-t.conn.ended:
 		return false
 	}
 	select {
 	case <-next.spent:
 		return true
-	case <-c.ended:
+	case <-t.conn.ended:
 		return false
 	}
 }
 
 // spread publishes each item on a channel of its own.
 func (s *sending) spread(ctx context.Context) {
-	late, settlePrevious := lateness(ctx), func() {}
-	for i := 0; i < len(s.items) && s.err == nil; i++ {
-		if i > 0 && late() {
-			s.fail(errTooSlow)
-			break
-		}
-		ch, err := s.takeChannel()
-		if err != nil {
-			s.fail(err)
-			break
-		}
+	settlePrevious := func() {}
+	for i, ch := range s.channels(ctx) {
 		confirms := s.offer(ch.channel, i, i+1, i == 0)
 		// The answer to any call shows that the message is on its way to the queue,
 		// ahead of the next. A quorum queue's nack comes before that answer.
@@ -88,6 +81,30 @@ func (s *sending) spread(ctx context.Context) {
 		}
 	}
 	settlePrevious()
+}
+
+// transactEach commits each item on a channel of its own.
+func (s *sending) transactEach(ctx context.Context) {
+	for i, ch := range s.channels(ctx) {
+		s.transact(ch.channel, ch.returns, i, i+1)
+		close(ch.spent)
+	}
+}
+
+// channels gives each item's index and a channel for it, until something fails or time runs out.
+func (s *sending) channels(ctx context.Context) iter.Seq2[int, singleUse] {
+	return func(yield func(int, singleUse) bool) {
+		late := lateness(ctx)
+		for i := 0; i < len(s.items) && s.err == nil; i++ {
+			if i > 0 && late() {
+				s.fail(errTooSlow)
+			} else if ch, err := s.takeChannel(); err != nil {
+				s.fail(err)
+			} else if !yield(i, ch) {
+				return
+			}
+		}
+	}
 }
 
 func (s *sending) takeChannel() (singleUse, error) {

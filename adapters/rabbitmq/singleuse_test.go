@@ -68,7 +68,7 @@ func TestNextConnectionWaitsForAChannelThatOutlivesTheLock(t *testing.T) {
 func TestNothingFollowsTheFirstRefusalOnSingleUseChannels(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, rabbitpeer.V3)
-	queue := r.useQueue(rabbitpeer.Quorum, roomFor(3))
+	queue := r.useQueueUnder(rabbitpeer.Quorum, `{"max-length": 3, "overflow": "reject-publish"}`)
 	target := r.target()
 	got, report := r.send(target, r.items(20)...)
 	if strings.Trim(strings.TrimLeft(got, "A"), "L") != "" || !errors.Is(report.Err, errFull) {
@@ -82,19 +82,20 @@ func TestQueueTypeIsLearntWhateverTheArguments(t *testing.T) {
 		conn, err := r.adapter.(*adapter).connect(r.ctx, describeLink(r.T, r.URL("queue=q")), "test")
 		r.must(err)
 		defer conn.close()
+		typeOf := func(queue string) string { kind, _ := conn.learnQueue(place{queue: queue}); return kind }
 		for _, args := range []amqp.Table{nil, {
 			"x-expires": int32(600_000), "x-message-ttl": int64(1 << 31), "x-max-length": int16(9), "x-overflow": "reject-publish",
 			"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "42", "x-single-active-consumer": true,
 		}} {
 			queue := r.Queue(r.T, kind, args)
 			r.Publish(r.T, "", queue, numbered(0))
-			r.want(conn.learnType(place{queue: queue}), kind)
+			r.want(typeOf(queue), kind)
 			if got := r.ReadAll(r.T, queue); len(got) != 1 || got[0].Redelivered {
 				r.Errorf("the queue holds %+v", got)
 			}
 		}
 		name := rabbitpeer.Name("plain")
-		r.want(conn.learnType(place{queue: name}), "")
+		r.want(typeOf(name), "")
 		if r.HasQueue(r.T, name) {
 			r.Fatal("a missing queue was created")
 		}
@@ -103,7 +104,7 @@ func TestQueueTypeIsLearntWhateverTheArguments(t *testing.T) {
 			return err
 		})
 		defer r.DeleteQueue(r.T, name)
-		r.want(conn.learnType(place{queue: name}), classicQueue)
+		r.want(typeOf(name), classicQueue)
 	})
 }
 
@@ -111,7 +112,7 @@ func mentionsQuorum(limits []string) bool {
 	return slices.ContainsFunc(limits, func(limit string) bool { return strings.Contains(limit, "quorum") })
 }
 
-func TestOnlyAnExactQuorumTargetBeforeV4IsSlowAndSaysSo(t *testing.T) {
+func TestOnlyAnExactQuorumTargetBefore313IsSlowAndSaysSo(t *testing.T) {
 	onEachQueueType(t, func(r *rig, kind string) {
 		r.useQueue(kind, nil)
 		old := r.Version == rabbitpeer.V3
@@ -127,7 +128,11 @@ func TestOnlyAnExactQuorumTargetBeforeV4IsSlowAndSaysSo(t *testing.T) {
 		r.checkpoint = adapters.Checkpoint{}
 		r.want(fmt.Sprint(r.target().(*target).singleUse != nil), fmt.Sprint(slow))
 		r.use("exchange=" + r.Exchange(r.T, "topic") + "&rejects_when_full=false")
-		r.want(fmt.Sprint(mentionsQuorum(r.target().Caps().OnceLimits), r.warnings), fmt.Sprint(old, " []"))
+		exact = inside(r.target())
+		r.want(fmt.Sprint(exact.singleUse != nil, mentionsQuorum(exact.Caps().OnceLimits), r.warned("add queue_type=classic")), fmt.Sprint(old, old, old))
+		r.must(exact.Close())
+		r.link.Endpoint.Params["queue_type"] = kind
+		r.want(fmt.Sprint(inside(r.target()).singleUse != nil), fmt.Sprint(slow))
 	})
 }
 

@@ -21,6 +21,8 @@ type socket struct {
 	stream, tcp net.Conn
 	silence     time.Duration
 	in          frames
+	// reads counts the times that bytes have come.
+	reads atomic.Int64
 	// cause is why Ferry gave the link up, if it did.
 	cause atomic.Pointer[error]
 
@@ -44,6 +46,7 @@ func (s *socket) Read(b []byte) (int, error) { return s.in.Read(b) }
 func (s *socket) readStream(b []byte) (int, error) {
 	_ = s.tcp.SetReadDeadline(time.Now().Add(s.silence))
 	n, err := s.stream.Read(b)
+	s.reads.Add(int64(min(n, 1)))
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		s.abort(fmt.Errorf("the broker has been silent for %s", s.silence))
 	} else if err != nil {

@@ -229,7 +229,7 @@ func TestAckFailsOnceTheMarkerQueueIsDeleted(t *testing.T) {
 		r.Publish(r.T, "", queue, numbered(0))
 		s := r.source()
 		d := r.receive(s, roomy)
-		marker := proofQueue(r.link, asSource, place{queue: queue})
+		marker := s.(*source).lock.queue
 		r.DeleteQueue(r.T, marker)
 		r.eventually("Check fails", func() bool { _, err := s.Check(r.ctx); return err != nil })
 		wantError(r, d.Ack(r.ctx, r.item(nil).Mark), marker, "deleted")

@@ -5,8 +5,8 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -22,15 +22,20 @@ const headerReserve = 1024
 
 // target sends to a queue or an exchange.
 type target struct {
-	conn  *connection
-	place place
-	// queueType is that of the place's queue, or "". It matters only before RabbitMQ 4.
+	adapter *adapter
+	conn    *connection
+	place   place
+	// life ends at Close.
+	life context.Context
+	end  context.CancelFunc
+	// queueType is that of the place's queue or of an exchange's queues, or "".
 	queueType string
+	room      room
 
-	// Recover sets these. lock and canary stay zero below ExactlyOnce, and returns for a queue.
+	// Recover sets these. lock and canary stay nil below ExactlyOnce, and returns for a queue.
 	ch      *channel
 	lock    *lock
-	canary  canary
+	canary  *canary
 	returns *returns
 	turn    string
 	paced   bool
@@ -38,13 +43,15 @@ type target struct {
 	// singleUse is nil unless each message needs a channel of its own.
 	singleUse <-chan singleUse
 
-	// serial counts what was published. Only Send uses it.
-	serial int64
+	progress progress
+	gauge    gauge
+	// troubled is set at the first nack.
+	troubled atomic.Bool
 	// judged is closed once the latest Send has its report. Only Send uses it.
 	judged chan struct{}
 	// nacked and overtaken say that a message was refused, and a later one not.
-	// Only judge uses them, for one Send after another.
-	nacked, overtaken bool
+	// nodeFailed says that the first nack was no refusal. Only judge uses them, for one Send after another.
+	nacked, overtaken, nodeFailed bool
 
 	mu      sync.Mutex // guards the fields below
 	history history
@@ -56,8 +63,15 @@ type target struct {
 	cutOff bool
 }
 
+func (a *adapter) newTarget(conn *connection, p place) *target {
+	t := &target{adapter: a, conn: conn, place: p}
+	t.life, t.end = context.WithCancel(context.Background())
+	t.learnQueue()
+	return t
+}
+
 func (t *target) Caps() adapters.TargetCaps {
-	caps := targetCaps(t.place, t.conn.beforeV4(), t.queueType)
+	caps := targetCaps(t.place, t.conn.before(3, 13), t.queueType)
 	caps.Place = t.where
 	return caps
 }
@@ -72,14 +86,15 @@ func (t *target) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 		return adapters.Proof{}, err
 	}
 	if t.place.create && t.queueType == t.place.statedType {
-		t.learnType() // the queue may be new
+		t.learnQueue() // the queue may be new
 	}
-	witness, f := proofQueue(t.conn.link, asTarget, t.place), fence{t.conn, fenceQueue(t.conn.link, t.place)}
-	fenced := exact && t.mayDropPublishes()
-	if fenced {
-		t.ch, t.lock, err = t.conn.awaitLock(witness, f.tryLock)
+	if exact {
+		var h health
+		if h, err = t.takeLock(checkpoint.Unanswered); err == nil {
+			proof = t.prove(checkpoint, h)
+		}
 	} else {
-		t.ch, t.lock, err = t.conn.workChannel(witness, exact)
+		t.ch, err = t.conn.channel()
 	}
 	if err != nil {
 		return adapters.Proof{}, err
@@ -87,91 +102,78 @@ func (t *target) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 	if t.where, err = t.conn.identify(t.place); err != nil {
 		return adapters.Proof{}, err
 	}
-	if t.place.isExchange() {
-		t.returns = watchReturns(t.ch)
-	}
-	if exact {
-		if t.canary, err = t.ch.lookAtCanary(canaryQueue(t.conn.link, t.place)); err != nil {
-			return adapters.Proof{}, err
-		}
-		proof = t.prove(checkpoint)
-		if err := t.seed(); err != nil {
-			return adapters.Proof{}, err
-		}
-		if len(checkpoint.Unanswered) == 0 {
-			t.canary.revive()
-		}
-	}
 	t.history = t.history.about(t.place)
-	if t.transacts() {
-		err = t.ch.beginTransactions()
-	} else {
-		t.paced = t.place.rejects || t.history.Refused
-		err = t.ch.beginConfirms()
+	t.paced = !t.transacts() && (t.place.rejects || t.history.Refused)
+	if t.returns, err = t.prepare(t.ch); err != nil {
+		return adapters.Proof{}, err
 	}
-	if err != nil || !exact {
+	if err := t.measure(); err != nil || !exact {
 		return adapters.Proof{}, err
 	}
 	// Pacing is safe as it is: it never trusts the witness for the last message.
-	if fenced && !t.paced {
-		t.singleUse = t.conn.supplyChannels(f)
+	if t.mayDropPublishes() && !t.paced {
+		t.singleUse = t.supplyChannels()
 		t.warnOfUnknownType()
 	}
+	t.conn.workers.Go(t.watchForStalls)
 	t.turn = rand.Text()[:8]
-	t.history.Turn, t.history.Found, t.history.Paced = t.turn, t.lock.found, t.paced
+	t.history.Turn, t.history.Found, t.history.Paced, t.history.Health = t.turn, t.lock.found, t.paced, sound
 	proof.State = encodeState(t.history)
 	return proof, nil
 }
 
-func (t *target) learnType() {
-	if !t.place.isExchange() && t.conn.beforeV4() {
-		t.queueType = t.conn.learnType(t.place)
+// prepare gets a channel ready to send. Only an exchange returns messages.
+func (t *target) prepare(ch *channel) (r *returns, err error) {
+	if t.place.isExchange() {
+		r = watchReturns(ch)
+	}
+	if t.transacts() {
+		return r, ch.beginTransactions()
+	}
+	return r, ch.beginConfirms()
+}
+
+// measure takes the depth of a queue that is sent to at full speed.
+func (t *target) measure() error {
+	if t.place.isExchange() || t.paced {
+		return nil
+	}
+	counts, err := t.conn.inspect(t.place)
+	if t.room.depth = int64(counts.Messages); err == nil && t.lock != nil {
+		t.gauge.note(counts, 0, 0)
+		t.conn.workers.Go(t.watchDepth)
+	}
+	return err
+}
+
+func (t *target) learnQueue() {
+	if t.queueType = t.place.statedType; !t.place.isExchange() {
+		var args amqp.Table
+		t.queueType, args = t.conn.learnQueue(t.place)
+		t.room = roomOf(args)
 	}
 }
 
-// mayDropPublishes says whether the queue may have the fault that spread avoids.
+// mayDropPublishes says whether a queue may have the fault that single-use channels avoid.
 func (t *target) mayDropPublishes() bool {
-	return !t.place.isExchange() && t.conn.beforeV4() && t.queueType != classicQueue
+	return t.conn.before(3, 13) && t.queueType != classicQueue
 }
 
 func (t *target) warnOfUnknownType() {
-	if t.queueType == "" && !t.history.Warned {
-		t.history.Warned = true
-		t.conn.link.Warn(fmt.Sprintf("Ferry cannot learn the type of RabbitMQ %s, so it sends slowly, as a quorum queue needs before RabbitMQ 4; "+
-			"give the user the configure right on the queue, or add queue_type=classic or queue_type=quorum", t.place))
+	if t.queueType != "" || t.history.Warned {
+		return
 	}
-}
-
-// seed puts a stamp with no mark in an empty proof queue, so that an empty one
-// always means a lost proof, even after the first batch. The call that follows
-// it in Recover waits until RabbitMQ has routed it.
-func (t *target) seed() error {
-	if t.lock.found != "" {
-		return nil
+	t.history.Warned = true
+	what, fix := "", "give the user the configure right on the queue, or add queue_type=classic or queue_type=quorum"
+	if t.place.isExchange() {
+		what, fix = "the queues behind ", "if all are classic queues, add queue_type=classic"
 	}
-	t.ch.mu.Lock()
-	defer t.ch.mu.Unlock()
-	t.lock.found = formatStamp(adapters.Mark{}, rand.Text()[:8])
-	return t.ch.explain(t.lock.record(t.ch, t.lock.found))
+	t.conn.link.Warn(fmt.Sprintf("Ferry cannot learn the type of %sRabbitMQ %s, so it sends slowly, as a quorum queue needs before RabbitMQ 3.13; %s", what, t.place, fix))
 }
 
 // transacts says whether the proof is a marker, and not a witness. A witness
 // needs the default exchange, and a transaction hides a quorum queue's refusal.
 func (t *target) transacts() bool { return t.lock != nil && t.place.isExchange() }
-
-func (t *target) prove(checkpoint adapters.Checkpoint) adapters.Proof {
-	proof := t.history.prove(checkpoint, t.lock.found, t.place.rejects)
-	if !t.transacts() {
-		proof.Routed = true
-		doubtExpired(&proof, checkpoint.Unanswered, time.Now())
-	} else if t.history.Unroutable && slices.Contains(proof.Outcomes, adapters.Accepted) {
-		t.conn.link.Warn(fmt.Sprintf("RabbitMQ's answer to a batch was lost; if %s could not route some of it, as has happened before, those messages are dropped", t.place))
-	}
-	if t.canary.dead && proof.Outcomes != nil {
-		proof.Outcomes, proof.Doubt = nil, "RabbitMQ has restarted without confirming these, and may have stored only some"
-	}
-	return proof
-}
 
 func (t *target) routingKey(m *message.Message) string {
 	switch {
@@ -208,11 +210,15 @@ func (t *target) Screen(m *message.Message) error {
 
 func (t *target) Send(ctx context.Context, items []adapters.Item) func() adapters.Report {
 	s := t.begin(ctx, items)
-	t.canary.revive() // whatever was in doubt is settled
+	if s.err == nil && len(items) > 0 {
+		s.makeRoom()
+	}
 	switch {
 	case s.err != nil || len(items) == 0:
+	case t.transacts() && t.singleUse != nil:
+		s.transactEach(ctx)
 	case t.transacts():
-		s.transact()
+		s.transact(t.ch, t.returns, 0, len(items))
 	case t.paced:
 		s.pace(ctx)
 	case t.singleUse != nil:
@@ -228,14 +234,21 @@ func (t *target) Send(ctx context.Context, items []adapters.Item) func() adapter
 func (t *target) publish(ch *channel, item adapters.Item, now time.Time) (*amqp.DeferredConfirmation, error) {
 	key := t.routingKey(item.Message)
 	p := toPublishing(item.Message, key, now)
-	t.serial++
+	serial := t.progress.sent.Add(1)
 	if t.place.isExchange() {
-		p.Headers[serialHeader] = t.serial
+		p.Headers[serialHeader] = serial
+		t.canary.feed(ch, 0, now)
 	} else if t.lock != nil {
 		// On every message, since the link can break anywhere.
-		p.Headers[markHeader], p.Headers["BCC"] = formatStamp(item.Mark, t.turn), []any{t.lock.queue}
+		p.Headers[markHeader], p.Headers["BCC"] = t.stamp(item), []any{t.lock.queue}
+		t.canary.feed(ch, len(p.Body), now)
 	}
 	return ch.PublishWithDeferredConfirm(t.place.exchange, key, t.place.isExchange(), false, p)
+}
+
+// stamp is for the item that was published last.
+func (t *target) stamp(item adapters.Item) string {
+	return stamp{mark: item.Mark, turn: t.turn, depth: t.gauge.after(t.progress.sent.Load())}.String()
 }
 
 func (t *target) Check(ctx context.Context) error {
@@ -245,6 +258,7 @@ func (t *target) Check(ctx context.Context) error {
 }
 
 func (t *target) Close() error {
+	t.end()
 	t.conn.close()
 	return nil
 }

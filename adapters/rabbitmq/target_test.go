@@ -21,6 +21,15 @@ func roomFor(count int64) amqp.Table {
 	return amqp.Table{"x-max-length": count, "x-overflow": "reject-publish"}
 }
 
+func inside(t adapters.Target) *target { return t.(*target) }
+
+// useQueueUnder is useQueue with a policy, which Ferry cannot see, in place of arguments.
+func (r *rig) useQueueUnder(kind, policy string) string {
+	queue := r.useQueue(kind, nil)
+	r.SetPolicy(r.T, "^"+queue+"$", policy)
+	return queue
+}
+
 // sendUnheard sends and forgets the answer, as a crash would, and recovers.
 func (r *rig) sendUnheard(t adapters.Target, items []adapters.Item) (adapters.Target, string) {
 	r.Helper()
@@ -70,7 +79,7 @@ func TestFullQueueLosesNothingAndKeepsOrder(t *testing.T) {
 
 func TestAfterOneRefusalOnlyOneMessageCanBeInDoubt(t *testing.T) {
 	onEachBroker(t, func(r *rig) {
-		queue := r.useQueue(rabbitpeer.Classic, roomFor(3))
+		queue := r.useQueueUnder(rabbitpeer.Classic, `{"max-length": 3, "overflow": "reject-publish"}`)
 		target, items := r.target(), r.items(9)
 		got, _ := r.send(target, items...)
 		r.want(got, "AAALLLLLL")
@@ -91,7 +100,7 @@ func TestAfterOneRefusalOnlyOneMessageCanBeInDoubt(t *testing.T) {
 
 func TestRefusalThatBreaksOrderIsReported(t *testing.T) {
 	onEachBroker(t, func(r *rig) {
-		r.useQueue(rabbitpeer.Classic, amqp.Table{"x-max-length-bytes": int64(100), "x-overflow": "reject-publish"})
+		r.useQueueUnder(rabbitpeer.Classic, `{"max-length-bytes": 100, "overflow": "reject-publish"}`)
 		large := r.item(&message.Message{Body: make([]byte, 200)})
 		got, _ := r.send(r.target(), large, r.items(1)[0])
 		r.want(got, "LA")
@@ -135,10 +144,10 @@ func TestWitnessOutlivesAMessageThatExpires(t *testing.T) {
 
 func TestDeletedWitnessStopsSendingAndLeavesDoubt(t *testing.T) {
 	onEachBroker(t, func(r *rig) {
-		queue := r.useQueue(rabbitpeer.Classic, nil)
+		r.useQueue(rabbitpeer.Classic, nil)
 		target := r.target()
 		r.mustSend(target, r.items(2)...)
-		witness := proofQueue(r.link, asTarget, place{queue: queue})
+		witness := inside(target).lock.queue
 		r.DeleteQueue(r.T, witness)
 		r.eventually("Check fails", func() bool { return target.Check(r.ctx) != nil })
 		items := r.items(2)
@@ -153,9 +162,11 @@ func TestDeletedWitnessStopsSendingAndLeavesDoubt(t *testing.T) {
 // Emptying the canary stands in for a restart here. The e2e tests have real ones.
 func TestARestartLeavesWhatWasNotConfirmedInDoubtUntilTheNextSend(t *testing.T) {
 	onEachBroker(t, func(r *rig) {
-		queue := r.useQueue(rabbitpeer.Classic, nil)
-		target, items := r.target(), r.items(2)
-		r.Read(r.T, canaryQueue(r.link, place{queue: queue}), 1)
+		r.useQueue(rabbitpeer.Classic, nil)
+		target := r.target()
+		r.mustSend(target, r.items(1)...)
+		items := r.items(2)
+		r.Read(r.T, inside(target).canary.queue, 1)
 		target, got := r.sendUnheard(target, items)
 		r.want(got, "")
 
@@ -288,7 +299,7 @@ func TestFullQueueBehindAnExchangeLeavesTheBatchInDoubt(t *testing.T) {
 	onEachBroker(t, func(r *rig) {
 		exchange := r.Exchange(r.T, "fanout")
 		r.Bind(r.T, r.Queue(r.T, rabbitpeer.Classic, roomFor(1)), exchange, "")
-		r.use("exchange=" + exchange + "&rejects_when_full=false")
+		r.use("exchange=" + exchange + "&rejects_when_full=false&queue_type=classic")
 		target, items := r.target(), r.items(3)
 		got, report := r.send(target, items...)
 		r.want(got, "???")

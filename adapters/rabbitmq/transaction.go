@@ -8,47 +8,47 @@ import (
 	"github.com/ferry/ferry/adapters"
 )
 
-// transact sends the items to an exchange, and moves the marker, in one commit.
-func (s *sending) transact() {
-	s.ch.mu.Lock()
-	defer s.ch.mu.Unlock()
-	err := s.stage()
-	if err == nil {
-		s.setAll(adapters.Unknown)
-		err = s.ch.TxCommit()
+// transact sends items[from:to] to an exchange, and moves the marker, in one commit.
+func (s *sending) transact(ch *channel, r *returns, from, to int) {
+	ch.mu.Lock()
+	defer ch.mu.Unlock()
+	set := func(outcome adapters.Outcome) {
+		for i := from; i < to; i++ {
+			s.results[i].Outcome = outcome
+		}
 	}
-	switch err = s.ch.explain(err); {
+	err := s.stage(ch, s.items[from:to])
+	if err == nil {
+		set(adapters.Unknown)
+		err = ch.TxCommit()
+	}
+	switch err = ch.explain(err); {
 	case err == nil:
-		s.setAll(adapters.Accepted)
+		set(adapters.Accepted)
+		s.progress.answered.Add(int64(to - from))
 	case hasCode(err, objection) && strings.Contains(err.Error(), "partial tx completion"):
-		// The marker has moved although a queue refused some messages.
+		// The marker has moved although a queue lacks some messages.
 		s.remember(&s.history.Refused)
-		s.fail(fmt.Errorf("a bound queue is full and refused messages, although rejects_when_full=false says that none does; "+
-			"make room, and correct the queue or the parameter (%w)", err))
+		s.fail(fmt.Errorf("a bound queue's node has failed, or the queue is full although rejects_when_full=false says that none refuses messages; "+
+			"if it is, make room, and correct the queue or the parameter (%w)", err))
 	case hasCode(err, objection), hasCode(err, notFound), hasCode(err, accessRefused):
 		// These answer a publish, so the commit was ignored.
-		s.setAll(adapters.TryLater)
+		set(adapters.TryLater)
 		s.blame(err)
 	default:
 		s.fail(err)
 	}
-	s.refuseReturned()
+	s.refuseReturned(r)
 }
 
-func (s *sending) stage() error {
+func (s *sending) stage(ch *channel, items []adapters.Item) error {
 	s.conn.socket.cork()
 	defer s.conn.socket.uncork()
 	now := time.Now()
-	for _, item := range s.items {
-		if _, err := s.publish(s.ch, item, now); err != nil {
+	for _, item := range items {
+		if _, err := s.publish(ch, item, now); err != nil {
 			return err
 		}
 	}
-	return s.lock.record(s.ch, formatStamp(s.items[len(s.items)-1].Mark, s.turn))
-}
-
-func (s *sending) setAll(outcome adapters.Outcome) {
-	for i := range s.results {
-		s.results[i].Outcome = outcome
-	}
+	return s.lock.record(ch, s.stamp(items[len(items)-1]))
 }
