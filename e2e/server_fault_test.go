@@ -97,6 +97,9 @@ const (
 
 // suffer strikes while a backlog moves on every route, and waits until each has caught up.
 func (v victim) suffer(t *testing.T, fault serverFault, round int, random *rand.Rand) (harms []harm) {
+	if v.prepare != nil {
+		v.prepare(round)
+	}
 	var ends []*trap
 	var received []int
 	for _, r := range v.routes {

@@ -15,7 +15,9 @@ import (
 // victim is a server that one test has to itself.
 type victim struct {
 	faults []serverFault
-	routes []*route
+	// prepare, which may be nil, comes before each round.
+	prepare func(round int)
+	routes  []*route
 }
 
 // route is a bridge that depends on the victim, in a Ferry of its own.
@@ -34,12 +36,13 @@ type route struct {
 }
 
 var victims = map[string]func(*testing.T) victim{
-	"rabbitmq-4.2":    rabbitVictim(rabbitpeer.V4),
-	"nats":            natsVictim(1),
-	"nats-one-of-3":   natsVictim(3),
-	"activemq":        activeMQVictim,
-	"postgresql":      postgresVictim,
-	"postgresql-pair": postgresPairVictim,
+	"rabbitmq-4.2":      rabbitVictim(rabbitpeer.V4),
+	"rabbitmq-one-of-3": rabbitClusterVictim,
+	"nats":              natsVictim(1),
+	"nats-one-of-3":     natsVictim(3),
+	"activemq":          activeMQVictim,
+	"postgresql":        postgresVictim,
+	"postgresql-pair":   postgresPairVictim,
 }
 
 // soakVictims are too slow for CI.
@@ -61,20 +64,6 @@ func outAndIn(t *testing.T, name string, open func() *end) []*route {
 		r.ferry = startFerry(t, r.source, r.target, impatient)
 	}
 	return routes
-}
-
-func rabbitVictim(version rabbitpeer.Version) func(*testing.T) victim {
-	return func(t *testing.T) victim {
-		b := rabbitpeer.Own(t, version)
-		v := victim{faults: singleFaults(b.Process, func() { b.Start(t) })}
-		for _, queueType := range []string{rabbitpeer.Classic, rabbitpeer.Quorum} {
-			v.routes = append(v.routes, outAndIn(t, queueType, func() *end { return rabbitQueueOn(t, b, queueType, nil) })...)
-		}
-		for _, r := range v.routes {
-			r.mayDoubt, r.excused = []string{"restart", "kill"}, r.watched == r.source
-		}
-		return v
-	}
 }
 
 func natsVictim(replicas int) func(*testing.T) victim {

@@ -35,11 +35,11 @@ func (c *connection) subscribe(p place, old binding) (binding, error) {
 	if b.Durable && b.Queue != c.link.Name {
 		// At every level, for ownsSubscription.
 		marker := proofQueue(c.link, asSource, p)
-		err := c.briefly(func(ch *channel) error {
+		err := c.promptly(c.patience(), func(ch *channel) error {
 			_, err := ch.declareProofQueue(marker)
 			return err
 		})
-		if err != nil {
+		if err != nil && !isAway(err) {
 			return b, fmt.Errorf("bookkeeping queue %q: %w", marker, err)
 		}
 	}
@@ -123,9 +123,10 @@ func (c *connection) ownsSubscription(p place) (bool, error) {
 	if c.link.Subscription == c.link.Name {
 		return true, nil
 	}
-	_, err := c.inspect(place{queue: proofQueue(c.link, asSource, p)})
-	if hasCode(err, notFound) {
-		return false, nil
+	for _, marker := range c.lookAtAll(slotNames(proofQueue(c.link, asSource, p))) {
+		if !hasCode(marker.err, notFound) || isAway(marker.err) {
+			return marker.err == nil, marker.err
+		}
 	}
-	return err == nil, err
+	return false, nil
 }

@@ -170,7 +170,7 @@ func (c *Cluster) Leader(t testing.TB, queue string) *Broker {
 	asked := c.Nodes[slices.IndexFunc(c.Nodes, func(node *Broker) bool { return !node.server.HasEnded() })]
 	answer := asked.Eval(t, fmt.Sprintf(`{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<"/">>, queue, %s)),
 		case amqqueue:get_pid(Q) of
-			{_, _} = Member -> {ok, _, {_, Node}} = ra:members(Member, 60000), Node;
+			{Name, _} -> {ok, _, {_, Node}} = ra:members({Name, node()}, 60000), Node;
 			Pid -> node(Pid)
 		end`, erlangText(queue)))
 	leader := slices.IndexFunc(c.Nodes, func(node *Broker) bool { return strings.Contains(answer, node.node()) })
@@ -178,4 +178,19 @@ func (c *Cluster) Leader(t testing.TB, queue string) *Broker {
 		t.Fatalf("the leader of queue %s is %s", queue, answer)
 	}
 	return c.Nodes[leader]
+}
+
+// MoveLeader has a node lead a quorum queue.
+func (c *Cluster) MoveLeader(t testing.TB, queue string, node *Broker) {
+	t.Helper()
+	err := node.await(func() error {
+		if c.Leader(t, queue) == node {
+			return nil
+		}
+		return errors.New("moving the leader of queue " + queue + ": " + node.Eval(t, fmt.Sprintf(
+			`{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<"/">>, queue, %s)), rabbit_quorum_queue:transfer_leadership(Q, node())`, erlangText(queue))))
+	}, node.server)
+	if err != nil {
+		t.Fatal(err)
+	}
 }

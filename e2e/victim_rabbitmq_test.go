@@ -1,0 +1,103 @@
+//go:build linux
+
+package e2e
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/ferry/ferry/internal/testnet"
+	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
+)
+
+func rabbitVictim(version rabbitpeer.Version) func(*testing.T) victim {
+	return func(t *testing.T) victim {
+		b := rabbitpeer.Own(t, version)
+		v := victim{faults: singleFaults(b.Process, func() { b.Start(t) })}
+		for _, queueType := range []string{rabbitpeer.Classic, rabbitpeer.Quorum} {
+			v.routes = append(v.routes, outAndIn(t, queueType, func() *end { return rabbitQueueOn(t, b, queueType, nil) })...)
+		}
+		for _, r := range v.routes {
+			r.mayDoubt, r.excused = []string{"restart", "kill"}, r.watched == r.source
+		}
+		return v
+	}
+}
+
+// rabbitClusterVictim strikes its nodes in turn. One pair of routes is connected to the node that
+// is struck, which in every other round leads their queues. The other pair is connected to the
+// next node, and the one that is struck leads theirs.
+func rabbitClusterVictim(t *testing.T) victim {
+	c := rabbitpeer.NewCluster(t)
+	open := func() *end { return rabbitClusterQueue(t, c) }
+	near, far := outAndIn(t, "connected quorum", open), outAndIn(t, "led quorum", open)
+	for _, r := range slices.Concat(near, far) {
+		r.mayDoubt = []string{"kill", "restart", "cut-off"}
+	}
+	node := func(round int) *rabbitpeer.Broker { return c.Nodes[round%len(c.Nodes)] }
+	prepare := func(round int) {
+		c.AwaitWhole(t)
+		for _, r := range near {
+			c.MoveLeader(t, r.watched.name, node(round+round%2))
+			r.connectTo(round % len(c.Nodes))
+		}
+		for _, r := range far {
+			c.MoveLeader(t, r.watched.name, node(round))
+			r.connectTo((round + 1) % len(c.Nodes))
+		}
+	}
+	startAgain := func(round int) {
+		<-node(round).Process().Ended()
+		c.Start(t)
+		c.AwaitWhole(t)
+	}
+	return victim{routes: slices.Concat(near, far), prepare: prepare, faults: []serverFault{
+		{"kill", func(round int) { node(round).Process().Kill() }, startAgain},
+		{"restart", func(round int) { node(round).Process().Stop() }, startAgain},
+		{"drain", func(round int) { node(round).Drain(t) }, func(round int) {
+			// An operator takes a moment to stop the node. On a busy machine, so do the bridges to leave it.
+			for _, r := range near {
+				r.ferry.await(r.name+" to leave the drained node", status.isSettled)
+			}
+			node(round).Process().Stop()
+			startAgain(round)
+		}},
+		{"cut-off", func(round int) { c.Silence(node(round)) }, func(round int) {
+			time.Sleep(time.Second)
+			c.CutOff(node(round))
+			time.Sleep(3 * time.Second)
+			c.Rejoin(node(round))
+			c.AwaitWhole(t)
+		}},
+	}}
+}
+
+// rabbitClusterQueue is a quorum queue whose URL lists all nodes.
+func rabbitClusterQueue(t *testing.T, c *rabbitpeer.Cluster) *end {
+	e := rabbitQueueOn(t, c.Nodes[0], rabbitpeer.Quorum, nil)
+	for _, node := range c.Nodes[1:] {
+		e.proxy = append(e.proxy, testnet.NewProxy(t, e.wire.front(t, node.Address)))
+	}
+	return e
+}
+
+// connectTo leaves the watched end only one of its hosts, until a message has passed.
+func (r *route) connectTo(host int) {
+	for i, proxy := range r.watched.proxy {
+		if i != host {
+			proxy.Down()
+		}
+	}
+	defer r.watched.proxy.Up()
+	r.source.publish(1)
+	sent := r.source.published[len(r.source.published)-1]
+	var arrived []string
+	r.ferry.await(r.name+" to change its node", func(s status) bool {
+		arrived = append(arrived, r.target.take()...)
+		return len(arrived) > 0 && s.isSettled()
+	})
+	if !slices.Equal(arrived, []string{sent}) {
+		r.ferry.t.Fatalf("%s: between two faults: %+v", r.name, compare([]string{sent}, arrived))
+	}
+}
