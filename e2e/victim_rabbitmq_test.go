@@ -33,7 +33,7 @@ func rabbitClusterVictim(t *testing.T) victim {
 	open := func() *end { return rabbitClusterQueue(t, c) }
 	near, far := outAndIn(t, "connected quorum", open), outAndIn(t, "led quorum", open)
 	for _, r := range slices.Concat(near, far) {
-		r.mayDoubt = []string{"kill", "restart", "cut-off"}
+		r.mayDoubt, r.excused = []string{"kill", "restart", "cut-off"}, r.watched == r.source
 	}
 	node := func(round int) *rabbitpeer.Broker { return c.Nodes[round%len(c.Nodes)] }
 	prepare := func(round int) {
@@ -52,7 +52,8 @@ func rabbitClusterVictim(t *testing.T) victim {
 		c.Start(t)
 		c.AwaitWhole(t)
 	}
-	return victim{routes: slices.Concat(near, far), prepare: prepare, faults: []serverFault{
+	// The later a route comes, the more it has in flight at the fault.
+	return victim{routes: []*route{far[0], near[0], far[1], near[1]}, prepare: prepare, faults: []serverFault{
 		{"kill", func(round int) { node(round).Process().Kill() }, startAgain},
 		{"restart", func(round int) { node(round).Process().Stop() }, startAgain},
 		{"drain", func(round int) { node(round).Drain(t) }, func(round int) {
