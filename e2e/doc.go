@@ -1,4 +1,4 @@
-// Package e2e tests the built binary on Linux. RabbitMQ, NATS and ActiveMQ are
-// real; Kafka is kfake, a stand-in, except with the official images.
+// Package e2e tests the built binary on Linux. The brokers are real, but where
+// Apache Kafka is not installed, kfake stands in for it.
 // docs/testing.md has the sizes and the seeds.
 package e2e

@@ -28,7 +28,6 @@ type end struct {
 	count          func() int
 	remove, create func()
 	// holdAnswers makes a target's next messages arrive with no word of it to Ferry.
-	// A real Kafka has none.
 	holdAnswers func()
 
 	t         *testing.T

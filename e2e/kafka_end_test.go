@@ -3,30 +3,31 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
+	"net/url"
 	"strconv"
-	"sync"
+	"strings"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ferry/ferry/internal/testpeer/kafkapeer"
 )
 
-// cluster has brokers that advertise their proxies.
+// cluster is a way into Kafka through proxies of its own, with a login that has only the documented rights.
 type cluster struct {
 	*kafkapeer.Peer
 	t    *testing.T
 	wire *wire
+	sasl string
 }
 
-func newCluster(t *testing.T) *cluster {
+func newCluster(t *testing.T) *cluster { return clusterOn(t, kafkapeer.Best, "SCRAM-SHA-256") }
+
+func clusterOn(t *testing.T, open func(testing.TB, kafkapeer.Options) *kafkapeer.Peer, sasl string) *cluster {
 	w := new(wire)
 	front := func(broker string) string { return w.front(t, broker) }
-	return &cluster{kafkapeer.Start(t, kafkapeer.Options{Proxied: true, Front: front}), t, w}
+	return &cluster{open(t, kafkapeer.Options{Proxied: true, Front: front, SASL: sasl}), t, w, strings.ToLower(sasl)}
 }
 
 // kafkaTopic is sent messages with no key.
@@ -59,28 +60,30 @@ func partitionedTopic(t *testing.T) *end {
 
 // open makes a topic, whose end sends to partition 0.
 func (c *cluster) open(partitions int, config ...string) (*end, *kafkapeer.Topic) {
-	t, topic, taken := c.t, c.NewTopic(c.t, partitions, config...), 0
-	committed := c.counter(topic)
-	e := &end{
-		t: t, wire: c.wire, proxy: c.Proxies,
-		name: topic.Name, prefix: "kafka://", query: topic.Query(),
+	topic := c.NewTopic(c.t, partitions, config...)
+	return c.endOf(topic), topic
+}
+
+func (c *cluster) endOf(topic *kafkapeer.Topic) *end {
+	var untaken []string
+	committed := topic.Follow(c.t)
+	return &end{
+		t: c.t, wire: c.wire, proxy: c.Proxies,
+		name: topic.Name, prefix: "kafka://" + url.UserPassword(kafkapeer.User, kafkapeer.Password).String() + "@", query: topic.Query() + "&sasl=" + c.sasl,
 		send: func(bodies []string, headers map[string]string) {
-			topic.PublishRecords(t, len(bodies), func(i int) *kgo.Record { return kafkaRecord(bodies[i], headers) })
+			topic.PublishRecords(c.t, len(bodies), func(i int) *kgo.Record { return kafkaRecord(bodies[i], headers) })
 		},
-		count: func() int { return committed() - taken },
-		take: func() []string {
-			if taken > 0 && partitions > 1 {
-				t.Fatal("a topic with several partitions can be taken only once")
-			}
-			bodies := topic.Bodies(t)[taken:]
-			taken += len(bodies)
+		count: func() int {
+			untaken = append(untaken, committed()...)
+			return len(untaken)
+		},
+		take: func() (bodies []string) {
+			bodies, untaken = append(untaken, committed()...), nil
 			return bodies
 		},
+		// A transaction needs several answers to get as far as its commit.
+		holdAnswers: func() { c.BeforeCommit(proxies(c.Proxies).HoldAnswers) },
 	}
-	if c.IsFake() {
-		e.holdAnswers = c.holdAnswers
-	}
-	return e, topic
 }
 
 func kafkaRecord(body string, headers map[string]string) *kgo.Record {
@@ -89,64 +92,4 @@ func kafkaRecord(body string, headers map[string]string) *kgo.Record {
 		r.Headers = append(r.Headers, kgo.RecordHeader{Key: name, Value: []byte(value)})
 	}
 	return r
-}
-
-// holdAnswers begins at the request that makes records visible, since a
-// transaction needs several answers to get that far.
-func (c *cluster) holdAnswers() {
-	fake := c.Fake(c.t)
-	fake.Control(func(req kmsg.Request) (kmsg.Response, error, bool) {
-		produce, produces := req.(*kmsg.ProduceRequest)
-		if _, ends := req.(*kmsg.EndTxnRequest); ends || produces && produce.TransactionID == nil {
-			proxies(c.Proxies).HoldAnswers()
-			fake.DropControl()
-		}
-		return nil, nil, false
-	})
-}
-
-// counter counts committed records. Unlike the topic's Count it does not wait for
-// the transaction that a fault has left open, and reads each record only once.
-func (c *cluster) counter(topic *kafkapeer.Topic) func() int {
-	reader := sync.OnceValue(func() *kgo.Client {
-		return c.NewClient(c.t, kgo.ConsumeTopics(topic.Name), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
-	})
-	n, read := 0, map[int32]int64{}
-	return func() int {
-		ctx, cancel := context.WithTimeout(c.t.Context(), patience)
-		defer cancel()
-		for partition, stable := range c.stableOffsets(topic) {
-			for read[partition] < stable {
-				fetches := reader().PollFetches(ctx)
-				must(c.t, fetches.Err())
-				for r := range fetches.RecordsAll() {
-					if read[r.Partition] = r.Offset + 1; !r.Attrs.IsControl() {
-						n++
-					}
-				}
-			}
-		}
-		return n
-	}
-}
-
-// stableOffsets gives each partition's end, or the start of its open transaction.
-func (c *cluster) stableOffsets(topic *kafkapeer.Topic) map[int32]int64 {
-	const readCommitted, latest = 1, -1
-	asked := kmsg.ListOffsetsRequestTopic{Topic: topic.Name}
-	for p := range topic.Ends(c.t) {
-		asked.Partitions = append(asked.Partitions, kmsg.ListOffsetsRequestTopicPartition{Partition: int32(p), CurrentLeaderEpoch: -1, Timestamp: latest})
-	}
-	req := kmsg.NewPtrListOffsetsRequest()
-	req.IsolationLevel, req.Topics = readCommitted, []kmsg.ListOffsetsRequestTopic{asked}
-	answer, err := req.RequestWith(c.t.Context(), c.Client)
-	must(c.t, err)
-	offsets := map[int32]int64{}
-	for _, part := range answer.Topics {
-		for _, p := range part.Partitions {
-			must(c.t, kerr.ErrorForCode(p.ErrorCode))
-			offsets[p.Partition] = p.Offset
-		}
-	}
-	return offsets
 }

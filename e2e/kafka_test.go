@@ -10,6 +10,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ferry/ferry/internal/testpeer/kafkapeer"
 	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
 )
 
@@ -79,7 +80,7 @@ func TestRecordsThatRetentionRemovedUnreadAreAWarningOfTheGap(t *testing.T) {
 
 func TestHolesFromCompactionAndMarkersAreNoGap(t *testing.T) {
 	t.Parallel()
-	c, target := newCluster(t), limits.open(t)
+	c, target := clusterOn(t, kafkapeer.Start, "PLAIN"), limits.open(t) // which compacts when told
 	source, topic := c.open(1, "cleanup.policy=compact")
 	bodies := numbered(0, 5, small)
 	write := func(client *kgo.Client, key string, i int) {
@@ -109,12 +110,13 @@ func TestUntilEmptyExitsOnATopicThatEndsInAMarker(t *testing.T) {
 	t.Parallel()
 	c, target, f := newCluster(t), limits.open(t), newFerry(t)
 	source, topic := c.open(1)
-	writer := c.NewClient(t, kgo.TransactionalID("writer"))
+	writer := c.NewClient(t, kgo.TransactionalID("writer:"+topic.Name))
 	for _, committed := range []bool{true, false, true} {
 		bodies := numbered(len(source.published), 100, small)
 		must(t, writer.BeginTransaction())
 		topic.PublishWith(t, writer, len(bodies), func(i int) *kgo.Record { return kgo.StringRecord(bodies[i]) })
 		must(t, writer.EndTransaction(t.Context(), kgo.TransactionEndTry(committed)))
+		topic.Count(t) // waits for the marker
 		if source.published = append(source.published, bodies...); !committed {
 			bodies = nil
 		}
@@ -128,7 +130,7 @@ func TestUntilEmptyExitsOnATopicThatEndsInAMarker(t *testing.T) {
 func TestTimestampsReachKafkaAsTheSameInstantOrMakeADeadLetter(t *testing.T) {
 	t.Parallel()
 	source := classic.open(t)
-	target, topic := newCluster(t).open(1, "message.timestamp.after.max.ms=3600000")
+	target, topic := newCluster(t).open(1, "message.timestamp.after.max.ms=3600000", "retention.ms=-1")
 	began, past := time.Now().Truncate(time.Millisecond), time.Unix(1_700_000_000, 0)
 	rabbitpeer.Shared(t, rabbitpeer.V3).Publish(t, "", source.name,
 		amqp.Publishing{Body: []byte("past"), Timestamp: past},

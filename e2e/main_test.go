@@ -14,6 +14,7 @@ import (
 	_ "github.com/ferry/ferry/internal/cli" // so that a change to Ferry ends a cached result
 	"github.com/ferry/ferry/internal/testpeer"
 	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
+	"github.com/ferry/ferry/internal/testpeer/kafkapeer"
 	"github.com/ferry/ferry/internal/testpeer/pgpeer"
 	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
 )
@@ -46,6 +47,7 @@ func buildAndRun(m *testing.M) int {
 	_ = flag.Set("test.parallel", "4")
 	defer rabbitpeer.Stop()
 	defer pgpeer.Stop()
+	defer kafkapeer.Stop()
 	defer activemqpeer.Stop()
 	return m.Run()
 }

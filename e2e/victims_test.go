@@ -40,6 +40,7 @@ var victims = map[string]func(*testing.T) victim{
 	"rabbitmq-one-of-3": rabbitClusterVictim,
 	"nats":              natsVictim(1),
 	"nats-one-of-3":     natsVictim(3),
+	"kafka":             kafkaVictim,
 	"activemq":          activeMQVictim,
 	"postgresql":        postgresVictim,
 	"postgresql-pair":   postgresPairVictim,

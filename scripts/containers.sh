@@ -41,7 +41,7 @@ debian)
 		--volume "$(go env GOCACHE):/root/.cache/go-build" .
 	;;
 official)
-	for image in rabbitmq:3.10 rabbitmq:4.2 nats:2.15-alpine apache/activemq-classic:5.17.6 apache/kafka:4.1.0 postgres:15; do
+	for image in rabbitmq:3.10 rabbitmq:4.2 nats:2.15-alpine apache/activemq-classic:5.17.6 postgres:15; do
 		$engine pull --quiet $image
 	done
 	$engine build --quiet --tag ferry-test --file deploy/Dockerfile .

@@ -33,6 +33,8 @@ fi
 
 from_maven activemq 6.3.3
 from_maven artemis 2.57.0
+from_maven kafka 4.3.2
+from_maven kafka 3.9.1
 
 if ! /usr/bin/python3 -c 'import stomp' 2>/dev/null; then
 	as_root apt-get update -qq
@@ -61,17 +63,5 @@ for version in 2.10.27 2.11.17 2.12.15; do
 	if [ ! -x "$peers/nats-${version%.*}/nats-server" ]; then
 		CGO_ENABLED=0 GOBIN="$peers/nats-${version%.*}" go install "github.com/nats-io/nats-server/v2@v$version"
 	fi
-done
-for version in 4.3.2 3.9.1; do
-	[ ! -d "$peers/kafka-$version" ] || continue
-	if ! command -v mvn >/dev/null; then
-		as_root apt-get update -qq
-		as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends maven
-	fi
-	mkdir -p "$peers"
-	jars=$(mktemp -d "$peers/download.XXXXXX")
-	mvn -q -B -f "$(dirname "$0")/kafka.pom.xml" -Dkafka="$version" dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory="$jars"
-	chmod 755 "$jars"
-	mv "$jars" "$peers/kafka-$version"
 done
 echo "The test peers are installed."

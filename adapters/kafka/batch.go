@@ -25,6 +25,8 @@ const (
 // A batch's format, and the bits of its attributes.
 const (
 	batchFormat = 2
+	// smallestOld is the least length in the formats before it.
+	smallestOld = 14
 
 	compressionBits  = 0x07
 	appendTimeBit    = 0x08
@@ -98,8 +100,14 @@ type batch struct {
 	first, last                     int64
 	firstTimestamp, newestTimestamp int64
 	count                           int32
-	packed                          []byte
+	leaderEpoch                     int32
+	// whole is all its bytes, and packed those of its records.
+	whole, packed []byte
+	// fault says why it cannot be read. Of the rest, only whole is then certain.
+	fault error
 }
+
+var errOldFormat = errors.New("the records are in a format from before Kafka 0.11")
 
 // cutBatch takes the first batch off data. It gives nil if only a part of one is
 // there, since brokers cut an answer at its limit.
@@ -110,23 +118,31 @@ func cutBatch(data []byte) (b *batch, rest []byte, err error) {
 	if r.broken || length > int64(len(r.rest)) {
 		return nil, nil, nil
 	}
-	whole := r.take(length)
-	rest, r.rest = r.rest, whole
-	_, format, checksum := r.int32(), r.int8(), uint32(r.int32())
-	switch {
-	case !r.broken && format >= 0 && format < batchFormat:
-		return nil, nil, errors.New("the records are in a format from before Kafka 0.11")
-	case length < batchHeadEnd-lengthEnd || format != batchFormat:
-		return nil, nil, errors.New("the record batch has a broken head")
-	case checksum != crc32.Checksum(r.rest, castagnoli):
-		return nil, nil, errors.New("the record batch does not match its checksum")
-	}
-	b.attributes, b.last = r.int16(), b.first+int64(r.int32())
+	body := r.take(length)
+	rest, r.rest = r.rest, body
+	epoch, format, checksum := r.int32(), r.int8(), uint32(r.int32())
+	sealed := r.rest
+	b.attributes = r.int16()
+	delta := r.int32()
 	b.firstTimestamp, b.newestTimestamp = r.int64(), r.int64()
 	b.producerID, b.epoch, _, b.count = r.int64(), r.int16(), r.int32(), r.int32()
-	b.packed = r.rest
-	if b.first < 0 || b.last < b.first || b.last == math.MaxInt64 || b.count < 0 || int64(b.count) > b.last-b.first+1 {
-		return nil, nil, errors.New("the record batch has impossible offsets")
+	old := len(body) >= smallestOld && format >= 0 && format < batchFormat
+	if r.broken && !old || b.first < 0 || b.first >= math.MaxInt64-math.MaxInt32 {
+		return nil, nil, errors.New("the record batch has a broken head")
 	}
+	b.whole, b.packed, b.last, b.leaderEpoch = data[:len(data)-len(rest)], r.rest, b.first+int64(delta), epoch
+	switch {
+	case old: // whose one offset is that of its last record
+		b.fault, b.last, b.leaderEpoch = errOldFormat, b.first, none
+		return b, rest, nil
+	case format != batchFormat || checksum != crc32.Checksum(sealed, castagnoli):
+		b.fault = errors.New("the record batch does not match its checksum")
+	case delta < 0 || b.count < 0 || b.count-1 > delta:
+		b.fault = errors.New("the record batch has impossible offsets")
+	default:
+		return b, rest, nil
+	}
+	// Either number may be damaged, and the lower one passes over nothing that lies behind the batch.
+	b.last, b.leaderEpoch = b.first+max(0, min(int64(delta), int64(b.count)-1)), none
 	return b, rest, nil
 }

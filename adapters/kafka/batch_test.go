@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"encoding/binary"
-	"fmt"
 	"hash/crc32"
 	"io"
 	"math"
@@ -10,10 +9,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
 	"pgregory.net/rapid"
-
-	"github.com/ferry/ferry/internal/testpeer/kafkapeer"
 )
 
 // readAll gives the records in fetched data, from offset 0 on.
@@ -85,7 +81,13 @@ func TestJunkBatchesNeitherPanicNorAllocateWithoutBound(t *testing.T) {
 			}
 			var position int64
 			records := 0
-			size := allocated(func() { position, _ = readAll(batch, func(*record) { records++ }) })
+			size := allocated(func() {
+				position, _ = readAll(batch, func(rec *record) {
+					if rec.flaw == "" {
+						records++
+					}
+				})
+			})
 			if position < 0 || size > maxRecord+2*maxWindow {
 				t.Fatalf("position %d, after allocating %d bytes", position, size)
 			}
@@ -112,8 +114,9 @@ func TestClaimedSizesAreNotBelieved(t *testing.T) {
 		must(t, err)
 		binary.BigEndian.PutUint16(batch[checksumEnd:], uint16(c.compression))
 		batch = reseal(append(batch[:batchHeadEnd], c.packed...))
-		if size := allocated(func() { _, err = readAll(batch, func(*record) {}) }); err == nil || size > 8<<20 {
-			t.Errorf("%s: allocated %d bytes, and gave the error %v", name, size, err)
+		var flaw string
+		if size := allocated(func() { _, err = readAll(batch, func(rec *record) { flaw = rec.flaw }) }); err != nil || flaw == "" || size > 8<<20 {
+			t.Errorf("%s: allocated %d bytes, and gave the flaw %q and the error %v", name, size, flaw, err)
 		}
 	}
 }
@@ -156,42 +159,16 @@ func TestJunkAnswersNeitherPanicNorAllocateWithoutBound(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		data := rapid.SliceOf(rapid.OneOf(rapid.Byte(), rapid.SampledFrom([]byte{0, 1, 2, 0x7f, 0xff}))).Draw(t, "answer")
 		size := allocated(func() {
-			_, _ = readLayout(&reader{rest: data, flexible: true})
-			readSlice(&reader{rest: data, flexible: true})
-			readVerdicts(&reader{rest: data})
+			for _, f := range []form{{version: 5}, {version: 8}, {version: 12, flexible: true}} {
+				_, _ = readLayout(&reader{rest: data, form: f})
+				readSlice(&reader{rest: data, form: f})
+				readVerdicts(&reader{rest: data, form: f})
+			}
+			_, _ = readOffer(&reader{rest: data})
 			_ = readPartitionCodes(&reader{rest: data})
 		})
 		if size > 1<<20 {
 			t.Fatalf("allocated %d bytes", size)
 		}
 	})
-}
-
-func TestABrokenBatchNamesItsPlace(t *testing.T) {
-	peer := start(t, kafkapeer.Options{Brokers: 1})
-	topic := peer.NewTopic(t, 2)
-	good, err := encodeBatch([]*record{{value: []byte("good")}}, origin{}, 0)
-	must(t, err)
-	changed, old, long := slices.Clone(good), slices.Clone(good), slices.Clone(good)
-	changed[len(changed)-2]++
-	old[checksumAt-1] = 1
-	long[lengthAt] = 0x70
-	for words, data := range map[string][]byte{
-		"partition 1, offset 1: the record batch does not match its checksum":       slices.Concat(good, changed),
-		"partition 1, offset 0: the records are in a format from before Kafka 0.11": old,
-		"partition 1, offset 0: the record batch is shorter than it claims":         long,
-	} {
-		peer.Fake(t).ControlKey(int16(kmsg.Fetch), func(req kmsg.Request) (kmsg.Response, error, bool) {
-			answer := req.ResponseKind().(*kmsg.FetchResponse)
-			answer.Topics = []kmsg.FetchResponseTopic{{Partitions: []kmsg.FetchResponseTopicPartition{{Partition: 1, RecordBatches: data}}}}
-			return answer, nil, true
-		})
-		k := newTaker(t, topic.URL())
-		k.connect()
-		var err error
-		for err == nil {
-			_, err = k.receive()
-		}
-		mentions(t, fmt.Sprint(err), peer.Addresses[0], topic.Name, words)
-	}
 }

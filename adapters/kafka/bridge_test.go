@@ -48,7 +48,7 @@ func runUntilEmpty(t testing.TB, from, to *kafkapeer.Topic, level qos.Level) bri
 }
 
 func TestUntilEmptyEndsOnATopicThatEndsInAMarker(t *testing.T) {
-	peer := start(t, kafkapeer.Options{})
+	peer := best(t)
 	first, second, third := peer.NewTopic(t, 3), peer.NewTopic(t, 3), peer.NewTopic(t, 3)
 	publish(t, first, 2, numbered(0, 2500)...)
 	runUntilEmpty(t, first, second, qos.ExactlyOnce)
@@ -57,7 +57,7 @@ func TestUntilEmptyEndsOnATopicThatEndsInAMarker(t *testing.T) {
 }
 
 func TestTwinsNeverTakeTurns(t *testing.T) {
-	peer := start(t, kafkapeer.Options{})
+	peer := best(t)
 	from, to := peer.NewTopic(t, 1), peer.NewTopic(t, 1)
 	// Without a group at the source, only the target can tell them apart.
 	quick := func(c *bridge.Config) {

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/qos"
@@ -14,7 +15,11 @@ func sourceCaps(p place, link adapters.Link) adapters.SourceCaps {
 	if !link.Durable {
 		twins = "with durable: false, a source topic cannot tell two Ferries of one name apart"
 	}
-	return adapters.SourceCaps{Caps: qos.Caps{
+	var topic string
+	if p.startNew {
+		topic = p.topic
+	}
+	return adapters.SourceCaps{Topic: topic, Caps: qos.Caps{
 		Name: "Kafka topic " + p.topic, Best: qos.ExactlyOnce,
 		Means:      "each partition's position is stored together with the messages",
 		OnceLimits: []string{twins},
@@ -47,8 +52,18 @@ func targetCaps(p place, r *rules) adapters.TargetCaps {
 	}
 	if r.appendTime {
 		caps.Limits = append(caps.Limits, "the target topic replaces each timestamp with the time of arrival")
+	} else if r.maxAge != math.MaxInt64 && !r.at.IsZero() {
+		caps.Limits = append(caps.Limits, ageLimit(r))
 	}
-	return adapters.TargetCaps{Caps: caps}
+	return adapters.TargetCaps{Caps: caps, Topic: p.topic}
+}
+
+func ageLimit(r *rules) string {
+	const effect = "a message %s gets the time of sending as its record's timestamp, and its own in the header " + timestampHeader + ", so that retention spares it"
+	if !r.known {
+		return fmt.Sprintf(effect, "that is over a minute old") + "; with DescribeConfigs on the target topic, Ferry goes by its retention"
+	}
+	return fmt.Sprintf(effect, "that has used up half of the target topic's retention")
 }
 
 // whereabouts has the topic's id too, since clusters that were set up from one

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"strconv"
 	"sync"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
-	"github.com/segmentio/kafka-go/protocol/apiversions"
 	"github.com/segmentio/kafka-go/protocol/findcoordinator"
 	"golang.org/x/sync/semaphore"
 
@@ -23,52 +21,42 @@ import (
 const (
 	firstPause = 2 * time.Millisecond
 	lastPause  = 250 * time.Millisecond
-	// idleLife is below the 10 minutes after which a broker hangs up, and the 4
-	// after which some load balancers forget a connection.
-	idleLife = 3 * time.Minute
 )
 
 // cluster is one end's connections to the brokers, and what it knows of its
 // topic. It is safe for concurrent use.
 type cluster struct {
 	place
-	link      adapters.Link
-	transport *kafka.Transport
-	// life ends with close.
-	life context.Context
-	end  context.CancelFunc
+	link adapters.Link
+	pool *pool
+	// offered is what the first broker to answer speaks.
+	offered offer
+	// life ends with close, which waits for the workers.
+	life    context.Context
+	end     context.CancelFunc
+	workers sync.WaitGroup
 
 	reached atomic.Bool
-	// fetchesByID is set from Kafka 3.1 on.
-	fetchesByID bool
-	layout      atomic.Pointer[layout]
-	// refreshing keeps an older layout from replacing a newer one, and guards
-	// guide, the broker that is asked for it.
+	layout  atomic.Pointer[layout]
+	// refreshing keeps an older layout of the guide's from replacing a newer one.
 	refreshing *semaphore.Weighted
-	guide      string
 
-	mu           sync.Mutex // guards coordinators
+	mu           sync.Mutex // guards coordinators, and each change of layout
 	coordinators map[findcoordinator.Request]string
 }
 
 func (a adapter) connect(ctx context.Context, link adapters.Link, p place) (*cluster, error) {
-	login, err := mechanism(p.sasl, link.Endpoint.Login)
+	login, err := mechanism(p.sasl, link.Endpoint)
 	if err != nil {
 		return nil, err
 	}
 	link.Timeout = cmp.Or(link.Timeout, 30*time.Second)
 	c := &cluster{place: p, link: link, refreshing: semaphore.NewWeighted(1), coordinators: map[findcoordinator.Request]string{}}
 	c.life, c.end = context.WithCancel(context.WithoutCancel(ctx))
-	d := dialer{options: a.options, life: c.life}
+	c.pool = &pool{options: a.options, login: login, patience: link.Timeout, life: c.life, idle: map[string][]*connection{}}
 	if p.tls {
-		d.tls = &link.Endpoint.TLS
+		c.pool.tls = &link.Endpoint.TLS
 	}
-	c.transport = &kafka.Transport{
-		Dial: d.dial, DialTimeout: link.Timeout, IdleTimeout: idleLife, ClientID: clientID, SASL: login, Context: c.life,
-		// Nothing reads the Transport's own metadata, which cannot be turned off.
-		MetadataTopics: []string{p.topic}, MetadataTTL: time.Minute,
-	}
-	c.layout.Store(&layout{})
 	err = link.Endpoint.Connect(ctx, defaultPort, c.greet)
 	if err == nil {
 		err = c.refresh(ctx)
@@ -80,23 +68,21 @@ func (a adapter) connect(ctx context.Context, link adapters.Link, p place) (*clu
 	return c, nil
 }
 
-// greet makes a broker the guide, if it speaks the versions that Ferry does.
+// greet makes a broker the guide, if it speaks versions that Ferry does.
 func (c *cluster) greet(ctx context.Context, address string) error {
-	return unaddressed(c.call(ctx, address, standard(&apiversions.Request{}), func(r *reader) error {
-		err := r.code()
-		newest := map[protocol.ApiKey]int16{}
-		r.each(func() {
-			key, _, version := protocol.ApiKey(r.int16()), r.int16(), r.int16()
-			newest[key] = version
-		})
-		for _, key := range []protocol.ApiKey{protocol.Metadata, protocol.Fetch, protocol.Produce, protocol.OffsetFetch} {
-			if err == nil && newest[key] < versions[key] {
-				err = fmt.Errorf("it lacks version %d of %s; Ferry needs Kafka 2.8 or later", versions[key], key)
-			}
-		}
-		c.guide, c.fetchesByID = address, newest[protocol.Fetch] >= fetchByID
+	conn, err := c.pool.take(ctx, address)
+	if err != nil {
 		return err
-	}))
+	}
+	defer c.pool.giveBack(address, conn)
+	for _, key := range []protocol.ApiKey{protocol.Metadata, protocol.Fetch, protocol.ListOffsets, protocol.Produce} {
+		if _, err := conn.offer.agree(key, anyVersion); err != nil {
+			return err
+		}
+	}
+	c.offered = conn.offer
+	c.layout.Store(&layout{guide: address})
+	return nil
 }
 
 // unaddressed is an error of call without its address, which Endpoint.Connect adds.
@@ -104,7 +90,13 @@ func unaddressed(err error) error { return cmp.Or(errors.Unwrap(err), err) }
 
 func (c *cluster) close() {
 	c.end()
-	c.transport.CloseIdleConnections()
+	c.workers.Wait()
+}
+
+// timeoutMillis is how long a broker may work on a request or keep a transaction
+// open. By default Kafka allows no more than 15 minutes.
+func (c *cluster) timeoutMillis() int32 {
+	return int32(min(max(c.link.Timeout, time.Second), 15*time.Minute).Milliseconds())
 }
 
 // persist repeats try through the errors that are part of Kafka's protocol, for
@@ -124,9 +116,7 @@ func (c *cluster) persist(ctx context.Context, try func() error) error {
 			return err
 		}
 		if todo == lookAgain {
-			c.mu.Lock()
-			clear(c.coordinators)
-			c.mu.Unlock()
+			c.forgetCoordinators()
 			if err := c.refresh(ctx); err != nil && ctx.Err() == nil {
 				return err
 			}
@@ -166,6 +156,12 @@ func (c *cluster) coordinator(ctx context.Context, kind kafka.CoordinatorKeyType
 		c.mu.Unlock()
 	}
 	return address, err
+}
+
+func (c *cluster) forgetCoordinators() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.coordinators)
 }
 
 func readAddress(r *reader) string {

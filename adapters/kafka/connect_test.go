@@ -8,9 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
@@ -67,34 +65,6 @@ func openError(t *testing.T, url string, login adapters.Login, files adapters.TL
 	s.link.Endpoint.Login, s.link.Endpoint.TLS = login, files
 	_, err := s.tryConnect()
 	return fmt.Sprint(err)
-}
-
-func TestEachSASLMechanismLogsInAndShowsNoPassword(t *testing.T) {
-	const password = `p#a: $x"@/%`
-	for _, name := range []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"} {
-		t.Run(name, func(t *testing.T) {
-			peer := start(t, kafkapeer.Options{SASL: name, User: "ferry", Password: password})
-			topic := peer.NewTopic(t, 3)
-			roundTrip(t, topic, adapters.Login{User: "ferry", Password: adapters.SecretText(password)}, adapters.TLS{})
-			for _, wrong := range []string{"hunter2", "hunter2\a"} {
-				text := openError(t, topic.URL(), adapters.Login{User: "ferry", Password: adapters.SecretText(wrong)}, adapters.TLS{})
-				mentions(t, text, "password")
-				equal(t, "the password shows", false, strings.Contains(text, "hunter2"))
-			}
-			mentions(t, openError(t, "kafka://"+peer.Addresses[0]+"?"+topic.Query(), adapters.Login{}, adapters.TLS{}), "sasl")
-
-			// kfake hangs up on a bad login, where Kafka answers.
-			fake := peer.Fake(t)
-			fake.ControlKey(int16(kmsg.SASLAuthenticate), func(req kmsg.Request) (kmsg.Response, error, bool) {
-				fake.KeepControl()
-				answer := req.ResponseKind().(*kmsg.SASLAuthenticateResponse)
-				answer.ErrorCode = kerr.SaslAuthenticationFailed.Code
-				return answer, nil, true
-			})
-			mentions(t, openError(t, topic.URL(), adapters.Login{User: "ferry", Password: adapters.SecretText("wrong")}, adapters.TLS{}),
-				"Authentication Failed", "check the user and the password")
-		})
-	}
 }
 
 func TestTLSIsVerifiedBothWays(t *testing.T) {
@@ -155,7 +125,7 @@ func TestOneLiveAddressIsEnough(t *testing.T) {
 }
 
 func TestCreateMakesTheTopicAtRecovery(t *testing.T) {
-	peer := start(t, kafkapeer.Options{})
+	peer := best(t)
 	from, to := peer.Topic(t, peer.NewTopic(t, 1).Name+"-from"), peer.Topic(t, peer.NewTopic(t, 1).Name+"-to")
 	mentions(t, openError(t, to.URL(), adapters.Login{}, adapters.TLS{}), to.Name, "create=true")
 	s, k := newSender(t, to.URL()+"&create=true&partitions=5&replicas=1"), newTaker(t, from.URL()+"&create=true&partitions=2")

@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"github.com/segmentio/kafka-go"
+
+	"github.com/ferry/ferry/adapters"
 )
 
 var (
@@ -44,7 +46,7 @@ const (
 
 // remedyFor does not go by kafka.Error.Temporary, which leaves out routine codes.
 func remedyFor(err error) remedy {
-	if errors.As(err, new(finalError)) || errors.Is(err, errBroken) {
+	if errors.As(err, new(finalError)) || errors.Is(err, errBroken) || errors.As(err, new(adapters.UnfitError)) {
 		return giveUp
 	}
 	switch codeOf(err) {
@@ -93,7 +95,14 @@ func (c *cluster) explain(err error) error {
 	var fix string
 	switch codeOf(err) {
 	case kafka.SASLAuthenticationFailed:
-		fix = "; check the user and the password"
+		fix = "; check " + c.loginWords()
+	case kafka.UnknownLeaderEpoch:
+		fix = "; the broker is behind what Ferry has read, so it is cut off from its controller or the cluster was restored from a backup. " +
+			"After a restore, delete the bridge to start afresh"
+	case kafka.UnsupportedCompressionType:
+		fix = "; choose a compression that the broker has"
+	case kafka.UnsupportedForMessageFormat:
+		fix = "; set the topic's message.format.version to 0.11 or later"
 	case kafka.UnsupportedSASLMechanism, kafka.IllegalSASLState:
 		fix = "; set sasl to a mechanism that the broker offers on this port"
 	case kafka.TopicAuthorizationFailed:
@@ -116,17 +125,24 @@ func (c *cluster) explain(err error) error {
 		fix = "; start the missing brokers, or give the topic at least min.insync.replicas replicas"
 	case 0:
 		if !c.reached.Load() {
-			fix = firstContactFix(err)
+			fix = c.firstContactFix(err)
 		}
 	}
 	return fmt.Errorf("topic %q: %w%s", c.topic, err, fix)
 }
 
+func (c *cluster) loginWords() string {
+	if c.sasl == saslBearer {
+		return "that the token has not expired, and that the broker accepts its issuer and audience"
+	}
+	return "the user and the password"
+}
+
 // firstContactFix is for an address that has not yet answered a request.
-func firstContactFix(err error) string {
+func (c *cluster) firstContactFix(err error) string {
 	switch {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
-		return "; the broker hung up, so check the port, whether it wants tls=true or sasl, and the user and the password"
+		return "; the broker hung up, so check the port, whether it wants tls=true or sasl, and " + c.loginWords()
 	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, context.DeadlineExceeded):
 		return "; check that the host and the port are a Kafka broker's, and whether it wants tls=true"
 	}

@@ -6,8 +6,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"sync/atomic"
-	"time"
 
 	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
@@ -22,49 +20,29 @@ const (
 	maxAnswer = 32 << 20
 )
 
-// versions are those that Ferry speaks. Kafka 2.8 is the first to have them all.
-var versions = map[protocol.ApiKey]int16{
-	protocol.AddOffsetsToTxn:    2,
-	protocol.AddPartitionsToTxn: 2,
-	protocol.ApiVersions:        0,
-	protocol.CreateTopics:       4,
-	protocol.DescribeConfigs:    1,
-	protocol.EndTxn:             2,
-	protocol.Fetch:              12,
-	protocol.FindCoordinator:    2,
-	protocol.InitProducerId:     1,
-	protocol.ListOffsets:        5,
-	protocol.Metadata:           10,
-	protocol.OffsetCommit:       7,
-	protocol.OffsetDelete:       0,
-	protocol.OffsetFetch:        7,
-	protocol.Produce:            8,
-	protocol.TxnOffsetCommit:    2,
-}
-
 // request is one request to a broker.
 type request struct {
 	key   protocol.ApiKey
-	write func(io.Writer) error
-	// flexible is set for versions with compact lengths and tagged fields.
-	flexible bool
-	// records is how many bytes of them the answer may hold.
-	records int
+	write func(io.Writer, form) error
+	// newest bounds its version, and most the size of its answer.
+	newest int16
+	most   int
 }
 
 // standard is a request that kafka-go can write.
 func standard(m protocol.Message) request {
-	return request{key: m.ApiKey(), write: func(w io.Writer) error {
-		return protocol.WriteRequest(w, versions[m.ApiKey()], correlationID, clientID, m)
+	return request{key: m.ApiKey(), newest: anyVersion, most: maxAnswer, write: func(w io.Writer, f form) error {
+		return protocol.WriteRequest(w, f.version, correlationID, clientID, m)
 	}}
 }
 
-// flexible is a request in a version that kafka-go lacks.
-func flexible(key protocol.ApiKey, version int16, body writer) request {
-	head := writer{}.int16(int16(key)).int16(version).int32(correlationID).int16(int16(len(clientID))).raw([]byte(clientID)).tags()
-	frame := writer{}.int32(int32(len(head) + len(body))).raw(head).raw(body)
-	return request{key: key, flexible: true, write: func(w io.Writer) error {
-		_, err := w.Write(frame)
+// built is a request with versions that kafka-go lacks.
+func built(key protocol.ApiKey, fill func(*draft)) request {
+	return request{key: key, newest: anyVersion, most: maxAnswer, write: func(w io.Writer, f form) error {
+		d := &draft{form: f, w: writer{}.int32(0).int16(int16(key)).int16(f.version).int32(correlationID).int16(int16(len(clientID))).raw([]byte(clientID))}
+		fill(d.tags())
+		binary.BigEndian.PutUint32(d.tags().w, uint32(len(d.w)-4))
+		_, err := w.Write(d.w)
 		return err
 	}}
 }
@@ -74,54 +52,50 @@ func (c *cluster) call(ctx context.Context, address string, req request, read fu
 	if address == "" {
 		return kafka.LeaderNotAvailable
 	}
-	e := &exchange{request: req, ctx: ctx, patience: c.link.Timeout}
-	if _, err := c.transport.RoundTrip(ctx, kafka.TCP(address), e); err != nil {
-		return &linkError{address: address, cause: cmp.Or(ctx.Err(), err), sent: e.begun.Load() || ctx.Err() != nil}
-	}
-	r := &reader{rest: e.answer, flexible: req.flexible}
-	r.broken = r.int32() != correlationID
-	r.tags()
-	err := read(r)
-	if r.broken {
-		return fmt.Errorf("broker %s: its answer to %s is %w", address, req.key, errBroken)
-	}
+	conn, err := c.pool.take(ctx, address)
 	if err != nil {
+		return &linkError{address: address, cause: cmp.Or(ctx.Err(), err)}
+	}
+	f, err := conn.offer.agree(req.key, req.newest)
+	if err != nil {
+		c.pool.giveBack(address, conn)
+		return fmt.Errorf("broker %s: %w", address, err)
+	}
+	answer, err := conn.exchange(ctx, req, f)
+	if err != nil {
+		conn.close()
+		return &linkError{address: address, cause: err, sent: true}
+	}
+	c.pool.giveBack(address, conn)
+	if err := readAnswer(answer, req.key, f, read); err != nil {
 		return fmt.Errorf("broker %s: %w", address, err)
 	}
 	return nil
 }
 
-// exchange borrows a connection from kafka-go's Transport. It passes by the
-// Transport's routing, which goes by a cache that cannot be told of a change, and
-// by its decoder, which allocates whatever length an answer claims.
-type exchange struct {
-	request
-	ctx context.Context
-	// patience is how long the link may pass no bytes.
-	patience time.Duration
-	begun    atomic.Bool
-	answer   []byte
-}
-
-func (e *exchange) ApiKey() protocol.ApiKey { return e.key } //nolint:revive // kafka-go names it
-
-func (e *exchange) Required(map[protocol.ApiKey]int16) bool { return true }
-
-func (e *exchange) RawExchange(rw io.ReadWriter) (protocol.Message, error) {
-	e.begun.Store(true)
-	if err := e.ctx.Err(); err != nil {
-		return nil, err
+// exchange passes by kafka-go's decoder, which allocates whatever length an answer claims.
+func (c *connection) exchange(ctx context.Context, req request, f form) (answer []byte, err error) {
+	stop := context.AfterFunc(ctx, c.close)
+	if err = cmp.Or(ctx.Err(), c.pool.life.Err()); err == nil {
+		err = req.write(c, f)
 	}
-	conn := patient{rw.(*protocol.Conn), e.patience}
-	stop := context.AfterFunc(e.ctx, func() { _ = conn.Close() })
-	err := e.write(conn)
 	if err == nil {
-		e.answer, err = readFrame(conn, maxAnswer+e.records)
+		answer, err = readFrame(c, req.most)
 	}
 	if !stop() {
-		return nil, e.ctx.Err()
+		return nil, ctx.Err()
 	}
-	return e, cmp.Or(err, conn.SetDeadline(time.Time{}))
+	return answer, err
+}
+
+func readAnswer(answer []byte, key protocol.ApiKey, f form, read func(*reader) error) error {
+	r := &reader{rest: answer, form: f}
+	r.broken = r.int32() != correlationID
+	r.tags()
+	if err := read(r); !r.broken {
+		return err
+	}
+	return fmt.Errorf("its answer to %s is %w", key, errBroken)
 }
 
 func readFrame(r io.Reader, most int) ([]byte, error) {
@@ -135,20 +109,4 @@ func readFrame(r io.Reader, most int) ([]byte, error) {
 	frame := make([]byte, size)
 	_, err := io.ReadFull(r, frame)
 	return frame, err
-}
-
-// patient gives up on a link that is silent, but not on one that is slow.
-type patient struct {
-	*protocol.Conn
-	patience time.Duration
-}
-
-func (c patient) Read(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.patience + fetchWait)) // on a closed socket, Read fails too
-	return c.Conn.Read(p)
-}
-
-func (c patient) Write(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.patience)) // on a closed socket, Write fails too
-	return c.Conn.Write(p)
 }

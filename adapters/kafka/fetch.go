@@ -13,23 +13,22 @@ import (
 )
 
 const (
-	// fetchByID is the first version of Fetch that names a topic by its id, so that
-	// a position in one topic is never used in its successor.
-	fetchByID = 13
 	// fetchWait is how long a broker may hold a fetch while no record comes.
 	fetchWait = 500 * time.Millisecond
+	// maxBatch bounds the record batch that a broker sends whole, whatever a fetch asks for.
+	// By default brokers take no request over 100 MiB.
+	maxBatch = 256 << 20
 
 	readUncommitted, readCommitted = 0, 1
 )
 
 // fetch is one request for records to one leader, and then its answer.
 type fetch struct {
-	leader     string
-	topicID    topicID
-	partitions []int32
-	offsets    []int64
-	maxBytes   int
-	cancel     context.CancelFunc
+	leader   string
+	topicID  topicID
+	wants    []want
+	maxBytes int
+	cancel   context.CancelFunc
 
 	// slices has an entry for each partition that has records or an error.
 	slices []slice
@@ -41,38 +40,63 @@ type fetch struct {
 	err error
 }
 
+// want is what a fetch asks of one partition.
+type want struct {
+	partition int32
+	// next is the position, and from the offset that is asked for.
+	next, from int64
+	// leaderEpoch has a broker refuse unless it leads in that epoch. lastEpoch, that of the
+	// batch before next, has it say if its log has been truncated there.
+	leaderEpoch, lastEpoch int32
+}
+
 // span is the offsets that a partition holds.
 type span struct{ start, end int64 }
 
-func (c *cluster) fetch(ctx context.Context, f *fetch) (got []slice, err error) {
-	byID := c.fetchesByID && f.topicID != topicID{}
-	version := versions[protocol.Fetch]
-	body := writer{}.int32(none).int32(int32(fetchWait.Milliseconds())).int32(1).int32(int32(f.maxBytes)).int8(readCommitted).
-		int32(0).int32(none). // no fetch session
-		length(1)
-	if byID {
-		version, body = fetchByID, body.raw(f.topicID[:])
-	} else {
-		body = body.string(c.topic)
+func (c *cluster) fetchRequest(f *fetch) request {
+	req := built(protocol.Fetch, func(d *draft) {
+		d.int32(none).int32(int32(fetchWait.Milliseconds())).int32(1).int32(int32(f.maxBytes)).int8(readCommitted)
+		d.int32From(7, 0).int32From(7, none) // no fetch session
+		if d.length(1); d.version >= fetchByID {
+			d.raw(f.topicID[:])
+		} else {
+			d.string(c.topic)
+		}
+		d.length(len(f.wants))
+		for _, w := range f.wants {
+			d.int32(w.partition).int32From(9, w.leaderEpoch).int64(w.from).int32From(12, w.lastEpoch).int64(none).int32(int32(f.maxBytes)).tags()
+		}
+		if d.tags(); d.version >= 7 {
+			d.length(0) // no topics for a session to forget
+		}
+		if d.version >= 11 {
+			d.string("") // no rack
+		}
+	})
+	if req.most += f.maxBytes + maxBatch; f.topicID == (topicID{}) {
+		req.newest = fetchByID - 1
 	}
-	body = body.length(len(f.partitions))
-	asked := make(map[int32]bool, len(f.partitions))
-	for i, p := range f.partitions {
-		asked[p] = true
-		body = body.int32(p).int32(none).int64(f.offsets[i]).int32(none).int64(none).int32(int32(f.maxBytes)).tags()
+	return req
+}
+
+// fetch also says whether the broker went by the topic's name, and not by its id.
+func (c *cluster) fetch(ctx context.Context, f *fetch) (got []slice, byName bool, err error) {
+	asked := make(map[int32]bool, len(f.wants))
+	for _, w := range f.wants {
+		asked[w.partition] = true
 	}
-	req := flexible(protocol.Fetch, version, body.tags().length(0).string("").tags())
-	req.records = f.maxBytes + maxRecord
-	err = c.call(ctx, f.leader, req, func(r *reader) error {
-		_, err, _ := r.int32(), r.code(), r.int32()
+	err = c.call(ctx, f.leader, c.fetchRequest(f), func(r *reader) (err error) {
+		if r.int32(); r.version >= 7 { // throttle
+			err, _ = r.code(), r.int32()
+		}
 		first := true
 		r.each(func() {
-			if byID {
-				r.take(int64(len(f.topicID)))
-			} else {
+			if byName = r.version < fetchByID; byName {
 				r.string()
+			} else {
+				r.take(int64(len(f.topicID)))
 			}
-			r.each(func() {
+			for n := r.length(); n > 0 && !r.broken; n-- {
 				s := readSlice(r)
 				r.broken = r.broken || !asked[s.partition]
 				delete(asked, s.partition)
@@ -81,25 +105,33 @@ func (c *cluster) fetch(ctx context.Context, f *fetch) (got []slice, err error) 
 				} else if s.err != nil {
 					s.err = fmt.Errorf("broker %s: %w", f.leader, s.err)
 				}
-				if first = first && len(s.data) == 0; s.err != nil || len(s.data) > 0 {
+				if first = first && len(s.data) == 0; s.err != nil || s.fork != nil || len(s.data) > 0 {
 					got = append(got, s)
 				}
-			})
+			}
 		})
 		return err
 	})
-	return got, err
+	return got, byName, err
 }
 
 var errCutShort = errors.New("the record batch is shorter than it claims")
 
+// readSlice reads a partition's answer, with its tagged fields.
 func readSlice(r *reader) slice {
+	const divergingEpoch = 0
 	s := slice{partition: r.int32(), err: r.code()}
 	r.take(3 * 8) // the high watermark, the last stable offset and the log's start
 	r.each(func() { s.aborted = append(s.aborted, abortedTransaction{producerID: r.int64(), first: r.int64()}) })
 	slices.SortFunc(s.aborted, func(a, b abortedTransaction) int { return cmp.Compare(a.first, b.first) })
-	r.int32() // the preferred replica
+	r.int32From(11) // the preferred replica
 	s.data = r.take(r.length())
+	r.eachTag(func(tag uint64, data []byte) {
+		field := reader{rest: data}
+		if f := (fork{epoch: field.int32(), end: field.int64()}); tag == divergingEpoch && !field.broken && f.end >= 0 && s.err == nil {
+			s.fork, s.data = &f, nil
+		}
+	})
 	return s
 }
 
@@ -125,14 +157,14 @@ func (c *cluster) offsets(ctx context.Context, at edge, partitions []int32) ([]i
 	ask := func(leader string, share []int32) error {
 		topic := listoffsets.RequestTopic{Topic: c.topic}
 		for _, p := range share {
-			topic.Partitions = append(topic.Partitions, listoffsets.RequestPartition{Partition: p, CurrentLeaderEpoch: none, Timestamp: at.timestamp})
+			topic.Partitions = append(topic.Partitions, listoffsets.RequestPartition{Partition: p, CurrentLeaderEpoch: c.layout.Load().epoch(p), Timestamp: at.timestamp})
 		}
 		req := &listoffsets.Request{ReplicaID: none, IsolationLevel: at.isolation, Topics: []listoffsets.RequestTopic{topic}}
 		return c.call(ctx, leader, standard(req), func(r *reader) (err error) {
 			found := map[int32]int64{}
 			r.int32() // throttle
 			r.eachPartition(func(p int32) {
-				code, _, offset, _ := r.code(), r.int64(), r.int64(), r.int32()
+				code, _, offset, _ := r.code(), r.int64(), r.int64(), r.int32From(4)
 				if found[p] = offset; code != nil {
 					err = graver(err, fmt.Errorf("partition %d: %w", p, code))
 				}

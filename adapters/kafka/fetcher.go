@@ -36,12 +36,18 @@ type fetcher struct {
 	troubled map[int32]time.Time
 	// fruitless has the leaders whose last answer moved no position.
 	fruitless map[string]bool
+	// Where a topic has no id, another may have taken its place unseen: after an error, or while
+	// the source was not asking. The partitions that are unsure are fetched from a record earlier,
+	// to compare that with its stamp. askedAt is by leader.
+	unsure  map[int32]bool
+	askedAt map[string]time.Time
 }
 
 func newFetcher() fetcher {
 	return fetcher{
 		fetches: map[string]*fetch{}, answered: make(chan *fetch),
 		turns: map[string]int32{}, troubled: map[int32]time.Time{}, fruitless: map[string]bool{},
+		unsure: map[int32]bool{}, askedAt: map[string]time.Time{},
 	}
 }
 
@@ -55,11 +61,13 @@ func (s *source) launch(limit adapters.Limit) {
 		}
 		turn, _ := slices.BinarySearch(partitions, s.turns[leader])
 		f := &fetch{
-			leader: leader, topicID: s.followed.topicID, partitions: slices.Concat(partitions[turn:], partitions[:turn]),
+			leader: leader, topicID: s.followed.topicID,
 			maxBytes: min(max(limit.Bytes/len(shares), smallestFetch), largestFetch),
 		}
-		for _, p := range f.partitions {
-			f.offsets = append(f.offsets, s.position.Next[p])
+		away := time.Since(s.askedAt[leader]) > lookEvery
+		s.askedAt[leader] = time.Now()
+		for _, p := range slices.Concat(partitions[turn:], partitions[:turn]) {
+			f.wants = append(f.wants, s.want(p, away))
 		}
 		ctx, cancel := context.WithCancel(s.life)
 		f.cancel, s.fetches[leader] = cancel, f
@@ -77,15 +85,26 @@ func (s *source) launch(limit adapters.Limit) {
 	}
 }
 
+func (s *source) want(p int32, away bool) want {
+	next, last := s.position.Next[p], s.position.epoch(p)
+	// A leader from before the last batch that was read has been deposed, whatever the layout says.
+	w := want{partition: p, next: next, from: next, leaderEpoch: max(s.followed.epoch(p), last), lastEpoch: last}
+	if s.position.stamp(p) != 0 && (away || s.unsure[p] || !s.troubled[p].IsZero()) {
+		s.unsure[p] = true
+		w.from--
+	}
+	return w
+}
+
 // perform runs beside the source's own goroutine. It leaves a routine error in
 // each slice that it concerns, and a layout that may mend it.
 func (c *cluster) perform(ctx context.Context, f *fetch) {
 	began := time.Now()
-	got, err := c.fetch(ctx, f)
+	got, byName, err := c.fetch(ctx, f)
 	if err != nil {
 		got = nil
-		for _, p := range f.partitions {
-			got = append(got, slice{partition: p, err: err})
+		for _, w := range f.wants {
+			got = append(got, slice{partition: w.partition, err: err})
 		}
 	}
 	if len(got) == 0 {
@@ -100,7 +119,8 @@ func (c *cluster) perform(ctx context.Context, f *fetch) {
 		if errors.Is(s.err, kafka.OffsetOutOfRange) {
 			outside = append(outside, s.partition)
 		}
-		if s.err != nil {
+		// What was fetched by name is of this topic only if that still has its id.
+		if s.err != nil || byName && f.topicID != (topicID{}) {
 			age = 0
 		}
 	}
@@ -149,6 +169,9 @@ func (s *source) examine(f *fetch) error {
 	troubled := map[int32]bool{}
 	for _, part := range f.slices {
 		p, err := part.partition, part.err
+		if part.fork != nil {
+			s.report(s.position.rewind(p, *part.fork))
+		}
 		if err == nil {
 			s.turns[f.leader] = p + 1
 			continue
@@ -158,9 +181,9 @@ func (s *source) examine(f *fetch) error {
 		}
 		span, outside := f.spans[p]
 		if outside {
-			if next, warning := s.position.rejoin(p, span.start, span.end); warning != "" {
-				s.link.Warn(warning)
-				s.position.Next[p], s.moved, troubled[p] = next, true, false
+			if warning := s.position.rejoin(p, span.start, span.end); warning != "" {
+				s.report(warning)
+				troubled[p] = false
 				continue
 			}
 		}
@@ -171,9 +194,9 @@ func (s *source) examine(f *fetch) error {
 			return fmt.Errorf("partition %d, offset %d: %w", p, s.position.Next[p], err)
 		}
 	}
-	for _, p := range f.partitions {
-		if !troubled[p] {
-			delete(s.troubled, p)
+	for _, w := range f.wants {
+		if !troubled[w.partition] {
+			delete(s.troubled, w.partition)
 		}
 	}
 	f.eventful = len(f.slices) > 0
@@ -183,9 +206,7 @@ func (s *source) examine(f *fetch) error {
 
 // finish frees the leader of the oldest answer for its next fetch.
 func (s *source) finish(f *fetch) {
-	s.fruitless[f.leader] = f.eventful && slices.EqualFunc(f.partitions, f.offsets, func(p int32, offset int64) bool {
-		return s.position.Next[p] == offset
-	})
+	s.fruitless[f.leader] = f.eventful && !slices.ContainsFunc(f.wants, func(w want) bool { return s.position.Next[w.partition] != w.next })
 	s.ready = slices.Delete(s.ready, 0, 1)
 	delete(s.fetches, f.leader)
 }
@@ -194,7 +215,7 @@ func (s *source) finish(f *fetch) {
 // partition is in two of them, and none waits for a leader that has died.
 func (s *source) dropStale(all bool) {
 	for leader, f := range s.fetches {
-		if all || slices.ContainsFunc(f.partitions, func(p int32) bool { return s.followed.leader(p) != leader }) {
+		if all || slices.ContainsFunc(f.wants, func(w want) bool { return s.followed.leader(w.partition) != leader }) {
 			f.cancel()
 			delete(s.fetches, leader)
 			s.ready = slices.DeleteFunc(s.ready, func(other *fetch) bool { return other == f })

@@ -23,16 +23,18 @@ func FuzzBatch(f *testing.F) {
 		var got []*record
 		var position int64
 		fuzzing.Within(t, maxRecord+2*maxWindow, func() {
-			position, _ = readAll(data, func(rec *record) { got = append(got, rec) })
+			position, _ = readAll(data, func(rec *record) {
+				decode(rec)
+				if rec.flaw == "" {
+					got = append(got, rec)
+				}
+			})
 		})
 		if position < int64(len(got)) {
 			t.Fatalf("at %d after %d records", position, len(got))
 		}
 		if len(got) == 0 {
 			return
-		}
-		for _, rec := range got {
-			decode(rec)
 		}
 		batch, err := encodeBatch(got, origin{}, 0)
 		if err != nil {

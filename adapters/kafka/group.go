@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/segmentio/kafka-go"
@@ -13,11 +14,20 @@ import (
 	"github.com/segmentio/kafka-go/protocol/offsetdelete"
 )
 
-// none stands for a generation, an epoch, a replica or an offset that is not given.
-const none = -1
+const (
+	// none stands for a generation, an epoch, a replica or an offset that is not given.
+	none = -1
+	// largestCommit is a quarter of Kafka's default message.max.bytes. A coordinator writes the
+	// offsets of one request as one record batch, with the names and the note in each record.
+	largestCommit = 256 << 10
+	// offsetRecord is above what such a record takes besides.
+	offsetRecord = 64
+)
 
 // askGroup sends a request that is safe to repeat to a group's coordinator.
 func (c *cluster) askGroup(ctx context.Context, group string, req request, read func(*reader) error) error {
+	ctx, cancel := context.WithTimeout(ctx, c.link.Timeout)
+	defer cancel()
 	err := c.persist(ctx, func() error {
 		address, err := c.coordinator(ctx, kafka.CoordinatorKeyTypeConsumer, group)
 		if err != nil {
@@ -34,17 +44,21 @@ func (c *cluster) askGroup(ctx context.Context, group string, req request, read 
 // notes gives the metadata of each offset that a group has committed for these
 // partitions. With stable, it waits out a transaction that is about to change one.
 func (c *cluster) notes(ctx context.Context, group string, partitions []int32, stable bool) (map[int32]string, error) {
-	body := writer{}.string(group).length(1).string(c.topic).length(len(partitions))
-	for _, p := range partitions {
-		body = body.int32(p)
-	}
-	body = body.tags().bool(stable).tags()
+	req := built(protocol.OffsetFetch, func(d *draft) {
+		d.string(group).length(1).string(c.topic).length(len(partitions))
+		for _, p := range partitions {
+			d.int32(p)
+		}
+		if d.tags(); d.version >= stableOffsets {
+			d.bool(stable)
+		}
+	})
 	notes := map[int32]string{}
-	err := c.askGroup(ctx, group, flexible(protocol.OffsetFetch, versions[protocol.OffsetFetch], body), func(r *reader) (err error) {
+	err := c.askGroup(ctx, group, req, func(r *reader) (err error) {
 		clear(notes)
 		r.int32() // throttle
 		r.eachPartition(func(partition int32) {
-			offset, _, note := r.int64(), r.int32(), r.string()
+			offset, _, note := r.int64(), r.int32From(5), r.string()
 			if err = graver(err, r.code()); offset != none {
 				notes[partition] = note
 			}
@@ -57,31 +71,55 @@ func (c *cluster) notes(ctx context.Context, group string, partitions []int32, s
 	return notes, err
 }
 
-// commitOffsets stores an offset for each partition, all with one note.
-func (c *cluster) commitOffsets(ctx context.Context, group string, offsets []int64, note string) error {
-	topic := offsetcommit.RequestTopic{Name: c.topic}
-	for p, offset := range offsets {
-		topic.Partitions = append(topic.Partitions, offsetcommit.RequestPartition{
-			PartitionIndex: int32(p), CommittedOffset: offset, CommittedLeaderEpoch: none, CommittedMetadata: note,
-		})
+// inParts calls do for as many partitions at a time as a coordinator can write.
+func (c *cluster) inParts(group, note string, partitions []int32, do func([]int32) error) error {
+	for part := range slices.Chunk(partitions, max(1, largestCommit/(offsetRecord+len(group)+len(c.topic)+len(note)))) {
+		if err := do(part); err != nil {
+			return err
+		}
 	}
-	req := &offsetcommit.Request{GroupID: group, GenerationID: none, Topics: []offsetcommit.RequestTopic{topic}}
-	return c.askGroup(ctx, group, standard(req), readPartitionCodes)
+	return nil
 }
 
-// deleteOffsets removes the group's offsets whose note begins with prefix.
-func (c *cluster) deleteOffsets(ctx context.Context, group, prefix string) error {
+// commitOffsets stores an offset for each of these partitions, all with one note.
+func (c *cluster) commitOffsets(ctx context.Context, group, note string, partitions []int32, offset func(partition int32) int64) error {
+	return c.inParts(group, note, partitions, func(part []int32) error {
+		topic := offsetcommit.RequestTopic{Name: c.topic}
+		for _, p := range part {
+			topic.Partitions = append(topic.Partitions, offsetcommit.RequestPartition{
+				PartitionIndex: p, CommittedOffset: offset(p), CommittedLeaderEpoch: none, CommittedMetadata: note,
+			})
+		}
+		req := &offsetcommit.Request{GroupID: group, GenerationID: none, RetentionTimeMs: none, Topics: []offsetcommit.RequestTopic{topic}}
+		return c.askGroup(ctx, group, standard(req), readPartitionCodes)
+	})
+}
+
+// forgetOffsets removes the group's offsets whose note begins with prefix.
+func (c *cluster) forgetOffsets(ctx context.Context, group, prefix string) error {
 	notes, err := c.notes(ctx, group, c.layout.Load().partitions(), false)
 	maps.DeleteFunc(notes, func(_ int32, note string) bool { return !strings.HasPrefix(note, prefix) })
 	// A login that may not look at a group has stored nothing in it.
 	if errors.Is(err, kafka.GroupAuthorizationFailed) {
 		return nil
 	}
-	if err != nil || len(notes) == 0 {
+	if err != nil {
 		return err
 	}
+	partitions := slices.Sorted(maps.Keys(notes))
+	if c.offered.version(protocol.OffsetDelete) != none {
+		err := c.inParts(group, "", partitions, func(part []int32) error { return c.deleteOffsets(ctx, group, part) })
+		if !errors.Is(err, kafka.GroupAuthorizationFailed) {
+			return err
+		}
+	}
+	// Deleting needs a right of its own. The offset -1 reads as none too, and expires by itself.
+	return c.commitOffsets(ctx, group, "", partitions, func(int32) int64 { return none })
+}
+
+func (c *cluster) deleteOffsets(ctx context.Context, group string, partitions []int32) error {
 	topic := offsetdelete.RequestTopic{Name: c.topic}
-	for p := range notes {
+	for _, p := range partitions {
 		topic.Partitions = append(topic.Partitions, offsetdelete.RequestPartition{PartitionIndex: p})
 	}
 	return c.askGroup(ctx, group, standard(&offsetdelete.Request{GroupID: group, Topics: []offsetdelete.RequestTopic{topic}}), func(r *reader) error {

@@ -62,10 +62,25 @@ func endpoint(t testing.TB, url string) adapters.Endpoint {
 	return e
 }
 
+// start gives kfake, for a test that needs its hooks or its options.
 func start(t *testing.T, options kafkapeer.Options) *kafkapeer.Peer {
 	t.Helper()
 	t.Parallel()
 	return kafkapeer.Start(t, options)
+}
+
+// best gives Apache Kafka or, where that is not installed, kfake.
+func best(t *testing.T) *kafkapeer.Peer {
+	t.Helper()
+	t.Parallel()
+	return kafkapeer.Best(t, kafkapeer.Options{})
+}
+
+// apache gives Apache Kafka, or skips the test.
+func apache(t *testing.T, options kafkapeer.Options) *kafkapeer.Peer {
+	t.Helper()
+	t.Parallel()
+	return kafkapeer.Shared(t, options)
 }
 
 func numbered(first, n int) (bodies []string) {

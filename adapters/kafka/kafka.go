@@ -88,5 +88,5 @@ func (a adapter) Forget(ctx context.Context, link adapters.Link) error {
 	}
 	defer c.close()
 	// The user may choose the subscription's name, and on a target's topic it can be an application's group.
-	return c.explain(errors.Join(c.deleteOffsets(ctx, link.Subscription, ownerPrefix), c.deleteOffsets(ctx, c.producerName(), "")))
+	return c.explain(errors.Join(c.forgetOffsets(ctx, link.Subscription, ownerPrefix), newTarget(c).forgetProof(ctx)))
 }

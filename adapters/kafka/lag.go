@@ -36,8 +36,8 @@ type lagReport struct {
 	*cluster
 	note   string
 	latest atomic.Pointer[[]int64]
-	// told is what the group holds, since toldAt.
-	told              *[]int64
+	// told is what the group holds. All of it was committed at toldAt, or since.
+	told              []int64
 	toldAt            time.Time
 	stopping, stopped chan struct{}
 }
@@ -49,17 +49,20 @@ func newLagReport(c *cluster, journal string, next []int64) *lagReport {
 }
 
 func (l *lagReport) commit(ctx context.Context) error {
-	next := l.latest.Load()
-	if next == l.told && time.Since(l.toldAt) < renewEvery {
-		return nil
+	next, renews := *l.latest.Load(), time.Since(l.toldAt) >= renewEvery
+	var due []int32
+	for p, offset := range next {
+		if renews || p >= len(l.told) || offset != l.told[p] {
+			due = append(due, int32(p))
+		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, l.link.Timeout)
-	defer cancel()
-	err := l.commitOffsets(ctx, l.link.Subscription, *next, l.note)
-	if err == nil {
-		l.told, l.toldAt = next, time.Now()
+	if err := l.commitOffsets(ctx, l.link.Subscription, l.note, due, func(p int32) int64 { return next[p] }); err != nil {
+		return err
 	}
-	return err
+	if l.told = next; renews {
+		l.toldAt = time.Now()
+	}
+	return nil
 }
 
 func (l *lagReport) run() {

@@ -1,8 +1,6 @@
 package kafka
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,33 +8,45 @@ import (
 
 	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
-	"github.com/segmentio/kafka-go/protocol/createtopics"
-
-	"github.com/ferry/ferry/adapters"
 )
 
-// topicID tells a topic from an earlier one of its name. It is zero on a cluster
-// whose inter.broker.protocol.version is below 2.8.
+// topicID tells a topic from an earlier one of its name. It is zero where the cluster
+// has none, as before Kafka 2.8.
 type topicID [16]byte
 
-// layout is what a broker said of the topic. Nobody changes one.
+// layout is what a broker said of the topic. Nobody changes one that a cluster holds.
 type layout struct {
+	// guide is that broker.
 	guide     string
 	at        time.Time
 	clusterID string
-	brokers   []string
+	// brokers are those that are alive, and replicas those of them that hold a part of the topic.
+	brokers, replicas []string
+	// replicated is set if any partition has more than one replica.
+	replicated bool
 	// controller is the broker that creates topics.
 	controller string
 	topicID    topicID
 	// leaders has an address for each partition, or "" while it has no leader.
 	leaders []string
+	// epochs rise with each change of a partition's leader. They are none if the broker gave none.
+	epochs []int32
 }
+
+func (l *layout) hasID() bool { return l.topicID != topicID{} }
 
 func (l *layout) leader(partition int32) string {
 	if int(partition) >= len(l.leaders) {
 		return ""
 	}
 	return l.leaders[partition]
+}
+
+func (l *layout) epoch(partition int32) int32 {
+	if int(partition) >= len(l.epochs) {
+		return none
+	}
+	return l.epochs[partition]
 }
 
 func (l *layout) partitions() []int32 {
@@ -56,51 +66,46 @@ func (l *layout) share(partitions []int32) map[string][]int32 {
 	return shares
 }
 
-// refresh reads the layout again. It stays with one broker while that answers,
-// since brokers learn of a change at different times.
-func (c *cluster) refresh(ctx context.Context) error {
-	if err := c.refreshing.Acquire(ctx, 1); err != nil {
-		return err
+// isComparable says whether epochs tell which of two layouts is the newer. A topic that is
+// created again begins at epoch 0, so they do only within one id.
+func (l *layout) isComparable(other *layout) bool { return l.hasID() && l.topicID == other.topicID }
+
+// keepNewer takes from known each partition that l's guide is behind on.
+func (l *layout) keepNewer(known *layout) {
+	if !l.isComparable(known) {
+		return
 	}
-	defer c.refreshing.Release(1)
-	var l *layout
-	var topicErr error
-	body := writer{}.length(1).raw(new(topicID)[:]).string(c.topic).tags().
-		bool(false).bool(false).bool(false).tags() // create nothing, and list no rights
-	ask := func(ctx context.Context, address string) error {
-		return c.call(ctx, address, flexible(protocol.Metadata, versions[protocol.Metadata], body), func(r *reader) error {
-			l, topicErr = readLayout(r)
-			l.guide = address
-			return nil
-		})
+	for p, epoch := range known.epochs {
+		if p == len(l.epochs) {
+			l.leaders, l.epochs = append(l.leaders, known.leaders[p]), append(l.epochs, epoch)
+		} else if epoch > l.epochs[p] {
+			l.leaders[p], l.epochs[p] = known.leaders[p], epoch
+		}
 	}
-	err := ask(ctx, c.guide)
-	if remedyFor(err) == lookAgain && c.reached.Load() && ctx.Err() == nil {
-		everyone := adapters.Endpoint{Hosts: slices.Concat(c.link.Endpoint.Hosts, c.layout.Load().brokers)}
-		err = everyone.Connect(ctx, defaultPort, func(ctx context.Context, address string) error { return unaddressed(ask(ctx, address)) })
-	}
-	if err != nil {
-		return err
-	}
-	c.guide = l.guide
-	if first := !c.reached.Swap(true); first || topicErr == nil {
-		c.layout.Store(l)
-	}
-	switch {
-	case errors.Is(topicErr, kafka.UnknownTopicOrPartition):
-		return fmt.Errorf("topic %q %w on %s; create it, or add create=true", c.topic, errNoTopic, l.guide)
-	case topicErr != nil:
-		return fmt.Errorf("broker %s: %w", l.guide, topicErr)
-	}
-	return nil
 }
 
-// refreshAfter is refresh, for a layout of this age.
-func (c *cluster) refreshAfter(ctx context.Context, age time.Duration) error {
-	if time.Since(c.layout.Load().at) < age {
-		return nil
+// outdates says whether l shows that known's guide is behind, or has dropped out of the cluster.
+func (l *layout) outdates(known *layout) bool {
+	if !l.isComparable(known) {
+		return false
 	}
-	return c.refresh(ctx)
+	for p, epoch := range l.epochs {
+		if epoch > known.epoch(int32(p)) {
+			return true
+		}
+	}
+	return slices.Contains(known.brokers, known.guide) && !slices.Contains(l.brokers, known.guide)
+}
+
+func layoutRequest(topic string) request {
+	return built(protocol.Metadata, func(d *draft) {
+		if d.length(1); d.version >= 10 {
+			d.raw(new(topicID)[:])
+		}
+		if d.string(topic).tags().bool(false); d.version >= 8 { // create nothing
+			d.bool(false).bool(false) // and list no rights
+		}
+	})
 }
 
 func readLayout(r *reader) (*layout, error) {
@@ -112,71 +117,45 @@ func readLayout(r *reader) (*layout, error) {
 		brokers[node] = readAddress(r)
 		r.string() // rack
 	})
-	l.brokers, l.clusterID = slices.Collect(maps.Values(brokers)), r.string()
+	l.brokers, l.clusterID = slices.Sorted(maps.Values(brokers)), r.string()
 	l.controller = brokers[r.int32()]
 	var err error
-	leaders := map[int32]string{}
+	type lead struct{ node, epoch int32 }
+	leads, replicas := map[int32]lead{}, map[string]bool{}
 	r.each(func() {
 		err = r.code()
-		r.string() // name
-		copy(l.topicID[:], r.take(int64(len(l.topicID))))
+		if r.string(); r.version >= 10 { // the name
+			copy(l.topicID[:], r.take(int64(len(l.topicID))))
+		}
 		r.int8() // internal
 		r.each(func() {
-			_, partition, leader := r.code(), r.int32(), r.int32()
-			leaders[partition] = brokers[leader]
-			r.int32()     // the leader's epoch
-			for range 3 { // replicas: all, in sync, offline
+			_, partition := r.code(), r.int32()
+			leads[partition] = lead{node: r.int32(), epoch: r.int32From(7)}
+			for n := r.length(); n > 0 && !r.broken; n-- {
+				replicas[brokers[r.int32()]], l.replicated = true, l.replicated || n > 1
+			}
+			for range 2 { // those in sync, and those offline
 				r.take(4 * max(0, r.length()))
 			}
 		})
-		r.int32() // rights
+		r.int32From(8) // rights
 	})
 	switch {
 	case err != nil:
 		return l, err
-	case len(leaders) == 0:
+	case len(leads) == 0:
 		return l, kafka.LeaderNotAvailable
-	case len(leaders) > maxPartitions:
-		return l, fmt.Errorf("it has %d partitions, and Ferry's limit is %d", len(leaders), maxPartitions)
+	case len(leads) > maxPartitions:
+		return l, fmt.Errorf("it has %d partitions, and Ferry's limit is %d", len(leads), maxPartitions)
 	}
-	for partition := range int32(len(leaders)) {
-		l.leaders = append(l.leaders, leaders[partition])
-	}
-	return l, nil
-}
-
-// ensureTopic refreshes the layout, and creates the topic if it is missing and
-// the endpoint allows that.
-func (c *cluster) ensureTopic(ctx context.Context) error {
-	err := c.refresh(ctx)
-	if !c.create || !errors.Is(err, errNoTopic) {
-		return err
-	}
-	err = c.call(ctx, c.layout.Load().controller, standard(&createtopics.Request{
-		TimeoutMs: c.timeoutMillis(),
-		Topics:    []createtopics.RequestTopic{{Name: c.topic, NumPartitions: int32(c.partitions), ReplicationFactor: int16(c.replicas)}},
-	}), func(r *reader) (err error) {
-		r.int32() // throttle
-		r.each(func() {
-			r.string()
-			err = detailed(r.code(), r.string())
-		})
-		return err
-	})
-	if err != nil && !errors.Is(err, kafka.TopicAlreadyExists) {
-		return fmt.Errorf("creating it: %w", err)
-	}
-	// The guide may hear of it a little later.
-	for {
-		err := c.refresh(ctx)
-		if !errors.Is(err, errNoTopic) && !errors.Is(err, kafka.LeaderNotAvailable) || !sleep(ctx, lastPause/5) {
-			return err
+	for partition := range int32(len(leads)) {
+		found, given := leads[partition]
+		if !given {
+			found = lead{node: none, epoch: none}
 		}
+		l.leaders, l.epochs = append(l.leaders, brokers[found.node]), append(l.epochs, found.epoch)
 	}
-}
-
-// timeoutMillis is how long a broker may work on a request or keep a transaction
-// open. By default Kafka allows no more than 15 minutes.
-func (c *cluster) timeoutMillis() int32 {
-	return int32(min(max(c.link.Timeout, time.Second), 15*time.Minute).Milliseconds())
+	delete(replicas, "")
+	l.replicas = slices.Sorted(maps.Keys(replicas))
+	return l, nil
 }

@@ -65,7 +65,7 @@ func parsePlace(e adapters.Endpoint) (place, error) {
 	p := place{
 		topic:       e.Params["topic"],
 		tls:         u.flag("tls") || e.TLS != adapters.TLS{},
-		sasl:        u.choice("sasl", saslPlain, saslSHA256, saslSHA512),
+		sasl:        u.choice("sasl", saslPlain, saslSHA256, saslSHA512, saslBearer),
 		compression: compress.Compression(max(0, slices.Index(compressions, u.choice("compression", compressions...)))),
 		keyFrom:     e.Params["key_from"],
 		startNew:    u.choice("start", "oldest", "new") == "new",
@@ -91,7 +91,7 @@ func parsePlace(e adapters.Endpoint) (place, error) {
 	if !p.create && (p.partitions != clusterDefault || p.replicas != clusterDefault) {
 		u.fault(errors.New("partitions and replicas are for a topic that Ferry creates; add create=true, or remove them"))
 	}
-	u.fault(checkLogin(e))
+	u.fault(checkLogin(e, p.sasl))
 	return p, u.faults
 }
 

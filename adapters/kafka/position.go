@@ -4,16 +4,25 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 )
 
-// position is a source's State.
+// position is a source's State. Each list that is there has an entry for each partition.
 type position struct {
 	Cluster string `json:"cluster"`
 	Topic   string `json:"topic"`
 	// TopicID is empty where the cluster has none.
 	TopicID []byte `json:"topic_id"`
-	// Next has the offset to go on from, for each partition.
+	// Next has the offset to go on from.
 	Next []int64 `json:"next"`
+	// Epochs has the leader's epoch of the last batch that was read, or none, and Since the
+	// offset from which all that was read is of that epoch. By them a leader shows where its
+	// log parts from the one that Ferry read. They are kept where the topic has an id.
+	Epochs []int32 `json:"epochs,omitempty"`
+	Since  []int64 `json:"since,omitempty"`
+	// Stamps, where it has none, has the timestamp of the record before Next, or 0. Only that
+	// record tells the log from another that has taken its name and grown as long.
+	Stamps []int64 `json:"stamps,omitempty"`
 }
 
 func (p *position) encode() []byte {
@@ -48,36 +57,102 @@ func (c *cluster) resume(ctx context.Context, state []byte) (p position, err err
 // follow adds new partitions at their start, and starts afresh if the layout is
 // that of another topic with the same name.
 func (p *position) follow(l *layout) (recreated bool) {
-	hasID := l.topicID != topicID{}
-	if hasID && len(p.TopicID) > 0 {
+	if l.hasID() && len(p.TopicID) > 0 {
 		recreated = string(p.TopicID) != string(l.topicID[:])
 	} else {
 		recreated = p.Cluster != l.clusterID
 	}
 	if recreated {
-		p.Next, p.TopicID = nil, nil
+		*p = position{Topic: p.Topic}
 	}
-	if p.Cluster = l.clusterID; hasID {
-		p.TopicID = l.topicID[:]
-	}
-	if missing := len(l.leaders) - len(p.Next); missing > 0 {
-		p.Next = append(p.Next, make([]int64, missing)...)
+	p.Cluster, p.Next = l.clusterID, extended(p.Next, len(l.leaders), 0)
+	if n := len(p.Next); l.hasID() {
+		p.TopicID, p.Epochs, p.Since, p.Stamps = l.topicID[:], extended(p.Epochs, n, none), extended(p.Since, n, 0), nil
+	} else {
+		p.Epochs, p.Since, p.Stamps = nil, nil, extended(p.Stamps, n, 0)
 	}
 	return recreated
 }
 
-// rejoin says where to go on in a partition that now spans from start to end,
-// and what the operator must know of that.
-func (p *position) rejoin(partition int32, start, end int64) (next int64, warning string) {
-	next = p.Next[partition]
-	where := fmt.Sprintf("partition %d of topic %q", partition, p.Topic)
+func extended[T int32 | int64](list []T, length int, filler T) []T {
+	return append(list, slices.Repeat([]T{filler}, max(0, length-len(list)))...)
+}
+
+func (p *position) epoch(partition int32) int32 {
+	if p.Epochs == nil {
+		return none
+	}
+	return p.Epochs[partition]
+}
+
+func (p *position) stamp(partition int32) int64 {
+	if p.Stamps == nil {
+		return 0
+	}
+	return p.Stamps[partition]
+}
+
+// passed notes the epoch of what has been read from an offset on, and the stamp of its end.
+func (p *position) passed(partition int32, from int64, epoch int32, stamp int64) {
+	if p.Stamps != nil {
+		p.Stamps[partition] = stamp
+	} else if p.Epochs[partition] != epoch {
+		p.Epochs[partition], p.Since[partition] = epoch, from
+	}
+}
+
+// jump goes to an offset, with no record of what lies before it but the epoch, if that is given.
+func (p *position) jump(partition int32, next int64, epoch int32) {
+	p.Next[partition] = next
+	p.passed(partition, next, epoch, 0)
+}
+
+func (p *position) where(partition int32) string {
+	return fmt.Sprintf("partition %d of topic %q", partition, p.Topic)
+}
+
+// rejoin finds where to go on in a partition that now spans from start to end. If it has
+// to move, it says what the operator must know of that.
+func (p *position) rejoin(partition int32, start, end int64) (warning string) {
+	next, where := p.Next[partition], p.where(partition)
 	switch {
 	case next < start:
-		return start, fmt.Sprintf("a gap of %d in %s: offsets %d to %d were removed before Ferry read them", start-next, where, next, start-1)
+		p.jump(partition, start, none)
+		return fmt.Sprintf("a gap of %d in %s: offsets %d to %d were removed before Ferry read them", start-next, where, next, start-1)
+	case next == start:
+		p.jump(partition, start, none) // the record before it is gone, and with it all to compare
+		return ""
 	case next <= end:
-		return next, ""
+		return ""
 	case len(p.TopicID) == 0:
-		return start, fmt.Sprintf("%s ends at offset %d, and Ferry had read up to %d: it was re-created or truncated, and is read from its start", where, end, next)
+		p.jump(partition, start, none)
+		return fmt.Sprintf("%s ends at offset %d, and Ferry had read up to %d: it was re-created or truncated, and is read from its start", where, end, next)
 	}
-	return end, fmt.Sprintf("%s was truncated: it ends at offset %d, and Ferry had read up to %d. Ferry goes on from that end, past any records written there since the truncation", where, end, next)
+	p.jump(partition, end, none)
+	return fmt.Sprintf("%s was truncated: it ends at offset %d, and Ferry had read up to %d. Ferry goes on from that end, past any records written there since the truncation", where, end, next)
+}
+
+// fork is the newest epoch that a leader's log shares with the one that Ferry read, and where it ends there.
+type fork struct {
+	epoch int32
+	end   int64
+}
+
+// rewind goes back to where a truncated log parts from what was read.
+func (p *position) rewind(partition int32, f fork) (warning string) {
+	read := p.Next[partition]
+	next := min(read, f.end)
+	if f.epoch < p.epoch(partition) { // the leader has nothing of the last epoch that was read
+		next = min(next, p.Since[partition])
+	}
+	p.jump(partition, next, f.epoch)
+	return fmt.Sprintf("%s was truncated at offset %d, and Ferry had read up to %d. Kafka has lost the records between, though Ferry has taken them. "+
+		"Ferry goes on with those that have their offsets now", p.where(partition), next, read)
+}
+
+// restart is for a log whose last record read has been replaced by another.
+func (p *position) restart(partition int32) (warning string) {
+	read := p.Next[partition]
+	p.jump(partition, 0, none)
+	return fmt.Sprintf("%s has another record at offset %d than Ferry read there: it was re-created or truncated, and is read from its start", p.where(partition), read-1)
 }

@@ -103,12 +103,16 @@ func (all lanes) doubtful() bool {
 func (t *target) produce(ctx context.Context, all lanes) error {
 	finished := func(p int32) bool { return all[p].done == len(all[p].records) }
 	return t.persist(ctx, func() error {
-		return t.byLeader(slices.DeleteFunc(slices.Collect(maps.Keys(all)), finished), func(leader string, share []int32) (err error) {
+		err := t.byLeader(slices.DeleteFunc(slices.Collect(maps.Keys(all)), finished), func(leader string, share []int32) (err error) {
 			for ; err == nil && len(share) > 0; share = slices.DeleteFunc(share, finished) {
 				err = t.offer(ctx, leader, all, share)
 			}
 			return err
 		})
+		if err != nil && t.producer.producerID == none && all.doubtful() {
+			return finalError{err} // without an id, the broker could not tell a repeat
+		}
+		return err
 	})
 }
 
@@ -155,7 +159,11 @@ func (t *target) cut(l *lane, partition int32) (err error) {
 	if l.batch == nil {
 		left := l.records[l.done:]
 		l.count, _ = fitting(left, min(int(t.producer.limit.Load()), t.rules.Load().maxBytes))
-		l.batch, err = encodeBatch(left[:l.count], t.producer.origin, t.producer.sequences[partition])
+		sequence := t.producer.sequences[partition]
+		if t.producer.producerID == none {
+			sequence = none
+		}
+		l.batch, err = encodeBatch(left[:l.count], t.producer.origin, sequence)
 	}
 	return err
 }
@@ -183,6 +191,10 @@ func readVerdicts(r *reader) map[int32]verdict {
 	r.eachPartition(func(p int32) {
 		code, culprits := r.code(), map[int]string{}
 		r.take(3 * 8) // the offset, the time of arrival and the log's start
+		if r.version < 8 {
+			verdicts[p] = verdict{err: code}
+			return
+		}
 		r.each(func() {
 			index := int(r.int32())
 			culprits[index] = r.string()

@@ -2,8 +2,11 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
+
+	"github.com/segmentio/kafka-go"
 
 	"github.com/ferry/ferry/adapters"
 )
@@ -56,6 +59,19 @@ func (t *target) prove(ctx context.Context, checkpoint adapters.Checkpoint) (ada
 		}
 	}
 	return found, t.renew(ctx)
+}
+
+// forgetProof first ends a transaction that could still write the proof, or that a killed Ferry has
+// left for consumers to wait on. Only then does it need the right to fence.
+func (t *target) forgetProof(ctx context.Context) error {
+	brief, cancel := context.WithTimeout(ctx, abortWait)
+	defer cancel()
+	if _, err := t.notes(brief, t.producerName(), []int32{proofPartition}, true); errors.Is(err, kafka.UnstableOffsetCommit) {
+		if err := t.startProducer(ctx); err != nil {
+			return err
+		}
+	}
+	return t.forgetOffsets(ctx, t.producerName(), "")
 }
 
 // renew writes the proof again, in a transaction of its own, if it is missing or

@@ -4,7 +4,7 @@ import "math/bits"
 
 const (
 	// maxRecord bounds one record, and so what a batch can make Ferry allocate
-	// however well it is compressed. Brokers take no request over 100 MiB.
+	// however well it is compressed.
 	maxRecord = 64 << 20
 	// maxHeaders is needed because a header of two bytes takes forty in memory.
 	maxHeaders = 1 << 16
@@ -16,6 +16,8 @@ type record struct {
 	// timestamp is in milliseconds, and negative for none.
 	timestamp int64
 	headers   []header
+	// flaw is set on a record that stands for one or more that cannot be read. It says which, and why.
+	flaw string
 }
 
 type header struct {
@@ -64,7 +66,7 @@ func parseRecord(data []byte, firstTimestamp int64) (rec record, offsetDelta int
 	rec.value = r.take(r.varint())
 	count := r.varint()
 	if count < 0 || count > min(maxHeaders, int64(len(r.rest))/2) {
-		return rec, 0, false
+		return rec, offsetDelta, false
 	}
 	rec.headers = make([]header, count)
 	for i := range rec.headers {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/protocol/describeconfigs"
 
 	"github.com/ferry/ferry/adapters/message"
@@ -30,15 +31,27 @@ type rules struct {
 	appendTime bool
 	// before and after are how many milliseconds a timestamp may be from now.
 	before, after int64
+	// maxAge is how many milliseconds old a record's timestamp may be. Kafka counts retention
+	// from it, and would remove an old message before any consumer had seen it.
+	maxAge int64
+	// unclean is set if a replica that lacks confirmed records may become the leader.
+	unclean bool
 }
 
-var defaultRules = rules{maxBytes: maxRecord, before: math.MaxInt64, after: math.MaxInt64}
+// blindAge is the maxAge of a topic whose retention Ferry cannot see.
+const blindAge = 60_000
+
+var defaultRules = rules{maxBytes: maxRecord, before: math.MaxInt64, after: math.MaxInt64, maxAge: blindAge}
 
 func (t *target) readRules(ctx context.Context) error {
 	if len(t.layout.Load().leaders) == 0 {
 		return nil
 	}
 	config := map[string]string{}
+	if t.offered.version(protocol.DescribeConfigs) == none {
+		t.rules.Store(parseRules(config))
+		return nil
+	}
 	req := standard(&describeconfigs.Request{Resources: []describeconfigs.RequestResource{{
 		ResourceType: int8(kafka.ResourceTypeTopic), ResourceName: t.topic,
 	}}})
@@ -79,10 +92,22 @@ func parseRules(config map[string]string) *rules {
 		}
 		return number("message.timestamp.difference.max.ms", math.MaxInt64)
 	}
+	// A record keeps at least half of the time that the topic promises its consumers.
+	policy, seen := config["cleanup.policy"]
+	maxAge := int64(math.MaxInt64)
+	if !seen || config["retention.ms"] == "" {
+		maxAge = blindAge
+	} else if strings.Contains(policy, "delete") && config["retention.ms"] != "-1" {
+		maxAge = number("retention.ms", 0) / 2
+	}
+	if lag := number("min.compaction.lag.ms", 0); lag > 0 && strings.Contains(policy, "compact") {
+		maxAge = min(maxAge, lag/2)
+	}
 	return &rules{
+		maxAge: maxAge, unclean: config["unclean.leader.election.enable"] == "true",
 		known: config["max.message.bytes"] != "", at: time.Now(),
 		maxBytes:   int(min(number("max.message.bytes", maxRecord), maxRecord)),
-		compacted:  strings.Contains(config["cleanup.policy"], "compact"),
+		compacted:  strings.Contains(policy, "compact"),
 		appendTime: config["message.timestamp.type"] == "LogAppendTime",
 		before:     within("message.timestamp.before.max.ms"), after: within("message.timestamp.after.max.ms"),
 	}
@@ -100,7 +125,7 @@ func (t *target) Screen(m *message.Message) error {
 	if mostBytes(m) <= r.maxBytes && len(m.Properties) < maxHeaders/2 {
 		return nil
 	}
-	alone := []*record{encode(m, t.keyFrom, now)}
+	alone := []*record{encode(m, t.keyFrom, now, r.maxAge)}
 	if _, size := fitting(alone, 0); size > maxRecord || len(alone[0].headers) > maxHeaders {
 		return fmt.Errorf("the message takes %d bytes and %d headers, and Ferry's limits for Kafka are %d and %d", size, len(alone[0].headers), maxRecord, maxHeaders)
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"sync"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
@@ -30,7 +29,6 @@ type source struct {
 	fetcher
 	unpacker unpacker
 	lag      *lagReport // nil if the link has no group
-	workers  sync.WaitGroup
 }
 
 func newSource(c *cluster) *source {
@@ -48,6 +46,7 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 	if err := s.ensureTopic(ctx); err != nil {
 		return proof, err
 	}
+	s.watchGuide(ctx)
 	claims := s.link.Durable && checkpoint.Level == qos.ExactlyOnce
 	if claims && !checkpoint.TakeOver {
 		if proof.Stranger, err = s.stranger(ctx, checkpoint.Journal); err != nil || proof.Stranger != "" {
@@ -81,10 +80,15 @@ func (s *source) follow() {
 	s.followed = l
 	recreated := s.position.follow(l)
 	if recreated {
-		s.moved = true
-		s.link.Warn(fmt.Sprintf("topic %q was re-created, or is on another cluster; it is read from its start, and whatever Ferry had not read of the old one is lost", s.topic))
+		s.report(fmt.Sprintf("topic %q was re-created, or is on another cluster; it is read from its start, and whatever Ferry had not read of the old one is lost", s.topic))
 	}
 	s.dropStale(recreated)
+}
+
+// report tells of a jump in the position.
+func (s *source) report(warning string) {
+	s.moved = true
+	s.link.Warn(warning)
 }
 
 func (s *source) Receive(ctx context.Context, limit adapters.Limit) (adapters.Delivery, error) {
@@ -128,19 +132,33 @@ func (s *source) step() (rec record, found bool) {
 		return rec, false
 	}
 	part := &f.slices[0]
-	next := &s.position.Next[part.partition]
+	p := part.partition
+	next := &s.position.Next[p]
 	before := *next
+	part.stamp = s.position.stamp(p)
 	rec, found, err := part.step(&s.unpacker, next)
-	s.moved = s.moved || *next != before
-	switch {
-	case err == io.EOF: //nolint:errorlint // a wrapped one is a batch that ends too soon
-		f.slices = f.slices[1:]
-	case err != nil:
-		s.failed = unreadable(f.leader, part.partition, before, err)
+	if *next != before {
+		s.moved = true
+		s.position.passed(p, before, part.epoch, part.stamp)
 	}
-	return rec, found
+	switch {
+	case err == nil:
+		if found && rec.flaw != "" {
+			rec.flaw = s.position.where(p) + ", " + rec.flaw
+		}
+		return rec, found
+	case errors.Is(err, errReplaced):
+		s.report(s.position.restart(p))
+	case !errors.Is(err, io.EOF):
+		s.failed = unreadable(f.leader, p, before, err)
+	case part.begun:
+		delete(s.unsure, p)
+	}
+	f.slices = f.slices[1:]
+	return rec, false
 }
 
+// unreadable is for damage that hides where a batch ends, and so where to go on.
 func unreadable(broker string, partition int32, offset int64, cause error) error {
 	return fmt.Errorf("broker %s: partition %d, offset %d: %w; repair the log, or pass over it with kafka-delete-records", broker, partition, offset, cause)
 }
@@ -170,7 +188,6 @@ func (s *source) Close() error {
 		s.lag.stop()
 	}
 	s.close()
-	s.workers.Wait()
 	s.unpacker.close()
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -11,15 +12,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"github.com/twmb/franz-go/pkg/kversion"
 
-	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/internal/testpeer/kafkapeer"
 	"github.com/ferry/ferry/qos"
 )
 
 func TestNewPartitionsAreReadFromTheirStartEvenWithStartNew(t *testing.T) {
-	topic := start(t, kafkapeer.Options{}).NewTopic(t, 2)
+	topic := best(t).NewTopic(t, 2)
 	publish(t, topic, 0, "old")
 	k := newTaker(t, topic.URL()+"&start=new")
 	k.connect()
@@ -43,7 +42,7 @@ func TestNewPartitionsAreReadFromTheirStartEvenWithStartNew(t *testing.T) {
 }
 
 func TestStartNewIsPinnedAtTheFirstRecovery(t *testing.T) {
-	topic := start(t, kafkapeer.Options{}).NewTopic(t, 1)
+	topic := best(t).NewTopic(t, 1)
 	publish(t, topic, 0, "old")
 	k := newTaker(t, topic.URL()+"&start=new")
 	k.connect()
@@ -54,7 +53,7 @@ func TestStartNewIsPinnedAtTheFirstRecovery(t *testing.T) {
 }
 
 func TestEveryLevelResumesInsideABatch(t *testing.T) {
-	topic := start(t, kafkapeer.Options{}).NewTopic(t, 1)
+	topic := best(t).NewTopic(t, 1)
 	publish(t, topic, 0, numbered(0, 10)...)
 	for _, level := range []qos.Level{qos.ExactlyOnce, qos.DuplicateOkay, qos.AtMostOnce} {
 		k := newTaker(t, topic.URL())
@@ -68,7 +67,7 @@ func TestEveryLevelResumesInsideABatch(t *testing.T) {
 }
 
 func TestRetentionIsReportedAsAGapOfItsSize(t *testing.T) {
-	topic := start(t, kafkapeer.Options{}).NewTopic(t, 2)
+	topic := best(t).NewTopic(t, 2)
 	publish(t, topic, 1, numbered(0, 10)...)
 	topic.Trim(t, 1, 5)
 	k := newTaker(t, topic.URL())
@@ -105,7 +104,7 @@ func TestHolesFromCompactionAreNoGap(t *testing.T) {
 }
 
 func TestOnlyCommittedRecordsAreTakenAndAMarkerEndsTheBacklog(t *testing.T) {
-	peer := start(t, kafkapeer.Options{})
+	peer := best(t)
 	topic := peer.NewTopic(t, 1)
 	begin := func(client *kgo.Client, bodies ...string) {
 		must(t, client.BeginTransaction())
@@ -141,7 +140,7 @@ func TestOnlyCommittedRecordsAreTakenAndAMarkerEndsTheBacklog(t *testing.T) {
 }
 
 func TestARecreatedTopicIsReportedAndReadFromItsStart(t *testing.T) {
-	peer := start(t, kafkapeer.Options{})
+	peer := best(t)
 	for _, connected := range []bool{false, true} {
 		topic := peer.NewTopic(t, 1)
 		k := newTaker(t, topic.URL()+"&start=new")
@@ -161,7 +160,7 @@ func TestARecreatedTopicIsReportedAndReadFromItsStart(t *testing.T) {
 }
 
 func TestATruncatedPartitionIsReportedAndNotReadAgain(t *testing.T) {
-	topic := start(t, kafkapeer.Options{}).NewTopic(t, 1)
+	topic := best(t).NewTopic(t, 1)
 	publish(t, topic, 0, "a", "b")
 	k := newTaker(t, topic.URL())
 	k.connect()
@@ -176,7 +175,7 @@ func TestATruncatedPartitionIsReportedAndNotReadAgain(t *testing.T) {
 }
 
 func TestAPositionInAnotherTopicIsNotUsed(t *testing.T) {
-	peer := start(t, kafkapeer.Options{})
+	peer := best(t)
 	before, after := peer.NewTopic(t, 1), peer.NewTopic(t, 1)
 	publish(t, before, 0, "a")
 	publish(t, after, 0, "b", "c")
@@ -274,7 +273,7 @@ func TestFetchesAskForTheLimitAcrossAllPartitions(t *testing.T) {
 }
 
 func TestLagToolsSeeAcknowledgedPositions(t *testing.T) {
-	topic := start(t, kafkapeer.Options{}).NewTopic(t, 2)
+	topic := best(t).NewTopic(t, 2)
 	publish(t, topic, 1, "a", "b")
 	durable, passing := newTaker(t, topic.URL()), newTaker(t, topic.URL())
 	passing.link.Durable = false
@@ -300,7 +299,7 @@ func TestAGroupThatRefusesPositionsStopsNothing(t *testing.T) {
 }
 
 func TestAnotherStoresGroupIsAStrangerUntilItIsTakenOver(t *testing.T) {
-	topic := start(t, kafkapeer.Options{}).NewTopic(t, 2)
+	topic := best(t).NewTopic(t, 2)
 	first, second := newTaker(t, topic.URL()), newTaker(t, topic.URL())
 	second.link.Subscription = first.link.Subscription
 	first.connect()
@@ -317,7 +316,7 @@ func TestAnotherStoresGroupIsAStrangerUntilItIsTakenOver(t *testing.T) {
 }
 
 func TestForgetLeavesAGroupsOtherTopics(t *testing.T) {
-	peer := start(t, kafkapeer.Options{})
+	peer := best(t)
 	gone, kept := peer.NewTopic(t, 2), peer.NewTopic(t, 1)
 	k := newTaker(t, kept.URL())
 	k.connect()
@@ -333,27 +332,45 @@ func TestForgetLeavesAGroupsOtherTopics(t *testing.T) {
 }
 
 func TestForgetLeavesAGroupThatOnlySharesTheSubscriptionsName(t *testing.T) {
-	peer := start(t, kafkapeer.Options{})
+	peer := best(t)
 	topic := peer.NewTopic(t, 1)
 	k := newTaker(t, topic.URL())
-	commit := kmsg.NewPtrOffsetCommitRequest()
-	commit.Group, commit.Generation = k.link.Subscription, none
-	commit.Topics = []kmsg.OffsetCommitRequestTopic{{Topic: topic.Name, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: 7}}}}
-	_, err := commit.RequestWith(k.ctx, peer.NewClient(t, kgo.MaxVersions(kversion.V2_8_0()))) // which names topics
-	must(t, err)
+	topic.Commit(t, k.link.Subscription, 7, "")
 	must(t, New(Options{}).Forget(k.ctx, k.link))
 	equal(t, "the application's offsets", 1, len(topic.Committed(t, k.link.Subscription)))
 }
 
-func TestKafka28WorksAndAnOlderOneIsNamed(t *testing.T) {
-	topic := start(t, kafkapeer.Options{Fake: []kfake.Opt{kfake.MaxVersions(kversion.V2_8_0())}}).NewTopic(t, 2)
-	s, k := newSender(t, topic.URL()), newTaker(t, topic.URL())
-	s.connect()
-	s.send(messagesOf(numbered(0, 3))...)
+// Kafka writes one commit as one record batch, of at most message.max.bytes. Each offset's
+// record has the group's name, so a long name shows what many partitions do.
+func TestOffsetsThatOutgrowOneBatchAreCommittedAndForgotten(t *testing.T) {
+	const partitions = 40
+	topic := best(t).Topic(t, kafkapeer.NewName())
+	k := newTaker(t, topic.URL()+fmt.Sprint("&create=true&replicas=1&partitions=", partitions))
+	k.link.Subscription += strings.Repeat("x", 30_000)
 	k.connect()
-	k.expect(numbered(0, 3)...)
+	k.disconnect()
+	equal(t, "offsets", partitions, len(topic.Committed(t, k.link.Subscription)))
+	k.forget()
+	equal(t, "offsets after Forget", 0, len(topic.Committed(t, k.link.Subscription)))
+}
 
-	old := kafkapeer.Start(t, kafkapeer.Options{Fake: []kfake.Opt{kfake.MaxVersions(kversion.V2_7_0())}})
-	_, err := New(Options{}).OpenSource(k.ctx, adapters.Link{Endpoint: endpoint(t, old.URL("topic=t"))})
-	mentions(t, fmt.Sprint(err), "Kafka 2.8 or later")
+func TestTheMostPartitionsAreReadAndCommittedInParts(t *testing.T) {
+	peer := start(t, kafkapeer.Options{Brokers: 1, Fake: []kfake.Opt{kfake.SeedTopics(maxPartitions, "wide")}})
+	var committed, largest atomic.Int64
+	peer.Fake(t).ControlKey(int16(kmsg.OffsetCommit), func(req kmsg.Request) (kmsg.Response, error, bool) {
+		n := int64(len(req.(*kmsg.OffsetCommitRequest).Topics[0].Partitions))
+		committed.Add(n)
+		largest.Store(max(n, largest.Load()))
+		return nil, nil, false
+	})
+	topic := peer.Topic(t, "wide")
+	publish(t, topic, maxPartitions-1, "last")
+	k := newTaker(t, topic.URL())
+	k.connect()
+	k.expect("last")
+	eventually(t, "each offset, and then the one that has moved", func() bool { return committed.Load() > maxPartitions })
+	equal(t, "offsets committed", maxPartitions+1, committed.Load())
+	if largest.Load() > 5000 {
+		t.Errorf("one commit had %d offsets", largest.Load())
+	}
 }

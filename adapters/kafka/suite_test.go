@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"testing"
+	"time"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/adaptertest"
@@ -10,20 +11,28 @@ import (
 	"github.com/ferry/ferry/internal/testpeer/kafkapeer"
 )
 
-func TestSourceKeepsTheContract(t *testing.T) { adaptertest.Source(t, harness(t)) }
+// On Apache Kafka, each logs in with only the documented rights.
 
-func TestTargetKeepsTheContract(t *testing.T) { adaptertest.Target(t, harness(t)) }
-
-func harness(t *testing.T) adaptertest.Harness {
+func TestSourceKeepsTheContract(t *testing.T) {
 	t.Parallel()
-	peer := kafkapeer.Start(t, kafkapeer.Options{})
+	adaptertest.Source(t, harness(t, kafkapeer.Best(t, kafkapeer.Options{SASL: "SCRAM-SHA-256"}), byPassword))
+}
+
+func TestTargetKeepsTheContract(t *testing.T) {
+	peer, login := best(t), adapters.Login{}
+	if !peer.IsFake() {
+		peer = kafkapeer.Shared(t, kafkapeer.Options{SASL: "OAUTHBEARER"})
+		login = byOAuth(serve(t, &kafkapeer.Issuer{Peer: peer, Life: time.Hour}))
+	}
+	adaptertest.Target(t, harness(t, peer, login))
+}
+
+func harness(t *testing.T, peer *kafkapeer.Peer, login adapters.Login) adaptertest.Harness {
 	gateway := peer.NewGateway(t)
 	return adaptertest.Harness{Adapter: throughGateway{New(Options{}), gateway}, New: func(t *testing.T) adaptertest.Fixture {
 		topic := peer.NewTopic(t, 3)
-		e, err := adapters.ParseEndpoint("kafka://" + gateway.Address + "?" + topic.Query())
-		if err != nil {
-			t.Fatal(err)
-		}
+		e := endpoint(t, topic.URL())
+		e.Hosts, e.Login = []string{gateway.Address}, login
 		return adaptertest.Fixture{
 			Endpoint: e, Name: topic.Name,
 			Remove: func() { topic.Delete(t) },

@@ -24,7 +24,7 @@ type target struct {
 
 	// Whoever has the turn owns the rest.
 	producer producer
-	exact    bool
+	level    qos.Level
 	// topicID is that of the topic which the proof is about.
 	topicID topicID
 	proof   proof
@@ -42,30 +42,57 @@ func newTarget(c *cluster) *target {
 func (t *target) Caps() adapters.TargetCaps {
 	caps := targetCaps(t.place, t.rules.Load())
 	caps.Place = t.whereabouts()
+	caps.Best, caps.Obstacle = t.best()
 	return caps
 }
 
+// best is the strongest level that the broker and the topic can keep, with the obstacle to a stronger one.
+func (t *target) best() (qos.Level, string) {
+	switch {
+	case t.rules.Load().unclean && t.layout.Load().replicated:
+		return qos.AtMostOnce, "it has unclean.leader.election.enable=true, so it can drop records that it has confirmed; set that to false"
+	case !t.offered.transacts():
+		return qos.DuplicateOkay, "the broker lacks the transactions of Kafka 2.5 and later"
+	}
+	return qos.ExactlyOnce, ""
+}
+
 func (t *target) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (proof adapters.Proof, err error) {
-	t.exact = checkpoint.Level == qos.ExactlyOnce
+	t.level = checkpoint.Level
 	if err = t.ensureTopic(ctx); err == nil && t.rules.Load() == &defaultRules {
 		err = t.readRules(ctx)
 	}
 	if err == nil {
+		err = t.checkLevel()
+	}
+	if err == nil {
+		t.watchGuide(ctx)
 		t.topicID = t.layout.Load().topicID
 		// Fence before reading the proof. Otherwise the old producer could commit
 		// just after our read, and we would send its batch again.
 		err = t.startProducer(ctx)
 	}
-	if err == nil && t.exact {
+	if err == nil && t.isExact() {
 		proof, err = t.prove(ctx, checkpoint)
 	}
 	return proof, t.explain(err)
 }
 
+func (t *target) isExact() bool { return t.level == qos.ExactlyOnce }
+
+// checkLevel is for a config that the bridge's level was not agreed on: one that has changed since, or
+// that of a topic which Ferry has just created.
+func (t *target) checkLevel() error {
+	if best, obstacle := t.best(); best > t.level {
+		return adapters.Unfit("it cannot keep %s: %s", t.level, obstacle)
+	}
+	return nil
+}
+
 func (t *target) Send(ctx context.Context, items []adapters.Item) func() adapters.Report {
-	now, records := time.Now(), make([]*record, len(items))
+	now, maxAge, records := time.Now(), t.rules.Load().maxAge, make([]*record, len(items))
 	for i, item := range items {
-		records[i] = encode(item.Message, t.keyFrom, now)
+		records[i] = encode(item.Message, t.keyFrom, now, maxAge)
 	}
 	var report adapters.Report
 	before, done := t.turn, make(chan struct{})
@@ -89,7 +116,7 @@ func (t *target) send(ctx context.Context, records []*record, last adapters.Mark
 	}
 	report := adapters.Report{Results: results}
 	err := t.keepUp(ctx, rereadEvery)
-	if err == nil && t.exact {
+	if err == nil && t.isExact() {
 		err = t.transact(ctx, t.divide(records, results), last)
 	} else if err == nil {
 		err = t.produce(ctx, t.divide(records, results))
@@ -100,7 +127,7 @@ func (t *target) send(ctx context.Context, records []*record, last adapters.Mark
 	t.failed = t.explain(err)
 	if !errors.Is(err, errRefused) || slices.ContainsFunc(results, isOpen) {
 		report.Err = t.failed
-	} else if !t.exact {
+	} else if !t.isExact() {
 		t.failed = nil // nothing is left behind, and there is no proof to pass it
 	}
 	return report
@@ -119,8 +146,12 @@ func (t *target) keepUp(ctx context.Context, age time.Duration) error {
 		if err := t.readRules(ctx); err != nil {
 			return err
 		}
+		if err := t.checkLevel(); err != nil {
+			t.failed = t.explain(err)
+			return err
+		}
 	}
-	if !t.exact {
+	if !t.isExact() {
 		return nil
 	}
 	if t.topicID != (topicID{}) && t.topicID != t.layout.Load().topicID {

@@ -28,11 +28,12 @@ const (
 )
 
 // atEachLevel runs a test with transactions and without.
-func atEachLevel(t *testing.T, test func(*testing.T, *kafkapeer.Peer, func(url string) *sender)) {
+func atEachLevel(t *testing.T, open func(testing.TB, kafkapeer.Options) *kafkapeer.Peer, test func(*testing.T, *kafkapeer.Peer, func(url string) *sender)) {
 	t.Parallel()
 	for _, level := range []qos.Level{qos.ExactlyOnce, qos.DuplicateOkay} {
 		t.Run(level.String(), func(t *testing.T) {
-			test(t, start(t, kafkapeer.Options{}), func(url string) *sender {
+			t.Parallel()
+			test(t, open(t, kafkapeer.Options{}), func(url string) *sender {
 				s := newSender(t, url)
 				s.checkpoint.Level = level
 				s.connect()
@@ -51,7 +52,7 @@ func padded(n, size int) []string {
 }
 
 func TestBatchesAreCutToTheTopicsLimit(t *testing.T) {
-	atEachLevel(t, func(t *testing.T, peer *kafkapeer.Peer, connect func(string) *sender) {
+	atEachLevel(t, kafkapeer.Best, func(t *testing.T, peer *kafkapeer.Peer, connect func(string) *sender) {
 		for _, limit := range []string{"1000000", "20000"} {
 			topic, bodies := peer.NewTopic(t, 1, "max.message.bytes="+limit), padded(1000, 3000)
 			connect(topic.URL()).send(messagesOf(bodies)...)
@@ -61,7 +62,7 @@ func TestBatchesAreCutToTheTopicsLimit(t *testing.T) {
 }
 
 func TestScreenRefusesExactlyWhatIsTooLarge(t *testing.T) {
-	topic := start(t, kafkapeer.Options{}).NewTopic(t, 1, "max.message.bytes=5000")
+	topic := best(t).NewTopic(t, 1, "max.message.bytes=5000")
 	s := newSender(t, topic.URL())
 	s.connect()
 	m := message.Message{Body: make([]byte, 5000), Timestamp: time.UnixMilli(time.Now().UnixMilli())}
@@ -81,7 +82,7 @@ func TestScreenRefusesExactlyWhatIsTooLarge(t *testing.T) {
 }
 
 func TestWithoutSeeingTheConfigOnlyARecordThatFailsAloneIsRefused(t *testing.T) {
-	atEachLevel(t, func(t *testing.T, peer *kafkapeer.Peer, connect func(string) *sender) {
+	atEachLevel(t, kafkapeer.Start, func(t *testing.T, peer *kafkapeer.Peer, connect func(string) *sender) {
 		peer.Fake(t).Fault(kfake.Fault{Keys: keys(kmsg.DescribeConfigs), Err: kerr.TopicAuthorizationFailed, Count: -1})
 		topic, bodies := peer.NewTopic(t, 1, "max.message.bytes=20000"), padded(50, 3000)
 		s := connect(topic.URL())
@@ -114,7 +115,7 @@ func TestNoProofPassesARefusalOnItsConnection(t *testing.T) {
 }
 
 func TestARefusalWithoutACulpritAsksForASplit(t *testing.T) {
-	atEachLevel(t, func(t *testing.T, peer *kafkapeer.Peer, connect func(string) *sender) {
+	atEachLevel(t, kafkapeer.Start, func(t *testing.T, peer *kafkapeer.Peer, connect func(string) *sender) {
 		s := connect(peer.NewTopic(t, 1).URL())
 		peer.Fake(t).Fault(kfake.Fault{Keys: keys(kmsg.Produce), Err: kerr.InvalidRecord})
 		report := s.offer(message.Message{}, message.Message{})
@@ -124,7 +125,7 @@ func TestARefusalWithoutACulpritAsksForASplit(t *testing.T) {
 }
 
 func TestARecordRefusedForItsTimestampSaysSo(t *testing.T) {
-	atEachLevel(t, func(t *testing.T, peer *kafkapeer.Peer, connect func(string) *sender) {
+	atEachLevel(t, kafkapeer.Start, func(t *testing.T, peer *kafkapeer.Peer, connect func(string) *sender) {
 		topic := peer.NewTopic(t, 1)
 		s := connect(topic.URL())
 		peer.Fake(t).ControlKey(int16(kmsg.Produce), func(req kmsg.Request) (kmsg.Response, error, bool) {
@@ -163,7 +164,7 @@ func TestScreenGoesByTheTopicsTimestampLimits(t *testing.T) {
 }
 
 func TestTimestampsArriveAsTheSameInstantOrTheTimeOfSending(t *testing.T) {
-	topic := start(t, kafkapeer.Options{}).NewTopic(t, 1)
+	topic := best(t).NewTopic(t, 1, "retention.ms=-1")
 	s := newSender(t, topic.URL())
 	s.connect()
 	inSeconds, began := time.Unix(1_700_000_000, 0), time.Now().Truncate(time.Millisecond)
@@ -178,7 +179,7 @@ func TestTimestampsArriveAsTheSameInstantOrTheTimeOfSending(t *testing.T) {
 }
 
 func TestACompactedTopicNeedsKeys(t *testing.T) {
-	s := newSender(t, start(t, kafkapeer.Options{}).NewTopic(t, 1, "cleanup.policy=compact").URL()+"&key_from=id")
+	s := newSender(t, best(t).NewTopic(t, 1, "cleanup.policy=compact").URL()+"&key_from=id")
 	s.connect()
 	mentions(t, fmt.Sprint(s.target.Screen(&message.Message{})), "no key", "compacted", "key_from")
 	s.send(message.Message{Key: []byte{}}, message.Message{ID: "7"})
@@ -186,7 +187,7 @@ func TestACompactedTopicNeedsKeys(t *testing.T) {
 }
 
 func TestMessagesWithoutAKeyLandInOnePartitionInOrder(t *testing.T) {
-	atEachLevel(t, func(t *testing.T, peer *kafkapeer.Peer, connect func(string) *sender) {
+	atEachLevel(t, kafkapeer.Best, func(t *testing.T, peer *kafkapeer.Peer, connect func(string) *sender) {
 		topic := peer.NewTopic(t, 6)
 		s := connect(topic.URL())
 		for first := 0; first < 500; first += 100 {
@@ -199,7 +200,7 @@ func TestMessagesWithoutAKeyLandInOnePartitionInOrder(t *testing.T) {
 }
 
 func TestKeysGoWhereTheJavaClientPutsThem(t *testing.T) {
-	topic := start(t, kafkapeer.Options{}).NewTopic(t, 7)
+	topic := best(t).NewTopic(t, 7)
 	s := newSender(t, topic.URL())
 	s.connect()
 	all := messagesOf(numbered(0, 300))
@@ -227,7 +228,7 @@ func TestKeysGoWhereTheJavaClientPutsThem(t *testing.T) {
 }
 
 func TestEachCompressionIsWrittenAndRead(t *testing.T) {
-	peer := start(t, kafkapeer.Options{})
+	peer := best(t)
 	codecs := []kgo.CompressionCodec{kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()}
 	for code, name := range compressions {
 		topic, bodies := peer.NewTopic(t, 1), padded(200, 1000)
@@ -272,7 +273,7 @@ func TestTargetWaitsOutRoutineErrors(t *testing.T) {
 }
 
 func TestTargetFollowsLeadersAndCoordinatorsOnOneConnection(t *testing.T) {
-	atEachLevel(t, func(t *testing.T, peer *kafkapeer.Peer, connect func(string) *sender) {
+	atEachLevel(t, kafkapeer.Start, func(t *testing.T, peer *kafkapeer.Peer, connect func(string) *sender) {
 		fake, topic := peer.Fake(t), peer.NewTopic(t, 1)
 		s := connect(topic.URL())
 		for round := range 9 {
@@ -318,7 +319,7 @@ func TestMissingRightsRefuseNothing(t *testing.T) {
 }
 
 func TestAFencedProducerLandsNothingAndSeesTheOthersProof(t *testing.T) {
-	topic := start(t, kafkapeer.Options{}).NewTopic(t, 1)
+	topic := best(t).NewTopic(t, 1)
 	old, twin := newSender(t, topic.URL()), newSender(t, topic.URL())
 	twin.link.Name, twin.mark.Run = old.link.Name, 78
 	old.connect()
@@ -338,7 +339,7 @@ func TestAFencedProducerLandsNothingAndSeesTheOthersProof(t *testing.T) {
 func (s *sender) expire() { must(s.t, New(Options{}).Forget(s.ctx, s.link)) }
 
 func TestAProofThatExpiresWhileIdleCausesNoDoubt(t *testing.T) {
-	peer := start(t, kafkapeer.Options{})
+	peer := best(t)
 	for _, awaken := range []func(*sender){
 		func(s *sender) { s.connect() },
 		func(s *sender) {
@@ -357,7 +358,7 @@ func TestAProofThatExpiresWhileIdleCausesNoDoubt(t *testing.T) {
 }
 
 func TestAProofThatIsLostWithTheFirstBatchUnansweredIsDoubt(t *testing.T) {
-	s := newSender(t, start(t, kafkapeer.Options{}).NewTopic(t, 1).URL())
+	s := newSender(t, best(t).NewTopic(t, 1).URL())
 	s.connect()
 	s.checkpoint.Unanswered = s.items(message.Message{})
 	must(t, s.target.Send(s.ctx, s.checkpoint.Unanswered)().Err)

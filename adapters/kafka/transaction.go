@@ -35,7 +35,11 @@ func (t *target) startProducer(ctx context.Context) error {
 		p.producerID, p.epoch = r.int64(), r.int16()
 		return err
 	}
-	if !t.exact {
+	if t.offered.version(protocol.InitProducerId) == none {
+		p.producerID, p.epoch = none, none
+		return nil
+	}
+	if !t.isExact() {
 		return t.persist(ctx, func() error { return t.call(ctx, t.layout.Load().guide, standard(req), read) })
 	}
 	p.name, p.attributes = t.producerName(), p.attributes|transactionalBit

@@ -7,12 +7,17 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
 )
 
 // nativePlaces says where among a record's headers the standard fields were, if
 // not in front and in order. It has a number for each of fieldHeaders.
 const nativePlaces = "kafka.header-places"
+
+// timestampHeader shows consumers a timestamp that was too old for the record itself. Ferry
+// reads it from the carry, which knows whether a header was copied into another message.
+const timestampHeader = "ferry-timestamp"
 
 // fieldHeaders says which header holds which standard field.
 var fieldHeaders = [...]string{"ferry-id", "Correlation-Id", "Content-Type", "Message-Type", "Reply-To"}
@@ -28,6 +33,9 @@ func decode(rec *record) message.Message {
 	}
 	if carried := readHeaders(&m, rec.headers); carried != "" {
 		message.Restore(&m, carried)
+	}
+	if rec.flaw != "" {
+		adapters.SetAside(&m, adapters.Unreadable, rec.flaw)
 	}
 	return m
 }
@@ -46,6 +54,7 @@ func readHeaders(m *message.Message, headers []header) (carried string) {
 			carried = string(h.value)
 		case h.name == message.HopsHeader:
 			m.Hops = string(h.value)
+		case h.name == timestampHeader:
 		case field >= 0 && counts[field] == 1 && len(h.value) > 0 && utf8.Valid(h.value):
 			*headerFields(m)[field], places[field] = string(h.value), place
 			place, lastField, inFront = place+1, field, inFront && field > lastField && len(m.Properties) == 0
@@ -85,11 +94,16 @@ func headerBytes(v message.Value) []byte {
 	return append([]byte{}, message.Text(v)...)
 }
 
-// encode translates a message that is sent at the time now.
-func encode(original *message.Message, keyFrom string, now time.Time) *record {
+// encode translates a message that is sent at the time now. That takes the place of a
+// timestamp which is more than maxAge milliseconds old.
+func encode(original *message.Message, keyFrom string, now time.Time, maxAge int64) *record {
 	m := *original
 	m.Key = keyOf(&m, keyFrom)
 	rec := &record{key: m.Key, value: m.Body, timestamp: timestampOf(&m, now).UnixMilli(), headers: plainHeaders(&m)}
+	if now.UnixMilli()-rec.timestamp > maxAge {
+		rec.timestamp = now.UnixMilli()
+		rec.headers = append(rec.headers, header{timestampHeader, m.Timestamp.UTC().AppendFormat(nil, time.RFC3339Nano)})
+	}
 	if m.Hops != "" {
 		rec.headers = append(rec.headers, header{message.HopsHeader, []byte(m.Hops)})
 	}
@@ -110,10 +124,10 @@ func timestampOf(m *message.Message, now time.Time) time.Time {
 }
 
 func plainHeaders(m *message.Message) []header {
-	const ferrys = 2 // the hops and the carry
+	const ferrys = 3 // the timestamp, the hops and the carry
 	headers := make([]header, 0, len(m.Properties)+ferrys)
 	for _, p := range m.Properties {
-		if p.Name != message.CarryHeader && p.Name != message.HopsHeader {
+		if p.Name != message.CarryHeader && p.Name != message.HopsHeader && p.Name != timestampHeader {
 			headers = append(headers, header{p.Name, headerBytes(p.Value)})
 		}
 	}

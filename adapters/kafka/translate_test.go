@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -35,10 +36,10 @@ func TestAnyMessageSurvivesATripThroughKafka(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		m := messagegen.Message().Draw(t, "message")
 		m.DeliveryCount, m.Hops = 0, rapid.SampledFrom([]string{"", "a1.b2"}).Draw(t, "hops")
-		for _, name := range rapid.SliceOfN(rapid.SampledFrom(append(fieldHeaders[:], message.CarryHeader, message.HopsHeader)), 0, 2).Draw(t, "clashes") {
+		for _, name := range rapid.SliceOfN(rapid.SampledFrom(append(fieldHeaders[:], message.CarryHeader, message.HopsHeader, timestampHeader)), 0, 2).Draw(t, "clashes") {
 			m.Properties = append(m.Properties, message.Property{Name: name, Value: message.Untyped("clash")})
 		}
-		rec := encode(&m, "", time.Now())
+		rec := encode(&m, "", time.Now(), rapid.SampledFrom([]int64{0, math.MaxInt64}).Draw(t, "maxAge"))
 		if _, size := fitting([]*record{rec}, 0); size > mostBytes(&m) {
 			t.Fatalf("it takes %d bytes, and Screen counts on %d at most", size, mostBytes(&m))
 		}
@@ -61,15 +62,15 @@ func TestAnyRecordArrivesAsItLeft(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rec := records.Draw(t, "record")
 		m := decode(rec)
-		if diff := diffRecords([]*record{rec}, []*record{encode(&m, "", time.Now())}); diff != "" {
+		if diff := diffRecords([]*record{rec}, []*record{encode(&m, "", time.Now(), math.MaxInt64)}); diff != "" {
 			t.Fatal(diff)
 		}
 	})
 }
 
 func TestAPlainClientSeesTheSameRecordOnBothSides(t *testing.T) {
-	peer := start(t, kafkapeer.Options{})
-	from, to := peer.NewTopic(t, 1), peer.NewTopic(t, 1)
+	peer := best(t)
+	from, to := peer.NewTopic(t, 1, "retention.ms=-1"), peer.NewTopic(t, 1, "retention.ms=-1")
 	sent := []*kgo.Record{
 		{},
 		{Key: []byte{}, Value: []byte{}, Timestamp: time.UnixMilli(1_600_000_000_123)},
@@ -105,7 +106,7 @@ func TestFieldsAndPropertiesBecomePlainHeaders(t *testing.T) {
 	rec := encode(&message.Message{
 		ID: "1", CorrelationID: "2", ContentType: "3", Type: "4", ReplyTo: "5", Hops: "6",
 		Properties: message.Map{{Name: "count", Value: message.Int32(7)}},
-	}, "", time.Now())
+	}, "", time.Now(), math.MaxInt64)
 	var shown []string
 	for _, h := range rec.headers {
 		shown = append(shown, h.name+"="+string(h.value))
@@ -122,6 +123,6 @@ func TestKeyFromNamesAFieldOrAProperty(t *testing.T) {
 		"": "own", "id": "i", "subject": "s", "type": "t", "content_type": "c", "correlation_id": "co", "reply_to": "r", "unit_of_order": "u",
 		"customer": "42", "properties.id": "\xff", "null": "own", "missing": "own",
 	} {
-		equal(t, "key_from="+from, want, string(decode(encode(&m, from, time.Now())).Key))
+		equal(t, "key_from="+from, want, string(decode(encode(&m, from, time.Now(), math.MaxInt64)).Key))
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 
 	"github.com/klauspost/compress/snappy/xerial"
 	"github.com/klauspost/compress/zstd"
@@ -24,7 +25,7 @@ const (
 // depend on how far a batch expands.
 type unpacker struct {
 	stream *bufio.Reader
-	// most bounds the length of a record in this batch.
+	// most bounds the length that a record of this batch can truly have.
 	most   int64
 	closer io.Closer
 	zstd   *zstd.Decoder
@@ -33,10 +34,10 @@ type unpacker struct {
 func (u *unpacker) open(b *batch) (err error) {
 	u.close()
 	var plain io.Reader = bytes.NewReader(b.packed)
-	u.most = maxRecord
+	u.most = math.MaxInt32
 	switch kind := compress.Compression(b.attributes & compressionBits); kind {
 	case compress.None:
-		u.most = min(u.most, int64(len(b.packed)))
+		u.most = int64(len(b.packed))
 	case compress.Gzip, compress.Lz4:
 		unpacked := kind.Codec().NewReader(plain)
 		plain, u.closer = unpacked, unpacked
@@ -71,28 +72,45 @@ func unsnappy(packed []byte) (io.Reader, error) {
 	}
 }
 
-// next gives a record that has memory of its own, and its offset.
+// next gives a record that has memory of its own, and its offset. One that cannot be read
+// comes with a flaw, so long as the records behind it can.
 func (u *unpacker) next(b *batch) (record, int64, error) {
+	// recordHead is the most that a record takes up to the end of its offset.
+	const recordHead = 1 + 2*binary.MaxVarintLen64
 	length, err := binary.ReadVarint(u.stream)
 	if err == nil && (length < 0 || length > u.most) {
-		return record{}, 0, fmt.Errorf("a record claims %d bytes, more than its batch or Ferry's limit of %d allows", length, maxRecord)
+		return record{}, 0, fmt.Errorf("a record claims %d bytes, more than its batch can hold", length)
 	}
 	var data []byte
-	if err == nil {
-		data = make([]byte, length)
-		_, err = io.ReadFull(u.stream, data)
+	if kept := length; err == nil {
+		if length > maxRecord {
+			kept = recordHead
+		}
+		data = make([]byte, kept)
+		if _, err = io.ReadFull(u.stream, data); err == nil {
+			_, err = u.stream.Discard(int(length - kept))
+		}
 	}
 	if err != nil {
 		return record{}, 0, fmt.Errorf("the record batch cannot be unpacked: %w", err)
 	}
 	rec, delta, ok := parseRecord(data, b.firstTimestamp)
-	if !ok || delta < 0 || delta > b.last-b.first {
-		return record{}, 0, fmt.Errorf("a record is malformed, or has more than %d headers", maxHeaders)
+	if delta < 0 || delta > b.last-b.first {
+		return record{}, 0, errors.New("a record has an offset outside its batch")
 	}
 	if b.attributes&appendTimeBit != 0 {
 		rec.timestamp = b.newestTimestamp
 	}
-	return rec, b.first + delta, nil
+	offset := b.first + delta
+	switch {
+	case length > maxRecord:
+		rec = record{value: bytes.Clone(b.whole), timestamp: rec.timestamp, flaw: fmt.Sprintf(
+			"offset %d: the record takes %d bytes, and Ferry's limit is %d. The body is its whole record batch", offset, length, maxRecord)}
+	case !ok:
+		rec = record{value: data, timestamp: rec.timestamp, flaw: fmt.Sprintf(
+			"offset %d: the record is malformed, or has more than %d headers. The body is the whole record", offset, maxHeaders)}
+	}
+	return rec, offset, nil
 }
 
 func (u *unpacker) close() {

@@ -9,9 +9,9 @@ import (
 // reader takes values off the front of bytes that are not trusted. Once it is
 // broken it gives zeros, so a caller checks only at the end.
 type reader struct {
-	rest     []byte
-	flexible bool
-	broken   bool
+	form
+	rest   []byte
+	broken bool
 }
 
 // take gives nil for the length -1, which stands for null.
@@ -35,6 +35,14 @@ func (r *reader) int8() int8   { return int8(r.number(1)) }
 func (r *reader) int16() int16 { return int16(r.number(2)) }
 func (r *reader) int32() int32 { return int32(r.number(4)) }
 func (r *reader) int64() int64 { return int64(r.number(8)) }
+
+// int32From reads a field that answers have from a version on, or gives none.
+func (r *reader) int32From(version int16) int32 {
+	if r.version < version {
+		return none
+	}
+	return r.int32()
+}
 
 func (r *reader) uvarint() uint64 {
 	n, size := binary.Uvarint(r.rest)
@@ -82,13 +90,14 @@ func (r *reader) eachPartition(read func(partition int32)) {
 }
 
 // tags skips the tagged fields that end a structure.
-func (r *reader) tags() {
+func (r *reader) tags() { r.eachTag(func(uint64, []byte) {}) }
+
+func (r *reader) eachTag(read func(tag uint64, field []byte)) {
 	if !r.flexible {
 		return
 	}
 	for n := r.uvarint(); n > 0 && !r.broken; n-- {
-		r.uvarint()
-		r.take(int64(r.uvarint()))
+		read(r.uvarint(), r.take(int64(r.uvarint())))
 	}
 }
 
@@ -100,7 +109,7 @@ func (r *reader) code() error {
 	return nil
 }
 
-// writer builds a record batch, or a request in a flexible version.
+// writer builds a record batch, or the bytes of a draft.
 type writer []byte
 
 func (w writer) raw(b []byte) writer   { return append(w, b...) }
@@ -109,17 +118,53 @@ func (w writer) int16(n int16) writer  { return binary.BigEndian.AppendUint16(w,
 func (w writer) int32(n int32) writer  { return binary.BigEndian.AppendUint32(w, uint32(n)) }
 func (w writer) int64(n int64) writer  { return binary.BigEndian.AppendUint64(w, uint64(n)) }
 func (w writer) varint(n int64) writer { return binary.AppendVarint(w, n) }
-func (w writer) length(n int) writer   { return binary.AppendUvarint(w, uint64(n)+1) }
-func (w writer) string(s string) writer {
-	return append(w.length(len(s)), s...)
+
+// draft is a request that is being written.
+type draft struct {
+	form
+	w writer
+}
+
+func (d *draft) set(w writer) *draft  { d.w = w; return d }
+func (d *draft) raw(b []byte) *draft  { return d.set(d.w.raw(b)) }
+func (d *draft) int8(n int8) *draft   { return d.set(d.w.int8(n)) }
+func (d *draft) int32(n int32) *draft { return d.set(d.w.int32(n)) }
+func (d *draft) int64(n int64) *draft { return d.set(d.w.int64(n)) }
+
+// int32From writes a field that requests have from a version on.
+func (d *draft) int32From(version int16, n int32) *draft {
+	if d.version < version {
+		return d
+	}
+	return d.int32(n)
+}
+
+func (d *draft) bool(b bool) *draft {
+	if b {
+		return d.int8(1)
+	}
+	return d.int8(0)
+}
+
+// length writes that of a list.
+func (d *draft) length(n int) *draft {
+	if d.flexible {
+		return d.set(binary.AppendUvarint(d.w, uint64(n)+1))
+	}
+	return d.int32(int32(n))
+}
+
+func (d *draft) string(s string) *draft {
+	if d.flexible {
+		return d.length(len(s)).raw([]byte(s))
+	}
+	return d.set(d.w.int16(int16(len(s))).raw([]byte(s)))
 }
 
 // tags ends a structure.
-func (w writer) tags() writer { return append(w, 0) }
-
-func (w writer) bool(b bool) writer {
-	if b {
-		return w.int8(1)
+func (d *draft) tags() *draft {
+	if d.flexible {
+		return d.int8(0)
 	}
-	return w.int8(0)
+	return d
 }

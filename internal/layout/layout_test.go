@@ -35,7 +35,7 @@ var public = map[string]string{
 	"adapters/adaptertest": anAdapter + " internal/testnet",
 	"adapters/rabbitmq":    anAdapter,
 	"adapters/nats":        anAdapter,
-	"adapters/kafka":       anAdapter,
+	"adapters/kafka":       anAdapter + " internal/textfile",
 	"adapters/stomp":       anAdapter + " internal/stomp",
 	"adapters/local":       "adapters broker internal/hub internal/localend",
 	"broker":               "adapters/message storage internal/store internal/deadletter internal/selector internal/inner internal/failure",

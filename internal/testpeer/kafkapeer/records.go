@@ -2,10 +2,15 @@ package kafkapeer
 
 import (
 	"context"
+	"errors"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // Publish stores n records with these bodies in partition 0, in order.
@@ -59,7 +64,7 @@ func (k *Topic) Count(t testing.TB) (n int) {
 // that the partitions have now, so it waits for a transaction that is open.
 func (k *Topic) Each(t testing.TB, visit func(*kgo.Record)) {
 	t.Helper()
-	starts, ends := k.offsets(t, -2), k.Ends(t)
+	starts, ends := k.Starts(t), k.Ends(t)
 	unread := map[int32]kgo.Offset{}
 	for p := range ends {
 		if starts[p] < ends[p] {
@@ -87,4 +92,49 @@ func (k *Topic) Each(t testing.TB, visit func(*kgo.Record)) {
 			}
 		}
 	}
+}
+
+// Follow gives a function that gives the bodies which have been committed since its last
+// call. Unlike Each, it does not wait for a transaction that a fault has left open.
+func (k *Topic) Follow(t testing.TB) func() []string {
+	reader := sync.OnceValue(func() *kgo.Client {
+		return k.NewClient(t, kgo.ConsumeTopics(k.Name), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
+			kgo.FetchMaxWait(time.Second))
+	})
+	read := map[int32]int64{}
+	return func() (bodies []string) {
+		t.Helper()
+		k.awaitMarkers(t)
+		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		defer cancel()
+		for partition, stable := range k.offsets(t, latest, readCommitted) {
+			for read[int32(partition)] < stable {
+				fetches := reader().PollFetches(ctx)
+				must(t, fetches.Err())
+				for r := range fetches.RecordsAll() {
+					if read[r.Partition] = r.Offset + 1; !r.Attrs.IsControl() {
+						bodies = append(bodies, string(r.Value))
+					}
+				}
+			}
+		}
+		return bodies
+	}
+}
+
+// awaitMarkers is needed since Kafka confirms a commit before consumers can see it.
+func (k *Topic) awaitMarkers(t testing.TB) {
+	t.Helper()
+	k.peer.onEveryBroker(t, "the commits to "+k.Name, func(ctx context.Context, broker kmsg.Requestor) error {
+		answer, err := (&kmsg.ListTransactionsRequest{StateFilters: []string{"PrepareCommit"}, DurationFilterMillis: -1}).RequestWith(ctx, broker)
+		if err != nil {
+			return err
+		}
+		for _, transaction := range answer.TransactionStates {
+			if strings.HasSuffix(transaction.TransactionalID, k.Name) {
+				return errors.New(transaction.TransactionalID + " has yet to write its markers")
+			}
+		}
+		return kerr.ErrorForCode(answer.ErrorCode)
+	})
 }

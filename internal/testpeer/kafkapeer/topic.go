@@ -1,10 +1,12 @@
 package kafkapeer
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 )
 
 // Topic is a topic on a peer, as its plain client sees it.
@@ -21,21 +24,38 @@ type Topic struct {
 	peer       *Peer
 	partitions int
 	config     []string
+	// replicas has the brokers of a topic with one partition, or else nothing.
+	replicas []int32
 }
+
+// topicPrefix begins the name of each topic from NewTopic.
+const topicPrefix = "ferry-test-"
 
 // NewTopic creates a topic with a new name. Each config is like "cleanup.policy=compact".
 func (p *Peer) NewTopic(t testing.TB, partitions int, config ...string) *Topic {
 	t.Helper()
-	topic := p.Topic(t, "ferry-test-"+strings.ToLower(rand.Text()[:10]))
+	topic := p.Topic(t, NewName())
 	topic.partitions, topic.config = partitions, config
 	topic.Create(t)
 	return topic
 }
 
-// Topic refers to a topic that someone else creates. It is deleted when the test ends.
+// NewTopicOn is NewTopic for one partition, with replicas on these brokers. The first leads.
+func (p *Peer) NewTopicOn(t testing.TB, replicas []int32, config ...string) *Topic {
+	t.Helper()
+	topic := p.Topic(t, NewName())
+	topic.partitions, topic.config, topic.replicas = 1, config, replicas
+	topic.Create(t)
+	return topic
+}
+
+// NewName gives a name that no topic has.
+func NewName() string { return topicPrefix + strings.ToLower(rand.Text()[:10]) }
+
+// Topic refers to a topic that someone else creates. On the shared cluster, it is deleted when the test ends.
 func (p *Peer) Topic(t testing.TB, name string) *Topic {
 	topic := &Topic{Name: name, peer: p}
-	if p.fake == nil {
+	if p.apache == &shared.cluster {
 		t.Cleanup(func() { topic.Delete(t) })
 	}
 	return topic
@@ -57,6 +77,9 @@ func (k *Topic) URL() string { return k.peer.URL(k.Query()) }
 func (k *Topic) Create(t testing.TB) {
 	t.Helper()
 	topic := kmsg.CreateTopicsRequestTopic{Topic: k.Name, NumPartitions: int32(k.partitions), ReplicationFactor: -1}
+	if k.replicas != nil {
+		topic.NumPartitions, topic.ReplicaAssignment = -1, []kmsg.CreateTopicsRequestTopicReplicaAssignment{{Replicas: k.replicas}}
+	}
 	for _, setting := range k.config {
 		name, value, _ := strings.Cut(setting, "=")
 		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
@@ -70,7 +93,68 @@ func (k *Topic) Create(t testing.TB) {
 		}
 		return kerr.ErrorForCode(answer.Topics[0].ErrorCode)
 	})
+	k.awaitPartitions(t, k.partitions)
 	k.Ends(t)
+}
+
+// awaitPartitions waits until every broker knows of so many.
+func (k *Topic) awaitPartitions(t testing.TB, n int) {
+	t.Helper()
+	k.peer.onEveryBroker(t, "news of "+k.Name, func(ctx context.Context, broker kmsg.Requestor) error {
+		partitions, err := k.describe(ctx, broker)
+		if err == nil && len(partitions) != n {
+			return fmt.Errorf("it has %d partitions", len(partitions))
+		}
+		return err
+	})
+}
+
+func (k *Topic) describe(ctx context.Context, broker kmsg.Requestor) ([]kmsg.MetadataResponseTopicPartition, error) {
+	metadata, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &k.Name}}}).RequestWith(ctx, broker)
+	if err != nil {
+		return nil, err
+	}
+	return metadata.Topics[0].Partitions, nil
+}
+
+// AwaitInSync waits until broker 0 knows these replicas of partition 0, and no others, to be in sync.
+func (k *Topic) AwaitInSync(t testing.TB, replicas ...int32) {
+	t.Helper()
+	retry(t, fmt.Sprint("replicas ", replicas, " to be in sync"), func(ctx context.Context) error {
+		partitions, err := k.describe(ctx, k.peer.Client.SeedBrokers()[0])
+		if err == nil && !slices.Equal(partitions[0].ISR, replicas) {
+			return fmt.Errorf("%v are", partitions[0].ISR)
+		}
+		return err
+	})
+}
+
+// Config gives every setting that the broker lists for the topic.
+func (k *Topic) Config(t testing.TB) map[string]string {
+	t.Helper()
+	req := kmsg.NewPtrDescribeConfigsRequest()
+	req.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: k.Name}}
+	answer, err := req.RequestWith(t.Context(), k.peer.Client)
+	must(t, err)
+	must(t, kerr.ErrorForCode(answer.Resources[0].ErrorCode))
+	config := map[string]string{}
+	for _, setting := range answer.Resources[0].Configs {
+		config[setting.Name] = *cmp.Or(setting.Value, new(""))
+	}
+	return config
+}
+
+// Set changes one setting. Brokers learn of it a little later.
+func (k *Topic) Set(t testing.TB, name, value string) {
+	t.Helper()
+	req := kmsg.NewPtrIncrementalAlterConfigsRequest()
+	req.Resources = []kmsg.IncrementalAlterConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: k.Name,
+		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: name, Value: &value}},
+	}}
+	answer, err := req.RequestWith(t.Context(), k.peer.Client)
+	must(t, err)
+	must(t, kerr.ErrorForCode(answer.Resources[0].ErrorCode))
 }
 
 // Delete removes the topic with its records and its groups' offsets.
@@ -85,6 +169,7 @@ func (k *Topic) Delete(t testing.TB) {
 		}
 		return kerr.ErrorForCode(answer.Topics[0].ErrorCode)
 	})
+	k.awaitPartitions(t, 0)
 	k.peer.Client.PurgeTopicsFromClient(k.Name)
 }
 
@@ -97,6 +182,7 @@ func (k *Topic) Grow(t testing.TB, partitions int) {
 	must(t, err)
 	must(t, kerr.ErrorForCode(answer.Topics[0].ErrorCode))
 	k.partitions = partitions
+	k.awaitPartitions(t, partitions)
 	k.Ends(t)
 	k.peer.Client.PurgeTopicsFromClient(k.Name)
 }
@@ -111,25 +197,36 @@ func (k *Topic) Trim(t testing.TB, partition int32, below int64) {
 	must(t, kerr.ErrorForCode(answer.Topics[0].Partitions[0].ErrorCode))
 }
 
+// Starts gives the offset of each partition's first record.
+func (k *Topic) Starts(t testing.TB) []int64 {
+	t.Helper()
+	return k.offsets(t, earliest, readUncommitted)
+}
+
 // Ends gives the offset behind each partition's last record, committed or not.
 func (k *Topic) Ends(t testing.TB) []int64 {
 	t.Helper()
-	return k.offsets(t, -1)
+	return k.offsets(t, latest, readUncommitted)
 }
 
-func (k *Topic) offsets(t testing.TB, timestamp int64) (offsets []int64) {
+const (
+	earliest, latest               = -2, -1
+	readUncommitted, readCommitted = 0, 1
+)
+
+func (k *Topic) offsets(t testing.TB, timestamp int64, isolation int8) (offsets []int64) {
 	t.Helper()
 	retry(t, "the offsets of "+k.Name, func(ctx context.Context) error {
-		metadata, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &k.Name}}}).RequestWith(ctx, k.peer.Client)
+		partitions, err := k.describe(ctx, k.peer.Client)
 		if err != nil {
 			return err
 		}
-		offsets = make([]int64, len(metadata.Topics[0].Partitions))
+		offsets = make([]int64, len(partitions))
 		if len(offsets) < max(1, k.partitions) {
 			return fmt.Errorf("it has %d partitions", len(offsets))
 		}
 		req := kmsg.NewPtrListOffsetsRequest()
-		req.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: k.Name}}
+		req.IsolationLevel, req.Topics = isolation, []kmsg.ListOffsetsRequestTopic{{Topic: k.Name}}
 		for p := range offsets {
 			req.Topics[0].Partitions = append(req.Topics[0].Partitions,
 				kmsg.ListOffsetsRequestTopicPartition{Partition: int32(p), CurrentLeaderEpoch: -1, Timestamp: timestamp})
@@ -146,6 +243,18 @@ func (k *Topic) offsets(t testing.TB, timestamp int64) (offsets []int64) {
 		return err
 	})
 	return offsets
+}
+
+// Commit stores a group's offset for partition 0, with a note.
+func (k *Topic) Commit(t testing.TB, group string, offset int64, note string) {
+	t.Helper()
+	req := kmsg.NewPtrOffsetCommitRequest()
+	req.Group, req.Topics = group, []kmsg.OffsetCommitRequestTopic{{
+		Topic: k.Name, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: offset, LeaderEpoch: -1, Metadata: &note}},
+	}}
+	answer, err := req.RequestWith(t.Context(), k.NewClient(t, kgo.MaxVersions(kversion.V2_8_0()))) // which names topics
+	must(t, err)
+	must(t, kerr.ErrorForCode(answer.Topics[0].Partitions[0].ErrorCode))
 }
 
 // Committed gives a group's offsets on this topic, by partition.

@@ -1,0 +1,129 @@
+package kafka
+
+import (
+	"encoding/json"
+	"fmt"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/testpeer/kafkapeer"
+	"github.com/ferry/ferry/qos"
+)
+
+// Broker 1 leads two topics, and is then cut off from the cluster, but not from Ferry.
+// It goes on answering as their leader.
+func TestALeaderIsDeposedAndALogTruncated(t *testing.T) {
+	t.Parallel()
+	cluster := kafkapeer.Own(t, kafkapeer.Setup{Brokers: 2, Cuttable: true, Config: []string{
+		"unclean.leader.election.enable=true", "offsets.topic.replication.factor=2", "replica.lag.time.max.ms=3000", "broker.session.timeout.ms=6000",
+	}})
+	peer, deposed := cluster.Peer(t, kafkapeer.Options{}), cluster.Brokers[1]
+	whole, cut := peer.NewTopicOn(t, []int32{1, 0}), peer.NewTopicOn(t, []int32{1, 0})
+	via := func(broker int, topic *kafkapeer.Topic) string {
+		return "kafka://" + peer.Addresses[broker] + "?" + topic.Query()
+	}
+	publish(t, whole, 0, "a")
+	publish(t, cut, 0, "kept")
+	cluster.AwaitWhole(t)
+	peer.Rebalance(t)
+	deposed.FromBrokers.Down()
+	publish(t, cut, 0, "lost", "lost") // confirmed once broker 0 has been dropped from those in sync
+	running, truncated := newTaker(t, via(1, whole)), newTaker(t, via(1, cut))
+	running.connect()
+	running.expect("a")
+	truncated.connect()
+	truncated.expect("kept", "lost", "lost")
+	truncated.disconnect()
+
+	deposed.ToController.Down()
+	whole.AwaitInSync(t, 0)
+	cut.AwaitInSync(t, 0)
+	writer := peer.NewClient(t, kgo.SeedBrokers(peer.Addresses[0]), kgo.DisableIdempotentWrite())
+	write := func(topic *kafkapeer.Topic, bodies ...string) {
+		topic.PublishWith(t, writer, len(bodies), func(i int) *kgo.Record { return kgo.StringRecord(bodies[i]) })
+	}
+	write(whole, "b", "c")
+	write(cut, numbered(0, 5)...)
+
+	t.Run("a running source finds the new leader", func(t *testing.T) {
+		running.t = t
+		running.expect("b", "c")
+	})
+	t.Run("a source that starts at the deposed leader repeats nothing", func(t *testing.T) {
+		running.t = t
+		running.connect()
+		write(whole, "d")
+		running.expect("d")
+		equal(t, "warnings", "", running.warned())
+	})
+	t.Run("a target that starts there finds the new leader", func(t *testing.T) {
+		s := newSender(t, via(1, whole))
+		s.checkpoint.Level = qos.AtMostOnce
+		s.connect()
+		s.send(messagesOf([]string{"e"})...)
+		running.t = t
+		running.expect("e")
+	})
+	t.Run("a log that has grown again is read from where it was cut", func(t *testing.T) {
+		truncated.t, truncated.link.Endpoint = t, endpoint(t, via(0, cut))
+		truncated.connect()
+		truncated.expect(numbered(0, 5)...)
+		mentions(t, truncated.warned(), "truncated at offset 1", "up to 3", cut.Name)
+	})
+	running.t, truncated.t = t, t
+}
+
+// With no other broker to ask, only the stored epoch shows that a leader is behind.
+func TestALeaderOfAnOlderEpochMovesNoPosition(t *testing.T) {
+	topic := start(t, kafkapeer.Options{Brokers: 1}).NewTopic(t, 1)
+	publish(t, topic, 0, "a")
+	k := newTaker(t, topic.URL())
+	k.connect()
+	k.expect("a")
+	var later position
+	must(t, json.Unmarshal(k.checkpoint.State, &later))
+	later.Next[0], later.Epochs[0] = 9, later.Epochs[0]+1
+	k.checkpoint.State, k.link.Timeout = later.encode(), lookEvery
+	k.connect()
+	_, err := k.receive()
+	mentions(t, fmt.Sprint(err), "partition 0", "cut off from its controller")
+	equal(t, "state", string(later.encode()), string(k.checkpoint.State))
+	equal(t, "warnings", "", k.warned())
+}
+
+// A plain client lays out what a release before leader epochs left, when it was killed
+// with one batch committed and unanswered, and the next in an open transaction.
+func TestBookkeepingWithoutEpochsIsTakenOver(t *testing.T) {
+	peer := best(t)
+	topic := peer.NewTopic(t, 2)
+	s := newSender(t, topic.URL())
+	s.checkpoint.Last, s.checkpoint.Unanswered = adapters.Origin(), s.items(messagesOf([]string{"a", "b", "c"})...)
+	name := s.link.Name + ":" + topic.Name
+	old := peer.NewClient(t, kgo.TransactionalID(name))
+	write := func(bodies ...string) {
+		must(t, old.BeginTransaction())
+		topic.PublishWith(t, old, len(bodies), func(i int) *kgo.Record { return kgo.StringRecord(bodies[i]) })
+	}
+	write("a", "b")
+	must(t, old.EndTransaction(t.Context(), kgo.TryCommit))
+	topic.Commit(t, name, 2, "ferry proof 25.2 at 1700000000")
+	write("c")
+	unanswered := s.checkpoint.Unanswered
+	equal(t, "proof", []adapters.Outcome{accepted, accepted, tryLater}, s.connect().Outcomes)
+	must(t, s.target.Send(s.ctx, unanswered[2:])().Err)
+	equal(t, "arrived", []string{"a", "b", "c"}, topic.Bodies(t))
+
+	metadata, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &topic.Name}}}).RequestWith(t.Context(), peer.Client)
+	must(t, err)
+	id, err := json.Marshal(metadata.Topics[0].TopicID[:])
+	must(t, err)
+	k := newTaker(t, topic.URL())
+	k.checkpoint.State = fmt.Appendf(nil, `{"cluster":%q,"topic":%q,"topic_id":%s,"next":[1,0]}`, *metadata.ClusterID, topic.Name, id)
+	topic.Commit(t, k.link.Subscription, 1, "ferry store "+k.checkpoint.Journal)
+	equal(t, "signs of another store", "", k.connect().Stranger)
+	k.expect("b", "c")
+	equal(t, "warnings", "", k.warned())
+}
