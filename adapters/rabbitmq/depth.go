@@ -46,11 +46,11 @@ func (g *gauge) after(sent int64) int64 {
 	return 0
 }
 
-// watchDepth looks at the queue each second in which something was sent, until the connection ends.
+// watchDepth looks at the queue each second, unless it is idle and known to be read, until the connection ends.
 func (t *target) watchDepth() {
 	for seen := int64(0); t.rest(time.Second); {
 		answered := t.progress.answered.Load()
-		if answered == seen {
+		if answered == seen && t.gauge.least.Load() == nil {
 			continue
 		}
 		if counts, err := t.conn.inspect(t.place); err == nil {

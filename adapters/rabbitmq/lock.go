@@ -48,8 +48,19 @@ func (c *connection) awaitLock(queue string, try func(queue string) (*lock, erro
 		if !errors.Is(err, adapters.ErrLocked) || time.Now().After(deadline) {
 			return nil, nil, fmt.Errorf("bookkeeping queue %q: %w", queue, err)
 		}
+		// Only this queue is asked meanwhile, since RabbitMQ logs each look at one that does not exist.
+		for held, waits := errors.AsType[heldError](err); waits && time.Now().Before(deadline); c.pause() {
+			counts, _ := c.reach(held.queue, c.patience())
+			waits = counts.Consumers > 0
+		}
 	}
 }
+
+// heldError names the queue on which another connection has the lock.
+type heldError struct{ queue string }
+
+func (heldError) Error() string { return adapters.ErrLocked.Error() }
+func (heldError) Unwrap() error { return adapters.ErrLocked }
 
 // tryLock takes over the marker with the highest mark.
 func (c *connection) tryLock(base string) (*lock, error) {

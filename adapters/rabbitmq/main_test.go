@@ -67,8 +67,10 @@ func onEachQueueType(t *testing.T, test func(r *rig, kind string)) {
 	})
 }
 
-func newRig(t *testing.T, v rabbitpeer.Version) *rig {
-	r := &rig{T: t, Broker: rabbitpeer.Shared(t, v), adapter: New(Options{})}
+func newRig(t *testing.T, v rabbitpeer.Version) *rig { return rigOn(t, rabbitpeer.Shared(t, v)) }
+
+func rigOn(t *testing.T, b *rabbitpeer.Broker) *rig {
+	r := &rig{T: t, Broker: b, adapter: New(Options{})}
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	name := rabbitpeer.Name("ferry.test")

@@ -2,6 +2,7 @@ package rabbitmq
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/ferry/ferry/adapters"
@@ -30,7 +31,11 @@ func (s *sending) judgeNack() adapters.Outcome {
 		s.fail(errNodeFailed)
 		return adapters.Unknown
 	}
-	s.remember(&s.history.Refused)
+	if !s.nacked && s.unheard > 0 && s.before == 0 {
+		s.conn.link.Warn(fmt.Sprintf("RabbitMQ %s is full, and may have refused some of the last %d messages before the break, whose answers were lost; "+
+			"have their sender check them", s.place, s.unheard))
+	}
+	s.remember(&s.history.Refused, true)
 	s.nacked = true
 	s.fail(errFull)
 	if s.place.isExchange() {

@@ -46,10 +46,12 @@ func parseStamp(text string) (mark adapters.Mark, turn string) {
 
 // history is a target's State.
 type history struct {
-	// About is the place that Refused, Unroutable, Routes and Warned are known of.
+	// About is the place that the fields down to Warned are known of.
 	About string `json:"about"`
-	// Refused is set once a full queue has refused a message, or has come close to that.
+	// Refused is set once a full queue has refused a message.
 	Refused bool `json:"refused,omitempty"`
+	// Crowded is set while the queue is near a limit at which it would refuse.
+	Crowded bool `json:"crowded,omitempty"`
 	// Unroutable is set once the exchange has returned a message.
 	Unroutable bool `json:"unroutable,omitempty"`
 	// Routes says, by the CRC-32 of a routing key, whether the exchange has always routed it.
@@ -71,7 +73,7 @@ type history struct {
 // full queues changed.
 func (h history) about(p place) history {
 	if about := fmt.Sprint(p, " ", p.neverRejects); h.About != about {
-		h.About, h.Refused, h.Unroutable, h.Routes, h.Warned = about, false, false, nil, false
+		h.About, h.Refused, h.Crowded, h.Unroutable, h.Routes, h.Warned = about, false, false, false, nil, false
 	}
 	return h
 }

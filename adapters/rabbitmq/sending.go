@@ -71,11 +71,11 @@ func (s *sending) fail(err error) {
 	s.halt(err)
 }
 
-func (s *sending) remember(fact *bool) {
+func (s *sending) remember(fact *bool, holds bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.changed = s.changed || !*fact
-	*fact = true
+	s.changed = s.changed || *fact != holds
+	*fact = holds
 }
 
 // refuseReturned settles the items that the exchange could not route.

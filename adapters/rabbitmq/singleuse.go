@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"context"
 	"iter"
-	"sync"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/ferry/ferry/adapters"
 )
 
 // Before RabbitMQ 3.13, a quorum queue can hear of a channel's end before it has
@@ -15,7 +16,7 @@ import (
 // publish is never out of sequence, so there each message gets its own channel.
 
 // channelsAhead is how many single-use channels are open at a time.
-const channelsAhead = 8
+const channelsAhead = 4
 
 // singleUse is a channel for one message, or why there is none.
 type singleUse struct {
@@ -57,30 +58,18 @@ func (t *target) supplyChannel(ready chan<- singleUse) (again bool) {
 	}
 }
 
-// spread publishes each item on a channel of its own.
+// spread publishes each item on a channel of its own, once the last is accepted. Two
+// channels' messages could change places if the queue's leader changed.
 func (s *sending) spread(ctx context.Context) {
-	settlePrevious := func() {}
 	for i, ch := range s.channels(ctx) {
-		confirms := s.offer(ch.channel, i, i+1, i == 0)
-		// The answer to any call shows that the message is on its way to the queue,
-		// ahead of the next. A quorum queue's nack comes before that answer.
-		if err := ch.Qos(0, 0, false); err != nil {
-			s.lose(ch.channel, err)
+		for _, confirm := range s.offer(ch.channel, i, i+1, i == 0) {
+			s.judge(ch.channel, i, confirm)
 		}
-		settlePrevious()
-		settlePrevious = sync.OnceFunc(func() {
-			defer close(ch.spent)
-			for _, confirm := range confirms {
-				s.judge(ch.channel, i, confirm)
-			}
+		if s.results[i].Outcome != adapters.Accepted {
 			s.conclude(ch.channel)
-		})
-		// Nothing may follow a failure, and a queue that may be classic can nack later.
-		if s.queueType != quorumQueue || ch.IsClosed() || len(confirms) == 0 || isAnswered(confirms[0]) {
-			settlePrevious()
 		}
+		close(ch.spent)
 	}
-	settlePrevious()
 }
 
 // transactEach commits each item on a channel of its own.
@@ -117,14 +106,5 @@ func (s *sending) takeChannel() (singleUse, error) {
 		return ch, err
 	case <-s.conn.ended:
 		return singleUse{}, s.conn.explain(amqp.ErrClosed)
-	}
-}
-
-func isAnswered(confirm *amqp.DeferredConfirmation) bool {
-	select {
-	case <-confirm.Done():
-		return true
-	default:
-		return false
 	}
 }

@@ -127,7 +127,7 @@ func (c *connection) lookAtAll(queues []string) []sight {
 
 func (s *survey) hold(name string, counts amqp.Queue) error {
 	if counts.Consumers > 0 {
-		return adapters.ErrLocked
+		return heldError{name}
 	}
 	ch, deliveries, err := s.conn.consumeAlone(name)
 	if err != nil {

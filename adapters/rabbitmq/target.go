@@ -39,6 +39,8 @@ type target struct {
 	returns *returns
 	turn    string
 	paced   bool
+	// unheard counts the messages that Recover took as accepted on the witness's word.
+	unheard int
 	where   adapters.Place
 	// singleUse is nil unless each message needs a channel of its own.
 	singleUse <-chan singleUse
@@ -103,7 +105,8 @@ func (t *target) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 		return adapters.Proof{}, err
 	}
 	t.history = t.history.about(t.place)
-	t.paced = !t.transacts() && (t.place.rejects || t.history.Refused)
+	t.paced = !t.transacts() && (t.place.rejects || t.history.Refused || t.history.Crowded && t.room.refuses)
+	t.room.refused, t.room.looked = t.history.Refused, time.Now()
 	if t.returns, err = t.prepare(t.ch); err != nil {
 		return adapters.Proof{}, err
 	}

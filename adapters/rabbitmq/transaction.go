@@ -28,7 +28,7 @@ func (s *sending) transact(ch *channel, r *returns, from, to int) {
 		s.progress.answered.Add(int64(to - from))
 	case hasCode(err, objection) && strings.Contains(err.Error(), "partial tx completion"):
 		// The marker has moved although a queue lacks some messages.
-		s.remember(&s.history.Refused)
+		s.remember(&s.history.Refused, true)
 		s.fail(fmt.Errorf("a bound queue's node has failed, or the queue is full although rejects_when_full=false says that none refuses messages; "+
 			"if it is, make room, and correct the queue or the parameter (%w)", err))
 	case hasCode(err, objection), hasCode(err, notFound), hasCode(err, accessRefused):

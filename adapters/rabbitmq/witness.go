@@ -123,6 +123,8 @@ func (t *target) prove(checkpoint adapters.Checkpoint, h health) adapters.Proof 
 				proof.Doubt = "RabbitMQ routed these, but a queue was full, cut off or without a majority, and did not confirm them"
 			}
 		}
+	case !t.history.Paced:
+		t.unheard = countWhile(proof.Outcomes, func(o adapters.Outcome) bool { return o == adapters.Accepted })
 	}
 	return proof
 }
