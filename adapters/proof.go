@@ -73,6 +73,12 @@ type Proof struct {
 	// Routed is set where a mark shows only that its message was offered, and so
 	// may be that of one which is to be sent again.
 	Routed bool
+	// Undoable is how many of a TwoPhase source's last acks a crash of its broker can undo.
+	// The engine then keeps those messages from being forwarded twice.
+	Undoable int
+	// Crashed is a sign of such a crash since the last connection. The source must give
+	// it at each Recover until a Receive has followed one.
+	Crashed bool
 	// Stranger is any other sign of another store, in words. The end must then
 	// have changed nothing. It stays empty after TakeOver.
 	Stranger string
