@@ -29,6 +29,9 @@ func (t *take) recover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := t.journal.Remember(proof.Undoable > 0); err != nil {
+		return err
+	}
 	firm := 0
 	for ; firm < len(prepared); firm++ {
 		// After a change of level there is no proof, and a repeat is the lesser harm.
@@ -37,6 +40,9 @@ func (t *take) recover(ctx context.Context) error {
 			break
 		}
 		t.journal.Confirm()
+	}
+	if err := t.journal.ExpectEchoes(proof.Undoable, proof.Crashed); err != nil {
+		return err
 	}
 	if isNew && !t.caps.Destructive {
 		for _, former := range t.b.engine.formerReaders(end.URL) {

@@ -76,6 +76,9 @@ func (t *take) check(ctx context.Context) (backlog int64, err error) {
 		return 0, err
 	}
 	t.b.update(func() { t.b.backlog, t.b.counted = backlog, true })
+	if n := t.journal.DroppedEchoes(); n > 0 {
+		t.b.warn(t.journal, fmt.Sprintf("the source's broker crashed, and delivered %d messages again that Ferry had already taken; they are not forwarded twice", n))
+	}
 	w := &t.watch
 	if w.checked.IsZero() || backlog < w.due {
 		w.due = backlog

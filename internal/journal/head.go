@@ -31,6 +31,12 @@ type head struct {
 	Source End `json:"source"`
 	Target End `json:"target"`
 
+	// Taken counts the messages that ever joined the ring.
+	Taken  uint64  `json:"taken,omitempty"`
+	Echoes *search `json:"echoes,omitempty"`
+	// Dropped counts the echoes that no warning has told of.
+	Dropped int `json:"dropped,omitempty"`
+
 	Books        Books `json:"books"`
 	PendingBytes int64 `json:"pending_bytes"`
 	// Letters are all the dead letters that it has ever made.

@@ -34,6 +34,9 @@ type Journal struct {
 	loaded   uint64
 	prepared []*row
 	suspects suspects
+	ring     ring
+	// echoes is nil when none can come.
+	echoes *echoes
 	// numbering is set once this run has given out a number.
 	numbering bool
 	changed   chan struct{}

@@ -37,11 +37,16 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func open(t *testing.T, backend store.Backend) *journal.Journal {
+func openStore(t *testing.T, backend store.Backend) *store.DB {
 	t.Helper()
 	db, err := store.New(backend, "test", store.Limits{})
 	check(t, err)
-	j, err := journal.Open(db, "orders", func() store.Usage { return store.Usage{Messages: 100, Bytes: 1 << 20} })
+	return db
+}
+
+func open(t *testing.T, backend store.Backend) *journal.Journal {
+	t.Helper()
+	j, err := journal.Open(openStore(t, backend), "orders", func() store.Usage { return store.Usage{Messages: 100, Bytes: 1 << 20} })
 	check(t, err)
 	return j
 }

@@ -51,7 +51,7 @@ func discard(db *store.DB, name string, source End) error {
 	h := head{ID: rand.Text(), Letters: before.Letters, Source: source}
 	err = db.Commit(store.Change{
 		Lease: lease, Puts: []store.Put{h.put(name)},
-		Deletes: []store.Range{j.rowsAfter(0), store.Prefix(j.runPrefix()), store.Only(j.suspectsKey())},
+		Deletes: []store.Range{j.rowsAfter(0), store.Prefix(j.runPrefix()), store.Prefix(j.ringPrefix()), store.Only(j.suspectsKey())},
 	})
 	if err == nil {
 		db.SetUsage(name, h.usage())

@@ -28,6 +28,8 @@ type row struct {
 	state []byte
 	// needs is the version that must be saved before the source may let go.
 	needs uint64
+	// search is to be stored once the source has given the row up.
+	search *search
 }
 
 // Entry is one numbered message.

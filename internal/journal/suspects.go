@@ -22,9 +22,11 @@ type suspect struct {
 
 type digest [sha256.Size]byte
 
-// contentOf leaves out what differs from one delivery to the next.
+// contentOf leaves out what differs from one delivery to the next. A stored suspect can
+// have its encoding in Native, and the redelivery in a property.
 func contentOf(m message.Message) digest {
-	m.DeliveryCount, m.Expires, m.Hops = 0, time.Time{}, ""
+	m.DeliveryCount, m.Expires, m.Hops, m.Native = 0, time.Time{}, "", nil
+	m.Properties = slices.DeleteFunc(slices.Clone(m.Properties), func(p message.Property) bool { return p.Name == "Content-Encoding" })
 	encoded, _ := m.AppendBinary(nil) // never fails
 	return sha256.Sum256(encoded)
 }

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -40,6 +41,9 @@ func (r Receipt) Mark() adapters.Mark { return r.row.mark }
 // Append numbers a batch. Its source must keep it until Safe returns.
 func (j *Journal) Append(b Batch) Receipt {
 	r := &row{filtered: b.Filtered, bytes: rowOverhead, taken: time.Now(), state: b.State}
+	j.mu.Lock()
+	b.Messages = j.dropEchoes(r, b.Messages)
+	j.mu.Unlock()
 	for i := range b.Messages {
 		r.bytes += int64(b.Messages[i].Size())
 	}
@@ -89,7 +93,10 @@ func (j *Journal) Confirm() {
 	j.update(func() {
 		r := j.prepared[0]
 		j.prepared[0], j.prepared = nil, j.prepared[1:]
-		j.head.Source.Last = r.mark
+		j.head.Source.Last, j.head.Echoes = r.mark, cmp.Or(r.search, j.head.Echoes)
+		if j.ring.open {
+			j.remember(r.entries)
+		}
 		j.admit(r, cache)
 	})
 }
