@@ -37,7 +37,7 @@ func (*adapter) DescribeSource(link adapters.Link) (adapters.SourceCaps, error) 
 	if err != nil {
 		return adapters.SourceCaps{}, err
 	}
-	return sourceCaps(p, link.Durable, ""), nil
+	return sourceCaps(p, link.Durable, "", usualDeliveryLimit), nil
 }
 
 func (*adapter) DescribeTarget(link adapters.Link) (adapters.TargetCaps, error) {
@@ -54,12 +54,11 @@ func (a *adapter) OpenSource(ctx context.Context, link adapters.Link) (adapters.
 		return nil, err
 	}
 	defer conn.watch(ctx)()
-	s := &source{conn: conn, place: p}
-	if !p.isExchange() {
-		if s.queueType, err = conn.sourceType(p); err != nil {
-			conn.close()
-			return nil, err
-		}
+	s := &source{conn: conn, place: p, deliveryLimit: usualDeliveryLimit}
+	// Recover creates a queue that is missing, and asks again.
+	if err := s.learnQueue(); err != nil && !hasCode(err, notFound) && !hasCode(err, inOthersUse) {
+		conn.close()
+		return nil, err
 	}
 	return s, nil
 }

@@ -18,6 +18,8 @@ const (
 	decoyPrefetch = 2000
 )
 
+var errQueueGone = errors.New("it was deleted, or its node went down")
+
 // consumer starts and cancels a feed's AMQP consumer, keeping order.
 //
 // A quorum queue takes back what it delivers while a cancel is on its way. That
@@ -35,6 +37,9 @@ type consumer struct {
 	collected chan struct{}
 	// classic is set once the queue is known to be no quorum queue.
 	classic bool
+	lineUp  lineUp
+	// sentinel is nil below ExactlyOnce.
+	sentinel *sentinel
 }
 
 func (c *consumer) run() {
@@ -42,6 +47,7 @@ func (c *consumer) run() {
 		select {
 		case <-c.orders:
 			if err := c.adjust(); err != nil {
+				c.noteLoss(err)
 				c.fail(err)
 				return
 			}
@@ -55,8 +61,13 @@ func (c *consumer) run() {
 func (c *consumer) adjust() error {
 	c.busy.Lock()
 	defer c.busy.Unlock()
-	if c.mustStop() {
+	if !c.mustGather() && c.mustStop() {
 		if err := c.stop(); err != nil {
+			return err
+		}
+	}
+	if c.mustGather() {
+		if err := c.gather(); err != nil {
 			return err
 		}
 	}
@@ -64,7 +75,30 @@ func (c *consumer) adjust() error {
 	if prefetch == 0 {
 		return err
 	}
+	if c.serial == 0 && c.sentinel != nil {
+		stop := c.ch.conn.bound()
+		err := c.sentinel.move()
+		if stop(); err != nil {
+			return err
+		}
+	}
 	return c.start(prefetch)
+}
+
+// noteLoss must see an error before the engine does, which closes the connection.
+func (c *consumer) noteLoss(err error) {
+	if errors.Is(err, errQueueGone) || hasCode(err, notFound) {
+		c.sentinel.kill()
+	}
+}
+
+// look gives the queue's counts.
+func (c *consumer) look() (amqp.Queue, error) {
+	c.ch.mu.Lock()
+	defer c.ch.mu.Unlock()
+	defer c.ch.conn.bound()()
+	counts, err := c.ch.count(c.queue.queue)
+	return counts, c.ch.explain(err)
 }
 
 func (c *consumer) stop() error {
@@ -101,7 +135,9 @@ func (c *consumer) start(prefetch int) error {
 			c.add(&d)
 		}
 		if err := c.ch.broken(); err != nil || !c.cancelled.Load() {
-			c.fail(cmp.Or(err, errors.New("it was deleted, or its node went down")))
+			err = cmp.Or(err, errQueueGone)
+			c.noteLoss(err)
+			c.fail(err)
 		}
 	})
 	return nil

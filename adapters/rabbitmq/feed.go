@@ -21,6 +21,8 @@ var errFlooded = errors.New("its messages grew much larger than those before; Fe
 type feed struct {
 	ch    *channel
 	queue place
+	// oldCounts is set where only deliveryCountHeader counts.
+	oldCounts bool
 	// news wakes next and drain; orders wakes the goroutine.
 	news, orders signal
 
@@ -39,6 +41,14 @@ type feed struct {
 	// pending has window.acked after each commit that the queue may not have applied.
 	pending []int
 	err     error
+
+	// linedUp is set once deliveries may be given, and hesitant while the line-up waits for a lost node.
+	linedUp, hesitant bool
+	// sorted counts the first of ready that are not in the order of their tags.
+	sorted int
+	// partial is set if returned messages may have missed the line-up. returns is the last arrival's.
+	partial bool
+	returns int
 }
 
 type arrival struct {
@@ -47,9 +57,16 @@ type arrival struct {
 	tag     uint64
 }
 
+// returns is how often the message was given back to its queue.
+func (a *arrival) returns() int { return a.message.DeliveryCount - 1 }
+
 type batch struct {
 	messages []message.Message
 	lastTag  uint64
+	// tags is set where lastTag would cover other messages than these.
+	tags []uint64
+	// shuffled says that a break would leave the returned messages out of order.
+	shuffled bool
 	// ceiling is to be stored with the messages; see window.
 	ceiling int
 }
@@ -64,7 +81,7 @@ func (s signal) raise() {
 }
 
 func newFeed(ch *channel, queue place, ceiling int) *feed {
-	return &feed{ch: ch, queue: queue, window: window{ceiling: ceiling}, news: make(signal, 1), orders: make(signal, 1)}
+	return &feed{ch: ch, queue: queue, oldCounts: ch.conn.isBefore(4, 3), window: window{ceiling: ceiling}, news: make(signal, 1), orders: make(signal, 1)}
 }
 
 func (f *feed) next(ctx context.Context, limit adapters.Limit) (batch, error) {
@@ -74,7 +91,7 @@ func (f *feed) next(ctx context.Context, limit adapters.Limit) (batch, error) {
 		f.wanted, f.window.limit = true, limit
 		f.orders.raise()
 	}
-	for f.err == nil && len(f.ready) == 0 {
+	for f.err == nil && (len(f.ready) == 0 || !f.linedUp) {
 		if !f.await(ctx) {
 			return batch{}, nil
 		}
@@ -90,7 +107,10 @@ func (f *feed) drain(ctx context.Context) (batch, error) {
 	defer f.mu.Unlock()
 	f.wanted = false
 	f.orders.raise()
-	for f.err == nil && f.window.prefetch > 0 {
+	for f.err == nil && (f.window.prefetch > 0 || f.gathering()) {
+		if f.hesitant {
+			return batch{}, nil
+		}
 		if !f.await(ctx) {
 			return batch{}, f.queue.explain(fmt.Errorf("no answer from the broker: %w", ctx.Err()))
 		}
@@ -123,7 +143,12 @@ func (f *feed) take(limit adapters.Limit) (batch, error) {
 	b := batch{messages: make([]message.Message, count), lastTag: f.ready[count-1].tag, ceiling: f.window.propose(f.flooded)}
 	for i := range count {
 		b.messages[i] = f.ready[i].message
+		if f.sorted > 0 {
+			b.tags = append(b.tags, f.ready[i].tag)
+		}
 	}
+	b.shuffled = f.sorted > 0 || f.partial && f.returns > 0
+	f.sorted = max(0, f.sorted-count)
 	rest := copy(f.ready, f.ready[count:])
 	clear(f.ready[rest:])
 	f.ready = f.ready[:rest]
@@ -132,20 +157,31 @@ func (f *feed) take(limit adapters.Limit) (batch, error) {
 }
 
 func (f *feed) add(d *amqp.Delivery) {
+	if f.oldCounts {
+		delete(d.Headers, acquiredCountHeader) // it is another queue's
+	}
 	a := arrival{message: fromDelivery(d, time.Now()), tag: d.DeliveryTag}
 	a.size = a.message.Size()
+	if f.keep(&a) {
+		f.warnOfOrder()
+	}
+}
+
+func (f *feed) keep(a *arrival) (overtaken bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.window.observe(a.size)
 	if f.flooded = f.flooded || f.window.flooded(); !f.flooded {
-		f.ready = append(f.ready, a)
+		f.ready = append(f.ready, *a)
 		f.window.readyBytes += a.size
 		f.kept++
 		f.news.raise()
 	}
-	if f.flooded || f.window.misfits() {
+	overtaken = f.linedUp && f.follow(a)
+	if f.flooded || !f.linedUp || f.window.misfits() {
 		f.orders.raise()
 	}
+	return overtaken
 }
 
 // settle counts acknowledged messages. It needs ch.mu, so that whoever holds
@@ -163,6 +199,17 @@ func (f *feed) waiting() (int, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return len(f.ready) + f.window.received - f.kept, f.err
+}
+
+// ownConsumers is not known while cancelled ones hold messages, since a quorum queue counts those too.
+func (f *feed) ownConsumers() (count int, known bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	w := &f.window
+	if w.prefetch == 0 {
+		return 0, w.acked == w.received
+	}
+	return 1, w.acked >= w.earlier
 }
 
 func (f *feed) fail(err error) {
@@ -184,7 +231,7 @@ func (f *feed) saturated() bool {
 func (f *feed) mustStop() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.window.prefetch > 0 && (!f.wanted || f.flooded || f.window.misfits())
+	return f.window.prefetch > 0 && (!f.wanted || f.flooded || f.linedUp && f.window.misfits())
 }
 
 func (f *feed) stopped() {
@@ -204,7 +251,18 @@ func (f *feed) mustStart() (prefetch int, err error) {
 		return 0, errFlooded
 	case f.flooded || !f.wanted || f.window.prefetch > 0:
 		return 0, nil
+	case f.linedUp:
+		prefetch = f.window.room(f.replacing)
+	default:
+		prefetch = 1
 	}
-	f.window.prefetch, f.window.earlier = f.window.room(f.replacing), f.window.received
-	return f.window.prefetch, nil
+	f.window.prefetch, f.window.earlier = prefetch, f.window.received
+	return prefetch, nil
+}
+
+// reserve makes room for a consumer, while there is none.
+func (f *feed) reserve(prefetch int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.window.prefetch, f.window.earlier = prefetch, f.window.received
 }

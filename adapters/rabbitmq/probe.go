@@ -2,6 +2,10 @@ package rabbitmq
 
 import (
 	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
 	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -25,8 +29,6 @@ func (c *connection) sourceType(p place) (string, error) {
 	switch {
 	case err == nil, isRefusal && strings.Contains(refused.text, " does not have a running "):
 		return "", adapters.Unfit("%s is a stream, which Ferry cannot take from; use a classic or quorum queue, or the exchange that feeds the stream", p)
-	case hasCode(err, notFound) && p.create:
-		return "", nil
 	case !hasCode(err, objection):
 		return "", p.explain(err)
 	case strings.HasSuffix(refused.text, "rabbit_classic_queue"):
@@ -35,4 +37,62 @@ func (c *connection) sourceType(p place) (string, error) {
 		return quorumQueue, nil
 	}
 	return "", nil
+}
+
+// learnQueue reads the settings of the queue that deliveries come from.
+func (s *source) learnQueue() (err error) {
+	queue := s.queue()
+	if s.queueType, err = s.conn.sourceType(queue); err != nil {
+		return err
+	}
+	switch name, value := s.conn.firstObjection(queue, s.queueType); name {
+	case "auto_delete":
+		return adapters.Unfit("%s is auto-delete, so RabbitMQ would delete it with its messages as soon as Ferry pauses; declare it without auto-delete", queue)
+	case deliveryLimitArg:
+		if limit, err := strconv.Atoi(value); err == nil && limit >= 0 {
+			s.deliveryLimit = min(limit, usualDeliveryLimit)
+		}
+	}
+	return nil
+}
+
+const deliveryLimitArg = "x-delivery-limit"
+
+// firstObjection finds out that a queue is auto-delete, or else a quorum queue's delivery
+// limit. As learnType does, it needs the configure right and makes a declaration that must fail.
+func (c *connection) firstObjection(p place, queueType string) (name, value string) {
+	// No quorum queue has this limit, and none can be created with priorities.
+	durable, args := true, amqp.Table{"x-queue-type": quorumQueue, deliveryLimitArg: int64(math.MinInt32), "x-max-priority": int64(1)}
+	for {
+		refused, ok := errors.AsType[*refusal](c.briefly(func(ch *channel) error {
+			_, err := ch.QueueDeclare(p.queue, durable, false, false, false, args)
+			return err
+		}))
+		if !ok || !inequivalence.MatchString(refused.text) {
+			return "", ""
+		}
+		match := inequivalence.FindStringSubmatch(refused.text)
+		switch name, value = match[1], match[2]+match[3]; {
+		case name == "durable" && durable:
+			durable = false
+		case name == "auto_delete", queueType != quorumQueue, args[name] != nil:
+			return name, value
+		default:
+			args[name] = argument(value, match[4])
+		}
+	}
+}
+
+// isAbsent says that a queue exists, and its node is down.
+func isAbsent(err error) bool {
+	refused, ok := errors.AsType[*refusal](err)
+	return ok && refused.code == notFound && !strings.HasPrefix(refused.text, "NOT_FOUND - no ")
+}
+
+// isBefore compares the broker's release with another.
+func (c *connection) isBefore(major, minor int) bool {
+	version, _ := c.Properties["version"].(string)
+	var its [2]int
+	_, _ = fmt.Sscanf(version, "%d.%d", &its[0], &its[1]) // what cannot be read counts as old
+	return slices.Compare(its[:], []int{major, minor}) < 0
 }

@@ -1,6 +1,9 @@
 package rabbitmq
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // maxPending is how many commits a quorum queue may have yet to apply.
 //
@@ -10,11 +13,19 @@ import "slices"
 // one settle for each consumer that it spans.
 const maxPending = 12
 
+// leaderWait tells a queue that has lost its leader from one that is slow.
+const leaderWait = 500 * time.Millisecond
+
 // awaitSettles returns once the next commit is sure to reach the queue.
 func (c *consumer) awaitSettles() error {
 	c.busy.Lock()
 	defer c.busy.Unlock()
-	for c.lagging() {
+	for began := time.Now(); c.lagging(); {
+		if time.Since(began) > leaderWait {
+			if counts, err := c.look(); err == nil && counts.Consumers == 0 {
+				c.sentinel.kill() // the pending commits are lost if this connection ends before a leader is found
+			}
+		}
 		if _, err := c.waiting(); err != nil {
 			return err
 		}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	amqp "github.com/rabbitmq/amqp091-go"
+
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/qos"
 )
@@ -14,8 +16,9 @@ import (
 type source struct {
 	conn  *connection
 	place place
-	// queueType is that of the place's queue, or "".
-	queueType string
+	// queueType is that of the queue that deliveries come from, or "".
+	queueType     string
+	deliveryLimit int
 
 	// Recover sets these. lock stays nil below ExactlyOnce.
 	ch       *channel
@@ -23,19 +26,25 @@ type source struct {
 	feed     *feed
 	consumer *consumer
 	where    adapters.Place
+	// others is how many other consumers Check last saw.
+	others int
 	// state is the latest that the engine was given.
 	state sourceState
 }
 
 type sourceState struct {
-	// Ceiling is the prefetch that a connection may begin with.
+	// Ceiling is the most messages that a connection may hold.
 	Ceiling int `json:"prefetch"`
 	// Binding is kept in order to remove it later: AMQP cannot list bindings.
 	Binding binding `json:"binding,omitzero"`
+	// Shuffled and Others are for the next connection's lineUp.
+	Shuffled bool     `json:"shuffled,omitempty"`
+	Others   int      `json:"others,omitempty"`
+	Attempts attempts `json:"attempts,omitzero"`
 }
 
 func (s *source) Caps() adapters.SourceCaps {
-	caps := sourceCaps(s.place, s.conn.link.Durable, s.queueType)
+	caps := sourceCaps(s.place, s.conn.link.Durable, s.queueType, s.deliveryLimit)
 	caps.Place = s.where
 	return caps
 }
@@ -69,20 +78,32 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 		if s.state.Binding, err = s.conn.subscribe(s.place, s.state.Binding); err != nil {
 			return adapters.Proof{}, err
 		}
-		proof.State = encodeState(s.state)
+	}
+	if s.queueType == "" {
+		if err := s.learnQueue(); err != nil {
+			return adapters.Proof{}, err
+		}
 	}
 	if s.where, err = s.conn.identify(s.place); err != nil {
 		return adapters.Proof{}, err
 	}
-	if err := s.awaitOldDeliveries(exact); err != nil {
+	s.feed = newFeed(s.ch, s.queue(), s.state.Ceiling)
+	s.consumer = &consumer{feed: s.feed, classic: s.queueType == classicQueue}
+	if exact {
+		if proof.Crashed, err = s.watchForCrashes(); err != nil {
+			return adapters.Proof{}, err
+		}
+		proof.Undoable = s.undoable()
+	}
+	lost, err := s.prepareLineUp(exact, exact && checkpoint.State != nil)
+	if err != nil {
 		return adapters.Proof{}, err
 	}
+	proof.Crashed, proof.State = proof.Crashed || lost, encodeState(s.state)
 	// At every level, since only a commit tells that an ack was processed.
 	if err := s.ch.beginTransactions(); err != nil {
 		return adapters.Proof{}, err
 	}
-	s.feed = newFeed(s.ch, s.queue(), s.state.Ceiling)
-	s.consumer = &consumer{feed: s.feed, classic: s.queueType == classicQueue}
 	s.conn.workers.Go(s.consumer.run)
 	if b := s.state.Binding; s.place.isExchange() {
 		s.conn.workers.Go(func() { s.feed.fail(s.conn.keepBound(b)) })
@@ -90,24 +111,77 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 	return proof, nil
 }
 
+// watchForCrashes says whether there has been one since the last connection.
+func (s *source) watchForCrashes() (crashed bool, err error) {
+	if s.consumer.sentinel, err = s.conn.findSentinel(s.place); err != nil {
+		return false, err
+	}
+	if s.consumer.sentinel.living == "" {
+		return true, nil
+	}
+	return false, s.consumer.sentinel.move()
+}
+
+// undoable is how many confirmed acks the queue can have yet to store. It delivers no more
+// than the prefetch beyond those that it has seen, and a classic queue then buffers them.
+func (s *source) undoable() int {
+	const buffered = 2048
+	if s.queueType == quorumQueue {
+		return 2 * s.state.Ceiling
+	}
+	return 2*s.state.Ceiling + buffered
+}
+
+// prepareLineUp says whether there is a consumer that may be the last connection's, on a lost node.
+func (s *source) prepareLineUp(exact, resumed bool) (lost bool, err error) {
+	counts, err := s.awaitOldDeliveries()
+	if err != nil {
+		return false, err
+	}
+	if s.consumer.classic {
+		s.state.Others = 0
+		return false, s.refuseOthers(counts.Consumers)
+	}
+	if counts.Consumers > 0 || counts.Messages > 0 {
+		s.state.Others = min(s.state.Others, counts.Consumers)
+		if err := s.awaitAttempt(); err != nil {
+			return false, err
+		}
+	}
+	l := lineUp{shuffled: s.state.Shuffled, alone: counts.Consumers == 0 && counts.Messages > 0, others: s.state.Others, deliveryLimit: s.deliveryLimit}
+	if resumed {
+		if l.deadline = time.Now().Add(lostNodeWait); !s.conn.isBefore(4, 3) {
+			l.deadline = l.deadline.Add(lostNodeHold)
+		}
+	}
+	// Until a delivery says otherwise, the line-up counts as broken off.
+	s.consumer.lineUp, s.others, s.state.Shuffled = l, s.state.Others, true
+	if lost = exact && counts.Consumers > s.state.Others; lost {
+		s.conn.link.Warn(fmt.Sprintf("RabbitMQ %s counts another consumer. Ferry's own on a node that is down does no harm; "+
+			"an application's gets some of the messages, which Ferry then does not forward", s.queue()))
+	}
+	return lost, nil
+}
+
 // awaitOldDeliveries lets the last connection's messages return to the head of
 // the queue. A quorum queue can still hold them when the lock is already free,
 // and newer ones would overtake them.
-func (s *source) awaitOldDeliveries(exact bool) error {
+func (s *source) awaitOldDeliveries() (amqp.Queue, error) {
 	for deadline := time.Now().Add(lockWait); ; s.conn.pause() {
-		s.ch.mu.Lock()
-		counts, err := s.ch.count(s.queue().queue)
-		s.ch.mu.Unlock()
-		if err != nil || counts.Consumers == 0 {
-			return s.queue().explain(s.ch.explain(err))
-		}
-		if time.Now().After(deadline) {
-			if exact {
-				s.conn.link.Warn(fmt.Sprintf("%s has another consumer; order and exactly-once hold only while Ferry is the only one", s.queue()))
-			}
-			return nil
+		counts, err := s.consumer.look()
+		if err != nil || counts.Consumers <= s.state.Others || time.Now().After(deadline) {
+			return counts, s.queue().explain(err)
 		}
 	}
+}
+
+// refuseOthers is for a classic queue, which counts only live consumers.
+func (s *source) refuseOthers(others int) error {
+	if others <= 0 || s.lock == nil {
+		return nil
+	}
+	return adapters.Unfit("%s has another consumer, which gets some of its messages and can give them back out of order; "+
+		"stop it, give Ferry a queue of its own, or set qos: duplicate-okay", s.queue())
 }
 
 func (s *source) Receive(ctx context.Context, limit adapters.Limit) (adapters.Delivery, error) {
@@ -121,23 +195,32 @@ func (s *source) Drain(ctx context.Context) (adapters.Delivery, error) {
 }
 
 func (s *source) delivery(b batch) adapters.Delivery {
-	count, tag, ceiling := len(b.messages), b.lastTag, b.ceiling
+	count, ceiling := len(b.messages), b.ceiling
 	if count == 0 {
 		return adapters.Delivery{}
 	}
 	d := adapters.Delivery{Messages: b.messages}
-	if ceiling != s.state.Ceiling {
-		s.state.Ceiling = ceiling
-		d.State = encodeState(s.state)
+	state := s.state
+	if state.Ceiling = ceiling; s.queueType != classicQueue {
+		state.Shuffled, state.Attempts.Spent = b.shuffled, b.messages[0].DeliveryCount
+		if s.others < state.Others || time.Now().After(s.consumer.lineUp.deadline) {
+			state.Others = s.others
+		}
 	}
+	if state != s.state {
+		s.state, d.State = state, encodeState(state)
+	}
+	b.messages = nil // the Ack must not keep them
 	d.Ack = func(ctx context.Context, mark adapters.Mark) error {
 		defer s.conn.watch(ctx)()
 		if err := s.consumer.awaitSettles(); err != nil {
+			s.consumer.noteLoss(err)
 			return err
 		}
 		s.ch.mu.Lock()
 		defer s.ch.mu.Unlock()
-		if err := s.commit(tag, mark); err != nil {
+		if err := s.commit(b, mark); err != nil {
+			s.consumer.noteLoss(err)
 			return s.queue().explain(err)
 		}
 		s.feed.settle(count, ceiling)
@@ -146,14 +229,19 @@ func (s *source) delivery(b batch) adapters.Delivery {
 	return d
 }
 
-// commit acknowledges through tag, and moves the marker. It needs ch.mu.
-func (s *source) commit(tag uint64, mark adapters.Mark) error {
+// commit acknowledges a batch, and moves the marker. It needs ch.mu.
+func (s *source) commit(b batch, mark adapters.Mark) (err error) {
 	if err := s.lock.check(); err != nil {
 		return err
 	}
-	// This also takes the held marker if its tag is lower, which is safe only
-	// because the same commit publishes the next.
-	err := s.ch.Ack(tag, true)
+	for i := 0; i < len(b.tags) && err == nil; i++ {
+		err = s.ch.Ack(b.tags[i], false)
+	}
+	if b.tags == nil {
+		// This also takes the held marker if its tag is lower, which is safe only
+		// because the same commit publishes the next.
+		err = s.ch.Ack(b.lastTag, true)
+	}
 	if err == nil && s.lock != nil {
 		err = s.lock.record(s.ch, mark.String())
 	}
@@ -163,15 +251,23 @@ func (s *source) commit(tag uint64, mark adapters.Mark) error {
 	if err != nil {
 		return s.ch.explain(err)
 	}
-	s.ch.acked = tag
+	if b.tags == nil {
+		s.ch.acked = b.lastTag
+	}
 	return nil
 }
 
 func (s *source) Check(ctx context.Context) (int64, error) {
 	defer s.conn.watch(ctx)()
 	counts, err := s.conn.inspect(s.queue())
+	s.consumer.noteLoss(err)
 	if err == nil && s.place.isExchange() {
 		err = s.conn.bind(s.state.Binding)
+	}
+	if err == nil && s.queueType == classicQueue {
+		err = s.refuseOthers(counts.Consumers - 1)
+	} else if own, known := s.feed.ownConsumers(); known && counts.Consumers > 0 {
+		s.others = counts.Consumers - own
 	}
 	waiting, feedErr := s.feed.waiting()
 	return int64(counts.Messages + waiting), cmp.Or(err, feedErr, s.ch.broken(), s.lock.check())

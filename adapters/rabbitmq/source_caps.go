@@ -1,6 +1,8 @@
 package rabbitmq
 
 import (
+	"fmt"
+
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/qos"
 )
@@ -13,21 +15,23 @@ func (p place) title() string {
 }
 
 // sourceCaps takes a queue of unknown type for a quorum queue.
-func sourceCaps(p place, durable bool, queueType string) adapters.SourceCaps {
+func sourceCaps(p place, durable bool, queueType string, deliveryLimit int) adapters.SourceCaps {
 	caps := adapters.SourceCaps{TwoPhase: true, Destructive: !p.isExchange(), Subscribed: p.isExchange(), Topic: p.exchange, Caps: qos.Caps{
 		Name:  p.title(),
 		Means: "acks and a marker in one transaction",
 		OnceLimits: []string{
-			"a crash or a restart of RabbitMQ itself can repeat or reorder the messages in flight, or make dead letters of them, because it does not write two queues in one step",
-			"Ferry must be the only consumer of the RabbitMQ source queue",
+			"a crash of RabbitMQ itself can make dead letters of the messages in flight, such as those that look alike, because it confirms acks before it stores them",
 			"while RabbitMQ has a memory or disk alarm, Ferry cannot write its marker and takes nothing",
 		},
 	}}
-	if !p.isExchange() && queueType != classicQueue || p.isExchange() && p.queueType == quorumQueue {
+	if !p.isExchange() && queueType != classicQueue {
 		caps.Limits = []string{
-			"a quorum queue counts each lost connection as a delivery of the messages in flight, and drops or dead-letters them past its delivery limit (20 by default in RabbitMQ 4)",
-			"a quorum queue can reorder messages if the link breaks twice in a row and the second connection took fewer of them, as after a time-out",
+			"a quorum queue counts each lost connection against the delivery limit of the messages in flight; Ferry spares the default of 20, but cannot see a lower one that a policy sets",
 		}
+	}
+	if deliveryLimit < leastDeliveryLimit {
+		caps.Best, caps.Means, caps.OnceLimits = qos.AtMostOnce, "", nil
+		caps.Obstacle = fmt.Sprintf("its %s is %d, so a broken link or two would make it drop the messages in flight; declare it with at least %d", deliveryLimitArg, deliveryLimit, leastDeliveryLimit)
 	}
 	if p.isExchange() && !durable {
 		caps.Best, caps.Means, caps.OnceLimits = qos.AtMostOnce, "", nil

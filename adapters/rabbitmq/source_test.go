@@ -153,7 +153,7 @@ func TestSuddenlyLargeMessagesAreGivenBackRatherThanKept(t *testing.T) {
 	const count, size = 100, 1 << 20
 	queue := r.useQueue(rabbitpeer.Classic, nil)
 	r.PublishMany(t, "", queue, count, func(i int) amqp.Publishing {
-		return amqp.Publishing{MessageId: strconv.Itoa(i + 1), Body: make([]byte, size)}
+		return amqp.Publishing{MessageId: strconv.Itoa(i + 1), Body: make([]byte, min(i, 1)*size)}
 	})
 	// As if the messages had been small until now.
 	r.checkpoint.State = encodeState(sourceState{Ceiling: 512})
@@ -164,6 +164,7 @@ func TestSuddenlyLargeMessagesAreGivenBackRatherThanKept(t *testing.T) {
 			ids = append(ids, m.ID)
 		}
 	}
+	note(r.ack(r.receive(s, roomy)))
 	first := r.receive(s, roomy)
 	rest := r.drain(s)
 	if held := len(rest.Messages) * size; held > floodMargin+8*roomy.Bytes {

@@ -79,7 +79,11 @@ func (c *connection) declareSubscription(b binding, queueType string) (created b
 			return false, errors.New("it exists, as a durable subscription leaves it; delete it, or set durable: true")
 		case hasCode(err, notFound):
 			return true, c.briefly(func(ch *channel) error {
-				_, err := ch.QueueDeclare(b.Queue, b.Durable, false, !b.Durable, false, amqp.Table{"x-queue-type": queueType})
+				args := amqp.Table{"x-queue-type": queueType}
+				if queueType == quorumQueue {
+					args[deliveryLimitArg] = int64(subscriptionDeliveryLimit)
+				}
+				_, err := ch.QueueDeclare(b.Queue, b.Durable, false, !b.Durable, false, args)
 				return err
 			})
 		case !hasCode(err, inOthersUse):

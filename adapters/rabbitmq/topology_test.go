@@ -40,7 +40,7 @@ func TestCreateMakesAnExchangeAndTheSubscriptionGetsAll(t *testing.T) {
 			r.Do(r.T, func(ch *amqp.Channel) error {
 				return ch.ExchangeDeclare(exchange, kind, true, false, false, false, nil)
 			})
-			r.DeclareQueue(r.T, r.link.Subscription, rabbitpeer.Quorum, nil)
+			r.DeclareQueue(r.T, r.link.Subscription, rabbitpeer.Quorum, amqp.Table{deliveryLimitArg: subscriptionDeliveryLimit})
 			r.Publish(r.T, exchange, "any.key", numbered(0))
 			r.want(r.take(s, 1)[0].Subject, "any.key")
 			r.must(s.Close())

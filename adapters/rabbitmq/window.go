@@ -21,10 +21,8 @@ const (
 // window sizes the prefetch. RabbitMQ limits it by count only, so it begins small
 // and grows as the sizes of messages become known.
 //
-// A quorum queue lines up returned messages in the order of their return. If a
-// connection took only some of what the last one returned, and then broke too,
-// order would be lost. So each connection begins with a prefetch that covers the
-// last one's, and the prefetch grows only as far as the stored State says.
+// The next connection's line-up must know how many messages this one can have
+// returned. So the prefetch grows only as far as the stored State says.
 type window struct {
 	limit adapters.Limit
 	// ceiling is the latest proposal that is known to be stored.
@@ -40,6 +38,8 @@ type window struct {
 	prefetch int
 	// earlier is how many messages earlier consumers received.
 	earlier int
+	// wary keeps to one message at a time; see isWornOut.
+	wary bool
 }
 
 func (w *window) observe(size int) {
@@ -64,7 +64,12 @@ func (w *window) bySize() int {
 }
 
 // allowed is how many messages may be unacknowledged.
-func (w *window) allowed() int { return min(w.bySize(), w.ceiling) }
+func (w *window) allowed() int {
+	if w.wary {
+		return 1
+	}
+	return min(w.bySize(), w.ceiling)
+}
 
 // propose gives the ceiling to store. A mean of few messages is trusted only so
 // far, and rounding keeps the State from changing with each batch.
@@ -110,7 +115,8 @@ func (w *window) room(replacing bool) int {
 }
 
 // flooded says that messages have grown far beyond what the prefetch was for.
-func (w *window) flooded() bool {
-	batches := 2 * (1 + w.limit.Ahead)
-	return w.prefetch > batches && (w.readyBytes-floodMargin)/batches > w.limit.Bytes
+func (w *window) flooded() bool { return w.prefetch > 2*(1+w.limit.Ahead) && w.overflows() }
+
+func (w *window) overflows() bool {
+	return (w.readyBytes-floodMargin)/(2*(1+w.limit.Ahead)) > w.limit.Bytes
 }

@@ -1,0 +1,85 @@
+package rabbitmq
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
+)
+
+func (r *rig) wantCrash(after string, want bool) adapters.Source {
+	r.Helper()
+	s, proof := recovered(r, r.adapter.OpenSource)
+	if proof.Crashed != want || proof.Undoable == 0 {
+		r.Fatalf("after %s the proof is %+v", after, proof)
+	}
+	return s
+}
+
+func TestOnlyAFaultOfTheBrokerIsASignOfACrash(t *testing.T) {
+	onEachBroker(t, func(r *rig) {
+		queue := r.useQueue(rabbitpeer.Classic, nil)
+		r.PublishMany(r.T, "", queue, 10, numbered)
+		proxy, s := r.proxied(), r.source()
+		r.take(s, 1)
+		for range 3 {
+			proxy.Cut()
+			s = r.wantCrash("a cut", false)
+		}
+		r.must(s.Close())
+
+		// A restart empties the sentinel's queue. The sign stays until the engine has asked for messages.
+		for _, sentinel := range sentinelQueues(r.link, place{queue: queue}) {
+			if r.HasQueue(r.T, sentinel) {
+				r.ReadAll(r.T, sentinel)
+			}
+		}
+		r.must(r.wantCrash("a restart", true).Close())
+		s = r.wantCrash("a restart and a crash of Ferry", true)
+		r.take(s, 1)
+		r.must(s.Close())
+
+		// To its consumer, a queue whose node is lost looks like one that is deleted.
+		s = r.wantCrash("a close", false)
+		r.take(s, 1)
+		r.DeleteQueue(r.T, queue)
+		_, err := s.Check(r.ctx)
+		wantError(r, err, queue)
+		r.must(s.Close())
+		r.DeclareQueue(r.T, queue, rabbitpeer.Classic, nil)
+		r.wantCrash("the loss of the queue", true)
+	})
+}
+
+// It changes the broker's settings, so it does not run beside other tests.
+func TestAnAlarmUsesUpNoDeliveries(t *testing.T) {
+	r := newRig(t, rabbitpeer.V4)
+	queue := r.useQueue(rabbitpeer.Quorum, nil)
+	s := r.source()
+	r.Publish(t, "", queue, numbered(0))
+	r.take(s, 1)
+	r.must(s.Close())
+	r.eventually("the source has gone", func() bool { return r.Inspect(t, queue).Consumers == 0 })
+	r.Publish(t, "", queue, numbered(1))
+
+	r.Ctl(t, "eval", "rabbit_alarm:set_alarm({{resource_limit, memory, node()}, []}).")
+	defer r.Ctl(t, "eval", "rabbit_alarm:clear_alarm({resource_limit, memory, node()}).")
+	blocked, err := r.adapter.OpenSource(r.ctx, r.link)
+	r.must(err)
+	defer blocked.Close()
+	ctx, cancel := context.WithCancel(r.ctx)
+	defer cancel()
+	go func() {
+		for blocked.(*source).conn.alarm.Load() == nil && ctx.Err() == nil {
+			time.Sleep(10 * time.Millisecond)
+		}
+		cancel()
+	}()
+	_, err = blocked.Recover(ctx, r.checkpoint)
+	wantError(t, err, "alarm")
+	if r.Read(t, queue, 1)[0].Redelivered {
+		t.Error("the message was delivered during the alarm")
+	}
+}
