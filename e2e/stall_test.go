@@ -98,7 +98,7 @@ func TestFullBufferLeavesTheRestAtTheSource(t *testing.T) {
 // for each connection that ends. So Ferry must hold nothing, and stay connected.
 func TestLongOutageOfTheTargetCostsTheSourceNothing(t *testing.T) {
 	limited := func(version rabbitpeer.Version) kind {
-		return kind{"delivery-limit-" + string(version), rabbitQueue(version, rabbitpeer.Quorum, amqp.Table{"x-delivery-limit": int64(2)})}
+		return kind{"delivery-limit-" + string(version), rabbitQueue(version, rabbitpeer.Quorum, amqp.Table{"x-delivery-limit": int64(3)})}
 	}
 	pairs := []pair{{workQueue, classic}, {limited(rabbitpeer.V3), limits}, {limited(rabbitpeer.V4), limits}}
 	eachPair(t, pairs, func(t *testing.T, source, target *end) {

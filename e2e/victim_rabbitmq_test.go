@@ -19,7 +19,7 @@ func rabbitVictim(version rabbitpeer.Version) func(*testing.T) victim {
 			v.routes = append(v.routes, outAndIn(t, queueType, func() *end { return rabbitQueueOn(t, b, queueType, nil) })...)
 		}
 		for _, r := range v.routes {
-			r.mayDoubt, r.excused = []string{"restart", "kill"}, r.watched == r.source
+			r.mayDoubt = []string{"restart", "kill"}
 		}
 		return v
 	}
@@ -33,7 +33,7 @@ func rabbitClusterVictim(t *testing.T) victim {
 	open := func() *end { return rabbitClusterQueue(t, c) }
 	near, far := outAndIn(t, "connected quorum", open), outAndIn(t, "led quorum", open)
 	for _, r := range slices.Concat(near, far) {
-		r.mayDoubt, r.excused = []string{"kill", "restart", "cut-off"}, r.watched == r.source
+		r.mayDoubt = []string{"kill", "restart", "cut-off"}
 	}
 	node := func(round int) *rabbitpeer.Broker { return c.Nodes[round%len(c.Nodes)] }
 	prepare := func(round int) {

@@ -38,8 +38,9 @@ type consumer struct {
 	// classic is set once the queue is known to be no quorum queue.
 	classic bool
 	lineUp  lineUp
-	// sentinel is nil below ExactlyOnce.
-	sentinel *sentinel
+	// canary is nil below ExactlyOnce.
+	canary           *canary
+	distrust, warned sync.Once
 }
 
 func (c *consumer) run() {
@@ -47,7 +48,7 @@ func (c *consumer) run() {
 		select {
 		case <-c.orders:
 			if err := c.adjust(); err != nil {
-				c.noteLoss(err)
+				c.noteFault(err)
 				c.fail(err)
 				return
 			}
@@ -75,21 +76,7 @@ func (c *consumer) adjust() error {
 	if prefetch == 0 {
 		return err
 	}
-	if c.serial == 0 && c.sentinel != nil {
-		stop := c.ch.conn.bound()
-		err := c.sentinel.move()
-		if stop(); err != nil {
-			return err
-		}
-	}
 	return c.start(prefetch)
-}
-
-// noteLoss must see an error before the engine does, which closes the connection.
-func (c *consumer) noteLoss(err error) {
-	if errors.Is(err, errQueueGone) || hasCode(err, notFound) {
-		c.sentinel.kill()
-	}
 }
 
 // look gives the queue's counts.
@@ -121,7 +108,12 @@ func (c *consumer) start(prefetch int) error {
 		return c.ch.explain(err)
 	}
 	c.serial++
-	deliveries, err := c.ch.Consume(c.queue.queue, c.tag(), false, false, false, false, nil)
+	var args amqp.Table
+	if c.classic && c.ch.conn.beforeV4() {
+		// Or a promoted mirror would deliver everything again, unannounced.
+		args = amqp.Table{"x-cancel-on-ha-failover": true}
+	}
+	deliveries, err := c.ch.Consume(c.queue.queue, c.tag(), false, false, false, false, args)
 	if err != nil {
 		return c.ch.explain(err)
 	}
@@ -132,11 +124,11 @@ func (c *consumer) start(prefetch int) error {
 	c.ch.conn.workers.Go(func() {
 		defer close(collected)
 		for d := range deliveries {
-			c.add(&d)
+			c.accept(&d)
 		}
 		if err := c.ch.broken(); err != nil || !c.cancelled.Load() {
 			err = cmp.Or(err, errQueueGone)
-			c.noteLoss(err)
+			c.noteFault(err)
 			c.fail(err)
 		}
 	})
@@ -192,7 +184,8 @@ func (c *consumer) withDecoy(prefetch int, priority int32, do func() error) erro
 		return decoy.explain(err)
 	}
 	conn.workers.Go(func() {
-		for range drawn { //nolint:revive // the library would keep them all
+		for range drawn {
+			c.noteDrawn()
 		}
 	})
 	// A channel answers a Consume first, and then waits for the queue.

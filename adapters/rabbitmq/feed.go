@@ -21,8 +21,8 @@ var errFlooded = errors.New("its messages grew much larger than those before; Fe
 type feed struct {
 	ch    *channel
 	queue place
-	// oldCounts is set where only deliveryCountHeader counts.
-	oldCounts bool
+	// quorum is set if it is known to be one, and oldCounts where only deliveryCountHeader counts.
+	quorum, oldCounts bool
 	// news wakes next and drain; orders wakes the goroutine.
 	news, orders signal
 
@@ -49,6 +49,10 @@ type feed struct {
 	// partial is set if returned messages may have missed the line-up. returns is the last arrival's.
 	partial bool
 	returns int
+	// shared is set while the queue has other consumers, and drawn once a decoy has got a message.
+	shared, drawn bool
+	// spoilt deliveries are dropped, from the first that was taken back.
+	spoilt bool
 }
 
 type arrival struct {
@@ -80,8 +84,11 @@ func (s signal) raise() {
 	}
 }
 
-func newFeed(ch *channel, queue place, ceiling int) *feed {
-	return &feed{ch: ch, queue: queue, oldCounts: ch.conn.isBefore(4, 3), window: window{ceiling: ceiling}, news: make(signal, 1), orders: make(signal, 1)}
+func newFeed(ch *channel, queue place, queueType string, ceiling int) *feed {
+	return &feed{
+		ch: ch, queue: queue, quorum: queueType == quorumQueue, oldCounts: ch.conn.before(4, 3),
+		window: window{ceiling: ceiling}, news: make(signal, 1), orders: make(signal, 1),
+	}
 }
 
 func (f *feed) next(ctx context.Context, limit adapters.Limit) (batch, error) {
@@ -147,7 +154,7 @@ func (f *feed) take(limit adapters.Limit) (batch, error) {
 			b.tags = append(b.tags, f.ready[i].tag)
 		}
 	}
-	b.shuffled = f.sorted > 0 || f.partial && f.returns > 0
+	b.shuffled = f.sorted > 0 || f.partial && f.quorum
 	f.sorted = max(0, f.sorted-count)
 	rest := copy(f.ready, f.ready[count:])
 	clear(f.ready[rest:])
@@ -156,32 +163,32 @@ func (f *feed) take(limit adapters.Limit) (batch, error) {
 	return b, nil
 }
 
-func (f *feed) add(d *amqp.Delivery) {
+func (f *feed) add(d *amqp.Delivery) surprise {
 	if f.oldCounts {
 		delete(d.Headers, acquiredCountHeader) // it is another queue's
 	}
 	a := arrival{message: fromDelivery(d, time.Now()), tag: d.DeliveryTag}
 	a.size = a.message.Size()
-	if f.keep(&a) {
-		f.warnOfOrder()
-	}
-}
-
-func (f *feed) keep(a *arrival) (overtaken bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.window.observe(a.size)
+	var s surprise
+	if f.linedUp {
+		s = f.follow(&a)
+	}
+	if f.spoilt = f.spoilt || s == takenBack; f.spoilt {
+		return s
+	}
 	if f.flooded = f.flooded || f.window.flooded(); !f.flooded {
-		f.ready = append(f.ready, *a)
+		f.ready = append(f.ready, a)
 		f.window.readyBytes += a.size
 		f.kept++
 		f.news.raise()
 	}
-	overtaken = f.linedUp && f.follow(a)
 	if f.flooded || !f.linedUp || f.window.misfits() {
 		f.orders.raise()
 	}
-	return overtaken
+	return s
 }
 
 // settle counts acknowledged messages. It needs ch.mu, so that whoever holds

@@ -2,9 +2,12 @@ package rabbitmq
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 )
 
 // A quorum queue puts returned messages behind those that were returned before. So a
@@ -20,6 +23,8 @@ const (
 	lineUpSteps = 8
 	// lostNodeWait is how much later than another a node can notice that a third is gone.
 	lostNodeWait = 20 * time.Second
+	// silentNodeWait is how long the first can take, if the node is silent: net_ticktime and a quarter.
+	silentNodeWait = 75 * time.Second
 	// lostNodeHold is how long a quorum queue then keeps that node's deliveries, from RabbitMQ 4.3.
 	lostNodeHold = time.Minute
 )
@@ -74,7 +79,7 @@ func (c *consumer) gather() error {
 			return err
 		}
 	}
-	c.release(!c.classic && (c.lineUp.shuffled || late), wary, !c.classic && (!complete || c.lineUp.others > 0))
+	c.release(!c.classic && (c.lineUp.shuffled || late), wary, !complete)
 	return nil
 }
 
@@ -169,16 +174,62 @@ func (f *feed) release(sort, wary, partial bool) {
 	f.orders.raise()
 }
 
-// follow notes an arrival after the line-up, and says whether it should have come before. It needs f.mu.
-func (f *feed) follow(a *arrival) (overtaken bool) {
-	if overtaken = f.partial && a.returns() > f.returns; overtaken {
-		f.partial = false // one warning is enough
-	}
+// surprise is why a quorum queue delivers a message that was returned more often than the one before.
+type surprise int
+
+const (
+	noSurprise surprise = iota
+	// overtaken: it has missed the line-up, or another consumer has returned it.
+	overtaken
+	// takenBack: the queue lost touch with this connection's node for a moment. It then takes
+	// back all that the consumer holds, ignores their acks, and tells nobody.
+	takenBack
+)
+
+var errTakenBack = errors.New("it has taken its deliveries back, as after a break between RabbitMQ's nodes; Ferry reconnects to sort them out")
+
+// follow notes an arrival after the line-up. It needs f.mu.
+func (f *feed) follow(a *arrival) surprise {
+	rises := a.returns() > f.returns
 	f.returns = a.returns()
 	f.window.wary = f.window.wary && f.returns > 0
-	return overtaken
+	f.partial = f.partial && f.returns > 0
+	switch {
+	case !rises || !f.quorum:
+		return noSurprise
+	case f.partial:
+		return overtaken
+	case f.drawn, f.window.received == f.window.earlier+1:
+		f.drawn = false // a decoy or a cancel has returned it, and it keeps its place
+		return noSurprise
+	case f.shared:
+		return overtaken
+	}
+	return takenBack
 }
 
-func (f *feed) warnOfOrder() {
-	f.ch.conn.link.Warn(fmt.Sprintf("RabbitMQ %s has delivered messages again after later ones were taken, so they are forwarded out of order", f.queue))
+func (f *feed) share(withOthers bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.shared = withOthers
+}
+
+func (f *feed) noteDrawn() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.drawn = true
+}
+
+// accept passes a delivery to the feed.
+func (c *consumer) accept(d *amqp.Delivery) {
+	switch c.add(d) {
+	case overtaken:
+		c.warned.Do(func() {
+			c.ch.conn.link.Warn(fmt.Sprintf("RabbitMQ %s has delivered messages again after later ones were taken, so they are forwarded out of order", c.queue))
+		})
+	case takenBack:
+		c.noteFault(errTakenBack)
+		c.fail(errTakenBack)
+	case noSurprise:
+	}
 }

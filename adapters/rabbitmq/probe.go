@@ -2,9 +2,7 @@ package rabbitmq
 
 import (
 	"errors"
-	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -81,18 +79,4 @@ func (c *connection) firstObjection(p place, queueType string) (name, value stri
 			args[name] = argument(value, match[4])
 		}
 	}
-}
-
-// isAbsent says that a queue exists, and its node is down.
-func isAbsent(err error) bool {
-	refused, ok := errors.AsType[*refusal](err)
-	return ok && refused.code == notFound && !strings.HasPrefix(refused.text, "NOT_FOUND - no ")
-}
-
-// isBefore compares the broker's release with another.
-func (c *connection) isBefore(major, minor int) bool {
-	version, _ := c.Properties["version"].(string)
-	var its [2]int
-	_, _ = fmt.Sscanf(version, "%d.%d", &its[0], &its[1]) // what cannot be read counts as old
-	return slices.Compare(its[:], []int{major, minor}) < 0
 }

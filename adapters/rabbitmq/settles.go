@@ -23,7 +23,7 @@ func (c *consumer) awaitSettles() error {
 	for began := time.Now(); c.lagging(); {
 		if time.Since(began) > leaderWait {
 			if counts, err := c.look(); err == nil && counts.Consumers == 0 {
-				c.sentinel.kill() // the pending commits are lost if this connection ends before a leader is found
+				c.distrustAcks() // the pending commits are lost if this connection ends before a leader is found
 			}
 		}
 		if _, err := c.waiting(); err != nil {

@@ -52,8 +52,8 @@ func slotNames(base string) (names []string) {
 
 // bookkeepingQueues lists all that a link can have at either end, but for a subscription.
 func bookkeepingQueues(link adapters.Link, p place) []string {
-	queues := append(slotNames(proofQueue(link, asSource, p)), fenceQueue(link, p))
-	for _, name := range slotNames(proofQueue(link, asTarget, p)) {
+	queues := []string{fenceQueue(link, p)}
+	for _, name := range slices.Concat(slotNames(proofQueue(link, asSource, p)), slotNames(proofQueue(link, asTarget, p))) {
 		queues = append(queues, canaryQueue(link, p, name), name)
 	}
 	return queues

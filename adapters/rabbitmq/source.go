@@ -64,12 +64,15 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 		return adapters.Proof{}, s.place.explain(err)
 	}
 	exact := checkpoint.Level == qos.ExactlyOnce
-	if s.ch, s.lock, err = s.conn.workChannel(proofQueue(s.conn.link, asSource, s.place), exact); err != nil {
-		return adapters.Proof{}, err
-	}
+	var crashed bool
+	var away []string
 	if exact {
-		marker, _ := parseStamp(s.lock.found)
-		proof = checkpoint.Through(marker)
+		crashed, away, err = s.takeLock()
+	} else {
+		s.ch, err = s.conn.channel()
+	}
+	if err != nil {
+		return adapters.Proof{}, err
 	}
 	if err := s.conn.ensure(s.place); err != nil {
 		return adapters.Proof{}, err
@@ -87,19 +90,18 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 	if s.where, err = s.conn.identify(s.place); err != nil {
 		return adapters.Proof{}, err
 	}
-	s.feed = newFeed(s.ch, s.queue(), s.state.Ceiling)
+	s.feed = newFeed(s.ch, s.queue(), s.queueType, s.state.Ceiling)
 	s.consumer = &consumer{feed: s.feed, classic: s.queueType == classicQueue}
-	if exact {
-		if proof.Crashed, err = s.watchForCrashes(); err != nil {
-			return adapters.Proof{}, err
-		}
-		proof.Undoable = s.undoable()
-	}
-	lost, err := s.prepareLineUp(exact, exact && checkpoint.State != nil)
+	lost, err := s.prepareLineUp(crashed, exact && checkpoint.State != nil, away)
 	if err != nil {
 		return adapters.Proof{}, err
 	}
-	proof.Crashed, proof.State = proof.Crashed || lost, encodeState(s.state)
+	if exact {
+		s.consumer.canary = &canary{queue: s.canaryOf(s.lock.queue)}
+		proof = checkpoint.Through(readStamp(s.lock.found).mark)
+		proof.Undoable, proof.Crashed = s.undoable(), crashed || lost
+	}
+	proof.State = encodeState(s.state)
 	// At every level, since only a commit tells that an ack was processed.
 	if err := s.ch.beginTransactions(); err != nil {
 		return adapters.Proof{}, err
@@ -109,17 +111,6 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 		s.conn.workers.Go(func() { s.feed.fail(s.conn.keepBound(b)) })
 	}
 	return proof, nil
-}
-
-// watchForCrashes says whether there has been one since the last connection.
-func (s *source) watchForCrashes() (crashed bool, err error) {
-	if s.consumer.sentinel, err = s.conn.findSentinel(s.place); err != nil {
-		return false, err
-	}
-	if s.consumer.sentinel.living == "" {
-		return true, nil
-	}
-	return false, s.consumer.sentinel.move()
 }
 
 // undoable is how many confirmed acks the queue can have yet to store. It delivers no more
@@ -133,7 +124,7 @@ func (s *source) undoable() int {
 }
 
 // prepareLineUp says whether there is a consumer that may be the last connection's, on a lost node.
-func (s *source) prepareLineUp(exact, resumed bool) (lost bool, err error) {
+func (s *source) prepareLineUp(crashed, resumed bool, away []string) (lost bool, err error) {
 	counts, err := s.awaitOldDeliveries()
 	if err != nil {
 		return false, err
@@ -148,15 +139,19 @@ func (s *source) prepareLineUp(exact, resumed bool) (lost bool, err error) {
 			return false, err
 		}
 	}
-	l := lineUp{shuffled: s.state.Shuffled, alone: counts.Consumers == 0 && counts.Messages > 0, others: s.state.Others, deliveryLimit: s.deliveryLimit}
+	l := lineUp{shuffled: s.state.Shuffled || crashed, alone: counts.Consumers == 0 && counts.Messages > 0, others: s.state.Others, deliveryLimit: s.deliveryLimit}
 	if resumed {
-		if l.deadline = time.Now().Add(lostNodeWait); !s.conn.isBefore(4, 3) {
+		if l.deadline = time.Now().Add(lostNodeWait); !s.conn.before(4, 3) {
 			l.deadline = l.deadline.Add(lostNodeHold)
+		}
+		if !l.alone && s.conn.isUndecided(away) {
+			l.deadline = l.deadline.Add(silentNodeWait)
 		}
 	}
 	// Until a delivery says otherwise, the line-up counts as broken off.
 	s.consumer.lineUp, s.others, s.state.Shuffled = l, s.state.Others, true
-	if lost = exact && counts.Consumers > s.state.Others; lost {
+	s.feed.share(counts.Consumers > 0)
+	if lost = s.lock != nil && counts.Consumers > s.state.Others; lost {
 		s.conn.link.Warn(fmt.Sprintf("RabbitMQ %s counts another consumer. Ferry's own on a node that is down does no harm; "+
 			"an application's gets some of the messages, which Ferry then does not forward", s.queue()))
 	}
@@ -214,13 +209,13 @@ func (s *source) delivery(b batch) adapters.Delivery {
 	d.Ack = func(ctx context.Context, mark adapters.Mark) error {
 		defer s.conn.watch(ctx)()
 		if err := s.consumer.awaitSettles(); err != nil {
-			s.consumer.noteLoss(err)
+			s.consumer.noteFault(err)
 			return err
 		}
 		s.ch.mu.Lock()
 		defer s.ch.mu.Unlock()
 		if err := s.commit(b, mark); err != nil {
-			s.consumer.noteLoss(err)
+			s.consumer.noteFault(err)
 			return s.queue().explain(err)
 		}
 		s.feed.settle(count, ceiling)
@@ -243,6 +238,7 @@ func (s *source) commit(b batch, mark adapters.Mark) (err error) {
 		err = s.ch.Ack(b.lastTag, true)
 	}
 	if err == nil && s.lock != nil {
+		s.consumer.canary.feed(s.ch, 0, time.Now())
 		err = s.lock.record(s.ch, mark.String())
 	}
 	if err == nil {
@@ -260,7 +256,7 @@ func (s *source) commit(b batch, mark adapters.Mark) (err error) {
 func (s *source) Check(ctx context.Context) (int64, error) {
 	defer s.conn.watch(ctx)()
 	counts, err := s.conn.inspect(s.queue())
-	s.consumer.noteLoss(err)
+	s.consumer.noteFault(err)
 	if err == nil && s.place.isExchange() {
 		err = s.conn.bind(s.state.Binding)
 	}
@@ -268,6 +264,7 @@ func (s *source) Check(ctx context.Context) (int64, error) {
 		err = s.refuseOthers(counts.Consumers - 1)
 	} else if own, known := s.feed.ownConsumers(); known && counts.Consumers > 0 {
 		s.others = counts.Consumers - own
+		s.feed.share(s.others > 0)
 	}
 	waiting, feedErr := s.feed.waiting()
 	return int64(counts.Messages + waiting), cmp.Or(err, feedErr, s.ch.broken(), s.lock.check())

@@ -56,7 +56,7 @@ var sourceSettings = map[string]sourceVerdict{
 	"quorum-initial-group-size": {"harmless", onlyStored, quorumQueue, 1},
 	"target-group-size":         {"harmless", onlyStored, "", nil},
 
-	"ha-mode":                {"handled", "a promoted mirror redelivers, and the journal sets aside a run that it has had", "", nil},
+	"ha-mode":                {"handled", "a mirror's promotion cancels the consumer, which counts as a crash", "", nil},
 	"ha-params":              {"harmless", onlyStored, "", nil},
 	"ha-sync-mode":           {"harmless", onlyStored, "", nil},
 	"ha-sync-batch-size":     {"harmless", onlyStored, "", nil},

@@ -34,7 +34,7 @@ func (p place) explain(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case isAbsent(err):
+	case p.queue != "" && isAway(err):
 		return fmt.Errorf("%s cannot be reached, since its node is down (%w)", p, err)
 	case hasCode(err, notFound) && !p.create:
 		return fmt.Errorf("%s does not exist; create it, or add create=true (%w)", p, err)
@@ -44,7 +44,7 @@ func (p place) explain(err error) error {
 
 // ensure creates a place that is missing, if it says create=true.
 func (c *connection) ensure(p place) error {
-	if _, err := c.inspect(p); !p.create || !hasCode(err, notFound) || isAbsent(err) {
+	if _, err := c.inspect(p); !p.create || !hasCode(err, notFound) || p.queue != "" && isAway(err) {
 		return err
 	}
 	err := c.briefly(func(ch *channel) error {

@@ -30,12 +30,8 @@ func TestOnlyAFaultOfTheBrokerIsASignOfACrash(t *testing.T) {
 		}
 		r.must(s.Close())
 
-		// A restart empties the sentinel's queue. The sign stays until the engine has asked for messages.
-		for _, sentinel := range sentinelQueues(r.link, place{queue: queue}) {
-			if r.HasQueue(r.T, sentinel) {
-				r.ReadAll(r.T, sentinel)
-			}
-		}
+		// A restart empties the canary's queue. The sign stays until the next ack.
+		r.eventually("the canary is taken", func() bool { return len(r.ReadAll(r.T, s.(*source).consumer.canary.queue)) > 0 })
 		r.must(r.wantCrash("a restart", true).Close())
 		s = r.wantCrash("a restart and a crash of Ferry", true)
 		r.take(s, 1)
