@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"regexp"
-	"slices"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -27,34 +26,32 @@ func TestSelectorLeavesTheRestInAnActiveMQQueue(t *testing.T) {
 	source.expect(others)
 }
 
-func TestMessagesThatActiveMQStrandsAreReportedAndComeAfterItsRestart(t *testing.T) {
+func TestMessagesThatActiveMQStrandsAreForwardedOnceAndInOrder(t *testing.T) {
 	t.Parallel()
 	const page = 200
 	broker := activemqpeer.Own(t)
 	source, target := activeMQQueueOn(t, broker), limits.open(t)
-	f := startFerry(t, source, target, "max_idle: 100ms")
+	f := startFerry(t, source, target)
 	source.publish(1)
 	f.awaitSettled(1)
 	source.expectNothingLeft()
 
 	broker.Strand(t)
 	source.publish(page + 100)
-	all := source.published
-	stranded, others := all[2:1+page], slices.Concat(all[:2], all[1+page:])
-	s := f.await("a warning", func(s status) bool { return len(s.Warnings) > 0 && s.AtSource > 0 && s.isSettled() })
-	if !hasAll(s.Warnings[0].Text, source.name, "has not delivered", "restart ActiveMQ") || s.Forwarded != len(others) {
+	s := f.awaitSettled(len(source.published))
+	if len(s.Warnings) == 0 || !hasAll(s.Warnings[0].Text, source.name, "has stranded") {
 		t.Errorf("the status is %+v", s)
 	}
 	if metrics, err := f.get("/metrics"); !regexp.MustCompile(`ferry_bridge_last_warning_timestamp_seconds\S+ [1-9]`).MatchString(metrics) {
 		t.Errorf("the metrics do not show the warning (%v)", err)
 	}
-	target.expect(others)
 
 	broker.Crash(t)
-	f.awaitSettled(len(all))
-	f.stop()
-	target.expect(stranded)
+	source.publish(1)
+	f.awaitSettled(len(source.published))
 	source.expectNothingLeft()
+	f.stop()
+	target.expect(source.published)
 }
 
 func TestReplyToIsMappedOnMessagesThatHaveOne(t *testing.T) {

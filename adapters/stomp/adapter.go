@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"sync"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/internal/stomp"
@@ -23,10 +24,14 @@ func New(options Options) adapters.Adapter {
 	if options.Dial == nil {
 		options.Dial = new(net.Dialer).DialContext
 	}
-	return &adapter{options}
+	return &adapter{Options: options}
 }
 
-type adapter struct{ Options }
+type adapter struct {
+	Options
+	// hangUps counts, by client id, the connections in a row that a converting subscription has lost.
+	hangUps sync.Map
+}
 
 func (*adapter) DescribeSource(link adapters.Link) (adapters.SourceCaps, error) {
 	p, err := parsePlace(link, asSource)
@@ -49,7 +54,7 @@ func (a *adapter) OpenSource(ctx context.Context, link adapters.Link) (adapters.
 	if err != nil {
 		return nil, err
 	}
-	return &source{end: e}, nil
+	return newSource(e), nil
 }
 
 func (a *adapter) OpenTarget(ctx context.Context, link adapters.Link) (adapters.Target, error) {
@@ -60,7 +65,7 @@ func (a *adapter) OpenTarget(ctx context.Context, link adapters.Link) (adapters.
 	return &target{end: e}, nil
 }
 
-// open only logs in: to name a destination at all would create it.
+// open does not name the destination, since that alone would create it.
 func (a *adapter) open(ctx context.Context, link adapters.Link, r role) (e end, err error) {
 	e = end{adapter: a, link: link}
 	if e.place, err = parsePlace(link, r); err != nil {
@@ -70,8 +75,14 @@ func (a *adapter) open(ctx context.Context, link adapters.Link, r role) (e end, 
 		e.conn, err = a.connect(ctx, link, address, "")
 		return err
 	})
-	if err == nil {
-		e.place.server, e.place.javaText = e.conn.server, e.conn.server.hasJavaText()
+	if err != nil {
+		return e, err
+	}
+	e.place.server, e.place.javaText = e.conn.server, e.conn.server.hasJavaText()
+	if e.place.maps && r != asEither && e.conn.server.isActiveMQ() {
+		if err = e.explain(e.checkXStream(ctx)); err != nil {
+			e.conn.close()
+		}
 	}
 	return e, err
 }

@@ -37,6 +37,15 @@ func (r *rig) bridge(from, to string, change func(*bridge.Config)) *bridge.Bridg
 	return b
 }
 
+func (r *rig) awaitEnd(b *bridge.Bridge) {
+	r.t.Helper()
+	select {
+	case <-b.Done():
+	case <-r.ctx.Done():
+		r.t.Fatalf("the bridge has not ended: %+v", b.Status())
+	}
+}
+
 func TestUntilEmptyEndsWhenAllHasMoved(t *testing.T) {
 	for name, change := range map[string]func(*bridge.Config){
 		"by default":        func(*bridge.Config) {},
@@ -59,11 +68,7 @@ func TestUntilEmptyEndsWhenAllHasMoved(t *testing.T) {
 					c.UntilEmpty, c.Subscription = true, link.Subscription
 					change(c)
 				})
-				select {
-				case <-b.Done():
-				case <-r.ctx.Done():
-					t.Fatalf("the bridge has not ended: %+v", b.Status())
-				}
+				r.awaitEnd(b)
 				r.wantBodies(r.Bodies(t, to), bodies)
 			})
 		}

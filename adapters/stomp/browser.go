@@ -34,6 +34,8 @@ func (c *connection) endBrowsing(b *browser) *stomp.Frame {
 	return stomp.New("UNSUBSCRIBE", "id", b.subscription)
 }
 
+func endsBrowsing(f *stomp.Frame) bool { return f.Get("browser") == "end" && messageID(f) == "0" }
+
 // peek gives a queue's first message without taking it. It gives nil if there is
 // none, or if the inbox is too crowded for the answer to be read.
 func (c *connection) peek(ctx context.Context, destination, selector string) (first *stomp.Frame, err error) {
@@ -53,7 +55,7 @@ func (c *connection) peek(ctx context.Context, destination, selector string) (fi
 	if err != nil {
 		return nil, err
 	}
-	if first != nil && first.Get("browser") == "end" && first.Get("message-id") == "0" {
+	if first != nil && endsBrowsing(first) {
 		first = nil
 	}
 	return first, c.post(c.endBrowsing(b))

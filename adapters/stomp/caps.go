@@ -21,19 +21,16 @@ func sourceCaps(p place) adapters.SourceCaps {
 	}
 	if p.queue != "" {
 		caps.OnceLimits = append(caps.OnceLimits, "no other consumer may take the bridge's messages from the ActiveMQ queue, even while Ferry is away")
-		caps.Limits = append(caps.Limits,
-			"rarely, a broken link makes ActiveMQ strand a page of a queue (200 messages) until it is restarted, and later ones overtake them; Ferry warns of those that its own link has left")
 	}
 	if p.queue != "" && p.selector != "" {
 		caps.Limits = append(caps.Limits,
-			"ActiveMQ applies a selector to only the first 200 messages of a queue (maxPageSize), so the bridge stalls behind 200 unmatched ones; have another consumer take them, or set unmatched")
+			"ActiveMQ keeps a queue's unmatched messages in memory, and delivers nothing behind them once that is full; have another consumer take them, or set unmatched")
 	}
 	if p.selector != "" {
 		caps.Limits = append(caps.Limits, "over STOMP, ActiveMQ's selector compares a string property with a number as a number, unlike JMS")
 	}
 	if p.maps {
-		caps.Limits = append(caps.Limits,
-			"with maps=true ActiveMQ needs XStream, and deserialises object messages; one of a class that it does not trust stops the bridge until it is removed")
+		caps.Limits = append(caps.Limits, "with maps=true ActiveMQ deserialises object messages")
 	}
 	if !p.keeps() {
 		caps.Best, caps.Means, caps.OnceLimits = qos.AtMostOnce, "", nil
@@ -52,9 +49,9 @@ func bodyLimit(p place) string {
 	case p.forwardEmpty:
 		return cause + "these are forwarded without it, as empty_bodies=forward says"
 	case !p.keeps():
-		return cause + "these are reported and passed over"
+		return cause + "these are dead letters, with their headers only"
 	}
-	return cause + "these are reported and go whole to ActiveMQ's dead-letter queue, which by default keeps only persistent messages"
+	return cause + "these are reported and go whole to ActiveMQ's dead-letter queue, or stay where they are if that would discard them"
 }
 
 func targetCaps(p place) adapters.TargetCaps {
@@ -71,7 +68,7 @@ func targetCaps(p place) adapters.TargetCaps {
 		caps.Limits = append(caps.Limits, "an ActiveMQ topic keeps a message only for the subscriptions that it has at the time")
 	}
 	if p.maps {
-		caps.Limits = append(caps.Limits, "with maps=true ActiveMQ needs XStream, or it drops the connection at the first map; by default it keeps a map that holds a byte array as XML text")
+		caps.Limits = append(caps.Limits, "with maps=true ActiveMQ by default keeps a map that holds a byte array as XML text")
 	}
 	p.server.fit(&caps)
 	return adapters.TargetCaps{Caps: caps, Topic: p.topic}

@@ -87,12 +87,12 @@ func TestAHangUpInPlaceOfTheLocksRefusalIsTriedAgain(t *testing.T) {
 
 // The broker here is a stand-in, which answers the CONNECT with set bytes.
 func TestJunkFromABrokerIsAnErrorThatSaysWhere(t *testing.T) {
-	const greeting = "CONNECTED\nversion:1.2\nserver:ActiveMQ/6\n\n\x00"
+	const greeting = "CONNECTED\nversion:1.2\nserver:Ferry\n\n\x00"
 	for junk, want := range map[string]string{
 		"HTTP/1.1 400 Bad Request\r\n":                                                         "frame 1, at byte 0",
 		"CONNECTED\n\n\x00":                                                                    "no STOMP 1.2 greeting",
 		"CONNECTED\nversion:1.2\nheart-beat:x\n\n\x00":                                         "heart-beat is",
-		greeting + "MESSAGE\ncontent-length:9999999999\n\n":                                    "frame 2, at byte 42: its body has 9999999999 bytes",
+		greeting + "MESSAGE\ncontent-length:9999999999\n\n":                                    "frame 2, at byte 37: its body has 9999999999 bytes",
 		greeting + "MESSAGE\nno colon\n\n\x00":                                                 "header 1 has no colon",
 		greeting + "RECEIPT\nreceipt-id:9\n\n\x00":                                             `receipt "9" where 1 was due`,
 		greeting + "ERROR\nmessage:" + rolledBack + "\n\n\x00ERROR\nmessage:the cause\n\n\x00": `says "the cause"`,

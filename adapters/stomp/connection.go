@@ -18,7 +18,7 @@ import (
 const closeWait = time.Second
 
 // frameLimits are above what an ActiveMQ takes from any client by default.
-var frameLimits = stomp.Limits{Headers: 10_000, HeaderBytes: 16 << 20, Body: 128 << 20}
+var frameLimits = stomp.Limits{Headers: 1_000_000, HeaderBytes: 16 << 20, Body: 128 << 20}
 
 var errClosed = errors.New("the connection is closed")
 
@@ -32,7 +32,9 @@ type connection struct {
 	// silence is how long the broker may send nothing. Zero is for ever.
 	silence time.Duration
 	workers sync.WaitGroup
-	failed  chan struct{}
+	// life ends when it has failed.
+	life context.Context
+	end  func()
 
 	writing sync.Mutex // guards out and asked; taken before mu
 	out     *stomp.Writer
@@ -48,7 +50,8 @@ type connection struct {
 }
 
 func newConnection(tcp, stream net.Conn, address string) *connection {
-	c := &connection{address: address, tcp: tcp, stream: stream, out: stomp.NewWriter(stream), failed: make(chan struct{})}
+	c := &connection{address: address, tcp: tcp, stream: stream, out: stomp.NewWriter(stream)}
+	c.life, c.end = context.WithCancel(context.Background())
 	c.in = stomp.NewReader(c, frameLimits)
 	c.in.Lenient = true
 	c.inbox.room, c.browsers = defaultRoom, map[string]*browser{}
@@ -75,9 +78,16 @@ func (c *connection) Read(b []byte) (int, error) {
 	return n, err
 }
 
+func (c *connection) readFrame() (*stomp.Frame, error) {
+	if c.server.isActiveMQ() {
+		return c.in.Salvage(isVital)
+	}
+	return c.in.Read()
+}
+
 func (c *connection) readFrames() error {
 	for {
-		f, err := c.in.Read()
+		f, err := c.readFrame()
 		switch {
 		case errors.Is(err, io.EOF):
 			return fmt.Errorf("the broker closed the connection (%w)", err)
@@ -123,7 +133,7 @@ func (c *connection) beat(every time.Duration) {
 	defer ticker.Stop()
 	for {
 		select {
-		case <-c.failed:
+		case <-c.life.Done():
 			return
 		case <-ticker.C:
 		}
@@ -178,7 +188,7 @@ func (c *connection) fail(cause error) {
 	c.update(func() {
 		if c.err == nil {
 			c.err = cause
-			close(c.failed)
+			c.end()
 		}
 	})
 	_ = c.tcp.Close()
@@ -241,7 +251,7 @@ func (c *connection) flush() error {
 // writeFailed lets the reader find the cause first, in an ERROR frame.
 func (c *connection) writeFailed(err error) error {
 	select {
-	case <-c.failed:
+	case <-c.life.Done():
 	case <-time.After(closeWait):
 		c.fail(err)
 	}

@@ -2,26 +2,26 @@ package stomp
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/internal/stomp"
 )
 
-// deadLetterQueue begins the names that ActiveMQ gives its dead-letter queues.
-const deadLetterQueue = "ActiveMQ.DLQ"
-
 // batch is what a source keeps of a delivery until its ack is confirmed.
 type batch struct {
 	// taken includes the repeats, and acks has the id to acknowledge each by.
 	taken []sighting
 	acks  []string
-	// bodiless are the messages that STOMP could not carry.
-	bodiless []*stomp.Frame
-	// ids has the message-id of both kinds.
+	// individual is set if an ack covers only its own message.
+	individual bool
+	// unsynced is set for a step. An ack in a transaction lets the next message come before the
+	// commit, and the broker may hang up at that one.
+	unsynced bool
+	// nacks are the messages for the broker's dead-letter queue, and left those that newly stay where they are.
+	nacks, left []*stomp.Frame
+	// ids has the message-id of every frame that it has used.
 	ids []string
 	// expiring is set if any of them has an expiry.
 	expiring bool
@@ -39,25 +39,25 @@ func (s *source) unconfirmedCount() (n int) {
 	return n
 }
 
-// give makes a delivery of what has arrived.
-func (s *source) give(limit adapters.Limit) (adapters.Delivery, error) {
+// give makes a delivery of what has arrived. It gives none while the first message needs
+// an errand or another subscription.
+func (s *source) give(limit adapters.Limit) adapters.Delivery {
 	c := s.conn
 	var frames []*stomp.Frame
 	c.update(func() { frames = c.inbox.frames[:min(len(c.inbox.frames), limit.Messages)] })
 	if len(frames) == 0 {
-		return adapters.Delivery{}, nil
+		return adapters.Delivery{}
 	}
 	b, messages, size := s.sort(frames, limit.Bytes)
-	used := len(b.taken) + len(b.bodiless)
-	if used == 0 {
-		return adapters.Delivery{}, s.explain(fmt.Errorf(
-			"message %.200q may have a body that STOMP does not carry, and is a dead letter already; move it with a JMS client, or add maps=true or empty_bodies=forward",
-			frames[0].Get("message-id")))
+	used := len(b.ids)
+	if s.blocked = used == 0; s.blocked {
+		return adapters.Delivery{}
 	}
-	b.ids = make([]string, used)
-	for i, f := range frames[:used] {
-		b.ids[i], b.expiring = f.Get("message-id"), b.expiring || f.Get("expires") != "0"
+	if b.individual, b.unsynced = s.individual, s.stepping; b.unsynced {
+		s.ledger.await(b.taken...)
 	}
+	s.noteProgress(frames[:used])
+	s.reportAside(b.left, "stays where it is, since ActiveMQ's dead-letter queue would discard it")
 	if s.started = true; len(messages) > 0 {
 		// By count, so that one odd message does not change the prefetch.
 		memory := min(s.prefetch, s.sized)
@@ -74,33 +74,76 @@ func (s *source) give(limit adapters.Limit) (adapters.Delivery, error) {
 	if s.place.keeps() {
 		delivery.State = s.ledger.state(s.prefetch, s.unconfirmed)
 	}
-	return delivery, nil
+	return delivery
 }
 
-// sort divides frames into new messages, repeats and those without their body.
+// sort divides frames into new messages, repeats and those to set aside, up to one that has to wait.
 func (s *source) sort(frames []*stomp.Frame, mostBytes int) (b *batch, messages []message.Message, size int) {
-	b = &batch{taken: make([]sighting, 0, len(frames)), acks: make([]string, 0, len(frames))}
-	messages = make([]message.Message, 0, len(frames))
+	n := len(frames)
+	b, messages = &batch{taken: make([]sighting, 0, n), acks: make([]string, 0, n), ids: make([]string, 0, n)}, make([]message.Message, 0, n)
 	for _, f := range frames {
-		if !s.place.forwardEmpty && mayHaveLostBody(f, s.place.maps) {
-			if strings.HasPrefix(s.place.queue, deadLetterQueue) {
-				break // ActiveMQ would discard it, as a duplicate
-			}
-			b.bodiless = append(b.bodiless, f)
-			continue
-		}
-		m := fromFrame(f)
-		seen := sight(f, &m)
-		b.taken, b.acks = append(b.taken, seen), append(b.acks, f.Get("ack"))
-		if s.ledger.examine(seen, m.DeliveryCount > 1) {
-			continue
-		}
-		messages = append(messages, m)
-		if size += m.Size(); size >= mostBytes {
+		if size >= mostBytes && len(messages) > 0 || len(s.line.waiting) > 0 && len(s.overtakenBy(f)) > 0 || s.lacksConversion(f) {
 			break
+		}
+		id, flaw := messageID(f), s.flawOf(f)
+		switch {
+		case flaw == "" || !s.place.keeps():
+			if m, isNew := s.take(b, f); isNew {
+				if flaw != "" {
+					adapters.SetAside(&m, adapters.Unreadable, flaw+"; a subscription that is not durable keeps nothing more of it")
+				}
+				messages, size = append(messages, m), size+m.Size()
+			}
+		case isCopy(f): // it is set aside when the original comes
+		case s.place.survivesNack(f):
+			b.nacks = append(b.nacks, f)
+		case !s.individual:
+			s.leaving, s.wary = true, s.wary || !s.converting
+			return b, messages, size
+		case s.leave(f):
+			b.left = append(b.left, f)
+		}
+		b.ids, b.expiring = append(b.ids, id), b.expiring || f.Get("expires") != "0"
+		delete(s.converted, f)
+		if len(s.line.waiting) > 0 {
+			s.line.served, s.line.overdue = true, s.line.overdue && isCopy(f)
+			s.leaveLine(id)
 		}
 	}
 	return b, messages, size
+}
+
+// take reads a message into a batch, and says whether it is no repeat.
+func (s *source) take(b *batch, f *stomp.Frame) (m message.Message, isNew bool) {
+	m = fromFrame(f)
+	seen, id := sight(f, &m), messageID(f)
+	if isCopy(f) {
+		s.ledger.copied[hashID(id)] = seen.hash
+		s.reportStranded(id)
+		return m, !s.ledger.examine(seen, true)
+	}
+	b.taken, b.acks = append(b.taken, seen), append(b.acks, f.Get("ack"))
+	return m, !s.ledger.isOriginal(id, seen) && !s.ledger.examine(seen, m.DeliveryCount > 1)
+}
+
+// unblock starts the errand that the inbox's first message, or the line, waits for.
+func (s *source) unblock(limit adapters.Limit) {
+	if s.errand != nil || !s.blocked && !s.line.overdue {
+		return
+	}
+	var frames []*stomp.Frame
+	s.conn.update(func() { frames = s.conn.inbox.frames })
+	stranded := s.line.waiting
+	if len(frames) > 0 {
+		stranded = s.overtakenBy(frames[0])
+	} else if !s.line.overdue || s.resizing {
+		return
+	}
+	if len(stranded) > 0 {
+		s.fetch(stranded, max(1, limit.Bytes))
+	} else if len(frames) > 0 && s.lacksConversion(frames[0]) {
+		s.convert(frames, limit.Bytes)
+	}
 }
 
 // acknowledge does not wait for a receipt that is stuck behind a crowded inbox.
@@ -108,9 +151,11 @@ func (s *source) sort(frames []*stomp.Frame, mostBytes int) (b *batch, messages 
 func (s *source) acknowledge(ctx context.Context, b *batch) error {
 	c := s.conn
 	defer c.watch(ctx)()
-	receipt, err := s.setAside(ctx, b.bodiless)
+	receipt, err := s.nack(ctx, b.nacks)
 	if err == nil && len(b.acks) > 0 {
 		receipt, err = s.sendAcks(b)
+	} else if err == nil && receipt == 0 {
+		receipt, err = c.send(true, ping()...)
 	}
 	if err != nil {
 		return err
@@ -133,12 +178,21 @@ func (s *source) sendAcks(b *batch) (receipt uint64, err error) {
 		synced--
 	}
 	frames := []*stomp.Frame{ack(synced)}
-	if s.place.durable {
+	if s.place.durable && !b.unsynced {
 		// ActiveMQ syncs a topic's ack only in a transaction.
 		frames = []*stomp.Frame{stomp.New("BEGIN"), ack(synced), stomp.New("COMMIT")}
 		for _, f := range frames {
 			f.Add("transaction", "ack")
 		}
+	}
+	if b.individual {
+		var others []*stomp.Frame
+		for i := range b.acks {
+			if i != synced {
+				others = append(others, ack(i))
+			}
+		}
+		return s.conn.send(true, append(others, frames...)...)
 	}
 	if synced > 0 {
 		frames = slices.Insert(frames, 0, ack(synced-1))
@@ -147,40 +201,4 @@ func (s *source) sendAcks(b *batch) (receipt uint64, err error) {
 		return receipt, err
 	}
 	return s.conn.send(true, ack(last))
-}
-
-// setAside has ActiveMQ move messages to its dead-letter queue. That must be
-// certain before a later ack, which would cover them too.
-func (s *source) setAside(ctx context.Context, bodiless []*stomp.Frame) (receipt uint64, err error) {
-	if len(bodiless) == 0 {
-		return 0, nil
-	}
-	c := s.conn
-	s.link.Warn(s.reportBodiless(bodiless))
-	c.update(func() { c.inbox.overflow = true })
-	defer c.update(func() { c.inbox.overflow = false })
-	for _, f := range bodiless {
-		if receipt, err = c.send(true, stomp.New("NACK", "id", f.Get("ack"))); err != nil {
-			return 0, err
-		}
-	}
-	return receipt, c.awaitReceipt(ctx, receipt)
-}
-
-func (s *source) reportBodiless(bodiless []*stomp.Frame) string {
-	what := fmt.Sprintf("message %.200q", bodiless[0].Get("message-id"))
-	if len(bodiless) > 1 {
-		what += fmt.Sprintf(" and %d more", len(bodiless)-1)
-	}
-	fate := "sent whole to ActiveMQ's dead-letter queue"
-	if !s.place.keeps() {
-		fate = "passed over, since the subscription is not durable"
-	} else if slices.ContainsFunc(bodiless, func(f *stomp.Frame) bool { return f.Get("persistent") != "true" }) {
-		fate += ", which discards those that are not persistent unless the broker sets processNonPersistent"
-	}
-	fix := "maps=true converts maps, and empty_bodies=forward forwards the rest without a body"
-	if s.place.maps {
-		fix = "empty_bodies=forward forwards such messages as they come"
-	}
-	return fmt.Sprintf("%s: %s may have a body that STOMP does not carry: %s; %s", s.place, what, fate, fix)
 }

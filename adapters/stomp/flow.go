@@ -37,13 +37,30 @@ type flow struct {
 	plugged *browser
 	// meanSize is that of the last messages given, of which there were sized.
 	meanSize, sized int
+
+	// leaving is set once a message has to stay on the broker. That needs a subscription with
+	// individual acks, which are slower. holds counts the messages that this one has left.
+	leaving, individual bool
+	holds               int
+	// converting is set if it has the broker convert maps, which a wary source must not.
+	converting, wary bool
+	// waryFor counts the messages to come that an earlier connection may have been sent.
+	waryFor int
+	// stepping keeps the prefetch at one.
+	stepping bool
 }
 
 func (s *source) subscribe(prefetch int) *stomp.Frame {
 	s.subscription, s.prefetch, s.started, s.resizing = rand.Text()[:8], prefetch, false, false
 	s.conn.update(func() { s.conn.inbox.reset(s.subscription) })
 	p := s.place
-	f := stomp.New("SUBSCRIBE", "id", s.subscription, "destination", p.destination(), "ack", "client", prefetchSize, strconv.Itoa(prefetch))
+	clear(s.converted)
+	s.individual, s.holds, s.converting, s.blocked = s.leaving, 0, p.maps && !s.wary, false
+	ack := "client"
+	if s.individual {
+		ack = "client-individual"
+	}
+	f := stomp.New("SUBSCRIBE", "id", s.subscription, "destination", p.destination(), "ack", ack, prefetchSize, strconv.Itoa(prefetch))
 	if p.exclusive() {
 		f.Add(exclusiveConsumer, "true")
 	}
@@ -53,7 +70,7 @@ func (s *source) subscribe(prefetch int) *stomp.Frame {
 	if p.durable {
 		f.Add(subscriptionName, s.link.Subscription)
 	}
-	if p.maps {
+	if s.converting {
 		f.Add(transformation, anyAsXML)
 	}
 	return f
@@ -78,6 +95,8 @@ func (s *source) plug() error {
 func (s *source) wanted(limit adapters.Limit) int {
 	byCount := min((1+limit.Ahead)*limit.Messages, maxPrefetch)
 	switch {
+	case s.stepping:
+		return 1
 	case s.prefetch == 0 && s.place.queue != "":
 		// ActiveMQ puts what a lost connection held behind what still waits from the
 		// one before. So order needs the first prefetch to cover all of that.
@@ -92,6 +111,12 @@ func (s *source) wanted(limit adapters.Limit) int {
 // a pause. Where a change gives messages back, it only grows.
 func (s *source) misfits(limit adapters.Limit) bool {
 	wanted := s.wanted(limit)
+	if s.leaving {
+		return !s.individual || s.prefetch < maxPrefetch && wanted >= 2*(s.prefetch-s.holds)
+	}
+	if s.converting != (s.place.maps && !s.wary) {
+		return true
+	}
 	shrinks := s.place.exclusive() && s.started && (2*wanted <= s.prefetch || s.prefetch > (1+limit.Ahead)*limit.Messages)
 	return s.place.keeps() && (wanted >= 2*s.prefetch || shrinks)
 }
@@ -102,10 +127,19 @@ func (s *source) mayResubscribe() bool {
 	return s.resizing && !s.announcing && s.unconfirmedCount() == 0 && len(c.inbox.frames) == 0 && (s.plugged == nil || s.plugged.first != nil)
 }
 
+// hasCopies is true while the inbox has, or may get, messages that the broker would not send again.
+func (s *source) hasCopies() (has bool) {
+	s.conn.update(func() {
+		has = s.errand != nil && len(s.line.waiting) > 0 || len(s.conn.inbox.frames) > 0 && isCopy(s.conn.inbox.frames[0])
+	})
+	return has
+}
+
 // steer moves the subscription towards the limit, as far as it can without waiting.
 // It may give a delivery, whose Ack it needs to go on.
 func (s *source) steer(limit adapters.Limit) (adapters.Delivery, error) {
-	c, begins := s.conn, !s.resizing && s.misfits(limit)
+	c := s.conn
+	begins := !s.resizing && s.misfits(limit) && !s.hasCopies()
 	if s.resizing = s.resizing || begins; begins {
 		if err := s.plug(); err != nil {
 			return adapters.Delivery{}, err
@@ -113,7 +147,7 @@ func (s *source) steer(limit adapters.Limit) (adapters.Delivery, error) {
 	}
 	var replace bool
 	c.update(func() {
-		if c.inbox.room = max(1, (1+limit.Ahead)*limit.Bytes); begins && !s.place.exclusive() {
+		if c.inbox.room = max(1, (1+limit.Ahead)*limit.Bytes); begins && !s.place.exclusive() || s.resizing && s.leaving && !s.individual {
 			c.inbox.reset("")
 		}
 		replace = s.mayResubscribe()
@@ -148,6 +182,9 @@ func (s *source) announce(prefetch int) adapters.Delivery {
 
 // replacement never shrinks where misfits would not, though the limit has changed.
 func (s *source) replacement(limit adapters.Limit) int {
+	if s.leaving {
+		return min(max(s.wanted(limit)+2*len(s.left), s.prefetch), maxPrefetch)
+	}
 	if s.place.exclusive() && s.started {
 		return s.wanted(limit)
 	}

@@ -21,6 +21,13 @@ func (b *inbox) reset(subscription string) { b.subscription, b.frames, b.bytes =
 
 func (b *inbox) add(f *stomp.Frame) { b.frames, b.bytes = append(b.frames, f), b.bytes+frameSize(f) }
 
+func (b *inbox) addFirst(frames []*stomp.Frame) {
+	for _, f := range frames {
+		b.bytes += frameSize(f)
+	}
+	b.frames = append(frames, b.frames...)
+}
+
 // remove takes out the oldest n.
 func (b *inbox) remove(n int) {
 	for _, f := range b.frames[:n] {

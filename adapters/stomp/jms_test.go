@@ -92,18 +92,3 @@ func TestBodiesThatSTOMPCannotCarryGoWholeToTheDeadLetterQueue(t *testing.T) {
 	}
 	r.wantBodies(bodiesOf(r.take(r.source(r.link("empty_bodies=forward&queue="+forwarding)), ample, 6)), []string{"", "before", "", "", "after", ""})
 }
-
-func TestMessageThatCanBeNeitherCarriedNorSetAsideStopsTheSourceAndStays(t *testing.T) {
-	r := newRig(t)
-	for _, c := range []struct{ queue, params, kind, want string }{
-		{activemqpeer.Name("q"), "&maps=true", "parcel", "cannot deserialise"},
-		{activemqpeer.Name(deadLetterQueue), "", "stream", "is a dead letter already"},
-	} {
-		r.SendJMS(t, c.queue, activemqpeer.JMS{Kind: c.kind, Text: "x"})
-		s := r.source(r.link("queue=" + c.queue + c.params))
-		_, err := r.await(s, ample)
-		if r.must(s.Close()); err == nil || !strings.Contains(err.Error(), c.want) || r.Count(t, c.queue) != 1 {
-			t.Errorf("a %s gives %v, and leaves %d messages", c.kind, err, r.Count(t, c.queue))
-		}
-	}
-}

@@ -23,6 +23,16 @@ const (
 	maxDoubtful = 1 << 16
 )
 
+// A State's entry has its kind in the byte of the persistence. Only a sighting has none.
+const (
+	// kindCopiedID is followed by kindCopied.
+	kindCopiedID = 2 << iota
+	kindCopied
+	kindUntouched
+)
+
+func hashID(id string) uint64 { return xxhash.Sum64String(id) }
+
 // sighting is a message that Ferry has taken.
 type sighting struct {
 	hash uint64
@@ -33,7 +43,7 @@ type sighting struct {
 
 // sight takes in the body, since a Java property can replace the message-id header.
 func sight(f *stomp.Frame, m *message.Message) sighting {
-	s := sighting{hash: xxhash.Sum64String(f.Get("message-id")) + 3*xxhash.Sum64(f.Body), priority: jmsPriority(m)}
+	s := sighting{hash: hashID(messageID(f)) + 3*xxhash.Sum64(f.Body), priority: jmsPriority(m)}
 	if m.Transient {
 		s.transient = 1
 	}
@@ -52,21 +62,42 @@ type ledger struct {
 	fresh int
 	// passed has a bit for each priority among those, by persistence.
 	passed [2]uint16
+	// copied has the sighting's hash of each stranded message that was given, by the hash
+	// of its id. It may come again after any time.
+	copied map[uint64]uint64
+	// untouched has the hashes of the ids that only Ferry's survey has been sent.
+	untouched map[uint64]bool
 }
 
 // readLedger starts afresh from the State of another endpoint.
 func readLedger(state []byte, p place) *ledger {
-	l := &ledger{destination: xxhash.Sum64String(p.destination()), awaited: map[uint64]bool{}}
+	l := &ledger{destination: xxhash.Sum64String(p.destination()), awaited: map[uint64]bool{}, copied: map[uint64]uint64{}, untouched: map[uint64]bool{}}
 	if len(state) < stateHead || state[0] != stateVersion || binary.BigEndian.Uint64(state[1:]) != l.destination {
 		return l
 	}
 	l.prefetch = int(binary.BigEndian.Uint32(state[9:]))
+	var id uint64
 	for rest := state[stateHead:]; len(rest) >= sightingSize; rest = rest[sightingSize:] {
-		s := sighting{binary.BigEndian.Uint64(rest), min(rest[8], maxPriority), rest[9] & 1}
-		l.doubtful, l.awaited[s.hash] = append(l.doubtful, s), true
+		switch hash := binary.BigEndian.Uint64(rest); rest[9] {
+		case kindCopiedID:
+			id = hash
+		case kindCopied:
+			l.copied[id] = hash
+		case kindUntouched:
+			l.untouched[hash] = true
+		default:
+			l.await(sighting{hash, min(rest[8], maxPriority), rest[9] & 1})
+		}
 	}
 	l.doubtful = l.doubtful[max(0, len(l.doubtful)-maxDoubtful):]
 	return l
+}
+
+// await keeps messages in mind until they have come again, or would have.
+func (l *ledger) await(taken ...sighting) {
+	for _, s := range taken {
+		l.doubtful, l.awaited[s.hash] = append(l.doubtful, s), true
+	}
 }
 
 // examine says whether a message is a repeat. From then on it counts as taken by
@@ -79,6 +110,20 @@ func (l *ledger) examine(s sighting, redelivered bool) (repeat bool) {
 		l.passed[s.transient] |= 1 << s.priority
 	}
 	return repeat
+}
+
+func (l *ledger) wasCopied(id string) bool {
+	_, copied := l.copied[hashID(id)]
+	return copied
+}
+
+// isOriginal says whether a message is one of which a copy was given, and forgets that copy.
+func (l *ledger) isOriginal(id string, s sighting) bool {
+	if len(l.copied) == 0 || l.copied[hashID(id)] != s.hash {
+		return false
+	}
+	delete(l.copied, hashID(id))
+	return true
 }
 
 // settled is true of a message that has come again, or would have by now: a newer
@@ -104,6 +149,14 @@ func (l *ledger) state(prefetch int, unconfirmed []*batch) []byte {
 		for _, s := range list {
 			state = append(binary.BigEndian.AppendUint64(state, s.hash), s.priority, s.transient)
 		}
+	}
+	add := func(hash uint64, kind uint8) { state = append(binary.BigEndian.AppendUint64(state, hash), 0, kind) }
+	for id, hash := range l.copied {
+		add(id, kindCopiedID)
+		add(hash, kindCopied)
+	}
+	for id := range l.untouched {
+		add(id, kindUntouched)
 	}
 	return state
 }

@@ -105,7 +105,10 @@ func (r *rig) source(link adapters.Link) (s adapters.Source) {
 		s, err = New(Options{}).OpenSource(r.ctx, link)
 		r.must(err)
 		r.closeAtEnd(s.Close)
-		_, err = s.Recover(r.ctx, adapters.Checkpoint{Level: s.Caps().Best, State: r.state})
+		proof, err := s.Recover(r.ctx, adapters.Checkpoint{Level: s.Caps().Best, State: r.state})
+		if proof.State != nil {
+			r.state = proof.State
+		}
 		return err
 	})
 	return s

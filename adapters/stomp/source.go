@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
-	"net"
 	"strings"
+	"time"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/stomp"
 	"github.com/ferry/ferry/qos"
 )
 
@@ -17,13 +17,35 @@ type source struct {
 	end
 	flow
 	ledger  *ledger
+	line    line
 	lookout lookout
+	// inspector is nil unless this is a queue on ActiveMQ. errand is what it is doing.
+	inspector *inspector
+	errand    *errand
+	// blocked is set while the inbox's first message cannot be given.
+	blocked bool
+	// pagedAt is when the inspector last found the queue's end.
+	pagedAt time.Time
+	// left has the ids of the messages that stay on the broker.
+	left map[string]bool
+	// converted has the frames in the inbox whose bodies the inspector has fetched.
+	converted map[*stomp.Frame]bool
 	// unconfirmed are the deliveries whose ack has no receipt yet, oldest first.
 	unconfirmed []*batch
 	// drained is set from a Drain until the next Receive.
 	drained bool
 	// more is set if that Drain is known or likely to have left messages behind.
 	more bool
+}
+
+func newSource(e end) *source {
+	s := &source{end: e, left: map[string]bool{}, converted: map[*stomp.Frame]bool{}}
+	if e.place.queue != "" && e.place.server.isActiveMQ() {
+		s.inspector = &inspector{queue: e.place.destination(), dial: func(ctx context.Context) (*connection, error) {
+			return e.adapter.connect(ctx, e.link, e.conn.address, "")
+		}}
+	}
+	return s
 }
 
 func (s *source) Caps() adapters.SourceCaps {
@@ -45,10 +67,27 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (a
 		prefetch = passingPrefetch
 	}
 	err := s.settle(ctx, clientID)
+	if err == nil && s.place.maps && s.place.durable && s.hangUpsInARow() >= hangUps {
+		if s.stepping, err = true, s.clearHead(ctx); err == nil {
+			err = s.reconnect(ctx, clientID)
+		}
+	}
 	if err == nil {
 		err = s.explainSelector(s.conn.call(ctx, s.subscribe(prefetch)))
 	}
-	return adapters.Proof{}, s.explain(err)
+	if err == nil && s.inspector != nil && s.place.maps {
+		err = s.beWary(ctx)
+	}
+	// Without a prefetch in the State, no connection of this bridge's has been sent anything.
+	if err == nil && s.inspector != nil && s.ledger.prefetch > 0 {
+		err = s.survey(ctx)
+	}
+	var proof adapters.Proof
+	if len(s.ledger.untouched) > 0 {
+		proof.State = s.ledger.state(s.ledger.prefetch, nil)
+	}
+	s.pagedAt = time.Now()
+	return proof, s.explain(err)
 }
 
 // explainSelector knows a refused selector by ActiveMQ's complaint, which only repeats it.
@@ -63,31 +102,36 @@ func (s *source) explainSelector(err error) error {
 func (s *source) Receive(ctx context.Context, limit adapters.Limit) (adapters.Delivery, error) {
 	c := s.conn
 	s.drained, s.more = false, false
-	for arrived := false; !arrived; {
-		notice, err := s.steer(limit)
-		if notice.Ack != nil {
-			return notice, nil
+	for {
+		if err := errors.Join(s.finishErrand(), s.checkHolds()); err != nil {
+			return adapters.Delivery{}, s.explain(err)
 		}
-		if err == nil {
-			err = c.await(ctx, func() bool {
-				arrived = len(c.inbox.frames) > 0
-				return c.err == nil && (arrived || s.mayResubscribe())
-			})
+		d, err := s.steer(limit)
+		if d.Ack != nil {
+			return d, nil
+		}
+		if s.unblock(limit); err == nil {
+			err = s.awaitChange(ctx)
 		}
 		if err != nil {
 			// If the connection is well, only the context has ended.
 			return adapters.Delivery{}, s.explainLoss(c.failure())
 		}
+		if d = s.give(limit); d.Ack != nil {
+			return d, nil
+		}
 	}
-	return s.give(limit)
 }
 
-// explainLoss adds what ActiveMQ does not say when it cannot convert a message.
-func (s *source) explainLoss(err error) error {
-	if s.place.maps && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.As(err, new(*net.OpError))) {
-		err = fmt.Errorf("%w; if that repeats, the broker lacks XStream or cannot deserialise an object message: see its log, or remove maps=true", err)
+// awaitChange returns once Receive has something to do.
+func (s *source) awaitChange(ctx context.Context) error {
+	c, due := s.conn, false
+	if wait := s.pageWhenIdle(); wait > 0 {
+		defer time.AfterFunc(wait, func() { c.update(func() { due = true }) }).Stop()
 	}
-	return s.explain(err)
+	return c.await(ctx, func() bool {
+		return c.err == nil && (len(c.inbox.frames) > 0 && !s.blocked || s.mayResubscribe() || s.errandDone() || due)
+	})
 }
 
 // Drain gives no more than the inbox has room for. The rest can wait, since
@@ -104,12 +148,12 @@ func (s *source) Drain(ctx context.Context) (adapters.Delivery, error) {
 		return adapters.Delivery{}, s.explainLoss(err)
 	}
 	s.conn.update(func() { s.drained, s.more = true, s.conn.inbox.crowded() || s.full() })
-	return s.give(adapters.Limit{Messages: math.MaxInt, Bytes: math.MaxInt})
+	return s.give(adapters.Limit{Messages: math.MaxInt, Bytes: math.MaxInt}), nil
 }
 
 // full says whether the prefetch is used up. It needs conn.mu.
 func (s *source) full() bool {
-	return s.prefetch > 0 && len(s.conn.inbox.frames)+s.unconfirmedCount() >= s.prefetch
+	return s.prefetch > 0 && len(s.conn.inbox.frames)+s.unconfirmedCount()+s.holds >= s.prefetch
 }
 
 // Check has no count to ask for. It counts what has arrived, and one for any
@@ -122,6 +166,9 @@ func (s *source) Check(ctx context.Context) (int64, error) {
 	if _, err := c.peek(ctx, emptyQueue, ""); err != nil {
 		return 0, s.explainLoss(err)
 	}
+	if err := s.awaitErrand(ctx); err != nil {
+		return 0, s.explainLoss(err)
+	}
 	var arrived int
 	var paused, mayWait bool
 	c.update(func() {
@@ -130,8 +177,11 @@ func (s *source) Check(ctx context.Context) (int64, error) {
 		mayWait = s.more || s.full() || s.drained && acking || paused && s.place.queue == ""
 	})
 	var err error
+	if s.pages() && arrived == 0 && !mayWait && !paused {
+		mayWait, err = s.pageToEnd(ctx)
+	}
 	switch {
-	case arrived > 0 || mayWait || s.place.queue == "":
+	case arrived > 0 || mayWait || err != nil || s.place.queue == "":
 		// A browser makes the broker load messages into memory, so it is the last resort.
 	case s.drained:
 		mayWait, err = s.leftMore(ctx)
@@ -149,16 +199,24 @@ func (s *source) Check(ctx context.Context) (int64, error) {
 
 // leftMore says whether a queue has had messages since its Drain, or kept some back.
 func (s *source) leftMore(ctx context.Context) (bool, error) {
-	first, err := s.conn.peek(ctx, s.place.destination(), s.place.selector)
+	if s.line.isOpen() {
+		return true, nil
+	}
+	first, err := s.firstWaiting(ctx)
 	s.conn.update(func() { s.more = first != nil || len(s.conn.inbox.frames) > 0 })
 	return s.more, err
 }
 
 func (s *source) Close() error {
+	s.noteHangUp()
 	if s.plugged == nil {
-		return s.end.Close()
+		s.conn.close()
+	} else {
+		// If the plug went first, more would be delivered, and count as redelivered.
+		s.conn.close(s.unsubscribe())
 	}
-	// If the plug went first, more would be delivered, and count as redelivered.
-	s.conn.close(s.unsubscribe())
+	if s.inspector != nil {
+		s.inspector.close()
+	}
 	return nil
 }

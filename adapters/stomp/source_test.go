@@ -228,9 +228,30 @@ func TestSelectorLeavesTheRestForOtherConsumers(t *testing.T) {
 		t.Error("unmatched messages count as a backlog")
 	}
 	r.wantBodies(r.Bodies(t, queue), []string{"0", "1", "3", "5", "7"})
-	if caps := s.Caps(); !caps.Selects || !strings.Contains(strings.Join(caps.Limits, "\n"), "200 unmatched") {
+	if caps := s.Caps(); !caps.Selects || !strings.Contains(strings.Join(caps.Limits, "\n"), "unmatched messages") {
 		t.Errorf("the caps are %+v", caps)
 	}
+}
+
+func TestSelectorGetsPastManyUnmatchedMessages(t *testing.T) {
+	onEachRelease(t, func(t *testing.T, r *rig) {
+		for _, queue := range []string{activemqpeer.Name("q"), activemqpeer.Name("capped")} {
+			link := r.link("queue=" + queue)
+			link.Selector, r.state = "wanted = 'true'", nil
+			publish := func() {
+				r.PublishMany(t, "/queue/"+queue, 3000, func(i int) activemqpeer.Message {
+					return activemqpeer.Message{Body: strconv.Itoa(i), Headers: map[string]string{"wanted": strconv.FormatBool(i%1000 == 999)}}
+				})
+			}
+			want := []string{"999", "1999", "2999"}
+			publish()
+			s := r.source(link)
+			r.wantBodies(bodiesOf(r.takeAll(s, ample)), want) // as --until-empty does
+			publish()
+			r.wantBodies(bodiesOf(r.take(s, ample, len(want))), want) // with no Check
+			r.eventually("only the unmatched are left", func() bool { return r.Count(t, queue) == 2*(3000-len(want)) })
+		}
+	})
 }
 
 func TestASelectorThatTheBrokerRefusesIsNamed(t *testing.T) {

@@ -4,61 +4,183 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ferry/ferry/internal/stomp"
 )
 
-// If a connection ends just as ActiveMQ hands it a message, the broker can fail in
-// mid-page and forget to deliver the rest of that page. Those messages stay in the
-// queue, and only a browser sees them. A client cannot prevent that or fetch them,
-// so Ferry says what has happened.
+// If a connection ends just as ActiveMQ hands it a message, the broker can fail in mid-page
+// and forget to deliver the rest of that page until it is restarted. Only a browser sees
+// those messages. So each connection first notes the order of the queue's first messages.
+// If one of them is overtaken, it gives a browser's copy in that one's place, and the ledger
+// drops the original when it comes at last.
+//
+// A message that another consumer holds is overtaken too. It is told by its stamp.
 
-// looksWithSelector is a limit for each connection, since every look leaves more
-// unmatched messages in the broker's memory.
-const looksWithSelector = 3
+const (
+	// linePages covers a page that waits, and the stranded pages of two breaks behind it. Before
+	// them may be a whole prefetch that was never written, and so is not marked as redelivered.
+	linePages = 600
+	// lineBytes keeps a survey of large messages from holding the bridge up.
+	lineBytes = 64 << 20
+)
 
-// lookout watches a queue for the messages that earlier connections have left stranded.
-type lookout struct {
-	looks     int
-	seenEmpty bool
-	// suspect is the id of the queue's first message, if that had not come at the last look.
-	suspect string
-	// reported is the last suspect of which the operator was told.
-	reported string
+// queued is a message that was in the queue when the connection began.
+type queued struct {
+	id       string
+	priority uint8
+	size     int
+	// untouched is set if nobody but Ferry's browser had been sent it.
+	untouched bool
 }
 
-// lookForStranded says whether a message waits, and warns if the same one waited at the
-// last look. The inbox must be empty, and the subscription have room: ActiveMQ then
-// sends it all that it can before it answers a browser.
-func (s *source) lookForStranded(ctx context.Context) (waits bool, err error) {
-	c, l := s.conn, &s.lookout
-	if l.seenEmpty || !s.place.exclusive() && l.looks == looksWithSelector {
-		return false, nil
+// line is what a connection expects.
+type line struct {
+	// waiting have not come yet, and are in the queue's order.
+	waiting []queued
+	// surveyed is a time on the broker's clock, since when a stamp shows that another consumer has a message.
+	surveyed int64
+	// served is set once the broker has delivered, and so has not paused the queue or chosen another consumer.
+	served bool
+	// overdue is set if the broker has had every chance to deliver those that wait.
+	overdue bool
+	// reported is set once the operator has been told of stranded messages.
+	reported bool
+}
+
+// isOpen is true while the broker delivers, and some that wait have not come.
+func (l *line) isOpen() bool { return l.served && len(l.waiting) > 0 }
+
+// survey fills the line. A slow link or a missing right leaves it short, and the lookout
+// then reports what is stranded.
+func (s *source) survey(ctx context.Context) error {
+	defer s.inspector.close()
+	bounded, cancel := context.WithTimeout(ctx, max(s.link.Timeout, minSilence)/2)
+	defer cancel()
+	err := s.readLine(bounded)
+	if err != nil && ctx.Err() == nil && (bounded.Err() != nil || says(err, notAuthorized)) {
+		s.line.waiting = nil
+		clear(s.ledger.untouched)
+		return nil
 	}
-	// A browser makes ActiveMQ dead-letter what has expired, even if Ferry has forwarded it.
-	if slices.ContainsFunc(s.unconfirmed, func(b *batch) bool { return b.expiring }) {
-		return false, nil
+	return err
+}
+
+func (s *source) readLine(ctx context.Context) error {
+	// read gives the first messages that meet a condition, apart from those that were copied.
+	read := func(condition string) (first []queued, err error) {
+		defer s.inspector.close() // which stops what the browser has asked for ahead
+		size := 0
+		err = s.inspector.scan(ctx, both(s.place.selector, condition), func(f *stomp.Frame) bool {
+			if id := messageID(f); !s.ledger.wasCopied(id) {
+				first, size = append(first, queued{id: strings.Clone(id), priority: priorityOf(f), size: frameSize(f)}), size+frameSize(f)
+			}
+			return len(first) < s.ledger.prefetch+linePages && size < lineBytes
+		})
+		return first, err
 	}
-	l.looks++
-	first, err := c.peek(ctx, s.place.destination(), s.place.selector)
-	c.update(func() { waits = len(c.inbox.frames) > 0 })
-	if waits || err != nil {
-		return waits, err
+	// These first, since browsing stamps them.
+	fresh, err := read(untouched)
+	known := s.ledger.untouched
+	for _, q := range fresh {
+		known[hashID(q.id)] = true
 	}
-	if first == nil {
-		l.seenEmpty = true
-		return false, nil
+	if err != nil || len(known) == 0 {
+		return err
 	}
-	id := first.Get("message-id")
-	if slices.ContainsFunc(s.unconfirmed, func(b *batch) bool { return slices.Contains(b.ids, id) }) {
-		return false, nil
+	if s.line.waiting, err = read("JMSRedelivered = FALSE"); err != nil {
+		return err
 	}
-	// One look can be early: behind unmatched messages, a new one is sent a moment later.
-	if id == l.suspect && id != l.reported {
-		l.reported = id
-		s.link.Warn(fmt.Sprintf("%s: ActiveMQ has not delivered its first message, %.200q, and perhaps hundreds behind it, so later ones overtake them; "+
-			`if its log says "Failed to page in more queue messages", restart ActiveMQ, which loses those that are not persistent; `+
-			"if not, another connection holds the message",
-			s.place, id))
+	s.ledger.untouched = map[uint64]bool{}
+	for i, q := range s.line.waiting {
+		if known[hashID(q.id)] {
+			s.line.waiting[i].untouched, s.ledger.untouched[hashID(q.id)] = true, true
+		}
 	}
-	l.suspect = id
-	return true, nil
+	s.line.surveyed, err = s.inspector.now(ctx)
+	return err
+}
+
+func priorityOf(f *stomp.Frame) uint8 {
+	priority, _ := strconv.ParseUint(f.Get("priority"), 10, 8) // the lowest, if a property has taken the header
+	return uint8(priority)
+}
+
+// overtakenBy gives those in the line that should have come before f. One of a higher priority may go first.
+func (s *source) overtakenBy(f *stomp.Frame) (overtaken []queued) {
+	waiting, id := s.line.waiting, messageID(f)
+	if at := slices.IndexFunc(waiting, func(q queued) bool { return q.id == id }); at >= 0 {
+		waiting = waiting[:at]
+	} else if isRedelivered(f) || s.ledger.wasCopied(id) {
+		return nil
+	}
+	for _, q := range waiting {
+		if q.priority >= priorityOf(f) {
+			overtaken = append(overtaken, q)
+		}
+	}
+	return overtaken
+}
+
+// leaveLine is for a message that has come, or is no longer expected.
+func (s *source) leaveLine(id string) {
+	delete(s.ledger.untouched, hashID(id))
+	if at := slices.IndexFunc(s.line.waiting, func(q queued) bool { return q.id == id }); at == 0 {
+		s.line.waiting = s.line.waiting[1:]
+	} else if at > 0 {
+		s.line.waiting = slices.Delete(s.line.waiting, at, at+1)
+	}
+}
+
+// isCopy is true of a message that came from a browser, and so has nothing to acknowledge.
+func isCopy(f *stomp.Frame) bool { return f.Get("ack") == "" }
+
+// fetch puts copies of the first of these at the head of the inbox. Those that it cannot copy leave the line.
+func (s *source) fetch(stranded []queued, mostBytes int) {
+	var list idList
+	for _, q := range slices.Clone(stranded) {
+		if !q.untouched {
+			s.leaveLine(q.id)
+		} else if mostBytes <= 0 || !list.add(q.id) {
+			break
+		}
+		mostBytes -= q.size
+	}
+	var copies []*stomp.Frame
+	s.startErrand(func(ctx context.Context) error {
+		if len(list.ids) == 0 {
+			return nil
+		}
+		selector := list.selector()
+		if !s.place.exclusive() {
+			selector = both(selector, fmt.Sprint(sentAt, " < ", s.line.surveyed))
+		}
+		return s.inspector.browse(ctx, selector, func(f *stomp.Frame) bool {
+			copies = append(copies, withAck(f, ""))
+			return true
+		})
+	}, func() {
+		for _, id := range list.ids {
+			if !slices.ContainsFunc(copies, func(f *stomp.Frame) bool { return messageID(f) == id }) {
+				s.leaveLine(id)
+			}
+		}
+		s.conn.update(func() { s.conn.inbox.addFirst(copies) })
+	})
+}
+
+// withAck replaces f's ack header.
+func withAck(f *stomp.Frame, ack string) *stomp.Frame {
+	f.Headers = slices.DeleteFunc(f.Headers, func(h stomp.Header) bool { return h.Name == "ack" })
+	f.Add("ack", ack)
+	return f
+}
+
+func (s *source) reportStranded(id string) {
+	if !s.line.reported {
+		s.line.reported = true
+		s.link.Warn(fmt.Sprintf("%s: ActiveMQ has stranded message %.200q, and perhaps hundreds behind it; Ferry forwards copies of them in order, "+
+			"and drops the originals when they come after ActiveMQ's next restart; let nobody else take them", s.place, id))
+	}
 }

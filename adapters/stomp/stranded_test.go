@@ -1,12 +1,16 @@
 package stomp
 
 import (
+	"context"
+	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
 )
 
@@ -18,29 +22,97 @@ func (r *rig) awaitArrival(s adapters.Source) {
 	r.must(c.await(r.ctx, func() bool { return len(c.inbox.frames) > 0 }))
 }
 
-// Here another consumer holds the message, which looks the same to Ferry. The e2e tests have ActiveMQ strand some.
-func TestAMessageThatDoesNotComeCountsAndIsReportedOnce(t *testing.T) {
+func TestAMessageThatAnotherConsumerHoldsIsReportedOnceAndNotCopied(t *testing.T) {
 	const anyMessage = "JMSPriority > 0"
-	for name, c := range map[string]struct {
-		selector string
-		// later is the backlog once a source with a selector has stopped looking.
-		later int64
-	}{"exclusive": {"", 1}, "selecting": {anyMessage, 0}} {
+	for name, selector := range map[string]string{"exclusive": "", "selecting": anyMessage} {
 		t.Run(name, func(t *testing.T) {
 			r, queue := newRig(t), activemqpeer.Name("q")
 			holder, link := r.link("queue="+queue), r.link("queue="+queue)
-			holder.Selector, link.Selector = anyMessage, c.selector
+			holder.Selector, link.Selector = anyMessage, selector
 			r.Publish(t, "/queue/"+queue, "held", "free")
 			held := r.receive(r.source(holder), single).Messages[0].ID
 
+			r.state = r.state[:stateHead]
 			s := r.source(link)
 			r.wantBodies(bodiesOf(r.take(s, ample, 1)), []string{"free"})
-			for look, want := range []int64{1, 1, 1, c.later} {
-				if backlog := r.backlog(s); backlog != want || strings.Count(r.warned(), held) != min(look, 1) {
+			for look := range 4 {
+				if backlog := r.backlog(s); backlog != 1 || strings.Count(r.warned(), held) != min(look, 1) {
 					t.Fatalf("at look %d the backlog is %d, and the warnings are %q", look+1, backlog, r.warned())
 				}
 			}
 		})
+	}
+}
+
+// takeAll is take with the engine's Check whenever the source is quiet. It ends when there is no backlog.
+func (r *rig) takeAll(s adapters.Source, limit adapters.Limit) (messages []message.Message) {
+	r.t.Helper()
+	for {
+		brief, cancel := context.WithTimeout(r.ctx, 50*time.Millisecond)
+		d, err := s.Receive(brief, limit)
+		cancel()
+		r.must(errors.Join(err, r.ctx.Err()))
+		if d.State != nil {
+			r.state = d.State
+		}
+		if d.Ack == nil && r.backlog(s) == 0 {
+			if d = r.drain(s); d.Ack == nil && r.backlog(s) == 0 {
+				return messages
+			}
+		}
+		r.ack(d)
+		messages = append(messages, d.Messages...)
+	}
+}
+
+func TestStrandedMessagesAreForwardedOnceAndInOrder(t *testing.T) {
+	t.Parallel()
+	r := rigOn(t, activemqpeer.Own(t))
+	type run struct {
+		link  adapters.Link
+		state []byte
+	}
+	var runs []run
+	for _, c := range []struct {
+		queue, query, selector string
+		// Up to 200, no later message shows that some are missing.
+		each int
+	}{{"tail", "", "", 150}, {"deep", "", "", 900}, {"selecting", "", "JMSPriority = 4", 300}, {"capped.q", "", "", 300}, {"maps", "&maps=true", "", 300}} {
+		link, all, got := r.link("queue="+c.queue+c.query), numbers(3*c.each), []string(nil)
+		link.Selector, r.state = c.selector, nil
+		s := r.source(link)
+		for bodies := range slices.Chunk(all, c.each) {
+			got = append(got, bodiesOf(r.takeAll(s, ample))...)
+			quiet, cancel := context.WithTimeout(r.ctx, 50*time.Millisecond)
+			_, err := s.Receive(quiet, ample) // ends the Drain
+			cancel()
+			r.must(err)
+			r.backlog(s)
+			r.Strand(t)
+			r.Publish(t, "/queue/"+c.queue, bodies...)
+			r.eventually("the connection has ended", func() bool { return s.(*source).conn.failure() != nil })
+			r.must(s.Close())
+			// This one is lost when it has browsed, and has taken nothing.
+			r.must(r.source(link).Close())
+			s = r.source(link)
+		}
+		r.wantBodies(append(got, bodiesOf(r.takeAll(s, ample))...), all)
+		if r.must(s.Close()); r.Count(t, c.queue) < 3*149 || !strings.Contains(r.warned(), c.queue+": ActiveMQ has stranded") {
+			t.Errorf("%s: the broker keeps %d, and the warnings are %q", c.queue, r.Count(t, c.queue), r.warned())
+		}
+		runs = append(runs, run{link, r.state})
+	}
+
+	r.Crash(t)
+	for _, run := range runs {
+		queue := run.link.Endpoint.Params["queue"]
+		r.Publish(t, "/queue/"+queue, "new")
+		r.state = run.state
+		s := r.source(run.link)
+		r.wantBodies(bodiesOf(r.takeAll(s, ample)), []string{"new"})
+		if copied := len(s.(*source).ledger.copied); r.Count(t, queue) != 0 || copied != 0 {
+			t.Errorf("%s: the broker keeps %d, and Ferry %d ids", queue, r.Count(t, queue), copied)
+		}
 	}
 }
 

@@ -35,12 +35,16 @@ var reserved = func() map[string]bool {
 	return names
 }()
 
+func messageID(f *stomp.Frame) string { return f.Get("message-id") }
+
+func isRedelivered(f *stomp.Frame) bool { return f.Get("redelivered") == "true" }
+
 func fromFrame(f *stomp.Frame) message.Message {
 	m := plainMessage(f)
 	if carried := f.Get(message.CarryHeader); carried != "" {
 		message.Restore(&m, carried)
 	}
-	if m.DeliveryCount = 1; f.Get("redelivered") == "true" {
+	if m.DeliveryCount = 1; isRedelivered(f) {
 		m.DeliveryCount = 2
 	}
 	return m

@@ -30,6 +30,8 @@ type Frame struct {
 	Command string
 	Headers []Header
 	Body    []byte
+	// Damage says why Salvage has not read all of it.
+	Damage string
 }
 
 // New makes a frame with no body. Names and values take turns.

@@ -41,6 +41,8 @@ type Reader struct {
 	// not escape the names of headers.
 	Lenient bool
 
+	// in is the buffer over source.
+	source                io.Reader
 	in                    *bufio.Reader
 	frames, start, offset int64
 	// head is reused, for the header lines of the frame at hand.
@@ -54,7 +56,7 @@ func NewReader(in io.Reader, limits Limits) *Reader { return NewReaderSize(in, l
 
 // NewReaderSize is NewReader with a buffer of this many bytes.
 func NewReaderSize(in io.Reader, limits Limits, size int) *Reader {
-	return &Reader{Limits: limits, in: bufio.NewReaderSize(in, size)}
+	return &Reader{Limits: limits, source: in, in: bufio.NewReaderSize(in, size)}
 }
 
 // Admit is asked before a head or a body grows to this many bytes, and may refuse.

@@ -8,6 +8,8 @@
 //
 // The broker has the default policies, and the scheduler on. Queues named
 // "small.…" are full at 64 KiB, and those named "ranked.…" deliver by priority.
+// Those named "capped.…" have a policy with no settings, which ends a browser at 400.
+// The dead letters of a queue "own.…" go to "failed.own.…".
 // It strands messages only when [Broker.Strand] says so.
 package activemqpeer
 

@@ -113,8 +113,15 @@ public class Broker {
         PolicyEntry ranked = new PolicyEntry();
         ranked.setQueue("ranked.>");
         ranked.setPrioritizedMessages(true);
+        PolicyEntry capped = new PolicyEntry();
+        capped.setQueue("capped.>");
+        IndividualDeadLetterStrategy failed = new IndividualDeadLetterStrategy();
+        failed.setQueuePrefix("failed.");
+        PolicyEntry own = new PolicyEntry();
+        own.setQueue("own.>");
+        own.setDeadLetterStrategy(failed);
         PolicyMap map = new PolicyMap();
-        map.setPolicyEntries(List.of(small, ranked));
+        map.setPolicyEntries(List.of(small, ranked, capped, own));
         return map;
     }
 
