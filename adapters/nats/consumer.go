@@ -106,7 +106,7 @@ func (s *stream) replaceConsumer(ctx context.Context, config jetstream.ConsumerC
 		}
 	}
 	consumer, err := s.createConsumer(ctx, config)
-	if err == nil && s.config.Retention == jetstream.InterestPolicy && (earlier == nil || earlier.Config.FilterSubject != config.FilterSubject) {
+	if err == nil && s.config.Retention == jetstream.InterestPolicy && (keepPlace || earlier == nil || earlier.Config.FilterSubject != config.FilterSubject) {
 		err = s.awaitReplicas(ctx, consumer)
 	}
 	for _, name := range left {

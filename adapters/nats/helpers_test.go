@@ -47,10 +47,13 @@ func wantUnfit(t *testing.T, err error, words ...string) {
 }
 
 // onEachVersion runs a test against each older server, and against the newest.
-func onEachVersion(t *testing.T, options natspeer.Options, test func(*testing.T, *natspeer.Peer)) {
+func onEachVersion(t *testing.T, test func(*testing.T, *natspeer.Peer)) {
 	t.Parallel()
-	for _, options.Version = range append(slices.Clone(natspeer.Older), "") {
-		t.Run(cmp.Or(options.Version, "newest"), func(t *testing.T) { test(t, natspeer.Start(t, options)) })
+	for _, version := range append(slices.Clone(natspeer.Older), "") {
+		t.Run(cmp.Or(version, "newest"), func(t *testing.T) {
+			t.Parallel()
+			test(t, natspeer.Start(t, natspeer.Options{Version: version}))
+		})
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 func TestAStreamStaysItselfThoughItsCreationTimeChanges(t *testing.T) {
-	onEachVersion(t, natspeer.Options{}, func(t *testing.T, peer *natspeer.Peer) {
+	onEachVersion(t, func(t *testing.T, peer *natspeer.Peer) {
 		type pair struct {
 			stream         *natspeer.Stream
 			writer, reader *bridge

@@ -1,9 +1,10 @@
 package nats
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
@@ -36,7 +37,7 @@ func revealLogin(login adapters.Login) (nats.Option, error) {
 		if err != nil {
 			return nil, err
 		}
-		return useCredentials([]byte(text))
+		return useCredentials(text)
 	case login.Password.IsSet():
 		password, err := login.Password.Reveal()
 		return nats.UserInfo(login.User, password), err
@@ -48,15 +49,23 @@ func revealLogin(login adapters.Login) (nats.Option, error) {
 	return nats.Token(login.User), nil
 }
 
-// useCredentials takes a user's nkey seed, with or without a JWT.
-func useCredentials(text []byte) (nats.Option, error) {
-	key, err := nkeys.ParseDecoratedUserNKey(text)
+// useCredentials takes a user's nkey seed, with or without a JWT. It goes by words, since
+// the client's own reader fails on a file whose lines have picked up spaces.
+func useCredentials(text string) (nats.Option, error) {
+	words := strings.Fields(text)
+	beginning := func(prefix string) string {
+		if i := slices.IndexFunc(words, func(word string) bool { return strings.HasPrefix(word, prefix) }); i >= 0 {
+			return words[i]
+		}
+		return ""
+	}
+	token, seed := beginning("eyJ"), beginning("SU")
+	key, err := nkeys.FromSeed([]byte(seed))
 	if err != nil {
 		return nil, errors.New("the credentials hold no user's key; use a .creds file as nsc writes it, or an nkey seed that begins with SU")
 	}
-	// Every JWT begins so, and no key has small letters.
-	if bytes.Contains(text, []byte("eyJ")) {
-		return nats.UserCredentialBytes(text), nil
+	if token != "" {
+		return nats.UserJWTAndSeed(token, seed), nil
 	}
 	public, err := key.PublicKey()
 	return nats.Nkey(public, key.Sign), err

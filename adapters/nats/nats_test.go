@@ -97,7 +97,7 @@ func TestEachLoginWorksAndAWrongOneShowsNoSecret(t *testing.T) {
 	clean, err := os.ReadFile(peer.Credentials)
 	must(t, err)
 	fromWindows := filepath.Join(t.TempDir(), "user.creds")
-	must(t, os.WriteFile(fromWindows, []byte("\ufeff\r\n"+strings.ReplaceAll(string(clean), "\n", "\r\n")), 0o600))
+	must(t, os.WriteFile(fromWindows, []byte("\ufeff\r\n"+strings.ReplaceAll(string(clean), "\n", " \r\n")), 0o600))
 	check(peer, adapters.Login{Credentials: adapters.SecretFile(fromWindows)}, adapters.Login{})
 }
 

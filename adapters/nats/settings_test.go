@@ -64,9 +64,9 @@ func TestSettingsThatAreHarmlessOrHandledLetEverythingThrough(t *testing.T) {
 }
 
 func TestAConsumerThatCanExpireOutlastsAPause(t *testing.T) {
-	onEachVersion(t, natspeer.Options{}, func(t *testing.T, peer *natspeer.Peer) {
+	onEachVersion(t, func(t *testing.T, peer *natspeer.Peer) {
 		stream := peer.NewStream(t, jetstream.StreamConfig{
-			Retention: jetstream.InterestPolicy, ConsumerLimits: jetstream.StreamConsumerLimits{InactiveThreshold: 2 * time.Second},
+			Retention: jetstream.InterestPolicy, ConsumerLimits: jetstream.StreamConsumerLimits{InactiveThreshold: 4 * time.Second},
 		})
 		b := newBridge(t, stream.URL())
 		b.link.Durable = false
@@ -79,7 +79,7 @@ func TestAConsumerThatCanExpireOutlastsAPause(t *testing.T) {
 }
 
 func TestStreamsThatCopyATargetGetEveryMessage(t *testing.T) {
-	onEachVersion(t, natspeer.Options{}, func(t *testing.T, peer *natspeer.Peer) {
+	onEachVersion(t, func(t *testing.T, peer *natspeer.Peer) {
 		hasAtomic := !parseVersion(peer.Conn.ConnectedServerVersion()).before(earlyChecks)
 		for _, atomic := range slices.Compact([]bool{false, hasAtomic}) {
 			second := peer.NewStream(t, jetstream.StreamConfig{})

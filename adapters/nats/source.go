@@ -61,6 +61,10 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (a
 	if stored, err = s.recognise(ctx, stored, info.State, earlier, checkpoint.Journal); err != nil {
 		return adapters.Proof{}, err
 	}
+	// The first release did not transform a filter, and passed by every message that it was meant for.
+	if stored.Life == "" && stored.Filter == s.named.subject && stored.Filter != s.place.subject && stored.Newest.Sequence == 0 && !s.place.startNew {
+		stored.Sequence = 0
+	}
 	intact, err := s.rewind(ctx, stored, info.State)
 	if err != nil {
 		return adapters.Proof{}, err

@@ -442,3 +442,14 @@ func TestOtherSubjectsLeaveNothingToDrain(t *testing.T) {
 		t.Errorf("Drain gave the state %s and %v", held.State, err)
 	}
 }
+
+// A replica of an interest stream drops what is published before it has the consumer.
+func TestEveryReplicaHasTheFirstConsumerOnceRecoverReturns(t *testing.T) {
+	t.Parallel()
+	peer := natspeer.Start(t, natspeer.Options{Cluster: true})
+	for range 10 {
+		stream := peer.NewStream(t, jetstream.StreamConfig{Retention: jetstream.InterestPolicy, Replicas: 3})
+		newBridge(t, stream.URL()).openSource()
+		must(t, stream.ConsumersAgree(soon(t)))
+	}
+}

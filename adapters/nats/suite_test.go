@@ -78,11 +78,8 @@ func streamHarness(peer *natspeer.Peer, config jetstream.StreamConfig, target bo
 			Endpoint: endpoint(t, "nats://"+peer.Addresses[0]+"?"+stream.Query()), Name: stream.Name,
 			Remove:      func() { stream.Delete(t) },
 			Bookkeeping: func(link adapters.Link) []string { return consumers(t, stream, consumerName(link)) },
-			Publish: func(bodies []string) {
-				stream.AwaitConsumers(t)
-				publish(t, stream, bodies...)
-			},
-			Read: func() []string { return stream.Bodies(t) },
+			Publish:     func(bodies []string) { publish(t, stream, bodies...) },
+			Read:        func() []string { return stream.Bodies(t) },
 			Untakable: []message.Message{
 				tooLarge, {Properties: message.Map{{Name: "large", Value: message.Bytes(make([]byte, 200<<10))}}},
 			},

@@ -1,8 +1,10 @@
 package nats
 
 import (
+	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -37,7 +39,7 @@ func TestATransformedFilterMatchesWhatTheServerStores(t *testing.T) {
 }
 
 func TestASourceIsNamedByItsPublishedOrItsStoredSubjects(t *testing.T) {
-	onEachVersion(t, natspeer.Options{}, func(t *testing.T, peer *natspeer.Peer) {
+	onEachVersion(t, func(t *testing.T, peer *natspeer.Peer) {
 		stream := peer.NewStream(t, jetstream.StreamConfig{
 			Subjects: []string{"in.*.*"}, SubjectTransform: &jetstream.SubjectTransformConfig{Source: "in.*.*", Destination: "out.{{wildcard(1)}}"},
 		})
@@ -50,6 +52,12 @@ func TestASourceIsNamedByItsPublishedOrItsStoredSubjects(t *testing.T) {
 			source, _ := b.openSource()
 			wantBodies(t, b.takeBodies(source, len(want)), want)
 		}
+		// The first release had moved past them all.
+		b := newBridge(t, peer.URL("subject=in.eu.*"))
+		b.keep(fmt.Appendf(nil, `{"stream":%q,"created":%q,"filter":"in.eu.*","sequence":3}`, stream.Name, stream.Info(t).Created.Format(time.RFC3339Nano)))
+		source, _ := b.openSource()
+		wantBodies(t, b.takeBodies(source, len(eu)), eu)
+
 		for _, subject := range []string{"in.eu.a", "other"} {
 			_, err := New(Options{}).OpenSource(soon(t), newBridge(t, peer.URL("stream="+stream.Name+"&subject="+subject)).link)
 			wantUnfit(t, err, "under out.*", subject)
@@ -66,7 +74,7 @@ func TestASourceIsNamedByItsPublishedOrItsStoredSubjects(t *testing.T) {
 }
 
 func TestACreatedStreamStoresAnySubjectAsItIs(t *testing.T) {
-	onEachVersion(t, natspeer.Options{}, func(t *testing.T, peer *natspeer.Peer) {
+	onEachVersion(t, func(t *testing.T, peer *natspeer.Peer) {
 		original := peer.NewStream(t, jetstream.StreamConfig{Subjects: []string{"orders.>"}})
 		b := newBridge(t, peer.URL("stream=COPY&create=true"))
 		target, _ := b.openTarget()

@@ -161,7 +161,7 @@ func TestAPlainMessageHasTheStreamsTimeAndNeedsNoCarry(t *testing.T) {
 }
 
 func TestNoMessageThatTheServerAcceptsHoldsUpTheNext(t *testing.T) {
-	onEachVersion(t, natspeer.Options{}, func(t *testing.T, peer *natspeer.Peer) {
+	onEachVersion(t, func(t *testing.T, peer *natspeer.Peer) {
 		stream := peer.NewStream(t, jetstream.StreamConfig{})
 		malformed := []string{"NATS/1.0\r\nno colon\r\n\r\n", "HTTP/1.1\r\na: b\r\n\r\n", "NATS/1.0\r\na: b"}
 		odd := []string{

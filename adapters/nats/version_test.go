@@ -73,7 +73,7 @@ func TestARefusedMessageIsNotTakenForADuplicate(t *testing.T) {
 }
 
 func TestEachVersionsWindowSettlesConsumedMessages(t *testing.T) {
-	onEachVersion(t, natspeer.Options{}, func(t *testing.T, peer *natspeer.Peer) {
+	onEachVersion(t, func(t *testing.T, peer *natspeer.Peer) {
 		stream := peer.NewStream(t, jetstream.StreamConfig{Retention: jetstream.InterestPolicy, AllowRollup: true})
 		b := newBridge(t, stream.URL())
 		target, _ := b.openTarget()

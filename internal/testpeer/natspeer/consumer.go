@@ -17,28 +17,31 @@ func (s *Stream) AwaitConsumers(t testing.TB) {
 	if s.config.Retention != jetstream.InterestPolicy || s.config.Replicas < len(s.peer.servers) {
 		return
 	}
-	retry(t, "the replicas to agree on their consumers", func(ctx context.Context) (err error) {
-		var lists [][]string
-		for i, running := range s.peer.servers {
-			report := new(server.JSInfo)
-			switch {
-			case running != nil:
-				report, err = running.Jsz(&server.JSzOptions{Accounts: true, Streams: true, Consumer: true})
-			case s.peer.options.Apart && !s.peer.processes[i].HasEnded():
-				err = s.peer.monitor(ctx, i, "/jsz?accounts=true&streams=true&consumers=true", report)
-			default:
-				continue
-			}
-			if err != nil {
-				return err
-			}
-			lists = append(lists, s.consumersIn(report))
+	retry(t, "the replicas to agree on their consumers", s.ConsumersAgree)
+}
+
+// ConsumersAgree gives an error unless every running server has the same consumers of the stream.
+func (s *Stream) ConsumersAgree(ctx context.Context) (err error) {
+	var lists [][]string
+	for i, running := range s.peer.servers {
+		report := new(server.JSInfo)
+		switch {
+		case running != nil:
+			report, err = running.Jsz(&server.JSzOptions{Accounts: true, Streams: true, Consumer: true})
+		case s.peer.options.Apart && !s.peer.processes[i].HasEnded():
+			err = s.peer.monitor(ctx, i, "/jsz?accounts=true&streams=true&consumers=true", report)
+		default:
+			continue
 		}
-		if len(slices.CompactFunc(slices.Clone(lists), slices.Equal)) > 1 {
-			return fmt.Errorf("they have %q", lists)
+		if err != nil {
+			return err
 		}
-		return nil
-	})
+		lists = append(lists, s.consumersIn(report))
+	}
+	if len(slices.CompactFunc(slices.Clone(lists), slices.Equal)) > 1 {
+		return fmt.Errorf("they have %q", lists)
+	}
+	return nil
 }
 
 func (s *Stream) consumersIn(report *server.JSInfo) (names []string) {
