@@ -49,7 +49,10 @@ func TestARefusedMessageIsNotTakenForADuplicate(t *testing.T) {
 				publish(t, stream, "other")
 				b.deliver(target, b.items(n, n+1))
 			}
-			wantBodies(t, withoutOthers(stream.Bodies(t)), numbers(1, 10))
+			stop := keepWriting(t, peer, stream.Subject)
+			b.deliver(target, b.items(11, 200))
+			stop()
+			wantBodies(t, withoutOthers(stream.Bodies(t)), numbers(1, 200))
 
 			full := peer.NewStream(t, jetstream.StreamConfig{Replicas: 3, Duplicates: time.Hour, MaxMsgs: 3, Discard: jetstream.DiscardNew})
 			b = newBridge(t, full.URL())

@@ -3,6 +3,7 @@ package natspeer
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -61,6 +63,14 @@ func (p *Peer) Process() *testpeer.Process { return p.processes[0] }
 
 func (p *Peer) startApart(t testing.TB) {
 	t.Helper()
+	p.launch(t)
+	for i := range p.processes {
+		retry(t, "the NATS server at "+p.Addresses[i], func(ctx context.Context) error { return p.healthy(ctx, i) })
+	}
+}
+
+func (p *Peer) launch(t testing.TB) {
+	t.Helper()
 	path, err := p.program()
 	must(t, err)
 	config := filepath.Join(p.dir, "nats.conf")
@@ -74,9 +84,36 @@ func (p *Peer) startApart(t testing.TB) {
 			must(t, err)
 		}
 	}
-	for i := range p.processes {
-		retry(t, "the NATS server at "+p.Addresses[i], func(ctx context.Context) error { return p.healthy(ctx, i) })
-	}
+}
+
+// formWhole starts a new cluster afresh until JetStream has all its servers. One of 2.10
+// now and then elects a leader among two, which never takes in the third.
+func (p *Peer) formWhole(t testing.TB) {
+	t.Helper()
+	const joining = 10 * time.Second
+	p.launch(t)
+	started := time.Now()
+	retry(t, "JetStream to have every server", func(ctx context.Context) error {
+		healthy, members := 0, 0
+		for i := range p.processes {
+			var report server.JSInfo
+			if p.healthy(ctx, i) == nil && p.monitor(ctx, i, "/jsz", &report) == nil && report.Meta != nil {
+				healthy, members = healthy+1, max(members, 1+len(report.Meta.Replicas))
+			}
+		}
+		if min(healthy, members) == len(p.processes) {
+			return nil
+		}
+		if time.Since(started) > joining {
+			p.Stop()
+			for i := range p.processes {
+				must(t, os.RemoveAll(filepath.Join(p.dir, ServerName(i))))
+			}
+			p.launch(t)
+			started = time.Now()
+		}
+		return errors.New("no leader knows them all")
+	})
 }
 
 func (p *Peer) args(i int) []string {

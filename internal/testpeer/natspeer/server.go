@@ -84,6 +84,9 @@ func Start(t testing.TB, options Options) *Peer {
 	}
 	login := p.prepareLogin(t)
 	t.Cleanup(p.Stop)
+	if options.Cluster && options.Version != "" {
+		p.formWhole(t)
+	}
 	p.startServers(t)
 	var err error
 	p.Conn, err = nats.Connect(strings.Join(p.Addresses, ","), append(login, nats.Timeout(patience),
