@@ -74,20 +74,12 @@ func TestMessagesThatNewerOnesReplaceAreAGap(t *testing.T) {
 	wantError(t, errors.New(b.warned()), "a gap of 3 messages", "replaced")
 }
 
-// Moving the position stands in for a power failure that took what it had passed.
 func TestAStreamThatWentBackShowsThoughThePlaceLastReadIsEmpty(t *testing.T) {
 	_, stream := newStream(t, jetstream.StreamConfig{})
 	b := newBridge(t, stream.URL())
-	source, _ := b.openSource()
-	publish(t, stream, "1", "2")
-	b.take(source, 2)
-	must(t, source.Close())
-	stored, err := decodeState[position](b.checkpoint.State)
-	must(t, err)
-	stored.Newest.Sequence = 5
-	b.keep(encodeState(stored.at(5)))
+	b.readLostTail(stream, 5)
 	publish(t, stream, "3", "4", "deleted", "5")
 	must(t, stream.Handle(t).DeleteMsg(soon(t), 5))
-	source, _ = b.openSource()
+	source, _ := b.openSource()
 	wantBodies(t, b.takeBodies(source, 3), numbers(3, 5))
 }

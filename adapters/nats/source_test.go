@@ -403,24 +403,28 @@ func TestPlainSourceReportsWhatItDrops(t *testing.T) {
 	wantBodies(t, b.takeBodies(source, 1), []string{"after"})
 }
 
+// readLostTail reads "1" and "2". It then stands in for a power failure that took those
+// from 3 to last after Ferry had read them.
+func (b *bridge) readLostTail(stream *natspeer.Stream, last uint64) {
+	source, _ := b.openSource()
+	publish(b.t, stream, "1", "2")
+	b.take(source, 2)
+	must(b.t, source.Close())
+	stored, err := decodeState[position](b.checkpoint.State)
+	must(b.t, err)
+	stored.Newest.Sequence = last
+	b.keep(encodeState(stored.at(last)))
+}
+
 func TestStreamThatWentBackLosesAndRepeatsNothing(t *testing.T) {
 	peer, _ := newStream(t, jetstream.StreamConfig{})
 	for _, retention := range retentions {
 		for _, last := range []int{5, 20} {
 			stream := peer.NewStream(t, jetstream.StreamConfig{Retention: retention})
 			b := newBridge(t, stream.URL())
-			source, _ := b.openSource()
-			publish(t, stream, "1", "2")
-			b.take(source, 2)
-			must(t, source.Close())
-			// This stands in for a power failure that took 3 to 10 after Ferry had read them.
-			stored, err := decodeState[position](b.checkpoint.State)
-			must(t, err)
-			stored.Newest.Sequence = 10
-			b.keep(encodeState(stored.at(10)))
-
+			b.readLostTail(stream, 10)
 			publish(t, stream, numbers(3, last)...)
-			source, _ = b.openSource()
+			source, _ := b.openSource()
 			publish(t, stream, "next")
 			got := b.takeBodies(source, 1)
 			if wantError(t, errors.New(b.warned()), "gone back from message 10 to 2"); len(b.warnings) != 1 {

@@ -87,7 +87,7 @@ func TestACreatedStreamStoresAnySubjectAsItIs(t *testing.T) {
 		b.deliver(target, items)
 		var got []string
 		peer.Stream("COPY").Each(t, func(m *nats.Msg) { got = append(got, m.Subject) })
-		if want := append(subjects[:3], "COPY"); !slices.Equal(got, want) || original.Count(t) != 0 {
+		if want := slices.Concat(subjects[:3], []string{"COPY"}); !slices.Equal(got, want) || original.Count(t) != 0 {
 			t.Errorf("stored under %q, want %q; the original got %d", got, want, original.Count(t))
 		}
 	})

@@ -13,8 +13,9 @@ import (
 type version [3]int
 
 var (
-	// oldest is the first with metadata on consumers and its clock in a stream's info.
-	oldest = version{2, 10}
+	// oldest is the first that passes Ferry's tests. 2.10.18 leaves acks unanswered, and
+	// its duplicate window cannot tell a consumed message from a refused one.
+	oldest = version{2, 10, 27}
 	// From cleanMirrors on, a mirror ignores the Nats-Expected headers of what it copies.
 	cleanMirrors = version{2, 11, 8}
 	// earlyChecks brought atomic publish. From then on a replicated stream checks a
@@ -30,7 +31,8 @@ func parseVersion(text string) (v version) {
 func (v version) before(other version) bool { return slices.Compare(v[:], other[:]) < 0 }
 
 // versionOf is that of the stream's leader, which a leaf node or an upgrade can make
-// differ from the connected server's. Those that do not say are 2.10, or older.
+// differ from the connected server's. Those that do not say are 2.10 if they give
+// their clock, and are then taken for the oldest that serves.
 func versionOf(info *jetstream.StreamInfo) version {
 	if text := info.Config.Metadata["_nats.ver"]; text != "" {
 		return parseVersion(text)
@@ -42,5 +44,5 @@ func versionOf(info *jetstream.StreamInfo) version {
 }
 
 func tooOld(server string) error {
-	return adapters.Unfit("%s is too old for Ferry's use of JetStream; upgrade nats-server to %d.%d or later", server, oldest[0], oldest[1])
+	return adapters.Unfit("%s is too old for Ferry's use of JetStream; upgrade nats-server to %d.%d.%d or later", server, oldest[0], oldest[1], oldest[2])
 }

@@ -18,7 +18,7 @@ type aged struct{ net.Conn }
 
 func (a aged) Read(p []byte) (int, error) {
 	n, err := a.Conn.Read(p)
-	return copy(p, bytes.Replace(p[:n], []byte(`"version":"`+server.VERSION), []byte(`"version":"2.9.25`), 1)), err
+	return copy(p, bytes.Replace(p[:n], []byte(`"version":"`+server.VERSION), []byte(`"version":"2.10.7`), 1)), err
 }
 
 func TestAServerThatIsTooOldIsRefusedByName(t *testing.T) {
@@ -29,9 +29,9 @@ func TestAServerThatIsTooOldIsRefusedByName(t *testing.T) {
 		return aged{conn}, err
 	}})
 	_, err := b.adapter.OpenSource(soon(t), b.link)
-	wantUnfit(t, err, "NATS 2.9.25", "2.10 or later")
+	wantUnfit(t, err, "NATS 2.10.7", "2.10.27 or later")
 	_, err = b.adapter.OpenTarget(soon(t), b.link)
-	wantUnfit(t, err, "NATS 2.9.25", "2.10 or later")
+	wantUnfit(t, err, "NATS 2.10.7", "2.10.27 or later")
 	b.link.Endpoint = endpoint(t, peer.URL("core=true&subject=plain"))
 	b.openTarget()
 }

@@ -65,7 +65,7 @@ func (t *target) probe(ctx context.Context, item adapters.Item, id string) answe
 // awaitReplication returns once a stream that spends ids has dealt with all that it had
 // been sent. Until then, an id that is on its way looks like one that is spent.
 func (t *target) awaitReplication(ctx context.Context, item adapters.Item) error {
-	if !t.spendsIDs() || t.Screen(item.Message) != nil {
+	if !t.spendsIDs() || !captures(t.config, t.subjectOf(item.Message)) {
 		return nil
 	}
 	if a := t.probe(ctx, item, ""); errorCode(a.err) != codeWrongID {
