@@ -68,6 +68,8 @@ type SourceCaps struct {
 	// or else a subject filter. The instance's bridges to a TargetCaps.Topic of that name
 	// wait for that Recover.
 	Topic string
+	// FromStart is set where the source misses nothing if its Topic turns out to be a log.
+	FromStart bool
 	// Selects is set where the broker applies the link's Selector, and keeps the
 	// rest.
 	Selects bool

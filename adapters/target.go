@@ -51,6 +51,8 @@ type TargetCaps struct {
 	// Topic is set unless the target is a queue. It is the name of the topic, exchange
 	// or stream, or else the subject. See SourceCaps.Topic.
 	Topic string
+	// IsLog is set where the Topic keeps its messages for readers that come later.
+	IsLog bool
 }
 
 // Item is a message with the mark that proofs know it by. Numbers rise within a

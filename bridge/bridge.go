@@ -28,8 +28,6 @@ type Bridge struct {
 	own imported.Source
 	// subscriber is set if the source misses what is sent before it has subscribed.
 	subscriber *subscriber
-	// queue is the place of a destructive source, once it is known. The engine's mu guards it.
-	queue string
 	// targetSeen keeps a bridge without a buffer from taking anything for a target
 	// that may be mistyped.
 	targetSeen atomic.Bool
@@ -82,9 +80,7 @@ func newBridge(e *Engine, config Config) (*Bridge, error) {
 		done: make(chan struct{}), changed: make(chan struct{}),
 	}
 	b.own, _ = e.options.Adapters[config.Source.Scheme].(imported.Source)
-	if b.subscriber = e.newSubscriber(config); b.subscriber != nil {
-		e.hasSubscribed(b.subscriber)
-	}
+	b.subscriber = e.newSubscriber(config)
 	var selectorErr, sourceErr, targetErr error
 	b.selector, selectorErr = selector.Parse(config.Selector)
 	b.sourceCaps, sourceErr = config.describeSource(e.options.Adapters)

@@ -49,14 +49,15 @@ type Engine struct {
 	running atomic.Int64
 	// subscribersChanged counts the changes that may have added a subscriber.
 	subscribersChanged atomic.Int64
+	// claiming is held while a bridge claims a queue that another may want.
+	claiming sync.Mutex
 
 	mu      sync.Mutex // guards the fields below
 	bridges map[string]*Bridge
 	// idle are the store's journals that no bridge has claimed.
 	idle map[string]bool
-	// takers has the bridges that take from each queue. See claimQueue.
-	takers map[string][]*Bridge
-	// expected has, by name, the subscribers among the bridges that Expect has named.
+	// defined are the bridges that Expect has named, and expected the subscribers among them, by name.
+	defined  []Config
 	expected map[string]*subscriber
 	stopped  bool
 }
@@ -66,7 +67,7 @@ func NewEngine(s *storage.Store, options Options) (*Engine, error) {
 	options.Memory = cmp.Or(options.Memory, 256<<20)
 	options.Logger = cmp.Or(options.Logger, slog.Default())
 	e := &Engine{
-		db: (*store.DB)(s), options: options, bridges: map[string]*Bridge{}, idle: map[string]bool{}, takers: map[string][]*Bridge{},
+		db: (*store.DB)(s), options: options, bridges: map[string]*Bridge{}, idle: map[string]bool{},
 		workers: semaphore.NewWeighted(int64(cmp.Or(options.Workers, math.MaxInt))),
 	}
 	if err := e.survey(func(string) bool { return true }); err != nil {

@@ -19,9 +19,10 @@ type handOver struct {
 	target  adapters.Target
 	level   qos.Level
 	stop    stop
-	// topic is the target's, if it has one. subscribersSeen is the engine's count
-	// of changes when no subscriber was left to wait for.
-	topic           string
+	// topic is the target's, if it has one, and spelt what its URL alone says of that.
+	// subscribersSeen is the engine's count of changes when no subscriber was left to wait for.
+	topic, spelt    string
+	isLog           bool
 	subscribersSeen int64
 	opened          time.Time
 	// cursor is the last number that this session has read.
@@ -36,7 +37,8 @@ type notTakenError struct{ error }
 func (e notTakenError) Unwrap() error { return e.error }
 
 func (b *Bridge) openHandOver(ctx context.Context, j *journal.Journal) (session, error) {
-	h := &handOver{b: b, journal: j}
+	described, _ := b.config.describeTarget(b.engine.options.Adapters) // newBridge has checked it
+	h := &handOver{b: b, journal: j, spelt: described.Topic}
 	err := b.config.timed(ctx, func(ctx context.Context) (err error) {
 		h.target, err = b.engine.options.Adapters[b.config.Target.Scheme].OpenTarget(ctx, b.link(b.config.Target, j))
 		return err
@@ -46,7 +48,7 @@ func (b *Bridge) openHandOver(ctx context.Context, j *journal.Journal) (session,
 	}
 	learn := func() {
 		b.targetCaps = h.target.Caps()
-		h.stop, h.topic, h.opened = stop{place: b.targetCaps.Place}, b.targetCaps.Topic, time.Now()
+		h.stop, h.topic, h.isLog, h.opened = stop{place: b.targetCaps.Place}, b.targetCaps.Topic, b.targetCaps.IsLog, time.Now()
 	}
 	agreement, err := b.agree(learn)
 	if err == nil {

@@ -6,6 +6,7 @@ import (
 	"github.com/ferry/ferry/internal/deadletter"
 	"github.com/ferry/ferry/internal/imported"
 	"github.com/ferry/ferry/internal/inner"
+	"github.com/ferry/ferry/internal/journal"
 )
 
 // Inner is for Ferry's own packages. No other module can call it.
@@ -18,6 +19,11 @@ type door struct{}
 func (door) Imported(c Config, rules imported.Rules) Config {
 	c.imported = &rules
 	return c
+}
+
+// HasSubscribed says whether a journal's source shows the bridge's subscription.
+func (door) HasSubscribed(c Config, source journal.End, instance string) bool {
+	return c.hasSubscribed(source, instance)
 }
 
 func (door) Survey(e *Engine, mine func(name string) bool) error { return e.survey(mine) }

@@ -59,6 +59,9 @@ func (b *Bridge) serve(alive, sending, taking context.Context) error {
 	if b.own != nil {
 		j.Watch(b.carry)
 	}
+	if s := b.subscriber; s != nil && s.config.hasSubscribed(j.SourceEnd(), b.engine.db.Name()) {
+		s.subscribed.Store(true)
+	}
 	b.update(func() {
 		b.journal, b.storeFault = j, nil
 		b.source.up, b.target.up, b.source.finished = false, false, false

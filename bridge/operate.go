@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/ferry/ferry/adapters"
@@ -28,11 +27,6 @@ func (e *Engine) Remove(ctx context.Context, name string) {
 		delete(e.bridges, name)
 		e.idle[name] = true
 		b.carry(store.Usage{})
-		for _, key := range []string{b.config.Source.String(), b.queue} {
-			if e.takers[key] = slices.DeleteFunc(e.takers[key], func(taker *Bridge) bool { return taker == b }); len(e.takers[key]) == 0 {
-				delete(e.takers, key)
-			}
-		}
 	}
 }
 

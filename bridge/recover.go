@@ -50,7 +50,7 @@ func (t *take) recover(ctx context.Context) error {
 				"which reads a log from its start and does not get what waits for %[1]s", former))
 		}
 	}
-	end.Subscription = t.b.config.Subscription
+	end.Subscription = t.b.config.subscriptionKey(t.b.engine.db.Name())
 	return t.journal.ResumeSource(end, t.caps.Atomic && firm < len(proof.Outcomes) && proof.Outcomes[firm] == adapters.TryLater)
 }
 

@@ -19,7 +19,9 @@ import (
 type subscriber struct {
 	config Config
 	topic  string
-	since  time.Time
+	// readsLog is SourceCaps.FromStart.
+	readsLog bool
+	since    time.Time
 	// subscribed saves asking the store again.
 	subscribed atomic.Bool
 }
@@ -27,20 +29,32 @@ type subscriber struct {
 // newSubscriber gives nil for a bridge that nobody need wait for.
 func (e *Engine) newSubscriber(config Config) *subscriber {
 	caps, err := config.describeSource(e.options.Adapters)
-	if err != nil || caps.Topic == "" || !config.Started || config.Draining {
+	if err != nil || caps.Topic == "" || !config.takes() {
 		return nil
 	}
-	return &subscriber{config: config, topic: caps.Topic, since: time.Now()}
+	return &subscriber{config: config, topic: caps.Topic, readsLog: caps.FromStart, since: time.Now()}
+}
+
+// subscriptionKey changes with whatever makes another subscription of the same source, or a wider one.
+func (c Config) subscriptionKey(instance string) string {
+	return fmt.Sprintf("%q %t %q", c.link(c.Source, instance).Subscription, c.Durable, c.SourceSelector())
+}
+
+// hasSubscribed says whether a journal's source shows c's subscription, as one that lasts.
+func (c Config) hasSubscribed(source journal.End, instance string) bool {
+	return c.Durable && source.HasSubscribed(c.Source.String(), c.subscriptionKey(instance))
 }
 
 // isAlso says whether two definitions of a bridge have the same subscription.
 func (s *subscriber) isAlso(other *subscriber) bool {
-	return other != nil && s.config.Source.String() == other.config.Source.String() && s.config.Subscription == other.config.Subscription
+	return other != nil && s.config.Source.String() == other.config.Source.String() &&
+		s.config.subscriptionKey(anyInstance) == other.config.subscriptionKey(anyInstance)
 }
 
 // Expect names bridges that are about to be added, or that another engine runs on the same
 // store, in place of those named before. Bridges to their topics wait until they have
-// subscribed, as they do for a bridge that has been added.
+// subscribed, as they do for a bridge that has been added. For a topic of the same store,
+// use the broker's Options.Subscriptions instead.
 func (e *Engine) Expect(configs []Config) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -48,14 +62,15 @@ func (e *Engine) Expect(configs []Config) {
 	for _, config := range configs {
 		s, known := e.newSubscriber(config), e.expected[config.Name]
 		switch {
-		case s == nil:
+		case s == nil, !config.Durable: // no journal shows a subscription that does not last
+		case len(config.Source.Hosts) == 0: // the broker makes it with the topic
 		case s.isAlso(known):
 			expected[config.Name] = known
 		default:
 			expected[config.Name] = s
 		}
 	}
-	e.expected = expected
+	e.defined, e.expected = configs, expected
 	e.subscribersChanged.Add(1)
 }
 
@@ -73,10 +88,14 @@ func (e *Engine) subscribers() []*subscriber {
 
 // hasSubscribed asks the bridge if it runs here, and else its journal.
 func (e *Engine) hasSubscribed(s *subscriber) bool {
-	if !s.subscribed.Load() {
-		b := e.Bridge(s.config.Name)
-		here := b != nil && s.isAlso(b.subscriber) && b.subscriber.subscribed.Load()
-		s.subscribed.Store(here || s.config.Durable && journal.HasRead(e.db, s.config.Name, s.config.Source.String(), s.config.Subscription))
+	if s.subscribed.Load() {
+		return true
+	}
+	if b := e.Bridge(s.config.Name); b != nil && s.isAlso(b.subscriber) {
+		return b.subscriber.subscribed.Load()
+	}
+	if s.config.hasSubscribed(journal.PeekSource(e.db, s.config.Name), e.db.Name()) {
+		s.subscribed.Store(true)
 	}
 	return s.subscribed.Load()
 }
@@ -85,8 +104,8 @@ func (e *Engine) hasSubscribed(s *subscriber) bool {
 // or when the context ends.
 func (e *Engine) AwaitSubscriptions(ctx context.Context) {
 	for _, s := range e.subscribers() {
-		if b := e.Bridge(s.config.Name); b != nil && !e.hasSubscribed(s) {
-			b.await(ctx, func() bool { return !b.source.tried.IsZero() || b.stopped || b.storeFault != nil })
+		if b := e.Bridge(s.config.Name); b != nil {
+			b.await(ctx, func() bool { return !b.mustSubscribe() || !b.source.tried.IsZero() || b.stopped || b.storeFault != nil })
 		}
 	}
 }
@@ -112,21 +131,20 @@ func (h *handOver) awaitSubscribers(running context.Context) bool {
 			h.b.noteResult(&h.b.target, fmt.Errorf("bridge %s has yet to subscribe to %s, and would miss what is sent before it has; "+
 				"see its status, or stop it", all[i].config.Name, all[i].topic))
 		}
-		if !sleep(running, subscriberPoll) {
+		// Ever less often, since a look at another member's bridge costs the store a commit.
+		if !sleep(running, min(10*time.Millisecond+time.Since(began)/4, time.Second)) {
 			return false
 		}
 	}
 }
-
-const subscriberPoll = 50 * time.Millisecond
 
 // waitsFor says whether s may yet come to read what h sends. One that names the same topic at
 // the same address certainly will. One that shares only the name or only the address may, since
 // a broker has many addresses and routes between its topics; it gets one try while h is connected.
 func (h *handOver) waitsFor(s *subscriber) bool {
 	e, from, to := h.b.engine, s.config.Source, h.b.config.Target
-	sameName, sameBroker := s.topic == h.topic, shareABroker(from, to)
-	if s.config.Name == h.b.config.Name || !sameName && (!sameBroker || len(to.Hosts) == 0) || e.hasSubscribed(s) {
+	sameName, sameBroker := s.topic == h.topic || s.topic == h.spelt, shareABroker(from, to)
+	if s.config.Name == h.b.config.Name || !sameName && (!sameBroker || len(to.Hosts) == 0) || sameName && h.isLog && s.readsLog || e.hasSubscribed(s) {
 		return false
 	}
 	since, tried := slices.MaxFunc([]time.Time{s.since, h.opened}, time.Time.Compare), false
@@ -137,7 +155,7 @@ func (h *handOver) waitsFor(s *subscriber) bool {
 }
 
 func shareABroker(a, b adapters.Endpoint) bool {
-	return sameKind(a.String(), b.String()) && a.Path == b.Path &&
+	return sameKind(a.Scheme, b.Scheme) && a.Path == b.Path &&
 		(len(a.Hosts) == 0 || slices.ContainsFunc(a.Hosts, func(host string) bool { return slices.Contains(b.Hosts, host) }))
 }
 

@@ -60,7 +60,7 @@ func (b *Bridge) openTake(ctx context.Context, j *journal.Journal) (session, err
 	}
 	agreement, err := b.agree(learn)
 	if err == nil {
-		err = b.claimQueue(t.caps)
+		err = b.claimQueue(j, t.caps)
 	}
 	if err == nil {
 		if b.config.imported != nil {
@@ -73,7 +73,7 @@ func (b *Bridge) openTake(ctx context.Context, j *journal.Journal) (session, err
 		_, err = b.agree(learn) // the place is known by now
 	}
 	if err == nil {
-		err = b.claimQueue(t.caps)
+		err = b.claimQueue(j, t.caps)
 	}
 	if errors.As(err, new(adapters.UnfitError)) {
 		// Or the other hop would fail by these caps too, and never let this one ask again.

@@ -1,10 +1,12 @@
 package bridge
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/journal"
 )
 
 // SourceSelector is the selector that the source is asked to apply, or "". With Unmatched
@@ -23,30 +25,71 @@ func (c Config) Overlaps(other Config) bool {
 	return a == "" || b == "" || a == b
 }
 
-// claimQueue refuses a bridge that would split a queue's messages with another. A queue is known
-// by its URL, and once it has been reached by its place too, since a broker has many addresses.
-func (b *Bridge) claimQueue(caps adapters.SourceCaps) error {
-	if !caps.Destructive || b.config.imported != nil || b.taking.Err() != nil {
+// claimQueue refuses a bridge that would split a queue's messages with another. A broker has many
+// addresses, so a queue is known by its place. The journals keep who claimed it last, so that the
+// same bridge has it after a restart, and on any member. Until caps has the place, it is the one last found.
+func (b *Bridge) claimQueue(j *journal.Journal, caps adapters.SourceCaps) error {
+	own := j.SourceEnd()
+	claim := journal.Claim{Queue: own.Claim.Queue}
+	if caps.Place.ID != "" {
+		claim.Queue = hashPlace(caps.Place, caps.Place.Subject)
+	} else if own.URL != b.config.Source.String() {
 		return nil
 	}
-	e := b.engine
+	if !caps.Destructive || claim.Queue == "" || b.config.imported != nil || b.taking.Err() != nil {
+		return nil
+	}
+	if claim.Queue == own.Claim.Queue {
+		claim.Turn = own.Claim.Turn
+	}
+	rivals := b.engine.rivals(b.config)
+	if len(rivals) == 0 {
+		return j.ClaimSource(journal.Claim{Queue: claim.Queue, Turn: cmp.Or(claim.Turn, 1)})
+	}
+	b.engine.claiming.Lock()
+	defer b.engine.claiming.Unlock()
+	ends, err := journal.Sources(b.engine.db, claim.Queue)
+	if err != nil {
+		return err
+	}
+	next := cmp.Or(claim.Turn, 1)
+	for name, end := range ends {
+		// Turns are equal only if two members have claimed at the same moment.
+		later := cmp.Or(cmp.Compare(end.Claim.Turn, claim.Turn), cmp.Compare(b.config.Name, name)) > 0
+		if end.Claim.Queue != claim.Queue || end.Claim.Turn == 0 || !later {
+			continue
+		}
+		if i := slices.IndexFunc(rivals, func(c Config) bool { return c.Name == name }); i >= 0 && rivals[i].takes() && rivals[i].Source.String() == end.URL {
+			return cmp.Or(j.ClaimSource(journal.Claim{Queue: claim.Queue}), adapters.Unfit("bridge %s takes from %s too, and each would get only some of its messages; "+
+				"stop one, or send the queue to a topic and have both read that", name, caps.Name))
+		}
+		next = max(next, end.Claim.Turn+1)
+	}
+	return j.ClaimSource(journal.Claim{Queue: claim.Queue, Turn: next})
+}
+
+func (c Config) takes() bool { return c.Started && !c.Draining }
+
+// rivals gives the other bridges, stopped ones too, that would compete with c if their URLs
+// led to the same broker.
+func (e *Engine) rivals(c Config) (rivals []Config) {
+	alike := func(other Config) bool {
+		from, to := c.Source, other.Source
+		return other.Name != c.Name && sameKind(from.Scheme, to.Scheme) && strings.Trim(from.Path, "/") == strings.Trim(to.Path, "/") &&
+			from.Params["queue"] == to.Params["queue"] && c.Overlaps(other)
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if caps.Place.ID != "" {
-		b.queue = caps.Place.ID + " " + caps.Place.Subject
-	}
-	keys := slices.DeleteFunc([]string{b.config.Source.String(), b.queue}, func(key string) bool { return key == "" })
-	for _, key := range keys {
-		e.takers[key] = slices.DeleteFunc(e.takers[key], func(other *Bridge) bool { return other == b || other.taking.Err() != nil })
-	}
-	for _, key := range keys {
-		if i := slices.IndexFunc(e.takers[key], func(other *Bridge) bool { return b.config.Overlaps(other.config) }); i >= 0 {
-			return adapters.Unfit("bridge %s takes from %s too, and each would get only some of its messages; "+
-				"stop one, or send the queue to a topic and have both read that", e.takers[key][i].config.Name, caps.Name)
+	for _, b := range e.bridges {
+		if other := b.config; alike(other) {
+			other.Started = b.taking.Err() == nil
+			rivals = append(rivals, other)
 		}
 	}
-	for _, key := range keys {
-		e.takers[key] = append(e.takers[key], b)
+	for _, other := range e.defined {
+		if e.bridges[other.Name] == nil && alike(other) {
+			rivals = append(rivals, other)
+		}
 	}
-	return nil
+	return rivals
 }

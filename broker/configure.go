@@ -87,11 +87,23 @@ func (b *Broker) applyOptions() {
 		}
 	}
 	for _, s := range b.options.Subscriptions {
-		filter, err := parseSelector(strings.TrimSpace(s.Selector))
-		// A bad name or selector is its consumer's to hear of. The definition is stored with the first message.
-		if d := b.destinations[Topic(s.Topic)]; declared[Topic(s.Topic)] && d.queues[s.Name] == nil && err == nil && checkName("subscription", s.Name) == nil {
-			b.newQueue(d, "", definition{Destination: d.Destination, Subscription: s.Name, Selector: strings.TrimSpace(s.Selector)}, counts{}).filter = filter
+		if declared[Topic(s.Topic)] {
+			b.declare(b.destinations[Topic(s.Topic)], s)
 		}
+	}
+}
+
+// declare makes a subscription, or gives one with no consumer its selector. The definition is
+// stored with the next message. It needs b.mu.
+func (b *Broker) declare(d *destination, s Subscription) {
+	def := definition{Destination: d.Destination, Subscription: s.Name, Selector: strings.TrimSpace(s.Selector)}
+	filter, err := parseSelector(def.Selector)
+	switch q := d.queues[s.Name]; {
+	case err != nil || checkName("subscription", s.Name) != nil: // its consumer hears of that
+	case q == nil:
+		b.newQueue(d, "", def, counts{}).filter = filter
+	case q.consumers == 0 && !q.definition.Passing:
+		q.definition, q.filter = def, filter
 	}
 }
 

@@ -1,6 +1,8 @@
 package nats
 
 import (
+	"cmp"
+
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/ferry/ferry/adapters"
@@ -20,7 +22,7 @@ func sourceCaps(p place, config jetstream.StreamConfig) adapters.SourceCaps {
 	}
 	caps.Limits = append(caps.Limits, "messages that the source stream's limits remove before Ferry reads them are lost, and reported as a gap")
 	interest := config.Retention == jetstream.InterestPolicy
-	source := adapters.SourceCaps{Caps: caps, Destructive: config.Retention == jetstream.WorkQueuePolicy, Subscribed: interest}
+	source := adapters.SourceCaps{Caps: caps, Destructive: config.Retention == jetstream.WorkQueuePolicy, Subscribed: interest, FromStart: !p.startNew}
 	if interest || p.startNew {
 		source.Topic = p.topic()
 	}
@@ -59,7 +61,7 @@ func targetCaps(p place, config jetstream.StreamConfig, v version) adapters.Targ
 	if config.Retention == jetstream.InterestPolicy {
 		caps.Limits = append(caps.Limits, "an interest stream drops a message that no consumer wants")
 	}
-	return adapters.TargetCaps{Caps: caps, Topic: p.topic()}
+	return adapters.TargetCaps{Caps: caps, Topic: cmp.Or(config.Name, p.topic()), IsLog: config.Retention != jetstream.InterestPolicy}
 }
 
 func streamCaps(p place, config jetstream.StreamConfig) qos.Caps {

@@ -26,6 +26,19 @@ func TestAFanOutMissesNothingOfABacklog(t *testing.T) {
 	}
 }
 
+func TestAChangedSubscriptionMissesNothingEither(t *testing.T) {
+	for name, before := range map[string]string{"durable": "durable: false, qos: at-most-once", "selector": `selector: "JMSType = 'x'"`} {
+		t.Run(name, func(t *testing.T) {
+			r := start(t, "queues: {src: {}}", "bridges: {one: {source: 'topic:t', target: 'queue:one', "+before+"}}")
+			r.await(`"state":"forwarding"`, "/v1/bridges/one")
+			r.send("queues/src", "1", "2", "3")
+			r.reload("bridges: {in: {source: 'queue:src', target: 'topic:t'}, one: {source: 'topic:t', target: 'ferry://" + silent(t) + "?queue=q'}}")
+			r.await(`"forwarded":3`, "/v1/bridges/in")
+			r.want(200, `"messages":3,`, "GET /v1/topics/t/subscriptions/ferry.test.one")
+		})
+	}
+}
+
 func TestATopicKeepsMessagesForABridgeThatNoMemberRunsYet(t *testing.T) {
 	w := startCrew(t, "topics: {t: {}}", "bridges: {late: {source: 'topic:t', target: 'queue:out', placement: {members: [d]}}}")
 	w.a.send("topics/t", "1", "2")
@@ -75,6 +88,27 @@ func TestTwoBridgesNeverSplitAQueue(t *testing.T) {
 	r.await("bridge a takes from Ferry queue q", "/v1/bridges/b")
 	far.send("queues/q", "1", "2", "3")
 	r.expect("x", "1", "2", "3")
+	for range 3 {
+		r.restart()
+		r.await("bridge a takes from Ferry queue q", "/v1/bridges/b")
+	}
+	// Whichever has the queue keeps it.
+	for _, turn := range [][2]string{{"a", "b"}, {"b", "a"}, {"a", "b"}} {
+		from, to := "/v1/bridges/"+turn[0], "/v1/bridges/"+turn[1]
+		r.want(200, "", "POST "+from+"/stop")
+		r.want(200, "", "POST "+to+"/retry")
+		r.await(`"state":"forwarding"`, to)
+		r.want(200, "", "POST "+from+"/start")
+		r.await("bridge "+turn[1]+" takes from", from)
+	}
+}
+
+func TestTwoMembersNeverSplitAQueue(t *testing.T) {
+	far := startBeside(t, "queues: {q: {}}")
+	w := startCrew(t, "bridges:", fmt.Sprintf("  one: {source: 'ferry://%s?queue=q', target: 'queue:x'}", far.address),
+		fmt.Sprintf("  two: {source: 'ferry://%s?queue=q', target: 'queue:y', placement: {members: [d]}}", strings.Replace(far.address, "127.0.0.1", "localhost", 1)))
+	w.a.await("from Ferry queue q", "/v1/bridges/one")
+	w.join("d").await("bridge one takes from Ferry queue q", "/v1/bridges/two")
 }
 
 func TestDeletingAnOrphanSaysHowToGiveItsLogin(t *testing.T) {

@@ -48,8 +48,9 @@ type head struct {
 type End struct {
 	// URL is the endpoint that the other fields are about.
 	URL string `json:"url"`
-	// Subscription is a source's, if the config names one.
+	// Subscription describes a source's. The first release left it empty.
 	Subscription string `json:"subscription,omitempty"`
+	Claim        Claim  `json:"claim,omitzero"`
 	// Last is the mark that the broker holds if nothing unanswered took effect.
 	Last adapters.Mark `json:"last"`
 	// Adopted is the mark that another store had left when this one took over.
@@ -58,6 +59,18 @@ type End struct {
 	MovedAt uint64 `json:"moved_at,omitempty"`
 	// State is the adapter's own.
 	State []byte `json:"state"`
+}
+
+// Claim is a bridge's hold on the queue that it takes from.
+type Claim struct {
+	Queue string `json:"queue"`
+	// Turn is higher than that of each bridge that had the queue before. It is zero if another has it.
+	Turn uint64 `json:"turn"`
+}
+
+// HasSubscribed says whether a source, when it was last reached, was this one.
+func (e End) HasSubscribed(url, subscription string) bool {
+	return e.URL == url && (e.Subscription == subscription || e.Subscription == "")
 }
 
 // Books count messages. Received is the sum of the others.
@@ -90,11 +103,14 @@ func (h *head) put(name string) store.Put {
 
 // readHead gives the zero head for a journal that does not exist.
 func readHead(db *store.DB, name string) (head, error) {
-	var h head
 	value, err := db.Get(headPrefix + name)
 	if err != nil || value == nil {
-		return h, err
+		return head{}, err
 	}
+	return decodeHead(value)
+}
+
+func decodeHead(value []byte) (h head, err error) {
 	if text, _, intact := store.Unseal(value); !intact || json.Unmarshal(text, &h) != nil {
 		return head{}, fmt.Errorf("%w in its head; restore the data folder, or run the bridge under a new name", ErrDamaged)
 	}

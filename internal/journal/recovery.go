@@ -31,6 +31,21 @@ func (j *Journal) Source() (end End, prepared []adapters.Item, err error) {
 	return end, prepared, err
 }
 
+// SourceEnd is what is known of the source.
+func (j *Journal) SourceEnd() End {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.head.Source
+}
+
+// ClaimSource stores the claim, if it is news.
+func (j *Journal) ClaimSource(claim Claim) error {
+	if j.SourceEnd().Claim == claim {
+		return nil
+	}
+	return j.write(func() { j.head.Source.Claim = claim })
+}
+
 // ResumeSource ends a source's recovery. The batches that are still prepared
 // become suspects, unless the source certainly still has them.
 func (j *Journal) ResumeSource(end End, stillAtSource bool) error {

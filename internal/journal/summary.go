@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 	"time"
@@ -47,11 +48,23 @@ func Peek(db *store.DB, name string) (Summary, error) {
 	return j.Summary(), err
 }
 
-// HasRead says whether a journal's source, when it was last reached, was this one. It is
-// false if the store cannot say.
-func HasRead(db *store.DB, name, url, subscription string) bool {
+// PeekSource gives what a stored journal knows of its source: nothing, if it cannot be read.
+func PeekSource(db *store.DB, name string) End {
 	h, _ := readHead(db, name)
-	return h.Source.URL == url && h.Source.Subscription == subscription
+	return h.Source
+}
+
+// Sources is PeekSource for all journals, by name. It may leave out those whose source
+// does not have the word in it, which saves decoding them.
+func Sources(db *store.DB, word string) (map[string]End, error) {
+	ends := map[string]End{}
+	return ends, db.Scan(store.Prefix(headPrefix), func(key string, value []byte) bool {
+		if bytes.Contains(value, []byte(word)) {
+			h, _ := decodeHead(value) // a damaged head is its own bridge's failure
+			ends[key[len(headPrefix):]] = h.Source
+		}
+		return true
+	})
 }
 
 // Names gives those of the store's journals that begin with prefix.

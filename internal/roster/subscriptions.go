@@ -2,10 +2,12 @@ package roster
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/inner"
 	"github.com/ferry/ferry/internal/journal"
 )
 
@@ -23,8 +25,12 @@ func (r *Roster) awaitSubscriptions() {
 // this instance's topics, in the same step as the topics. One that a bridge has read and that is
 // gone stays so, for the bridge to notice and report.
 func (r *Roster) withFirstSubscriptions(p *plan) *plan {
+	sources := sync.OnceValue(func() map[string]journal.End {
+		ends, _ := journal.Sources(r.db, "topic:") // if the store cannot say, a subscription too many is the lesser harm
+		return ends
+	})
 	for _, b := range p.bridges() {
-		if f, has := r.feedOf(b); has && b.Started && !b.Draining && !journal.HasRead(r.db, b.Name, b.Source.String(), b.Subscription) {
+		if f, has := r.feedOf(b); has && b.Started && !b.Draining && !bridge.Inner(inner.Pass{}).HasSubscribed(b, sources()[b.Name], r.db.Name()) {
 			p.broker.Subscriptions = append(p.broker.Subscriptions, broker.Subscription{Topic: f.topic.Name, Name: f.subscription, Selector: b.SourceSelector()})
 		}
 	}
