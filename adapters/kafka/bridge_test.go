@@ -52,6 +52,7 @@ func TestUntilEmptyEndsOnATopicThatEndsInAMarker(t *testing.T) {
 	first, second, third := peer.NewTopic(t, 3), peer.NewTopic(t, 3), peer.NewTopic(t, 3)
 	publish(t, first, 2, numbered(0, 2500)...)
 	runUntilEmpty(t, first, second, qos.ExactlyOnce)
+	equal(t, "records, once the last marker is written", 2500, second.Count(t))
 	equal(t, "warnings", nil, runUntilEmpty(t, second, third, qos.ExactlyOnce).Warnings)
 	equal(t, "arrived", numbered(0, 2500), third.Bodies(t))
 }

@@ -3,10 +3,12 @@ package kafka
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"pgregory.net/rapid"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/internal/testpeer/kafkapeer"
@@ -47,6 +49,9 @@ func TestALeaderIsDeposedAndALogTruncated(t *testing.T) {
 	}
 	write(whole, "b", "c")
 	write(cut, numbered(0, 5)...)
+	stale, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &whole.Name}}}).RequestWith(t.Context(), peer.Client.SeedBrokers()[1])
+	must(t, err)
+	equal(t, "the leader, as broker 1 sees it", 1, stale.Topics[0].Partitions[0].Leader)
 
 	t.Run("a running source finds the new leader", func(t *testing.T) {
 		running.t = t
@@ -92,6 +97,50 @@ func TestALeaderOfAnOlderEpochMovesNoPosition(t *testing.T) {
 	mentions(t, fmt.Sprint(err), "partition 0", "cut off from its controller")
 	equal(t, "state", string(later.encode()), string(k.checkpoint.State))
 	equal(t, "warnings", "", k.warned())
+}
+
+// A log is the epoch of each record. Two logs have the same record where they have the same epoch.
+func TestARewindRepeatsNothingAndSkipsNothingWrittenAfterTheCut(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		read := slices.Sorted(slices.Values(rapid.SliceOfN(rapid.Int32Range(0, 3), 1, 12).Draw(t, "read")))
+		cut := rapid.IntRange(0, len(read)-1).Draw(t, "cut")
+		leaders := slices.Clone(read[:cut])
+		// The new leader may have records that Ferry never saw, of the epoch before the one that it lacks.
+		if last := read[len(read)-1]; cut > 0 && read[cut-1] < last && read[cut] == last {
+			leaders = append(leaders, slices.Repeat([]int32{read[cut-1]}, rapid.IntRange(0, 12).Draw(t, "unseen"))...)
+		}
+		f := fork{epoch: read[len(read)-1], end: int64(len(leaders))}
+		if len(leaders) > 0 {
+			f.epoch = leaders[len(leaders)-1]
+		}
+		var p position
+		p.follow(&layout{topicID: topicID{1}, leaders: []string{"a"}})
+		for offset, epoch := range read {
+			p.Next[0]++
+			p.passed(0, int64(offset), epoch, 0)
+		}
+		if p.rewind(0, f); p.Next[0] != int64(cut) {
+			t.Fatalf("goes on from %d", p.Next[0])
+		}
+	})
+}
+
+func TestNoOrderOfAnswersBringsBackAnEarlierLeader(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var c cluster
+		c.layout.Store(&layout{})
+		var newest []int32
+		for _, epochs := range rapid.SliceOf(rapid.SliceOfN(rapid.Int32Range(0, 5), 1, 4)).Draw(t, "answers") {
+			l := &layout{topicID: topicID{1}, epochs: slices.Clone(epochs)}
+			newest = extended(newest, len(epochs), none)
+			for p, epoch := range epochs {
+				l.leaders, newest[p] = append(l.leaders, fmt.Sprint(epoch)), max(newest[p], epoch)
+			}
+			if c.adopt(l); !slices.Equal(l.epochs, newest) || fmt.Sprint(l.leaders) != fmt.Sprint(newest) {
+				t.Fatalf("leaders %v in epochs %v, after %v", l.leaders, l.epochs, newest)
+			}
+		}
+	})
 }
 
 // A plain client lays out what a release before leader epochs left, when it was killed

@@ -67,7 +67,10 @@ func (s *source) launch(limit adapters.Limit) {
 		away := time.Since(s.askedAt[leader]) > lookEvery
 		s.askedAt[leader] = time.Now()
 		for _, p := range slices.Concat(partitions[turn:], partitions[:turn]) {
-			f.wants = append(f.wants, s.want(p, away))
+			w := s.want(p, away)
+			if f.wants = append(f.wants, w); w.from < w.next && s.fruitless[leader] {
+				f.maxBytes = largestFetch // the batch to compare has filled the last answer by itself
+			}
 		}
 		ctx, cancel := context.WithCancel(s.life)
 		f.cancel, s.fetches[leader] = cancel, f

@@ -72,14 +72,14 @@ func TestALoginOnAPortWithoutSASLNamesTheFix(t *testing.T) {
 	mentions(t, openError(t, topic.URL()+"&sasl=plain", byPassword, adapters.TLS{}), "a mechanism that the broker offers")
 }
 
-// outlast sends and takes on one connect each, for longer than two sessions last.
+// outlast sends and takes on one connect each, for longer than a session lasts.
 func outlast(t *testing.T, topic *kafkapeer.Topic, login adapters.Login, session time.Duration, meanwhile func()) {
 	t.Helper()
 	s, k := newSender(t, topic.URL()), newTaker(t, topic.URL())
 	s.link.Endpoint.Login, k.link.Endpoint.Login = login, login
 	s.connect()
 	k.connect()
-	for n, began := 0, time.Now(); time.Since(began) < 2*session; n++ {
+	for n, began := 0, time.Now(); time.Since(began) < session*5/4; n++ {
 		meanwhile()
 		s.send(messagesOf(numbered(n, 1))...)
 		k.expect(numbered(n, 1)...)
@@ -92,8 +92,7 @@ func TestASessionThatEndsIsRenewed(t *testing.T) {
 	outlast(t, topic, byPassword, kafkapeer.BriefSession, func() {})
 }
 
-// tokenLife is short, but a token gives its end in whole seconds.
-const tokenLife = 6 * time.Second
+const tokenLife = 2 * kafkapeer.BriefSession
 
 func TestOAuthTokensAreRenewedWithTheSession(t *testing.T) {
 	peer := apache(t, kafkapeer.Options{SASL: "OAUTHBEARER", BriefSessions: true})

@@ -336,7 +336,12 @@ func TestAFencedProducerLandsNothingAndSeesTheOthersProof(t *testing.T) {
 }
 
 // expire removes the proof, as Kafka does when it has aged.
-func (s *sender) expire() { must(s.t, New(Options{}).Forget(s.ctx, s.link)) }
+func (s *sender) expire() {
+	end := s.target.(*target)
+	_, err := end.notes(s.ctx, end.producerName(), []int32{proofPartition}, true) // waits for the last commit to finish
+	must(s.t, err)
+	s.forget()
+}
 
 func TestAProofThatExpiresWhileIdleCausesNoDoubt(t *testing.T) {
 	peer := best(t)
@@ -362,10 +367,6 @@ func TestAProofThatIsLostWithTheFirstBatchUnansweredIsDoubt(t *testing.T) {
 	s.connect()
 	s.checkpoint.Unanswered = s.items(message.Message{})
 	must(t, s.target.Send(s.ctx, s.checkpoint.Unanswered)().Err)
-	eventually(t, "the commit to finish", func() bool {
-		notes, err := s.target.(*target).notes(s.ctx, s.target.(*target).producerName(), []int32{proofPartition}, true)
-		return err == nil && len(notes) > 0
-	})
 	s.expire()
 	for range 2 { // a restart meets the same doubt
 		proof := s.connect()
@@ -405,4 +406,18 @@ func TestATransactionWithAnUnansweredWriteIsLeftToTheFence(t *testing.T) {
 			equal(t, "arrived", []string{"again"}, topic.Bodies(t))
 		})
 	}
+}
+
+func TestForgetEndsATransactionThatAKilledFerryLeftOpen(t *testing.T) {
+	topic := apache(t, kafkapeer.Options{}).NewTopic(t, 1)
+	s := newSender(t, topic.URL())
+	s.link.Timeout = 10 * time.Minute // so the broker does not end it
+	s.connect()
+	killed := s.target.(*target)
+	lanes := killed.divide([]*record{{timestamp: time.Now().UnixMilli()}}, make([]adapters.Result, 1))
+	must(t, errors.Join(killed.enlist(s.ctx, lanes), killed.produce(s.ctx, lanes), killed.stageProof(s.ctx, proof{})))
+	s.disconnect()
+	s.forget()
+	equal(t, "offsets", nil, topic.Committed(t, killed.producerName()))
+	equal(t, "records, with no open transaction to wait for", 0, topic.Count(t))
 }

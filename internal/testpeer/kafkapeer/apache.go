@@ -47,7 +47,7 @@ func need(t testing.TB, v Version) {
 type Setup struct {
 	Version Version
 	Brokers int
-	// Cuttable makes broker 0 the only controller, and gives the others their proxies.
+	// Cuttable is for two brokers. It makes broker 0 the only controller, and gives broker 1 its proxies.
 	Cuttable bool
 	// Config has lines for server.properties, which win over the usual ones.
 	Config []string

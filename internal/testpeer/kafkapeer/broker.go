@@ -28,8 +28,8 @@ var listenerNames = [...]string{"OPEN", "LOGIN", "BRIEF", "BROKER", "CONTROLLER"
 
 // Broker is one process of a Cluster.
 type Broker struct {
-	// With Setup.Cuttable, all but broker 0 reach the controller through ToController,
-	// and are reached by other brokers through FromBrokers.
+	// With Setup.Cuttable, broker 1 reaches the controller through ToController, and is
+	// reached by broker 0 through FromBrokers.
 	ToController, FromBrokers *testnet.Proxy
 
 	cluster   *Cluster
@@ -123,6 +123,9 @@ func (b *Broker) config() []string {
 	if !b.isController() {
 		roles, voters, listeners = "broker", []string{"0@" + b.ToController.Address}, listeners[:controllerListener]
 		advertised = strings.Replace(advertised, b.address(brokerListener), b.FromBrokers.Address, 1)
+	} else if c.setup.Cuttable {
+		// The other broker takes its news from the address that the controller advertises.
+		advertised += ",CONTROLLER://" + c.Brokers[1].ToController.Address
 	}
 	replicas := strconv.Itoa(len(voters))
 	inSync := strconv.Itoa(min(len(voters), 2))

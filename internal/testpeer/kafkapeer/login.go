@@ -30,8 +30,9 @@ const (
 	Password = "a²-s3cret"
 )
 
-// BriefSession is connections.max.reauth.ms, with Options.BriefSessions.
-const BriefSession = 3 * time.Second
+// BriefSession is connections.max.reauth.ms, with Options.BriefSessions. A busy machine may
+// hold up a request for half of it.
+const BriefSession = 6 * time.Second
 
 func (c *Cluster) loginConfig() []string {
 	const security = "org.apache.kafka.common.security."
