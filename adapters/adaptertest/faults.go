@@ -29,7 +29,9 @@ func cutAtRandom(d *driver, work func() error) {
 		d.t.Logf("cutting after %d bytes", bytes)
 		d.proxy.CutAfter(bytes)
 		err := d.tryConnect()
-		for step := 0; err == nil && step < maxSteps; step++ {
+		// An end with several connections may replace them by itself, and give no error.
+		mended := func() bool { return !d.proxy.CutIsDue() && d.proxy.Open() > 0 }
+		for step := 0; err == nil && step < maxSteps && (step == 0 || !mended()); step++ {
 			err = work()
 		}
 		d.proxy.CutAfter(0)

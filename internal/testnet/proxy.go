@@ -82,6 +82,13 @@ func (p *Proxy) CutAfter(bytes int) {
 	p.fuse = bytes
 }
 
+// CutIsDue says whether CutAfter has yet to cut.
+func (p *Proxy) CutIsDue() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.fuse > 0
+}
+
 // Down closes every connection, and drops new ones at once until Up.
 func (p *Proxy) Down() {
 	p.set(&p.refusing, true)
