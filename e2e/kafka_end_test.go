@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -78,7 +79,7 @@ func (c *cluster) endOf(topic *kafkapeer.Topic) *end {
 			return len(untaken)
 		},
 		take: func() (bodies []string) {
-			bodies, untaken = append(untaken, committed()...), nil
+			bodies, untaken = slices.Concat(untaken, committed()), nil
 			return bodies
 		},
 		// A transaction needs several answers to get as far as its commit.

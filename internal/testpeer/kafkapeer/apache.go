@@ -123,7 +123,7 @@ func (c *Cluster) start(t testing.TB, setup Setup) {
 	setup.Version, setup.Brokers = cmp.Or(setup.Version, V4), cmp.Or(setup.Brokers, 3)
 	c.setup = setup
 	var err error
-	c.dir, err = os.MkdirTemp("", "ferry-kafka-")
+	c.dir, err = os.MkdirTemp("", "ferry-kafka-") //nolint:usetesting // the shared cluster outlives the test that starts it
 	must(t, err)
 	c.writeKeys(t)
 	for range setup.Brokers {
