@@ -45,28 +45,35 @@ func TestASourceInARabbitMQClusterRepeatsAndReordersNothing(t *testing.T) {
 	t.Run("Ferry's node loses the leader for a moment", func(t *testing.T) {
 		r := routeFrom(t, rabbitClusterQueue(t, c))
 		r.connectTo(1)
-		suffer(t, r, func() { c.CutOff(struck) }, func() { c.Rejoin(struck); c.AwaitWhole(t) })
+		suffer(t, r, func() { c.CutOff(struck) }, func() {
+			await(t, "the leader to miss the node", func() bool { return c.Nodes[0].Eval(t, "length(nodes())") == "1" })
+			c.Rejoin(struck)
+			c.AwaitWhole(t)
+		})
 	})
 	t.Run("a classic queue's node is killed while Ferry is on another", func(t *testing.T) {
 		suffer(t, classicOnStruck(t), func() { struck.Process().Kill() }, startAgain)
 	})
 	t.Run("identical messages come again", func(t *testing.T) {
-		const count = 1000
+		const count = 3000
 		r := classicOnStruck(t)
 		r.source.proxy.Silence()
 		r.source.publishBodies(slices.Repeat([]string{"tick"}, count))
+		r.source.proxy.Throttle(faultRate / 16)
 		r.source.proxy.Up()
-		r.ferry.await("all to be taken", func(s status) bool { return s.Received > count })
+		r.ferry.await("some to be taken", func(s status) bool { return s.Received > count/10 })
 		struck.Process().Kill()
+		r.source.proxy.Throttle(0)
 		startAgain()
 		r.source.publishBodies([]string{"last"})
 		var arrived []string
-		s := r.ferry.await("the last message", func(s status) bool {
+		r.ferry.await("the last message", func(s status) bool {
 			arrived = append(arrived, r.target.take()...)
 			return slices.Contains(arrived, "last") && s.isSettled()
 		})
-		if t.Logf("%d are dead letters", s.DeadLettered); len(arrived) != count+1 || len(r.newlyInDoubt(t)) > count {
-			t.Errorf("%d of %d arrived", len(arrived)-1, count)
+		ticks, inDoubt := len(arrived)-1, len(r.newlyInDoubt(t))
+		if t.Logf("of %d, %d arrived and %d are in doubt", count, ticks, inDoubt); ticks > count || ticks+inDoubt < count {
+			t.Fail()
 		}
 	})
 	t.Run("the leader is killed under Ferry and stays down", func(t *testing.T) {

@@ -48,10 +48,7 @@ func (s *source) awaitAttempt() error {
 		return fmt.Errorf("%s: %d connections in a row broke before its messages were taken, and a quorum queue drops a message at its delivery limit; "+
 			"so Ferry waits %s before it takes them again", s.queue(), a.Spent, rest.Round(time.Second))
 	}
-	select {
-	case <-time.After(rest):
-	case <-s.conn.ended:
-	}
+	s.conn.rest(rest)
 	*a = attempts{Spent: a.Spent + 1, At: time.Now().UTC()}
 	return nil
 }

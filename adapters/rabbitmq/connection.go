@@ -158,10 +158,15 @@ func alarmError(reason string) error {
 }
 
 // pause waits a moment before the broker is asked again.
-func (c *connection) pause() {
+func (c *connection) pause() { c.rest(10 * time.Millisecond) }
+
+// rest waits, and says whether the connection is still open.
+func (c *connection) rest(d time.Duration) bool {
 	select {
-	case <-time.After(10 * time.Millisecond):
+	case <-time.After(d):
+		return true
 	case <-c.ended:
+		return false
 	}
 }
 

@@ -39,8 +39,11 @@ type consumer struct {
 	classic bool
 	lineUp  lineUp
 	// canary is nil below ExactlyOnce.
-	canary           *canary
-	distrust, warned sync.Once
+	canary *canary
+	// showing orders what the canary is told. Once faulted is set, it stays stalled.
+	showing sync.Mutex
+	faulted atomic.Bool
+	warned  sync.Once
 }
 
 func (c *consumer) run() {

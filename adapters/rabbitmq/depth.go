@@ -48,7 +48,7 @@ func (g *gauge) after(sent int64) int64 {
 
 // watchDepth looks at the queue each second, unless it is idle and known to be read, until the connection ends.
 func (t *target) watchDepth() {
-	for seen := int64(0); t.rest(time.Second); {
+	for seen := int64(0); t.conn.rest(time.Second); {
 		answered := t.progress.answered.Load()
 		if answered == seen && t.gauge.least.Load() == nil {
 			continue
@@ -72,7 +72,7 @@ func (t *target) staysShort(least int64, routed int) (bool, error) {
 		if counts, err := t.conn.inspect(t.place); err != nil || !fallsShort(counts, least, routed) {
 			return false, err
 		}
-		t.rest(100 * time.Millisecond)
+		t.conn.rest(100 * time.Millisecond)
 	}
 	return true, nil
 }

@@ -208,6 +208,12 @@ func (f *feed) waiting() (int, error) {
 	return len(f.ready) + f.window.received - f.kept, f.err
 }
 
+func (f *feed) progress() (received, acked int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.window.received, f.window.acked
+}
+
 // ownConsumers is not known while cancelled ones hold messages, since a quorum queue counts those too.
 func (f *feed) ownConsumers() (count int, known bool) {
 	f.mu.Lock()

@@ -17,17 +17,9 @@ import (
 // A connection therefore begins with a line-up: it takes one message and, if that is
 // a redelivery, all the others before it gives any.
 
-const (
-	// lineUpSteps is how many consumers share the returned messages. With one, every call would
-	// wait behind them all on a slow link. With many, their acks would exceed maxPending's margin.
-	lineUpSteps = 8
-	// lostNodeWait is how much later than another a node can notice that a third is gone.
-	lostNodeWait = 20 * time.Second
-	// silentNodeWait is how long the first can take, if the node is silent: net_ticktime and a quarter.
-	silentNodeWait = 75 * time.Second
-	// lostNodeHold is how long a quorum queue then keeps that node's deliveries, from RabbitMQ 4.3.
-	lostNodeHold = time.Minute
-)
+// lineUpSteps is how many consumers share the returned messages. With one, every call would
+// wait behind them all on a slow link. With many, their acks would exceed maxPending's margin.
+const lineUpSteps = 8
 
 // lineUp is what a connection knows before its first delivery.
 type lineUp struct {
@@ -35,9 +27,10 @@ type lineUp struct {
 	shuffled bool
 	// alone says that the queue certainly had no consumer, so all is returned.
 	alone bool
-	// others is how many consumers are known to hold nothing of Ferry's. A quorum queue
-	// counts those of a lost node until it is back.
+	// others is how many consumers are known to hold nothing of Ferry's.
 	others int
+	// away has the canaries on nodes that do not answer.
+	away []string
 	// deadline is when any further consumer has surely given its messages back.
 	deadline time.Time
 	// deliveryLimit is the queue's; see attempts.
@@ -81,25 +74,6 @@ func (c *consumer) gather() error {
 	}
 	c.release(!c.classic && (c.lineUp.shuffled || late), wary, !complete)
 	return nil
-}
-
-// awaitLostConsumers lets the queue take back what the last connection held, if that
-// connection's node is lost. No client can tell its consumer from an application's.
-func (c *consumer) awaitLostConsumers() error {
-	defer c.hesitate(false)
-	for {
-		counts, err := c.look()
-		others := counts.Consumers - 1
-		switch {
-		case err != nil:
-			return err
-		case others >= 0 && others <= c.lineUp.others, time.Now().After(c.lineUp.deadline):
-			c.lineUp.others = max(0, others)
-			return nil
-		}
-		c.hesitate(true)
-		c.ch.conn.pause()
-	}
 }
 
 // countReady waits for a leader. Without one, a queue counts not even the consumers that hold messages.

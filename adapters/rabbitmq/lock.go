@@ -30,15 +30,6 @@ type lock struct {
 	lost  atomic.Bool
 }
 
-// workChannel opens the channel for taking, with the lock if wanted.
-func (c *connection) workChannel(queue string, locked bool) (*channel, *lock, error) {
-	if !locked {
-		ch, err := c.channel()
-		return ch, nil, err
-	}
-	return c.awaitLock(queue, c.tryLock)
-}
-
 func (c *connection) awaitLock(queue string, try func(queue string) (*lock, error)) (*channel, *lock, error) {
 	for deadline := time.Now().Add(lockWait); ; c.pause() {
 		l, err := try(queue)
@@ -61,20 +52,6 @@ type heldError struct{ queue string }
 
 func (heldError) Error() string { return adapters.ErrLocked.Error() }
 func (heldError) Unwrap() error { return adapters.ErrLocked }
-
-// tryLock takes over the marker with the highest mark.
-func (c *connection) tryLock(base string) (*lock, error) {
-	found, err := c.seize(base)
-	if err != nil {
-		return nil, err
-	}
-	defer found.release()
-	keep, stamp := newest(found.held), ""
-	if keep != nil {
-		stamp = keep.stamp
-	}
-	return found.move(keep, stamp, func(string) error { return nil }, func(*slot) error { return nil })
-}
 
 // consumeAlone opens a channel with the queue's only consumer, which takes one message at a time.
 func (c *connection) consumeAlone(queue string) (*channel, <-chan amqp.Delivery, error) {

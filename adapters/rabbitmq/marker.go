@@ -2,7 +2,7 @@ package rabbitmq
 
 import (
 	"errors"
-	"slices"
+	"sync"
 	"time"
 )
 
@@ -11,7 +11,8 @@ import (
 // connection saw. The next commit makes it sound again, since by then the journal knows.
 
 // takeLock fences earlier connections, and takes over the marker with the highest mark.
-// It publishes, and so fails in an alarm before any delivery is spent.
+// It publishes, and so fails in an alarm before any delivery is spent. away has the
+// canaries of the slots whose nodes do not answer.
 func (s *source) takeLock() (crashed bool, away []string, err error) {
 	s.ch, s.lock, err = s.conn.awaitLock(proofQueue(s.conn.link, asSource, s.place), func(base string) (*lock, error) {
 		found, err := s.conn.seize(base)
@@ -37,7 +38,10 @@ func (s *source) takeLock() (crashed bool, away []string, err error) {
 				keep = held
 			}
 		}
-		crashed, away = h != sound, found.away
+		crashed, away = h != sound, nil
+		for _, slot := range found.away {
+			away = append(away, s.canaryOf(slot))
+		}
 		return found.move(keep, stamp,
 			func(slot string) error { return s.conn.hatchCanary(s.canaryOf(slot), h) },
 			func(old *slot) error { return s.conn.removeCanary(s.canaryOf(old.name)) })
@@ -47,30 +51,64 @@ func (s *source) takeLock() (crashed bool, away []string, err error) {
 
 func (s *source) canaryOf(slot string) string { return canaryQueue(s.conn.link, s.place, slot) }
 
-// isUndecided says whether the cluster still waits for a node that has one of these queues.
-func (c *connection) isUndecided(away []string) bool {
-	return slices.ContainsFunc(away, func(queue string) bool {
-		_, err := c.reach(queue, time.Second)
-		return errors.Is(err, errNoAnswer)
-	})
+// awaitVerdict returns once the cluster has reached each of these canaries or given its node
+// up, which takes a minute if the node is silent. Only a publish is answered just then.
+func (c *connection) awaitVerdict(canaries []string) {
+	for _, queue := range canaries {
+		_ = c.briefly(func(ch *channel) error { return ch.store(queue, canaryMessage(stalled, 0)) }) // a nack is a verdict too
+	}
 }
 
 // noteFault must see an error before the engine does, which closes the connection.
 func (c *consumer) noteFault(err error) {
-	if errors.Is(err, errQueueGone) || errors.Is(err, errTakenBack) || hasCode(err, notFound) {
-		c.distrustAcks()
+	if c.canary != nil && (errors.Is(err, errQueueGone) || errors.Is(err, errTakenBack) || hasCode(err, notFound)) {
+		c.faulted.Store(true)
+		c.show(stalled)
 	}
 }
 
-// distrustAcks tells the next connection that the queue may not have stored this one's acks.
-func (c *consumer) distrustAcks() {
-	if c.canary == nil {
-		return
+// show has the canary tell the next connection whether the queue may have lost this one's acks.
+func (c *consumer) show(h health) {
+	c.showing.Lock()
+	defer c.showing.Unlock()
+	if c.faulted.Load() {
+		h = stalled
 	}
-	c.distrust.Do(func() {
-		c.canary.health.Store(int32(stalled))
+	if health(c.canary.health.Swap(int32(h))) != h {
 		defer c.ch.conn.bound()()
 		// If this fails, the connection has broken, and the journal's own caution remains.
-		_ = c.ch.conn.briefly(func(ch *channel) error { return ch.store(c.canary.queue, canaryMessage(stalled, 0)) })
-	})
+		_ = c.ch.conn.briefly(func(ch *channel) error { return ch.store(c.canary.queue, canaryMessage(h, 0)) })
+	}
+}
+
+// watchQueue notices a call that waits for the queue while the broker answers others. RabbitMQ
+// holds it for a minute if the queue's node is away, so it ends in a time-out and no fault is told.
+func (c *consumer) watchQueue() {
+	conn := c.ch.conn
+	period := min(conn.link.Timeout/8, time.Second)
+	for conn.rest(period) {
+		received, acked := c.progress()
+		stuck := func() bool {
+			nowReceived, nowAcked := c.progress()
+			return nowReceived == received && nowAcked == acked && (isHeld(&c.busy) || isHeld(&c.ch.mu))
+		}
+		if !stuck() || !conn.rest(period) || !stuck() || conn.ping() != nil || !conn.rest(period) || !stuck() {
+			continue
+		}
+		c.show(stalled)
+		for now := received; now == received; now, _ = c.progress() {
+			if !conn.rest(period) {
+				return
+			}
+		}
+		c.show(sound)
+	}
+}
+
+func isHeld(mu *sync.Mutex) bool {
+	if !mu.TryLock() {
+		return true
+	}
+	mu.Unlock()
+	return false
 }

@@ -2,6 +2,7 @@ package rabbitmq
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
 
@@ -78,4 +79,47 @@ func TestAnAlarmUsesUpNoDeliveries(t *testing.T) {
 	if r.Read(t, queue, 1)[0].Redelivered {
 		t.Error("the message was delivered during the alarm")
 	}
+}
+
+func TestAQueueThatStopsAnsweringIsASignOfACrash(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, rabbitpeer.V4)
+	queue := r.useQueue(rabbitpeer.Quorum, nil)
+	r.PublishMany(t, "", queue, 10, numbered)
+	r.link.Timeout = 4 * time.Second
+	s := r.source()
+	r.take(s, 1)
+	r.receive(s, roomy)
+	r.Ctl(t, "eval", "sys:suspend('%2F_"+queue+"').")
+	for err := error(nil); err == nil; {
+		// Each starts or cancels a consumer, for which the channel waits on the queue.
+		if _, err = s.Drain(r.ctx); err == nil {
+			ctx, cancel := context.WithTimeout(r.ctx, 100*time.Millisecond)
+			_, err = s.Receive(ctx, roomy)
+			cancel()
+		}
+	}
+	r.must(s.Close())
+	r.Ctl(t, "eval", "sys:resume('%2F_"+queue+"').")
+	r.link.Timeout = patience
+	r.wantCrash("a time-out", true)
+}
+
+// The queue gets the two commands that a break between nodes puts in its log.
+func TestDeliveriesThatAQuorumQueueTakesBackAreNotGivenTwice(t *testing.T) {
+	onEachBroker(t, func(r *rig) {
+		queue := r.useQueue(rabbitpeer.Quorum, nil)
+		r.checkpoint.State = encodeState(sourceState{Ceiling: 64})
+		s := r.source()
+		for i := range 3 {
+			r.Publish(r.T, "", queue, numbered(i))
+			r.receive(s, roomy)
+		}
+		r.Ctl(r.T, "eval", "[ra:process_command({'%2F_"+queue+"', node()}, C) || C <- [{down, self(), noconnection}, {nodeup, node()}]].")
+		if d, err := s.Receive(r.ctx, roomy); !errors.Is(err, errTakenBack) {
+			r.Fatalf("the source gave %q: %v", bodiesOf(d.Messages), err)
+		}
+		r.must(s.Close())
+		r.wantCrash("the break", true)
+	})
 }

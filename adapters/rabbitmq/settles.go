@@ -1,9 +1,6 @@
 package rabbitmq
 
-import (
-	"slices"
-	"time"
-)
+import "slices"
 
 // maxPending is how many commits a quorum queue may have yet to apply.
 //
@@ -13,19 +10,11 @@ import (
 // one settle for each consumer that it spans.
 const maxPending = 12
 
-// leaderWait tells a queue that has lost its leader from one that is slow.
-const leaderWait = 500 * time.Millisecond
-
 // awaitSettles returns once the next commit is sure to reach the queue.
 func (c *consumer) awaitSettles() error {
 	c.busy.Lock()
 	defer c.busy.Unlock()
-	for began := time.Now(); c.lagging(); {
-		if time.Since(began) > leaderWait {
-			if counts, err := c.look(); err == nil && counts.Consumers == 0 {
-				c.distrustAcks() // the pending commits are lost if this connection ends before a leader is found
-			}
-		}
+	for c.lagging() {
 		if _, err := c.waiting(); err != nil {
 			return err
 		}

@@ -3,10 +3,7 @@ package rabbitmq
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/qos"
@@ -107,6 +104,9 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 		return adapters.Proof{}, err
 	}
 	s.conn.workers.Go(s.consumer.run)
+	if exact {
+		s.conn.workers.Go(s.consumer.watchQueue)
+	}
 	if b := s.state.Binding; s.place.isExchange() {
 		s.conn.workers.Go(func() { s.feed.fail(s.conn.keepBound(b)) })
 	}
@@ -121,62 +121,6 @@ func (s *source) undoable() int {
 		return 2 * s.state.Ceiling
 	}
 	return 2*s.state.Ceiling + buffered
-}
-
-// prepareLineUp says whether there is a consumer that may be the last connection's, on a lost node.
-func (s *source) prepareLineUp(crashed, resumed bool, away []string) (lost bool, err error) {
-	counts, err := s.awaitOldDeliveries()
-	if err != nil {
-		return false, err
-	}
-	if s.consumer.classic {
-		s.state.Others = 0
-		return false, s.refuseOthers(counts.Consumers)
-	}
-	if counts.Consumers > 0 || counts.Messages > 0 {
-		s.state.Others = min(s.state.Others, counts.Consumers)
-		if err := s.awaitAttempt(); err != nil {
-			return false, err
-		}
-	}
-	l := lineUp{shuffled: s.state.Shuffled || crashed, alone: counts.Consumers == 0 && counts.Messages > 0, others: s.state.Others, deliveryLimit: s.deliveryLimit}
-	if resumed {
-		if l.deadline = time.Now().Add(lostNodeWait); !s.conn.before(4, 3) {
-			l.deadline = l.deadline.Add(lostNodeHold)
-		}
-		if !l.alone && s.conn.isUndecided(away) {
-			l.deadline = l.deadline.Add(silentNodeWait)
-		}
-	}
-	// Until a delivery says otherwise, the line-up counts as broken off.
-	s.consumer.lineUp, s.others, s.state.Shuffled = l, s.state.Others, true
-	s.feed.share(counts.Consumers > 0)
-	if lost = s.lock != nil && counts.Consumers > s.state.Others; lost {
-		s.conn.link.Warn(fmt.Sprintf("RabbitMQ %s counts another consumer. Ferry's own on a node that is down does no harm; "+
-			"an application's gets some of the messages, which Ferry then does not forward", s.queue()))
-	}
-	return lost, nil
-}
-
-// awaitOldDeliveries lets the last connection's messages return to the head of
-// the queue. A quorum queue can still hold them when the lock is already free,
-// and newer ones would overtake them.
-func (s *source) awaitOldDeliveries() (amqp.Queue, error) {
-	for deadline := time.Now().Add(lockWait); ; s.conn.pause() {
-		counts, err := s.consumer.look()
-		if err != nil || counts.Consumers <= s.state.Others || time.Now().After(deadline) {
-			return counts, s.queue().explain(err)
-		}
-	}
-}
-
-// refuseOthers is for a classic queue, which counts only live consumers.
-func (s *source) refuseOthers(others int) error {
-	if others <= 0 || s.lock == nil {
-		return nil
-	}
-	return adapters.Unfit("%s has another consumer, which gets some of its messages and can give them back out of order; "+
-		"stop it, give Ferry a queue of its own, or set qos: duplicate-okay", s.queue())
 }
 
 func (s *source) Receive(ctx context.Context, limit adapters.Limit) (adapters.Delivery, error) {

@@ -18,16 +18,16 @@ type progress struct{ sent, answered atomic.Int64 }
 // watchForStalls runs until the connection ends.
 func (t *target) watchForStalls() {
 	period := min(t.conn.link.Timeout/8, time.Second)
-	for t.rest(period) {
+	for t.conn.rest(period) {
 		answered := t.progress.answered.Load()
 		waiting := func() bool { return t.progress.answered.Load() == answered && t.progress.sent.Load() > answered }
 		// The last wait lets confirms follow a sign of life, as they do when a pause ends.
-		if !waiting() || !t.rest(period) || !t.brokerSpeaks(waiting) || !t.rest(period) || !waiting() ||
+		if !waiting() || !t.conn.rest(period) || !t.brokerSpeaks(waiting) || !t.conn.rest(period) || !waiting() ||
 			t.conn.alarm.Load() != nil || !t.canary.health.CompareAndSwap(int32(sound), int32(stalled)) {
 			continue
 		}
 		for shown := false; waiting(); {
-			if shown = shown || t.showHealth() == nil; !t.rest(period / 10) {
+			if shown = shown || t.showHealth() == nil; !t.conn.rest(period / 10) {
 				return
 			}
 		}
@@ -45,21 +45,11 @@ func (t *target) brokerSpeaks(waiting func() bool) bool {
 	var answered atomic.Bool
 	heard := t.conn.socket.reads.Load()
 	t.conn.workers.Go(func() { answered.Store(t.conn.ping() == nil) })
-	for waiting() && t.rest(20*time.Millisecond) {
+	for waiting() && t.conn.rest(20*time.Millisecond) {
 		// Where the broker may have stopped reading, a heartbeat has to do.
 		if answered.Load() || t.progress.sent.Load()-t.progress.answered.Load() >= credit && t.conn.socket.reads.Load() > heard {
 			return true
 		}
 	}
 	return false
-}
-
-// rest waits, and says whether the connection is still open.
-func (t *target) rest(d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-t.conn.ended:
-		return false
-	}
 }

@@ -106,10 +106,7 @@ func (c *connection) bind(b binding) error {
 // its bindings, and tells no consumer.
 func (c *connection) keepBound(b binding) (err error) {
 	for err == nil {
-		select {
-		case <-time.After(c.renewal):
-		case <-c.ended:
-		}
+		c.rest(c.renewal)
 		stop := c.bound()
 		err = c.bind(b)
 		stop()
