@@ -31,7 +31,7 @@ func (s *source) takeLock() (crashed bool, away []string, err error) {
 			}
 			if own, err := s.conn.readCanary(s.canaryOf(held.name)); err != nil {
 				return nil, err
-			} else if own == sound {
+			} else if own == sound || held.name == base && stamp != "" { // the first release kept no canary there
 				h = sound
 			}
 			if stamp != "" {

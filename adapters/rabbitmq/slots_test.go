@@ -62,7 +62,8 @@ func TestTheFirstReleasesMarkerIsTakenOver(t *testing.T) {
 		for range 2 {
 			r.checkpoint = adapters.Checkpoint{Unanswered: acks}
 			s, proof := recovered(r, r.adapter.OpenSource)
-			r.want(fmt.Sprint(spell(proof.Outcomes), r.bookkeeping()), fmt.Sprint("AL", []string{s.(*source).lock.queue}))
+			marker := s.(*source).lock.queue
+			r.want(fmt.Sprint(spell(proof.Outcomes), proof.Crashed, slices.Sorted(slices.Values(r.bookkeeping()))), fmt.Sprint("AL", false, []string{marker, marker + ".canary"}))
 			r.must(s.Close())
 		}
 	})
