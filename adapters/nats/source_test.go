@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -450,10 +452,38 @@ func TestOtherSubjectsLeaveNothingToDrain(t *testing.T) {
 // A replica of an interest stream drops what is published before it has the consumer.
 func TestEveryReplicaHasTheFirstConsumerOnceRecoverReturns(t *testing.T) {
 	t.Parallel()
-	peer := natspeer.Start(t, natspeer.Options{Cluster: true})
-	for range 10 {
-		stream := peer.NewStream(t, jetstream.StreamConfig{Retention: jetstream.InterestPolicy, Replicas: 3})
-		newBridge(t, stream.URL()).openSource()
-		must(t, stream.ConsumersAgree(soon(t)))
+	peer := natspeer.Start(t, natspeer.Options{Cluster: true, Apart: true})
+	stream := peer.NewStream(t, jetstream.StreamConfig{Retention: jetstream.InterestPolicy, Replicas: 3})
+	follower, leader := stream.Follower(t)
+	b := newBridge(t, "nats://"+leader+"?"+stream.Query())
+	// The follower is frozen until Ferry asks how its new consumer is doing.
+	var created, asked atomic.Bool
+	b.adapter = New(Options{Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		return tapped{conn, func(request string) {
+			switch {
+			case strings.Contains(request, "CONSUMER.CREATE"):
+				follower.Freeze()
+				created.Store(true)
+			case strings.Contains(request, "CONSUMER.INFO") && created.Load():
+				follower.Thaw()
+				asked.Store(true)
+			}
+		}}, err
+	}})
+	if b.openSource(); !asked.Load() {
+		t.Fatal("Recover returned while a replica could not have the consumer")
 	}
+	must(t, stream.ConsumersAgree(soon(t)))
+}
+
+// tapped is a link that shows what is written before it passes it on.
+type tapped struct {
+	net.Conn
+	see func(string)
+}
+
+func (c tapped) Write(p []byte) (int, error) {
+	c.see(string(p))
+	return c.Conn.Write(p)
 }

@@ -61,6 +61,28 @@ func (p *Peer) program() (string, error) {
 // Process is that of the first server, with Options.Apart. Resume follows its end.
 func (p *Peer) Process() *testpeer.Process { return p.processes[0] }
 
+// Follower gives, in a cluster with Options.Apart, a server that leads neither the stream
+// nor JetStream, and the address of the stream's leader.
+func (s *Stream) Follower(t testing.TB) (follower *testpeer.Process, leaderAddress string) {
+	t.Helper()
+	var report server.JSInfo
+	retry(t, "JetStream to name its leader", func(ctx context.Context) error {
+		if err := s.peer.monitor(ctx, 0, "/jsz", &report); err != nil || report.Meta != nil && report.Meta.Leader != "" {
+			return err
+		}
+		return errors.New("it has none")
+	})
+	leader := s.Info(t).Cluster.Leader
+	for i, process := range s.peer.processes {
+		if name := ServerName(i); name == leader {
+			leaderAddress = s.peer.Addresses[i]
+		} else if name != report.Meta.Leader {
+			follower = process
+		}
+	}
+	return follower, leaderAddress
+}
+
 func (p *Peer) startApart(t testing.TB) {
 	t.Helper()
 	p.launch(t)
