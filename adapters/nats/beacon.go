@@ -41,33 +41,37 @@ func (s *sender) dim() {
 }
 
 // awaitDark waits until no earlier connection has the beacon lit. Each question is also a
-// write to that connection, which ends one whose other end is gone.
+// write to that connection, which ends one whose other end is gone. If its link is silent,
+// the ballast fills its socket, and the server ends it after write_deadline. Pings would
+// take minutes.
 func (t *target) awaitDark(ctx context.Context) error {
-	const pause = 50 * time.Millisecond
+	const pause, ballastSize = 50 * time.Millisecond, 64 << 10
+	var ballast []byte
 	for deadline := time.Now().Add(lockWait); ctx.Err() == nil; time.Sleep(pause) {
-		if dark, err := t.nobodyListens(t.beacon()); dark || err != nil {
+		if dark, err := t.nobodyListens(t.beacon(), ballast); dark || err != nil {
 			return err
 		}
 		// If the login may not ask, or someone listens to every inbox, then only the duplicate window guards.
-		if telling, err := t.nobodyListens(t.beacon() + "-unlit"); !telling || err != nil {
+		if telling, err := t.nobodyListens(t.beacon()+"-unlit", nil); !telling || err != nil {
 			return err
 		}
 		if time.Now().After(deadline) {
 			return fmt.Errorf("NATS still has an earlier connection whose messages may yet reach stream %q: %w", t.config.Name, adapters.ErrLocked)
 		}
+		ballast = make([]byte, min(ballastSize, t.nc.MaxPayload()))
 	}
 	return silence(ctx)
 }
 
 // nobodyListens relies on the server's saying so before it answers a ping.
-func (c *conn) nobodyListens(subject string) (bool, error) {
+func (c *conn) nobodyListens(subject string, body []byte) (bool, error) {
 	replies := make(chan *nats.Msg, 1)
 	subscription, err := c.nc.ChanSubscribe(c.nc.NewInbox(), replies)
 	if err != nil {
 		return false, c.explain(err)
 	}
 	defer func() { _ = subscription.Unsubscribe() }()
-	if err := c.nc.PublishRequest(subject, subscription.Subject, nil); err != nil {
+	if err := c.nc.PublishRequest(subject, subscription.Subject, body); err != nil {
 		return false, c.explain(err)
 	}
 	err = c.flush()

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -39,6 +40,40 @@ func TestAPublishThatOutlastsTheWindowArrivesOnce(t *testing.T) {
 	eventually(t, "the old connection is gone", func() bool { return proxy.Stragglers() == 0 && stream.Count(t) == 1+unknown })
 	_, proof := b.openTarget()
 	wantOutcomes(t, proof, unknown, 0, 1-unknown)
+}
+
+// The server's pings would take minutes to end a connection on which nothing moves.
+func TestAConnectionThatWentSilentIsEndedAtTheWriteDeadline(t *testing.T) {
+	t.Parallel()
+	peer := natspeer.Start(t, natspeer.Options{Configure: func(o *server.Options) { o.WriteDeadline = time.Second }})
+	stream := peer.NewStream(t, jetstream.StreamConfig{Duplicates: shortWindow, RePublish: &jetstream.RePublish{Source: ">", Destination: "again.>"}})
+	proxy := testnet.NewProxy(t, peer.Addresses[0])
+	b := newBridge(t, "nats://"+proxy.Address+"?"+stream.Query())
+	target, _ := b.openTarget()
+	b.deliver(target, b.items(1, 1))
+	proxy.HoldRequests()
+	proxy.HoldAnswers()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	target.Send(ctx, b.items(2, 2))()
+	must(t, target.Close())
+	b.checkpoint.Unanswered = b.items(2, 2)
+
+	eventually(t, "the next connection need not stand by", func() bool {
+		next, err := b.adapter.OpenTarget(soon(t), b.link)
+		must(t, err)
+		defer next.Close()
+		if _, err = next.Recover(soon(t), b.checkpoint); !errors.Is(err, adapters.ErrLocked) {
+			must(t, err)
+		}
+		return err == nil
+	})
+	proxy.Release()
+	eventually(t, "the held publish is through", func() bool { return proxy.Stragglers() == 0 })
+	target, proof := b.openTarget()
+	wantOutcomes(t, proof, 0, 0, 1)
+	b.deliver(target, b.items(2, 2))
+	wantBodies(t, stream.Bodies(t), numbers(1, 2))
 }
 
 func TestAListenerToAllSubjectsLocksNobodyOut(t *testing.T) {

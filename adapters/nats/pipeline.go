@@ -15,8 +15,9 @@ import (
 
 // chains says whether a message may expect the id of the one before. A sequence alone
 // lets a later message land once another writer has filled the places of those that failed.
-// Each replica checks the id for itself, and one that has restarted may not know it. An
-// older mirror checks it too, and would stop at a message whose forerunner it lacks.
+// In every version each replica checks the id for itself, and one that has caught up from
+// its leader does not know it, so it would drop what the others store. An older mirror
+// checks it too, and would stop at a message whose forerunner it lacks.
 func chains(config jetstream.StreamConfig, v version) bool {
 	return config.Replicas <= 1 && !v.before(cleanMirrors)
 }
