@@ -170,3 +170,13 @@ func TestOddMessagesFromJavaHoldNothingUp(t *testing.T) {
 		r.wantKinds(deadLetterQueue, "JMSCorrelationID = '"+queue+"'", "text", 2)
 	})
 }
+
+func TestAHugeMessageGoesWholeToTheDeadLetterQueue(t *testing.T) {
+	t.Parallel()
+	r := rigOn(t, activemqpeer.Own(t))
+	r.SendJMS(t, "q", activemqpeer.JMS{Kind: "zeros", Text: strconv.Itoa(frameLimits.Body + 1)}, activemqpeer.JMS{Kind: "text", Text: "behind"})
+	r.wantBodies(bodiesOf(r.takeAll(r.source(r.link("queue=q")), ample)), []string{"behind"})
+	if r.Count(t, deadLetterQueue) != 1 || !strings.Contains(r.warned(), "its body is longer than") {
+		t.Errorf("there are %d dead letters, and the warnings %q", r.Count(t, deadLetterQueue), r.warned())
+	}
+}

@@ -120,6 +120,14 @@ func TestJunkFromABrokerIsAnErrorThatSaysWhere(t *testing.T) {
 	}
 }
 
+func TestAnOAuthLoginIsRefused(t *testing.T) {
+	e := parse(t, "stomp://127.0.0.1?queue=q")
+	e.Login.OAuth.ClientID = "ferry"
+	if _, err := New(Options{}).DescribeTarget(adapters.Link{Endpoint: e}); err == nil || !strings.Contains(err.Error(), "no oauth") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestMistakesInAnEndpointAreNamed(t *testing.T) {
 	for rest, want := range map[string]string{
 		"":                               "add queue=NAME",

@@ -2,14 +2,18 @@ package stomp
 
 import (
 	"context"
+	"encoding/binary"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/stomp"
 	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
 	"github.com/ferry/ferry/qos"
 )
@@ -164,6 +168,23 @@ func TestStateForgetsTheIDsOfAnEarlierConnection(t *testing.T) {
 	if r.take(s, ample, 1); len(r.state) != stateHead+sightingSize {
 		t.Errorf("the State has %d bytes for one message in flight", len(r.state))
 	}
+}
+
+func TestTheStateOfTheFirstReleaseIsTakenOver(t *testing.T) {
+	r, queue := newRig(t), activemqpeer.Name("q")
+	r.Publish(t, "/queue/"+queue, numbers(3)...)
+	// It had stored two messages, and was killed before their ack.
+	c, err := New(Options{}).(*adapter).connect(r.ctx, r.link("queue="+queue), r.Address, "")
+	r.must(err)
+	c.update(func() { c.inbox.reset("old") })
+	r.must(c.post(stomp.New("SUBSCRIBE", "id", "old", "destination", "/queue/"+queue, "ack", "client")))
+	r.must(c.await(r.ctx, func() bool { return len(c.inbox.frames) == 3 }))
+	r.state = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64([]byte{1}, xxhash.Sum64String("/queue/"+queue)), 3000)
+	for _, f := range c.takeInbox()[:2] {
+		r.state = append(binary.BigEndian.AppendUint64(r.state, xxhash.Sum64String(f.Get("message-id"))+3*xxhash.Sum64(f.Body)), 4, 0)
+	}
+	c.close()
+	r.wantBodies(bodiesOf(r.takeAll(r.source(r.link("queue="+queue)), ample)), []string{"2"})
 }
 
 func TestRepeatBehindUrgentMessagesIsDropped(t *testing.T) {

@@ -84,7 +84,7 @@ func javaArgs(libraries, class string, args ...string) []string {
 // JMS is a message as a Java application sees it.
 type JMS struct {
 	// Kind is text, bytes, map, stream, object (a String) or parcel (an object of
-	// a class that the broker does not trust).
+	// a class that the broker does not trust). For sending there is also zeros: as many bytes as Text says.
 	Kind  string `json:"kind"`
 	Text  string `json:"text"`
 	Bytes []byte `json:"bytes"`

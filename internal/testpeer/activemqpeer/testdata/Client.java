@@ -75,6 +75,10 @@ public class Client {
                 m = session.createBytesMessage();
                 if (l.bytes != null) ((BytesMessage) m).writeBytes(l.bytes);
             }
+            case "zeros" -> {
+                m = session.createBytesMessage();
+                ((BytesMessage) m).writeBytes(new byte[Integer.parseInt(l.text)]);
+            }
             case "stream" -> {
                 m = session.createStreamMessage();
                 ((StreamMessage) m).writeString(l.text);
