@@ -1,6 +1,7 @@
 package stompserver
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/ferry/ferry/adapters/message"
@@ -35,13 +36,13 @@ func TestMessagesWithNoIDAreToldApartAndKeepTheirMessageIDs(t *testing.T) {
 }
 
 func TestTextFromAnotherBrokerIsDeliveredAsTextAndBytesAsBytes(t *testing.T) {
-	for how, want := range map[string][3]string{"": {"", "2", "2"}, " detect-text:false": {"2", "2", "2"}} {
+	for how, want := range map[string][3]string{"": {"", "2", "2"}, "detect-text:false": {"2", "2", "2"}} {
 		f := start(t)
 		f.relay(message.Message{Body: []byte("{}"), ContentType: "application/json"})
 		c := f.connect()
 		c.do(send+" content-length:2", "{}")
 		c.do(send+" content-length:2 ferry-id:order-1", "{}")
-		c.do(subscribe+how, "")
+		c.do(strings.TrimSpace(subscribe+" "+how), "")
 		for i, length := range want {
 			if got := c.receive("{}").Get("content-length"); got != length {
 				t.Errorf("with %q, message %d has the content-length %q", how, i, got)
