@@ -9,7 +9,7 @@ import (
 	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
 )
 
-// Run these with -benchtime 20000x: each round is one persistent message of 1 KiB.
+// Run these with -benchtime 20000x: each round is one persistent bytes message of 1 KiB.
 
 var kibibyte = strings.Repeat("x", 1<<10)
 
@@ -34,7 +34,7 @@ func measure(b *testing.B, name string, full bool, work func(r *rig, queue strin
 func BenchmarkSend(b *testing.B) {
 	measure(b, "plain", false, func(r *rig, queue string, _ int) { fill(r.t.(*testing.B), queue) })
 	measure(b, "ferry", false, func(r *rig, queue string, n int) {
-		target, _ := r.prove(r.link("queue="+queue), adapters.Checkpoint{})
+		target, _ := r.prove(r.link("detect_text=false&queue="+queue), adapters.Checkpoint{})
 		wait := func() adapters.Report { return adapters.Report{} }
 		for ; n > 0; n -= ample.Messages {
 			batch := make([]message.Message, min(n, ample.Messages))
