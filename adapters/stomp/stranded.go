@@ -62,7 +62,10 @@ func (s *source) survey(ctx context.Context) error {
 	if err != nil && ctx.Err() == nil && (bounded.Err() != nil || says(err, notAuthorized)) {
 		s.line.waiting = nil
 		clear(s.ledger.untouched)
-		return nil
+		err = nil
+	}
+	if err == nil {
+		s.adapter.surveys.Delete(s.subscriberID())
 	}
 	return err
 }
@@ -80,8 +83,13 @@ func (s *source) readLine(ctx context.Context) error {
 		})
 		return first, err
 	}
-	// These first, since browsing stamps them.
-	fresh, err := read(untouched)
+	began, err := s.inspector.now(ctx)
+	if err != nil {
+		return err
+	}
+	// The untouched come first, since browsing stamps them. A survey that was cut has left its stamps.
+	since, _ := s.adapter.surveys.LoadOrStore(s.subscriberID(), began)
+	fresh, err := read(fmt.Sprintf("(%s OR %s >= %d)", untouched, sentAt, since))
 	known := s.ledger.untouched
 	for _, q := range fresh {
 		known[hashID(q.id)] = true

@@ -65,6 +65,18 @@ func (r *rig) takeAll(s adapters.Source, limit adapters.Limit) (messages []messa
 	}
 }
 
+// recoverOnce gives the first result of Recover that is not a lock.
+func (r *rig) recoverOnce(a adapters.Adapter, link adapters.Link) (proof adapters.Proof, err error) {
+	r.eventually("the lock is free", func() bool {
+		s, openErr := a.OpenSource(r.ctx, link)
+		r.must(openErr)
+		defer s.Close()
+		proof, err = s.Recover(r.ctx, adapters.Checkpoint{State: r.state})
+		return !isLocked(err)
+	})
+	return proof, err
+}
+
 func TestStrandedMessagesAreForwardedOnceAndInOrder(t *testing.T) {
 	t.Parallel()
 	r := rigOn(t, activemqpeer.Own(t))
@@ -80,7 +92,8 @@ func TestStrandedMessagesAreForwardedOnceAndInOrder(t *testing.T) {
 	}{{"tail", "", "", 150}, {"deep", "", "", 900}, {"selecting", "", "JMSPriority = 4", 300}, {"capped.q", "", "", 300}, {"maps", "&maps=true", "", 300}} {
 		link, all, got := r.link("queue="+c.queue+c.query), numbers(3*c.each), []string(nil)
 		link.Selector, r.state = c.selector, nil
-		s := r.source(link)
+		s, a, cut := r.source(link), New(Options{}), link
+		proxy := r.through(&cut)
 		for bodies := range slices.Chunk(all, c.each) {
 			got = append(got, bodiesOf(r.takeAll(s, ample))...)
 			quiet, cancel := context.WithTimeout(r.ctx, 50*time.Millisecond)
@@ -92,8 +105,14 @@ func TestStrandedMessagesAreForwardedOnceAndInOrder(t *testing.T) {
 			r.Publish(t, "/queue/"+c.queue, bodies...)
 			r.eventually("the connection has ended", func() bool { return s.(*source).conn.failure() != nil })
 			r.must(s.Close())
-			// This one is lost when it has browsed, and has taken nothing.
-			r.must(r.source(link).Close())
+			// One connection is cut while it browses. The next is lost when it has browsed, and has taken nothing.
+			proxy.CutAfter(20_000)
+			if proof, err := r.recoverOnce(a, cut); err == nil {
+				t.Fatalf("the cut has missed: %+v", proof)
+			}
+			proof, err := r.recoverOnce(a, link)
+			r.must(err)
+			r.state = proof.State
 			s = r.source(link)
 		}
 		r.wantBodies(append(got, bodiesOf(r.takeAll(s, ample))...), all)
