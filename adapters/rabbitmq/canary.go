@@ -60,10 +60,10 @@ func (c *connection) readCanary(queue string) (health, error) {
 		return err
 	})
 	switch {
-	case err != nil && !isAway(err) && !hasCode(err, notFound):
-		return broken, err
-	case err != nil || !alive:
+	case isAway(err), hasCode(err, notFound):
 		return broken, nil
+	case err != nil || !alive:
+		return broken, err
 	case d.Headers[stalledHeader] != nil:
 		return stalled, nil
 	}

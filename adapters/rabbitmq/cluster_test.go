@@ -165,7 +165,7 @@ func endsOutliveTheirNode(r clusterRig) {
 	target, got := r.sendUnheard(target, r.items(1))
 	r.want(got, "A")
 
-	r.Cluster.Start(r.T)
+	r.Nodes[2].Start(r.T)
 	r.AwaitWhole(r.T)
 	_, got = r.sendUnheard(target, r.items(1))
 	r.want(got, "A")

@@ -167,10 +167,10 @@ func newest(held []*slot) (best *slot) {
 
 // move puts a stamp in a new slot, locks that, and deletes the others. keep, which may be
 // nil, has the stamp and goes last, so that a crash at any point leaves a copy. furnish
-// and clear make and delete whatever belongs with a slot.
-func (s *survey) move(keep *slot, stamp string, furnish func(slot string) error, clear func(*slot) error) (*lock, error) {
+// and strip make and delete whatever belongs with a slot.
+func (s *survey) move(keep *slot, stamp string, furnish func(slot string) error, strip func(*slot) error) (*lock, error) {
 	remove := func(old *slot) error {
-		if err := clear(old); err != nil {
+		if err := strip(old); err != nil {
 			return err
 		}
 		// On the lock's own channel, or it could strike after the next connection has chosen this slot.
