@@ -12,7 +12,8 @@ import (
 // what RabbitMQ's tools call, and spare the second that such a tool takes to start.
 func (b *Broker) Eval(t testing.TB, expressions string) string {
 	t.Helper()
-	call := b.program("erl_call", "-address", testnet.Address(b.port+nodePort), "-r", "-e")
+	// Its own random names depend on the second, so calls side by side would collide.
+	call := b.program("erl_call", "-address", testnet.Address(b.port+nodePort), "-h", Name("call"), "-e")
 	call.Stdin = strings.NewReader(expressions + ".\n")
 	output, err := call.Run()
 	value, succeeded := strings.CutPrefix(strings.TrimSpace(output), "{ok, ")
