@@ -61,7 +61,7 @@ var targetSettings = map[string]setting{
 	"max-priority":                  {retention, noPolicy, ""},
 	"message-ttl":                   {retention, emptied, "600000"},
 	"overflow":                      {paced, overruled, `"reject-publish"`},
-	"queue-leader-locator":          {harmless, "unseen: balanced can put a witness on another node; a stated limit", `"client-local"`},
+	"queue-leader-locator":          {harmless, "unseen: balanced can put a witness on another node; a stated limit", ""},
 	"queue-master-locator":          {harmless, overruled, ""},
 	"queue-mode":                    {harmless, harmless, `"lazy"`},
 	"queue-type":                    {"handled: classic and quorum; a stream is refused at exactly-once", noPolicy, ""},
@@ -105,6 +105,9 @@ func TestAPolicyOnEveryQueueRepeatsAndLosesNothing(t *testing.T) {
 		r.SetPolicy(r.T, r.ownQueues()+"|^"+queue+"$", "{"+strings.Join(keys, ",")+"}")
 		r.SetOperatorPolicy(r.T, r.ownQueues(), `{"max-length": 5, "message-ttl": 500000}`)
 		target := r.target()
+		// RabbitMQ ignores a whole policy if one key does not suit the queue.
+		effective := r.Eval(r.T, fmt.Sprintf(`{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<"/">>, queue, <<%q>>)), length(rabbit_policy:effective_definition(Q))`, inside(target).lock.queue))
+		r.want(effective, fmt.Sprint(len(keys)))
 		r.mustSend(target, r.items(50)...)
 		_, got := r.sendUnheard(target, r.items(50))
 		r.want(got, strings.Repeat("A", 50))
@@ -120,7 +123,7 @@ func TestAPolicyThatDropsAWitnessCopyLeavesDoubt(t *testing.T) {
 		r.SetOperatorPolicy(r.T, r.ownQueues(), `{"max-length-bytes": 100}`)
 		target, got := r.sendUnheard(r.target(), r.items(2))
 		r.want(got, "AA")
-		_, got = r.sendUnheard(target, []adapters.Item{r.item(&message.Message{Body: make([]byte, 101)})})
+		_, got = r.sendUnheard(target, append(r.items(1), r.item(&message.Message{Body: make([]byte, 101)})))
 		r.want(got, "")
 	})
 }
