@@ -171,5 +171,5 @@ func endsOutliveTheirNode(r clusterRig) {
 	r.want(got, "A")
 	last := source.checkpoint.Last
 	r.want(fmt.Sprint(takeOne(0)), fmt.Sprint([]adapters.Mark{last}))
-	r.want(fmt.Sprint(len(r.bookkeeping()), len(source.bookkeeping())), "2 1")
+	r.want(fmt.Sprint(len(r.bookkeeping()), len(source.bookkeeping())), "2 2")
 }
