@@ -143,6 +143,27 @@ func TestNoOrderOfAnswersBringsBackAnEarlierLeader(t *testing.T) {
 	})
 }
 
+func TestAnotherBrokerReplacesAGuideThatIsBehindOrHasDroppedOut(t *testing.T) {
+	both, other := []string{"guide", "other"}, []string{"other"}
+	for name, c := range map[string]struct {
+		id, theirID topicID
+		epoch       int32
+		brokers     []string
+		outdates    bool
+	}{
+		"the same news":                  {topicID{1}, topicID{1}, 5, both, false},
+		"a later epoch":                  {topicID{1}, topicID{1}, 6, both, true},
+		"an earlier epoch":               {topicID{1}, topicID{1}, 4, both, false},
+		"no guide":                       {topicID{1}, topicID{1}, 5, other, true},
+		"another topic of the name":      {topicID{1}, topicID{2}, 6, other, false},
+		"a later epoch, without any ids": {topicID{}, topicID{}, 6, both, false},
+		"no guide, without any ids":      {topicID{}, topicID{}, 5, other, true},
+	} {
+		known := &layout{guide: "guide", brokers: both, topicID: c.id, epochs: []int32{5}}
+		equal(t, name, c.outdates, (&layout{brokers: c.brokers, topicID: c.theirID, epochs: []int32{c.epoch}}).outdates(known))
+	}
+}
+
 // A plain client lays out what a release before leader epochs left, when it was killed
 // with one batch committed and unanswered, and the next in an open transaction.
 func TestBookkeepingWithoutEpochsIsTakenOver(t *testing.T) {

@@ -93,7 +93,7 @@ func (c *cluster) compareGuide(ctx context.Context, turn int) {
 	if len(others) == 0 {
 		others = slices.DeleteFunc(slices.Clone(known.brokers), isGuide)
 	}
-	if len(others) == 0 || !known.hasID() {
+	if len(others) == 0 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.link.Timeout/4)

@@ -86,11 +86,11 @@ func (l *layout) keepNewer(known *layout) {
 
 // outdates says whether l shows that known's guide is behind, or has dropped out of the cluster.
 func (l *layout) outdates(known *layout) bool {
-	if !l.isComparable(known) {
+	if l.topicID != known.topicID {
 		return false
 	}
 	for p, epoch := range l.epochs {
-		if epoch > known.epoch(int32(p)) {
+		if l.isComparable(known) && epoch > known.epoch(int32(p)) {
 			return true
 		}
 	}

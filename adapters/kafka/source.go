@@ -38,6 +38,9 @@ func newSource(c *cluster) *source {
 func (s *source) Caps() adapters.SourceCaps {
 	caps := sourceCaps(s.place, s.link)
 	caps.Place = s.whereabouts()
+	if l := s.layout.Load(); len(l.leaders) > 0 && !l.hasID() {
+		caps.OnceLimits = append(caps.OnceLimits, "the source topic has no id, so a partition that loses records which Ferry has read looks re-created, and is read again with a warning")
+	}
 	return caps
 }
 
