@@ -111,6 +111,8 @@ func (l *linkFront) serve(t *testing.T, upstream string) string {
 		},
 	}
 	server := &http.Server{ErrorLog: quiet, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// The session is chosen before it stores, or a cut ahead of its answer would leave the choice to the next.
+		l.withholds(r.URL.Path)
 		var err error
 		if r.Body, err = l.watch(r.Body); err == nil {
 			forward.ServeHTTP(w, r)
