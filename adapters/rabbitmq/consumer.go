@@ -66,7 +66,8 @@ func (c *consumer) adjust() error {
 	c.busy.Lock()
 	defer c.busy.Unlock()
 	if !c.mustGather() && c.mustStop() {
-		if err := c.stop(); err != nil {
+		// An ack that is under way can end the need, and the cancel would then meet deliveries.
+		if err := c.stopIf(c.mustStop); err != nil {
 			return err
 		}
 	}
@@ -91,8 +92,16 @@ func (c *consumer) look() (amqp.Queue, error) {
 	return counts, c.ch.explain(err)
 }
 
-func (c *consumer) stop() error {
-	if err := c.cancel(); err != nil {
+func (c *consumer) stop() error { return c.stopIf(func() bool { return true }) }
+
+// stopIf holds ch.mu from the question to the cancel, so that no ack makes room for more.
+func (c *consumer) stopIf(needed func() bool) (err error) {
+	c.ch.mu.Lock()
+	stops := needed()
+	if stops {
+		err = c.cancel()
+	}
+	if c.ch.mu.Unlock(); !stops || err != nil {
 		return err
 	}
 	<-c.collected
@@ -138,10 +147,8 @@ func (c *consumer) start(prefetch int) error {
 	return nil
 }
 
-// cancel holds ch.mu throughout, so that no ack makes room for more.
+// cancel needs ch.mu.
 func (c *consumer) cancel() error {
-	c.ch.mu.Lock()
-	defer c.ch.mu.Unlock()
 	defer c.ch.conn.bound()()
 	defer c.applied()
 	c.cancelled.Store(true)
