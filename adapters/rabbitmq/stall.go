@@ -13,14 +13,26 @@ import (
 const credit = 200
 
 // progress counts the messages of a connection.
-type progress struct{ sent, answered atomic.Int64 }
+type progress struct {
+	sent, answered atomic.Int64
+	// staged is what sent was at the latest commit.
+	staged atomic.Int64
+}
+
+// due counts the messages that RabbitMQ should answer once it has read what was written.
+func (t *target) due() int64 {
+	if t.transacts() {
+		return t.progress.staged.Load() - t.progress.answered.Load()
+	}
+	return t.progress.sent.Load() - t.progress.answered.Load()
+}
 
 // watchForStalls runs until the connection ends.
 func (t *target) watchForStalls() {
-	period := min(t.conn.link.Timeout/8, time.Second)
+	period := min(max(t.conn.link.Timeout/8, time.Second/4), time.Second)
 	for t.conn.rest(period) {
 		answered := t.progress.answered.Load()
-		waiting := func() bool { return t.progress.answered.Load() == answered && t.progress.sent.Load() > answered }
+		waiting := func() bool { return t.progress.answered.Load() == answered && t.due() > 0 }
 		// The last wait lets confirms follow a sign of life, as they do when a pause ends.
 		if !waiting() || !t.conn.rest(period) || !t.brokerSpeaks(waiting) || !t.conn.rest(period) || !waiting() ||
 			t.conn.alarm.Load() != nil || !t.canary.health.CompareAndSwap(int32(sound), int32(stalled)) {
@@ -46,8 +58,8 @@ func (t *target) brokerSpeaks(waiting func() bool) bool {
 	heard := t.conn.socket.reads.Load()
 	t.conn.workers.Go(func() { answered.Store(t.conn.ping() == nil) })
 	for waiting() && t.conn.rest(20*time.Millisecond) {
-		// Where the broker may have stopped reading, a heartbeat has to do.
-		if answered.Load() || t.progress.sent.Load()-t.progress.answered.Load() >= credit && t.conn.socket.reads.Load() > heard {
+		// Where the broker may have stopped reading, a heartbeat has to do. It reads all of a transaction.
+		if answered.Load() || !t.transacts() && t.due() >= credit && t.conn.socket.reads.Load() > heard {
 			return true
 		}
 	}

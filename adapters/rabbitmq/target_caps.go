@@ -9,6 +9,7 @@ import (
 func targetCaps(p place, old bool, queueType string) adapters.TargetCaps {
 	caps := qos.Caps{Name: p.title(), OnceLimits: []string{
 		"the failure of a RabbitMQ node can leave the messages in flight in doubt, because it does not write two queues in one step",
+		"in a cluster, they can be lost if the link breaks within seconds of another node's failure, or a policy takes Ferry's queues off its node",
 	}}
 	switch {
 	case queueType == streamQueue:

@@ -20,6 +20,7 @@ func (s *sending) transact(ch *channel, r *returns, from, to int) {
 	err := s.stage(ch, s.items[from:to])
 	if err == nil {
 		set(adapters.Unknown)
+		s.progress.staged.Store(s.progress.sent.Load())
 		err = ch.TxCommit()
 	}
 	switch err = ch.explain(err); {
