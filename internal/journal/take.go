@@ -93,7 +93,8 @@ func (j *Journal) Confirm() {
 	j.update(func() {
 		r := j.prepared[0]
 		j.prepared[0], j.prepared = nil, j.prepared[1:]
-		j.head.Source.Last, j.head.Echoes = r.mark, cmp.Or(r.search, j.head.Echoes)
+		j.head.Source.Last = r.mark
+		j.head.Echoes = cmp.Or(r.search, j.head.Echoes)
 		if j.ring.open {
 			j.remember(r.entries)
 		}
