@@ -50,7 +50,7 @@ soak-sim:
 	go test ./internal/sim -count 1 -timeout 2h -v -run 'Schedules|Pair' -schedules 100000 -pairs
 
 soak-chaos:
-	FERRY_REQUIRE_PEERS=1 FERRY_TEST_FULL=all go test ./e2e -count 1 -timeout 2h -v
+	FERRY_REQUIRE_PEERS=1 FERRY_TEST_FULL=all go test ./adapters/nats ./e2e -p 1 -count 1 -timeout 4h -v
 
 soak-teeth:
 	go run ./internal/sim/teeth

@@ -76,7 +76,7 @@ func TestServersArePausedRestartedAndKilled(t *testing.T) {
 					for i, h := range v.suffer(t, fault, round, random) {
 						cells[i].add(h)
 						r := v.routes[i]
-						if h.tally != (tally{}) && !r.excused || h.doubts > 0 && !slices.Contains(r.mayDoubt, fault.name) {
+						if h.tally != (tally{}) || h.doubts > 0 && !slices.Contains(r.mayDoubt, fault.name) {
 							t.Errorf("%s, %s %d of %d: %+v", r.name, fault.name, round+1, rounds, h)
 						}
 					}

@@ -29,8 +29,6 @@ type route struct {
 	ferry   *ferry
 	// mayDoubt names the faults after which no client could know what has arrived.
 	mayDoubt []string
-	// excused is set where repeats and disorder are a stated limit.
-	excused bool
 	// lastLetter is the id of the newest dead letter that has been counted.
 	lastLetter string
 }
