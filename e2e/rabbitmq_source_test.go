@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 
+	amqp "github.com/rabbitmq/amqp091-go"
+
 	"github.com/ferry/ferry/internal/testnet"
 	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
 )
@@ -17,6 +19,12 @@ func TestASourceInARabbitMQClusterRepeatsAndReordersNothing(t *testing.T) {
 	c := rabbitpeer.NewCluster(t)
 	struck := c.Nodes[1]
 	routeFrom := func(t *testing.T, source *end) *route {
+		// With ids, what comes again is dropped. The table's messages have none.
+		source.send = func(bodies []string, _ map[string]string) {
+			c.Nodes[0].PublishMany(t, "", source.name, len(bodies), func(i int) amqp.Publishing {
+				return amqp.Publishing{MessageId: bodies[i][:min(len(bodies[i]), 255)], Body: []byte(bodies[i]), DeliveryMode: amqp.Persistent}
+			})
+		}
 		r := &route{name: source.name, source: source, target: limits.open(t), watched: source}
 		r.ferry = startFerry(t, r.source, r.target, impatient)
 		return r

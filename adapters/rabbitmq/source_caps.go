@@ -20,7 +20,7 @@ func sourceCaps(p place, durable bool, queueType string, deliveryLimit int) adap
 		Name:  p.title(),
 		Means: "acks and a marker in one transaction",
 		OnceLimits: []string{
-			"a crash of RabbitMQ itself can make dead letters of the messages in flight, such as those that look alike, because it confirms acks before it stores them",
+			"a crash of RabbitMQ itself can make dead letters of the messages in flight, and of those that come again without a message-id, because it confirms acks before it stores them",
 			"while RabbitMQ has a memory or disk alarm, Ferry cannot write its marker and takes nothing",
 		},
 	}}

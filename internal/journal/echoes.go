@@ -48,7 +48,7 @@ const (
 	unlike likeness = iota
 	// alike: its sender may as well have sent it again.
 	alike
-	// same: nothing shows that its sender repeats messages, and it has an id or comes in a run.
+	// same: nothing shows that its sender repeats messages, and it comes in a run or is the newest after a crash.
 	same
 )
 
@@ -98,14 +98,15 @@ func (e *echoes) compare(m *message.Message, f fingerprint, following []fingerpr
 	inRun := at > 0 && at == l.next || at < last && after >= 0 && following[after] == l.prints[at+1]
 	l.next, e.Passed[f.priority()] = at+1, l.positions[at]+1
 	// A sender who has begun to send everything again makes a twin of the newest.
-	if len(places) == 1 && len(l.places[l.prints[last]]) == 1 && (inRun || m.ID != "" && e.crashed) {
+	if len(places) == 1 && len(l.places[l.prints[last]]) == 1 && (inRun || at == last && e.crashed) {
 		return same
 	}
 	return alike
 }
 
-// sift drops what surely comes again, and sets aside what may. Without a sign of a crash
-// it asks for more: a broken link alone undoes no ack, and often divides identical messages.
+// sift drops what surely comes again, and sets aside what may. Only an id makes that sure, since
+// a sender can send any content twice. Without a sign of a crash it asks for more: a broken link
+// alone undoes no ack, and often divides identical messages.
 func (e *echoes) sift(messages []message.Message, r *ring) (kept []message.Message) {
 	prints := make([]fingerprint, len(messages))
 	for i := range messages {
@@ -114,7 +115,7 @@ func (e *echoes) sift(messages []message.Message, r *ring) (kept []message.Messa
 	kept = messages[:0]
 	for i, m := range messages {
 		switch like := e.compare(&m, prints[i], prints[i+1:]); {
-		case like == same && e.crashed:
+		case like == same && e.crashed && m.ID != "":
 			continue
 		case like == same, like == alike && e.crashed:
 			adapters.TakeFlaw(&m)

@@ -85,19 +85,21 @@ func TestWhatComesAgainIsDroppedAndWhatMayIsSetAside(t *testing.T) {
 	for name, c := range map[string]struct {
 		taken, delivered, afterCrash, afterCut string
 	}{
-		"a run":                      {"a b c d", "b c d e", "e", "b? c? d? e"},
-		"a run with a gap":           {"a b c d e", "a b d e f", "f", "a? b? d? e? f"},
+		"a run":                      {"a# b# c# d#", "b# c# d# e#", "e", "b? c? d? e"},
+		"a run without ids":          {"on off", "on off e", "on? off? e", "on? off? e"},
+		"a run with a gap":           {"a# b# c# d# e#", "a# b# d# e# f#", "f", "a? b? d? e? f"},
 		"nothing again":              {"a b c", "d b c", "d b c", "d b c"},
 		"first deliveries":           {"a b c", "b+ c+", "b c", "b c"},
 		"one alone":                  {"a b c", "c d", "c? d", "c d"},
 		"one with an id":             {"a b c#", "c# d", "d", "c d"},
+		"an older one with an id":    {"a# b# c#", "a# d#", "a? d", "a d"},
 		"identical bodies":           {"a a a a a a", "a a a a a a", "a? a? a? a? a a", "a a a a a a"},
 		"identical ids":              {"a# a#", "a# b", "a? b", "a b"},
-		"a heartbeat among orders":   {"h a b h c d", "a b h c d h e", "h? h e", "a? b? h c? d? h e"},
-		"a sender that starts over":  {"a b c d a", "b c d", "b? c? d?", "b c d"},
+		"a heartbeat among orders":   {"h a# b# h c# d#", "a# b# h c# d# h e", "h? h e", "a? b? h c? d? h e"},
+		"a sender that starts over":  {"a# b# c# d# a#", "b# c# d#", "b? c? d?", "b c d"},
 		"the same in another order":  {"a b c", "c b a", "c? b a", "c b a"},
-		"priorities":                 {"a b x^ c y^", "x^ y^ z^ b c d", "z d", "x? y? z b? c? d"},
-		"more than should come back": {"a b c d e f g", "a b c d e f g h", "h", "a? b? c? d? e? f? g? h"},
+		"priorities":                 {"a# b# x#^ c# y#^", "x#^ y#^ z#^ b# c# d#", "z d", "x? y? z b? c? d"},
+		"more than should come back": {"a b c d e f g", "a b c d e f g h", "a? b? c? d? e? f? g? h", "a? b? c? d? e? f? g? h"},
 	} {
 		for crashed, want := range map[bool]string{true: c.afterCrash, false: c.afterCut} {
 			k := newTaker(t, 4)
@@ -112,20 +114,36 @@ func TestWhatComesAgainIsDroppedAndWhatMayIsSetAside(t *testing.T) {
 	}
 }
 
-func numbers(from, to int) (words []string) {
+func TestNoMessageWithoutAnIDIsDropped(outer *testing.T) {
+	rapid.Check(outer, func(t *rapid.T) {
+		k, delivered := newTaker(outer, 4), 0
+		words := rapid.SliceOfNDistinct(rapid.SampledFrom([]string{"a", "b", "c^"}), 1, 3, rapid.ID)
+		for _, batch := range rapid.SliceOfN(words, 2, 4).Draw(t, "batches") {
+			k.take(batch...)
+			delivered += len(batch)
+			k.restart(rapid.Bool().Draw(t, "crashed"))
+		}
+		if got := k.result(); len(got) != delivered {
+			t.Fatalf("of %d messages came %v", delivered, got)
+		}
+	})
+}
+
+// numbers gives words with this suffix.
+func numbers(from, to int, suffix string) (words []string) {
 	for i := from; i < to; i++ {
-		words = append(words, fmt.Sprint(i))
+		words = append(words, fmt.Sprint(i, suffix))
 	}
 	return words
 }
 
-func TestDistinctMessagesAreTakenOnceThroughCrashesOfBothSides(outer *testing.T) {
+func TestMessagesWithIDsAreTakenOnceThroughCrashesOfBothSides(outer *testing.T) {
 	rapid.Check(outer, func(t *rapid.T) {
 		k := newTaker(outer, 1000)
 		// The broker delivers head next. The journal has all before taken.
 		head, taken := 0, 0
 		for range rapid.IntRange(1, 25).Draw(t, "steps") {
-			batch := numbers(head, head+rapid.IntRange(2, 200).Draw(t, "batch"))
+			batch := numbers(head, head+rapid.IntRange(2, 200).Draw(t, "batch"), "#")
 			switch rapid.SampledFrom([]string{"take", "take", "cut", "crash"}).Draw(t, "step") {
 			case "take":
 				k.take(batch...)
@@ -136,13 +154,10 @@ func TestDistinctMessagesAreTakenOnceThroughCrashesOfBothSides(outer *testing.T)
 				k.restart(false)
 			case "crash":
 				head = max(0, head-rapid.IntRange(2, 300).Draw(t, "undone"))
-				if head == taken-1 {
-					head-- // one alone is set aside
-				}
 				k.restart(true)
 			}
 		}
-		if got := k.result(); !slices.Equal(got, numbers(0, taken)) {
+		if got := k.result(); !slices.Equal(got, numbers(0, taken, "")) {
 			t.Fatalf("of %d messages came %v", taken, got)
 		}
 	})
@@ -151,12 +166,12 @@ func TestDistinctMessagesAreTakenOnceThroughCrashesOfBothSides(outer *testing.T)
 func TestTheRingStaysSmallAndKeepsTheLastSixteenThousand(t *testing.T) {
 	const count, undone = 40_000, 16_000
 	k := newTaker(t, 10)
-	for batch := range slices.Chunk(numbers(0, count), 999) {
+	for batch := range slices.Chunk(numbers(0, count, "#"), 999) {
 		k.take(batch...)
 	}
 	k.result()
 	k.restart(true)
-	k.take(numbers(count-undone, count+1)...)
+	k.take(numbers(count-undone, count+1, "#")...)
 	if got, dropped := k.result(), k.j.DroppedEchoes(); len(got) != 1 || dropped != undone {
 		t.Errorf("%d messages are taken and %d dropped", len(got), dropped)
 	}
