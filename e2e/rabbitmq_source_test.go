@@ -22,7 +22,7 @@ func TestASourceInARabbitMQClusterRepeatsAndReordersNothing(t *testing.T) {
 		// With ids, what comes again is dropped. The table's messages have none.
 		source.send = func(bodies []string, _ map[string]string) {
 			c.Nodes[0].PublishMany(t, "", source.name, len(bodies), func(i int) amqp.Publishing {
-				return amqp.Publishing{MessageId: bodies[i][:min(len(bodies[i]), 255)], Body: []byte(bodies[i]), DeliveryMode: amqp.Persistent}
+				return amqp.Publishing{MessageId: bodies[i], Body: []byte(bodies[i]), DeliveryMode: amqp.Persistent}
 			})
 		}
 		r := &route{name: source.name, source: source, target: limits.open(t), watched: source}

@@ -97,7 +97,7 @@ func (c *consumer) stop() error { return c.stopIf(func() bool { return true }) }
 // stopIf holds ch.mu from the question to the cancel, so that no ack makes room for more.
 func (c *consumer) stopIf(needed func() bool) (err error) {
 	c.ch.mu.Lock()
-	stops := needed()
+	stops, hadRoom := needed(), !c.saturated()
 	if stops {
 		err = c.cancel()
 	}
@@ -105,7 +105,7 @@ func (c *consumer) stopIf(needed func() bool) (err error) {
 		return err
 	}
 	<-c.collected
-	c.stopped()
+	c.stopped(hadRoom)
 	return nil
 }
 
@@ -194,8 +194,7 @@ func (c *consumer) withDecoy(prefetch int, priority int32, do func() error) erro
 		return decoy.explain(err)
 	}
 	conn.workers.Go(func() {
-		for range drawn {
-			c.noteDrawn()
+		for range drawn { //nolint:revive // the library would keep them all
 		}
 	})
 	// A channel answers a Consume first, and then waits for the queue.

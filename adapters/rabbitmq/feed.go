@@ -46,11 +46,15 @@ type feed struct {
 	linedUp, hesitant bool
 	// sorted counts the first of ready that are not in the order of their tags.
 	sorted int
-	// partial is set if returned messages may have missed the line-up. returns is the last arrival's.
+	// partial is set if returned messages may have missed the line-up.
 	partial bool
-	returns int
-	// shared is set while the queue has other consumers, and drawn once a decoy has got a message.
-	shared, drawn bool
+	// returns and priority are the last arrival's.
+	returns  int
+	priority uint8
+	// shared is set while the queue has other consumers.
+	shared bool
+	// ownReturn is the arrival, counted from 1, that Ferry's last cancel or decoy can have returned.
+	ownReturn int
 	// spoilt deliveries are dropped, from the first that was taken back.
 	spoilt bool
 }
@@ -59,6 +63,8 @@ type arrival struct {
 	message message.Message
 	size    int
 	tag     uint64
+	// priority is the one that the queue sees.
+	priority uint8
 }
 
 // returns is how often the message was given back to its queue.
@@ -167,7 +173,7 @@ func (f *feed) add(d *amqp.Delivery) surprise {
 	if f.oldCounts {
 		delete(d.Headers, acquiredCountHeader) // it is another queue's
 	}
-	a := arrival{message: fromDelivery(d, time.Now()), tag: d.DeliveryTag}
+	a := arrival{message: fromDelivery(d, time.Now()), tag: d.DeliveryTag, priority: d.Priority}
 	a.size = a.message.Size()
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -247,9 +253,13 @@ func (f *feed) mustStop() bool {
 	return f.window.prefetch > 0 && (!f.wanted || f.flooded || f.linedUp && f.window.misfits())
 }
 
-func (f *feed) stopped() {
+// stopped is told whether the queue could still deliver when the cancel began.
+func (f *feed) stopped(hadRoom bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if hadRoom {
+		f.ownReturn = f.window.received + 1
+	}
 	f.window.prefetch, f.replacing = 0, f.wanted
 	f.news.raise()
 }

@@ -143,41 +143,46 @@ func (f *feed) release(sort, wary, partial bool) {
 		f.sorted = len(f.ready)
 	}
 	f.linedUp, f.replacing, f.window.wary, f.partial = true, false, wary, partial
-	f.returns = f.ready[len(f.ready)-1].returns()
+	last := &f.ready[len(f.ready)-1]
+	f.returns, f.priority = last.returns(), last.priority
 	f.news.raise()
 	f.orders.raise()
 }
 
-// surprise is why a quorum queue delivers a message that was returned more often than the one before.
+// surprise is why a queue delivers a message that was returned more often than the one before.
 type surprise int
 
 const (
 	noSurprise surprise = iota
-	// overtaken: it has missed the line-up, or another consumer has returned it.
+	// overtaken: it has missed the line-up, or another client has returned it.
 	overtaken
-	// takenBack: the queue lost touch with this connection's node for a moment. It then takes
-	// back all that the consumer holds, ignores their acks, and tells nobody.
+	// takenBack: a quorum queue may have lost touch with this connection's node for a moment. It then
+	// takes back all that the consumer holds, ignores their acks, and tells nobody.
 	takenBack
+	// either: other consumers may return messages too often for Ferry to reconnect at each.
+	either
 )
 
-var errTakenBack = errors.New("it has taken its deliveries back, as after a break between RabbitMQ's nodes; Ferry reconnects to sort them out")
+var errTakenBack = errors.New("it may have taken its deliveries back, as after a break between RabbitMQ's nodes; Ferry reconnects to sort them out")
 
 // follow notes an arrival after the line-up. It needs f.mu.
 func (f *feed) follow(a *arrival) surprise {
-	rises := a.returns() > f.returns
-	f.returns = a.returns()
+	// A classic queue keeps each priority in an order of its own.
+	rises := a.returns() > f.returns && (f.quorum || a.priority == f.priority)
+	f.returns, f.priority = a.returns(), a.priority
 	f.window.wary = f.window.wary && f.returns > 0
 	f.partial = f.partial && f.returns > 0
 	switch {
-	case !rises || !f.quorum:
+	case !rises:
 		return noSurprise
 	case f.partial:
 		return overtaken
-	case f.drawn, f.window.received == f.window.earlier+1:
-		f.drawn = false // a decoy or a cancel has returned it, and it keeps its place
-		return noSurprise
-	case f.shared:
+	case f.window.received == f.ownReturn:
+		return noSurprise // it keeps its place
+	case !f.quorum:
 		return overtaken
+	case f.shared:
+		return either
 	}
 	return takenBack
 }
@@ -188,22 +193,19 @@ func (f *feed) share(withOthers bool) {
 	f.shared = withOthers
 }
 
-func (f *feed) noteDrawn() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.drawn = true
-}
-
-// accept passes a delivery to the feed.
+// accept passes a delivery to the feed. Each surprise can break order: what looks taken back
+// may be one message that a client has looked at, or that RabbitMQ 3 has put at the tail.
 func (c *consumer) accept(d *amqp.Delivery) {
-	switch c.add(d) {
-	case overtaken:
-		c.warned.Do(func() {
-			c.ch.conn.link.Warn(fmt.Sprintf("RabbitMQ %s has delivered messages again after later ones were taken, so they are forwarded out of order", c.queue))
-		})
-	case takenBack:
+	s := c.add(d)
+	if s == noSurprise {
+		return
+	}
+	c.warned.Do(func() {
+		harm := map[surprise]string{takenBack: ", unless a break between its nodes was the cause", either: " or twice"}[s]
+		c.ch.conn.link.Warn(fmt.Sprintf("RabbitMQ %s has delivered messages again after later ones were taken, so they may be forwarded out of order%s", c.queue, harm))
+	})
+	if s == takenBack {
 		c.noteFault(errTakenBack)
 		c.fail(errTakenBack)
-	case noSurprise:
 	}
 }

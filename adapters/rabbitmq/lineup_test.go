@@ -191,6 +191,52 @@ func TestAnOrderThatCannotBeMendedIsReported(t *testing.T) {
 	})
 }
 
+// The management UI looks at a message in this way.
+func TestAMessageThatAnotherClientGivesBackLateIsReported(t *testing.T) {
+	onEachQueueType(t, func(r *rig, kind string) {
+		queue := r.useQueue(kind, nil)
+		r.checkpoint.State = encodeState(sourceState{Ceiling: 64})
+		s := r.source()
+		r.Publish(r.T, "", queue, numbered(0))
+		r.take(s, 1)
+		r.drain(s)
+		r.PublishMany(r.T, "", queue, 2, numbered)
+		r.Do(r.T, func(ch *amqp.Channel) error {
+			_, _, err := ch.Get(queue, false)
+			r.take(s, 1)
+			return err
+		})
+		r.eventually("it is reported", func() bool { return r.warned("out of order") })
+	})
+}
+
+func TestOnlyAReturnThatFerryCannotHaveCausedIsASurprise(t *testing.T) {
+	for name, c := range map[string]struct {
+		quorum   bool
+		before   func(*feed)
+		fresh    int
+		priority uint8
+		want     surprise
+	}{
+		"right after a cancel":         {true, func(f *feed) { f.stopped(true) }, 0, 0, noSurprise},
+		"later after a cancel":         {true, func(f *feed) { f.stopped(true) }, 1, 0, takenBack},
+		"after a full consumer's end":  {true, func(f *feed) { f.stopped(false) }, 0, 0, takenBack},
+		"after a decoy and a burst":    {true, (*feed).expectDrawn, 6, 0, noSurprise},
+		"after a decoy and no burst":   {true, (*feed).expectDrawn, 2, 0, takenBack},
+		"beside another consumer":      {true, func(f *feed) { f.share(true) }, 0, 0, either},
+		"of another priority, classic": {false, func(*feed) {}, 0, 5, noSurprise},
+	} {
+		f := &feed{quorum: c.quorum, linedUp: true, window: window{limit: roomy, ceiling: 8, prefetch: 8, received: 5, acked: 3}}
+		c.before(f)
+		for range c.fresh {
+			f.add(&amqp.Delivery{})
+		}
+		if got := f.add(&amqp.Delivery{Redelivered: true, Priority: c.priority}); got != c.want {
+			t.Errorf("%s: got %d, want %d", name, got, c.want)
+		}
+	}
+}
+
 func TestRestsGrowFromAQuarterOfTheLimit(t *testing.T) {
 	now := time.Unix(1_700_000_000, 0)
 	for _, c := range []struct {

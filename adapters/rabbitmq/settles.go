@@ -53,6 +53,7 @@ func (c *consumer) catchUp() error {
 		return nil
 	}
 	// At a lower priority, the decoy gets a message only if a burst fills the prefetch.
+	c.expectDrawn()
 	return c.withDecoy(1, -1, func() error { c.applied(); return nil })
 }
 
@@ -71,6 +72,14 @@ func (f *feed) applied() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.pending = f.pending[:0]
+}
+
+// expectDrawn notes where the message comes that a decoy draws: right after a full prefetch. It needs ch.mu.
+func (f *feed) expectDrawn() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	w := &f.window
+	f.ownReturn = w.received + w.prefetch - w.held() + 1
 }
 
 func (f *feed) drained() bool {
