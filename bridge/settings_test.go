@@ -212,7 +212,7 @@ func TestAFailedBridgeGoesOnOnceItsSourceIsRepaired(t *testing.T) {
 }
 
 func TestExpiredMessagesAreDiscardedOnlyOnRequest(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
+	inWorld(t, func(_ *testing.T, w *world) {
 		w.config.OnExpiry = bridge.DiscardExpired
 		w.source.publish(message.Message{Expires: time.Now()})
 		p := w.start()

@@ -87,12 +87,14 @@ func TestEveryReleasesDatabaseOpensWhole(t *testing.T) {
 
 func TestTheFixturesHaveEveryKindOfKeyThatTheDocsList(t *testing.T) {
 	keys := "\n"
-	withCrashed(t, folderWith(t, current("ferry.db")), func(db *store.DB, _ *journal.Journal) {
-		must(t, db.Scan(store.Range{To: "\x7f"}, func(key string, _ []byte) bool {
-			keys += key + "\n"
-			return true
-		}))
-	})
+	for _, fixture := range []string{"ferry.db", "ring.db"} {
+		withCrashed(t, folderWith(t, current(fixture)), func(db *store.DB, _ *journal.Journal) {
+			must(t, db.Scan(store.Range{To: "\x7f"}, func(key string, _ []byte) bool {
+				keys += key + "\n"
+				return true
+			}))
+		})
+	}
 	_, table, _ := strings.Cut(string(read(t, "../../docs/architecture.md")), "| key | holds |")
 	table, _, _ = strings.Cut(table, "\n\n")
 	dump := string(read(t, current("postgres.sql")))
