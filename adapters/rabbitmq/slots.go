@@ -213,7 +213,7 @@ func (s *survey) open(keep *slot) (*lock, error) {
 		return nil, err
 	}
 	l, err := s.conn.lockEmpty(name)
-	if err != nil || len(s.held) > 0 {
+	if err != nil || keep != nil {
 		return l, err
 	}
 	// No lock kept others out meanwhile. Of two that began together, at least one now sees the other.

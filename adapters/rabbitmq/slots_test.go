@@ -92,6 +92,26 @@ func TestOfConnectionsThatBeginTogetherAtMostOneGetsTheLock(t *testing.T) {
 	})
 }
 
+func TestAConnectionThatHasDeletedAnEmptySlotLooksForARival(t *testing.T) {
+	onEachBroker(t, func(r *rig) {
+		r.useQueue(rabbitpeer.Classic, nil)
+		late, err := r.adapter.OpenTarget(r.ctx, r.link)
+		r.must(err)
+		defer late.Close()
+		conn, base := inside(late).conn, proofQueue(r.link, asTarget, inside(late).place)
+		r.must(conn.briefly(func(ch *channel) error { return ch.declareSlot(base) }))
+		found, err := conn.seize(base)
+		r.must(err)
+		r.must(conn.deleteQueue(base)) // as move does, which leaves it no lock
+		r.target()
+		for range 2 * slots { // it draws a slot at random
+			if _, err := found.open(nil); !errors.Is(err, adapters.ErrLocked) {
+				r.Fatalf("a second lock: %v", err)
+			}
+		}
+	})
+}
+
 func TestTheQueuesOfALongNameFitAndDiffer(t *testing.T) {
 	names := bookkeepingQueues(adapters.Link{Name: "ferry." + strings.Repeat("é", 200)}, place{queue: "q"})
 	for i, name := range names {
