@@ -42,6 +42,7 @@ func TestInACluster(t *testing.T) {
 		{"so they do once the broker has stopped reading", func(r clusterRig) { noMajorityLeavesDoubt(r, 5*credit) }},
 		{"a failed node is not taken for a full queue", failedNodeIsNoFullQueue},
 		{"both ends outlive their proofs' node", endsOutliveTheirNode},
+		{"a rolling restart that drains each node raises no doubt", rollingRestartRaisesNoDoubt},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			r := clusterRig{rigOn(t, c.Nodes[0]), c}
@@ -172,4 +173,36 @@ func endsOutliveTheirNode(r clusterRig) {
 	last := source.checkpoint.Last
 	r.want(fmt.Sprint(takeOne(0)), fmt.Sprint([]adapters.Mark{last}))
 	r.want(fmt.Sprint(len(r.bookkeeping()), len(source.bookkeeping())), "2 2")
+}
+
+func rollingRestartRaisesNoDoubt(r clusterRig) {
+	ctx, cancel := context.WithTimeout(r.Context(), 3*patience) // for three restarts
+	defer cancel()
+	r.ctx, r.link.Timeout = ctx, patience
+	queue := r.useQueue(rabbitpeer.Quorum, nil)
+	r.via(0)
+	target := r.target()
+	for i, node := range r.Nodes {
+		r.MoveLeader(r.T, queue, node)
+		items := r.items(500)
+		wait := target.Send(r.ctx, items)
+		node.Drain(r.T)
+		wait() // whatever it says is not stored, so all need the proof
+		r.must(target.Close())
+		r.via((i + 1) % len(r.Nodes))
+		r.checkpoint.Unanswered = items
+		var proof adapters.Proof
+		target, proof = recovered(r.rig, r.adapter.OpenTarget)
+		r.want(proof.Doubt, "")
+		r.mustSend(target, items[strings.Count(spell(proof.Outcomes), "A"):]...)
+
+		node.Process().Stop()
+		<-node.Process().Ended()
+		var got string
+		target, got = r.sendUnheard(target, r.items(3))
+		r.want(got, "AAA")
+		node.Start(r.T)
+		r.AwaitWhole(r.T)
+	}
+	r.wantCount(r.bodiesIn(queue), int(r.sent))
 }

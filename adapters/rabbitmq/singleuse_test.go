@@ -17,29 +17,39 @@ import (
 )
 
 func TestQuorumQueueGetsEachMessageOnceWhenLinksBreakInMidBatch(t *testing.T) {
-	onEachBroker(t, func(r *rig) {
-		queue := r.useQueue(rabbitpeer.Quorum, nil)
-		proxy, target := r.proxied(), r.target()
-		for round := range 60 {
-			r.mustSend(target, r.items(1)...)
-			items := r.items(300)
-			proxy.CutAfter(10_000 + 211*round)
-			got, _ := r.send(target, items...)
-			proxy.CutAfter(0)
-			proxy.Cut()
-			r.must(target.Close())
-			unanswered := items[len(got)-len(strings.TrimLeft(got, "A")):]
-			r.checkpoint.Unanswered = unanswered
-			var proof adapters.Proof
-			target, proof = recovered(r, r.adapter.OpenTarget)
-			r.want(proof.Doubt, "")
-			// Those that did not land are made again in the next round.
-			r.sent -= uint64(strings.Count(spell(proof.Outcomes), "L"))
-		}
-		// The queue counts only what it has stored, and a proof can be ahead of that.
+	onEachBroker(t, func(r *rig) { r.breakInMidBatch(r.useQueue(rabbitpeer.Quorum, nil)) })
+}
+
+func TestQuorumQueueBehindAnExchangeGetsEachMessageOnceWhenLinksBreakInMidBatch(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, rabbitpeer.V3)
+	exchange, queue := r.Exchange(t, "fanout"), r.Queue(t, rabbitpeer.Quorum, nil)
+	r.Bind(t, queue, exchange, "")
+	r.use("exchange=" + exchange + "&rejects_when_full=false")
+	r.breakInMidBatch(queue)
+}
+
+func (r *rig) breakInMidBatch(queue string) {
+	proxy, target := r.proxied(), r.target()
+	for round := range 60 {
 		r.mustSend(target, r.items(1)...)
-		r.wantCount(r.bodiesIn(queue), int(r.sent))
-	})
+		items := r.items(300)
+		proxy.CutAfter(10_000 + 211*round)
+		got, _ := r.send(target, items...)
+		proxy.CutAfter(0)
+		proxy.Cut()
+		r.must(target.Close())
+		unanswered := items[len(got)-len(strings.TrimLeft(got, "A")):]
+		r.checkpoint.Unanswered = unanswered
+		var proof adapters.Proof
+		target, proof = recovered(r, r.adapter.OpenTarget)
+		r.want(proof.Doubt, "")
+		// Those that did not land are made again in the next round.
+		r.sent -= uint64(strings.Count(spell(proof.Outcomes), "L"))
+	}
+	// The queue counts only what it has stored, and a proof can be ahead of that.
+	r.mustSend(target, r.items(1)...)
+	r.wantCount(r.bodiesIn(queue), int(r.sent))
 }
 
 func TestNextConnectionWaitsForAChannelThatOutlivesTheLock(t *testing.T) {
