@@ -2,6 +2,7 @@ package rabbitmq
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -26,13 +27,11 @@ const (
 const stalledHeader = "ferry-stalled"
 
 // canary is a queue beside the proof, with one transient message. A restart of their node
-// takes it. It is as large as the largest message sent, so a policy that would take a
-// witness's copy takes it too. Without it the proof is broken.
+// takes it, as does a policy that empties the proof's queue. Without it the proof is broken.
 type canary struct {
 	queue string
 	// health is what this connection knows of itself.
 	health atomic.Int32
-	size   atomic.Int64
 	// fed is when the message was last published. Only Send uses it.
 	fed time.Time
 }
@@ -44,8 +43,8 @@ func canaryQueue(link adapters.Link, p place, slot string) string {
 	return extend(slot, ".canary")
 }
 
-func canaryMessage(h health, size int64) amqp.Publishing {
-	p := amqp.Publishing{DeliveryMode: amqp.Transient, Body: make([]byte, size)}
+func canaryMessage(h health) amqp.Publishing {
+	p := amqp.Publishing{DeliveryMode: amqp.Transient}
 	if h != sound {
 		p.Headers = amqp.Table{stalledHeader: true}
 	}
@@ -87,35 +86,65 @@ func (c *connection) hatchCanary(queue string, h health) error {
 	if err := c.deleteQueue(queue); err != nil {
 		return err
 	}
-	return c.briefly(func(ch *channel) error {
-		if err := ch.declareSlot(queue); err != nil || h == broken {
-			return err
-		}
-		if err := ch.store(queue, canaryMessage(h, 0)); err != nil {
+	if err := c.briefly(func(ch *channel) error { return ch.declareSlot(queue) }); err != nil || h == broken {
+		return err
+	}
+	kept, err := c.keeps(queue, canaryMessage(h))
+	if err == nil && !kept {
+		return adapters.Unfit("a policy with a max-length or message-ttl of 0 empties %q; change its pattern so that it leaves Ferry's queues out", queue)
+	}
+	return err
+}
+
+// keeps publishes to a queue of one message, and says whether that is then there.
+func (c *connection) keeps(queue string, p amqp.Publishing) (kept bool, err error) {
+	err = c.briefly(func(ch *channel) error {
+		if err := ch.store(queue, p); err != nil {
 			return err
 		}
 		counts, err := ch.count(queue)
-		if err == nil && counts.Messages == 0 {
-			return adapters.Unfit("a policy with a max-length or message-ttl of 0 empties %q; change its pattern so that it leaves Ferry's queues out", queue)
-		}
+		kept = counts.Messages > 0
 		return err
 	})
+	return kept, err
 }
 
-// feed goes before a message of this size. Its first call ends an earlier connection's doubt,
-// which by then is settled, and later ones outlast a policy's message-ttl. It needs ch.mu.
-func (c *canary) feed(ch *channel, size int, now time.Time) {
-	if c == nil || int64(size) <= c.size.Load() && now.Sub(c.fed) < ch.conn.renewal {
+// tryLargest gives a new canary the size of the largest item for a moment. A policy's max-length-bytes
+// that takes it has taken that item's copy too, if it came, and the witness has fallen back to an older one.
+func (c *connection) tryLargest(queue string, h health, items []adapters.Item) (health, error) {
+	var sizes []int
+	for _, item := range items {
+		sizes = append(sizes, len(item.Message.Body))
+	}
+	slices.Sort(sizes)
+	for _, size := range slices.Backward(slices.Compact(sizes)) {
+		p := canaryMessage(h)
+		p.Body = make([]byte, size)
+		switch kept, err := c.keeps(queue, p); {
+		case hasCode(err, objection): // RabbitMQ routes nothing so large
+		case err != nil || !kept:
+			return broken, err
+		default:
+			_, err = c.keeps(queue, canaryMessage(h))
+			return h, err
+		}
+	}
+	return h, nil
+}
+
+// feed goes before each message. Its first call ends an earlier connection's doubt, which
+// by then is settled, and later ones outlast a policy's message-ttl. It needs ch.mu.
+func (c *canary) feed(ch *channel, _ int, now time.Time) {
+	if c == nil || now.Sub(c.fed) < ch.conn.renewal {
 		return
 	}
-	c.size.Store(max(c.size.Load(), int64(size)))
 	c.fed = now
-	_ = ch.Publish("", c.queue, false, false, canaryMessage(health(c.health.Load()), c.size.Load())) // a failure closes the channel
+	_ = ch.Publish("", c.queue, false, false, canaryMessage(health(c.health.Load()))) // a failure closes the channel
 }
 
 // tell has a canary show this health to the next connection, even if Ferry is killed. It takes a
 // connection of its own, since RabbitMQ stops reading from one whose messages pile up.
-func (t *target) tell(queue string, h health, size int64) error {
+func (t *target) tell(queue string, h health) error {
 	ctx, cancel := context.WithTimeout(t.life, t.conn.patience())
 	defer cancel()
 	conn, err := t.adapter.connect(ctx, t.conn.link, "canary")
@@ -124,10 +153,10 @@ func (t *target) tell(queue string, h health, size int64) error {
 	}
 	defer conn.close()
 	defer conn.watch(ctx)()
-	return conn.briefly(func(ch *channel) error { return ch.store(queue, canaryMessage(h, size)) })
+	return conn.briefly(func(ch *channel) error { return ch.store(queue, canaryMessage(h)) })
 }
 
 // showHealth is tell for this connection's own canary.
 func (t *target) showHealth() error {
-	return t.tell(t.canary.queue, health(t.canary.health.Load()), t.canary.size.Load())
+	return t.tell(t.canary.queue, health(t.canary.health.Load()))
 }

@@ -55,7 +55,7 @@ func (s *source) canaryOf(slot string) string { return canaryQueue(s.conn.link, 
 // up, which takes a minute if the node is silent. Only a publish is answered just then.
 func (c *connection) awaitVerdict(canaries []string) {
 	for _, queue := range canaries {
-		_ = c.briefly(func(ch *channel) error { return ch.store(queue, canaryMessage(stalled, 0)) }) // a nack is a verdict too
+		_ = c.briefly(func(ch *channel) error { return ch.store(queue, canaryMessage(stalled)) }) // a nack is a verdict too
 	}
 }
 
@@ -77,7 +77,7 @@ func (c *consumer) show(h health) {
 	if health(c.canary.health.Swap(int32(h))) != h {
 		defer c.ch.conn.bound()()
 		// If this fails, the connection has broken, and the journal's own caution remains.
-		_ = c.ch.conn.briefly(func(ch *channel) error { return ch.store(c.canary.queue, canaryMessage(h, 0)) })
+		_ = c.ch.conn.briefly(func(ch *channel) error { return ch.store(c.canary.queue, canaryMessage(h)) })
 	}
 }
 

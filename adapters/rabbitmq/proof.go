@@ -39,11 +39,6 @@ func readStamp(text string) (s stamp) {
 	return s
 }
 
-func parseStamp(text string) (mark adapters.Mark, turn string) {
-	s := readStamp(text)
-	return s.mark, s.turn
-}
-
 // history is a target's State.
 type history struct {
 	// About is the place that the fields down to Warned are known of.
@@ -81,12 +76,12 @@ func (h history) about(p place) history {
 // prove says what became of the unanswered items, given the stamp that the broker
 // holds. A stamp shows how far messages were routed, not that they were accepted.
 func (h history) prove(checkpoint adapters.Checkpoint, stamp string, rejects bool) adapters.Proof {
-	held, turn := parseStamp(stamp)
+	held, turn := readStamp(stamp).mark, readStamp(stamp).turn
 	items, proof := checkpoint.Unanswered, checkpoint.Through(held)
 	if len(items) == 0 {
 		return proof
 	}
-	found, _ := parseStamp(h.Found)
+	found := readStamp(h.Found).mark
 	latest := turn != "" && turn == h.Turn
 	routed := 0
 	switch {

@@ -55,7 +55,7 @@ func TestProofNeverLosesOrRepeatsAtAQueueThatRefuses(t *testing.T) {
 			if doubts > 0 && (proof.Doubt == "" || !rejects && !stored.Refused) || doubts > 1 && stored.Paced {
 				t.Fatalf("%d are in doubt: %+v", doubts, proof)
 			}
-			checkpoint.Last, _ = parseStamp(witness)
+			checkpoint.Last = readStamp(witness).mark
 			waiting = slices.DeleteFunc(waiting, func(item adapters.Item) bool { return landed[item.Mark] })
 		}
 	})

@@ -21,11 +21,14 @@ type room struct {
 	largest, batch int64
 }
 
-func roomOf(args amqp.Table) room {
+// roomOf takes the user's word where the arguments set no limit. A quorum queue that
+// dead-letters at least once needs reject-publish even if it has none.
+func roomOf(args amqp.Table, neverRejects bool) room {
 	overflow, _ := args["x-overflow"].(string)
 	messages, _ := args["x-max-length"].(int64)
 	bytes, _ := args["x-max-length-bytes"].(int64)
-	return room{refuses: strings.HasPrefix(overflow, "reject-publish"), messages: messages, bytes: bytes}
+	refuses := strings.HasPrefix(overflow, "reject-publish") && (messages+bytes > 0 || !neverRejects)
+	return room{refuses: refuses, messages: messages, bytes: bytes}
 }
 
 // ample leaves half of the queue to other publishers. A limit that only a policy sets could be anywhere.
@@ -48,7 +51,9 @@ func (s *sending) makeRoom() {
 		s.room.largest = max(s.room.largest, int64(len(item.Message.Body)))
 	}
 	s.room.batch = max(s.room.batch, int64(len(s.items)))
-	if s.room.depth += int64(len(s.items)); s.paced && time.Since(s.room.looked) < s.conn.renewal || !s.paced && s.room.ample() {
+	s.room.depth += int64(len(s.items))
+	// Others may publish too, so an old look says nothing. Each look empties the pipeline.
+	if age := time.Since(s.room.looked); s.paced && age < s.conn.renewal || !s.paced && s.room.ample() && age < s.conn.renewal/4 {
 		return
 	}
 	if s.judged != nil {

@@ -57,7 +57,7 @@ var targetSettings = map[string]setting{
 	"max-in-memory-bytes":           {harmless, harmless, ""},
 	"max-in-memory-length":          {harmless, harmless, ""},
 	"max-length":                    {paced, emptied, "1000"},
-	"max-length-bytes":              {paced, emptied, "100000"},
+	"max-length-bytes":              {paced, "handled: after a break, the canary tries the size of the largest unanswered message", "100000"},
 	"max-priority":                  {retention, noPolicy, ""},
 	"message-ttl":                   {retention, emptied, "600000"},
 	"overflow":                      {paced, overruled, `"reject-publish"`},
@@ -128,6 +128,27 @@ func TestAPolicyThatDropsAWitnessCopyLeavesDoubt(t *testing.T) {
 	})
 }
 
+func TestALargeMessageCrossesTheLinkOnce(t *testing.T) {
+	onEachBroker(t, func(r *rig) {
+		const size = 1 << 20
+		r.adapter = renewingEvery(patience)
+		r.useQueue(rabbitpeer.Classic, nil)
+		proxy, target := r.proxied(), r.target()
+		// The lock holds its first delivery, so the witness sends no copy back.
+		proxy.CutAfter(size + size/2)
+		r.mustSend(target, r.item(&message.Message{Body: make([]byte, size)}))
+		r.want(fmt.Sprint(proxy.CutIsDue()), "true")
+	})
+}
+
+func TestAnUnansweredMessageThatIsTooLargeHoldsUpNoProof(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, rabbitpeer.V4)
+	r.useQueue(rabbitpeer.Classic, nil)
+	_, got := r.sendUnheard(r.target(), append(r.items(1), r.item(&hugeBody)))
+	r.want(got, "AL")
+}
+
 func TestAPolicyThatLeavesNoProofIsRefused(t *testing.T) {
 	onEachBroker(t, func(r *rig) {
 		for _, policy := range []string{`{"max-length": 0}`, `{"message-ttl": 0}`} {
@@ -173,6 +194,31 @@ func TestAQueueWhoseArgumentsRefuseIsPacedBeforeItIsFull(t *testing.T) {
 			_, got = r.sendUnheard(r.target(), items)
 			r.want(got, strings.Repeat("A", r.Count(r.T, queue)-3)+"?"+strings.Repeat("L", strings.Count(got, "L")))
 		}
+	})
+}
+
+func TestAQueueThatOthersFillIsPacedBeforeItRefuses(t *testing.T) {
+	onEachBroker(t, func(r *rig) {
+		queue := r.useQueue(rabbitpeer.Classic, roomFor(40))
+		target := r.target()
+		r.mustSend(target, r.items(1)...)
+		r.PublishMany(r.T, "", queue, 39, numbered)
+		inside(target).room.looked = time.Now().Add(-time.Minute)
+		got, report := r.send(target, r.items(2)...)
+		r.want(fmt.Sprintf("%s %t", got, errors.Is(report.Err, errCrowded)), "LL true")
+	})
+}
+
+func TestAQueueWithOverflowButNoLimitIsPacedUnlessTheUserSaysItNeverRefuses(t *testing.T) {
+	onEachBroker(t, func(r *rig) {
+		r.useQueue(rabbitpeer.Quorum, amqp.Table{"x-overflow": "reject-publish"})
+		target := r.target()
+		got, report := r.send(target, r.items(2)...)
+		r.want(fmt.Sprintf("%s %t", got, errors.Is(report.Err, errCrowded)), "LL true")
+		r.must(target.Close())
+		r.link.Endpoint.Params["rejects_when_full"] = "false"
+		_, got = r.sendUnheard(r.target(), r.items(3))
+		r.want(got, "AAA")
 	})
 }
 

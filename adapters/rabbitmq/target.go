@@ -153,7 +153,7 @@ func (t *target) learnQueue() {
 	if t.queueType = t.place.statedType; !t.place.isExchange() {
 		var args amqp.Table
 		t.queueType, args = t.conn.learnQueue(t.place)
-		t.room = roomOf(args)
+		t.room = roomOf(args, t.place.neverRejects)
 	}
 }
 
@@ -240,12 +240,11 @@ func (t *target) publish(ch *channel, item adapters.Item, now time.Time) (*amqp.
 	serial := t.progress.sent.Add(1)
 	if t.place.isExchange() {
 		p.Headers[serialHeader] = serial
-		t.canary.feed(ch, 0, now)
 	} else if t.lock != nil {
 		// On every message, since the link can break anywhere.
 		p.Headers[markHeader], p.Headers["BCC"] = t.stamp(item), []any{t.lock.queue}
-		t.canary.feed(ch, len(p.Body), now)
 	}
+	t.canary.feed(ch, 0, now)
 	return ch.PublishWithDeferredConfirm(t.place.exchange, key, t.place.isExchange(), false, p)
 }
 

@@ -64,11 +64,16 @@ func (t *target) moveProof(base string, unanswered []adapters.Item) (*lock, heal
 	if h, err = t.weigh(h, readStamp(stamp), unanswered); err != nil {
 		return nil, broken, err
 	}
-	l, err := found.move(keep, stamp,
-		func(slot string) error { return t.conn.hatchCanary(t.canaryOf(slot), h) },
-		func(old *slot) error { return t.conn.removeCanary(t.canaryOf(old.name)) })
+	furnish := func(slot string) error {
+		err := t.conn.hatchCanary(t.canaryOf(slot), h)
+		if err == nil && h != broken && !t.place.isExchange() {
+			h, err = t.conn.tryLargest(t.canaryOf(slot), h, unanswered)
+		}
+		return err
+	}
+	l, err := found.move(keep, stamp, furnish, func(old *slot) error { return t.conn.removeCanary(t.canaryOf(old.name)) })
 	if errors.Is(err, errNoMajority) && keep != nil && h == sound && len(unanswered) > 0 {
-		_ = t.tell(t.canaryOf(keep.name), stalled, 0) // the target may have had no majority either
+		_ = t.tell(t.canaryOf(keep.name), stalled) // the target may have had no majority either
 	}
 	return l, h, err
 }
