@@ -16,6 +16,7 @@ import (
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/internal/config"
 	"github.com/ferry/ferry/internal/spelling"
+	"github.com/ferry/ferry/internal/stomp"
 )
 
 const maxPriority = 255
@@ -46,6 +47,10 @@ func Decode(data []byte, now time.Time) (message.Message, error) {
 	}
 	if f.TTL != "" && f.Expires != "" {
 		faults[7] = errors.New("ttl and expires are both given; keep one")
+	}
+	// Without an id it gets one from the broker, which shows that its sender chose the kind.
+	if m.ID != "" {
+		stomp.KeepBytes(&m)
 	}
 	return m, errors.Join(faults[:]...)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/internal/msgjson"
+	"github.com/ferry/ferry/internal/stomp"
 	"github.com/ferry/ferry/internal/testpeer/messagegen"
 )
 
@@ -161,4 +162,12 @@ func TestTextIsCalledNotJSONExactlyWhenItIsNot(t *testing.T) {
 			t.Fatalf("%s gives %v", text, err)
 		}
 	})
+}
+
+func TestBytesWithTheSendersOwnIDAreNotTakenForText(t *testing.T) {
+	for _, body := range []string{`"body": "{}", "body_type": "bytes"`, `"body_base64": "e30="`} {
+		if m := decode(t, `{"id": "order-1", `+body+`}`); stomp.LooksLikeText(&m) {
+			t.Errorf("%s would reach a STOMP or JMS consumer as a text", body)
+		}
+	}
 }
