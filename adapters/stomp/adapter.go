@@ -31,8 +31,6 @@ type adapter struct {
 	Options
 	// hangUps counts, by client id, the connections in a row that a converting subscription has lost.
 	hangUps sync.Map
-	// surveys has, by client id, the broker's time at the start of a survey that has not ended.
-	surveys sync.Map
 }
 
 func (*adapter) DescribeSource(link adapters.Link) (adapters.SourceCaps, error) {

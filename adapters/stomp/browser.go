@@ -2,7 +2,6 @@ package stomp
 
 import (
 	"context"
-	"crypto/rand"
 
 	"github.com/ferry/ferry/internal/stomp"
 )
@@ -20,7 +19,7 @@ type browser struct {
 }
 
 func (c *connection) browse(destination, selector string) (*browser, error) {
-	b := &browser{subscription: rand.Text()}
+	b := &browser{subscription: c.newSubscriptionID()}
 	c.update(func() { c.browsers[b.subscription] = b })
 	f := stomp.New("SUBSCRIBE", "id", b.subscription, "destination", destination, "browser", "true", "ack", "client", prefetchSize, "1")
 	if selector != "" {
@@ -33,8 +32,6 @@ func (c *connection) endBrowsing(b *browser) *stomp.Frame {
 	c.update(func() { delete(c.browsers, b.subscription) })
 	return stomp.New("UNSUBSCRIBE", "id", b.subscription)
 }
-
-func endsBrowsing(f *stomp.Frame) bool { return f.Get("browser") == "end" && messageID(f) == "0" }
 
 // peek gives a queue's first message without taking it. It gives nil if there is
 // none, or if the inbox is too crowded for the answer to be read.
@@ -55,7 +52,7 @@ func (c *connection) peek(ctx context.Context, destination, selector string) (fi
 	if err != nil {
 		return nil, err
 	}
-	if first != nil && endsBrowsing(first) {
+	if first != nil && first.EndsBrowsing() {
 		first = nil
 	}
 	return first, c.post(c.endBrowsing(b))

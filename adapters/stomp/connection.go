@@ -2,12 +2,14 @@ package stomp
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"os"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -29,6 +31,8 @@ type connection struct {
 	// stream is tcp, or TLS over it.
 	tcp, stream net.Conn
 	in          *stomp.Reader
+	// tag begins the ids of receipts and subscriptions. By it, a frame is told from a text that quotes one.
+	tag string
 	// silence is how long the broker may send nothing. Zero is for ever.
 	silence time.Duration
 	workers sync.WaitGroup
@@ -50,7 +54,7 @@ type connection struct {
 }
 
 func newConnection(tcp, stream net.Conn, address string) *connection {
-	c := &connection{address: address, tcp: tcp, stream: stream, out: stomp.NewWriter(stream)}
+	c := &connection{address: address, tcp: tcp, stream: stream, out: stomp.NewWriter(stream), tag: rand.Text()[:14]}
 	c.life, c.end = context.WithCancel(context.Background())
 	c.in = stomp.NewReader(c, frameLimits)
 	c.in.Lenient = true
@@ -78,16 +82,17 @@ func (c *connection) Read(b []byte) (int, error) {
 	return n, err
 }
 
-func (c *connection) readFrame() (*stomp.Frame, error) {
-	if c.server.isActiveMQ() {
-		return c.in.Salvage(isVital)
-	}
-	return c.in.Read()
-}
+func (c *connection) newSubscriptionID() string { return c.tag + rand.Text()[:8] }
 
 func (c *connection) readFrames() error {
+	read := c.in.Read
+	if c.server.isActiveMQ() {
+		nudge := func() { _, _ = c.send(true, ping()...) } // a failure ends the connection
+		guide := &stomp.Guide{Tag: []byte(c.tag), Vital: isVital, Nudge: nudge}
+		read = func() (*stomp.Frame, error) { return c.in.Salvage(guide) }
+	}
 	for {
-		f, err := c.readFrame()
+		f, err := read()
 		switch {
 		case errors.Is(err, io.EOF):
 			return fmt.Errorf("the broker closed the connection (%w)", err)
@@ -110,9 +115,9 @@ func (c *connection) readFrames() error {
 func (c *connection) accept(f *stomp.Frame) error {
 	switch f.Command {
 	case "RECEIPT":
-		number, err := strconv.ParseUint(f.Get("receipt-id"), 10, 64)
+		number, err := strconv.ParseUint(strings.TrimPrefix(f.Get("receipt-id"), c.tag), 10, 64)
 		if err != nil || number != c.answered+1 {
-			return fmt.Errorf("the broker sent receipt %.20q where %d was due", f.Get("receipt-id"), c.answered+1)
+			return fmt.Errorf("the broker sent receipt %.40q where %d was due", f.Get("receipt-id"), c.answered+1)
 		}
 		c.answered = number
 	case "MESSAGE":
@@ -212,7 +217,7 @@ func (c *connection) send(ask bool, frames ...*stomp.Frame) (receipt uint64, err
 	defer c.writing.Unlock()
 	if ask {
 		c.asked++
-		frames[len(frames)-1].Add("receipt", strconv.FormatUint(c.asked, 10))
+		frames[len(frames)-1].Add("receipt", c.tag+strconv.FormatUint(c.asked, 10))
 	}
 	for _, f := range frames {
 		if err := c.out.Write(f); err != nil {

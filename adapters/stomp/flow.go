@@ -2,7 +2,6 @@ package stomp
 
 import (
 	"context"
-	"crypto/rand"
 	"strconv"
 
 	"github.com/ferry/ferry/adapters"
@@ -30,7 +29,7 @@ type flow struct {
 	started bool
 	// resizing is set while it waits to be replaced by one of another prefetch.
 	resizing bool
-	// announcing is set until the State that names a larger prefetch is stored. conn.mu guards it.
+	// announcing is set until the State that announce gave is stored. conn.mu guards it.
 	announcing bool
 	// plugged is set while the plug is in. Once it has its answer, all that was on
 	// its way has arrived.
@@ -51,7 +50,7 @@ type flow struct {
 }
 
 func (s *source) subscribe(prefetch int) *stomp.Frame {
-	s.subscription, s.prefetch, s.started, s.resizing = rand.Text()[:8], prefetch, false, false
+	s.subscription, s.prefetch, s.started, s.resizing = s.conn.newSubscriptionID(), prefetch, false, false
 	s.conn.update(func() { s.conn.inbox.reset(s.subscription) })
 	p := s.place
 	clear(s.converted)
@@ -78,12 +77,14 @@ func (s *source) subscribe(prefetch int) *stomp.Frame {
 
 func (s *source) unsubscribe() *stomp.Frame { return stomp.New("UNSUBSCRIBE", "id", s.subscription) }
 
+func (s *source) plugID() string { return s.conn.tag + "plug" }
+
 // plug stops an exclusive queue.
 func (s *source) plug() error {
 	if s.plugged != nil || !s.place.exclusive() {
 		return nil
 	}
-	err := s.conn.post(stomp.New("SUBSCRIBE", "id", "plug", "destination", s.place.destination(), "ack", "client",
+	err := s.conn.post(stomp.New("SUBSCRIBE", "id", s.plugID(), "destination", s.place.destination(), "ack", "client",
 		prefetchSize, "0", exclusiveConsumer, "true", consumerPriority, "1"))
 	if err == nil {
 		s.plugged, err = s.conn.browse(emptyQueue, "")
@@ -139,7 +140,7 @@ func (s *source) hasCopies() (has bool) {
 // It may give a delivery, whose Ack it needs to go on.
 func (s *source) steer(limit adapters.Limit) (adapters.Delivery, error) {
 	c := s.conn
-	begins := !s.resizing && s.misfits(limit) && !s.hasCopies()
+	begins := !s.resizing && !s.line.due && s.misfits(limit) && !s.hasCopies()
 	if s.resizing = s.resizing || begins; begins {
 		if err := s.plug(); err != nil {
 			return adapters.Delivery{}, err
@@ -155,14 +156,15 @@ func (s *source) steer(limit adapters.Limit) (adapters.Delivery, error) {
 	var frames []*stomp.Frame
 	if replace {
 		prefetch := s.replacement(limit)
-		if s.place.queue != "" && prefetch > s.ledger.prefetch {
+		if s.place.queue != "" && (prefetch > s.ledger.prefetch || s.ledger.surveying != 0) {
+			s.ledger.surveying = 0
 			return s.announce(prefetch), nil
 		}
 		frames = append(frames, s.unsubscribe())
 		frames = append(frames, s.subscribe(prefetch))
 	}
 	if !s.resizing && s.plugged != nil {
-		frames, s.plugged = append(frames, c.endBrowsing(s.plugged), stomp.New("UNSUBSCRIBE", "id", "plug")), nil
+		frames, s.plugged = append(frames, c.endBrowsing(s.plugged), stomp.New("UNSUBSCRIBE", "id", s.plugID())), nil
 	}
 	if frames == nil {
 		return adapters.Delivery{}, nil
@@ -170,8 +172,8 @@ func (s *source) steer(limit adapters.Limit) (adapters.Delivery, error) {
 	return adapters.Delivery{}, c.post(frames...)
 }
 
-// announce has a prefetch stored before it is used. The next connection must cover
-// it, even if this one is lost before a message has arrived.
+// announce has a prefetch, and a survey's result, stored before they are used. The next
+// connection needs them, even if this one is lost before a message has arrived.
 func (s *source) announce(prefetch int) adapters.Delivery {
 	s.conn.update(func() { s.announcing = true })
 	return adapters.Delivery{State: s.ledger.state(prefetch, nil), Ack: func(context.Context, adapters.Mark) error {

@@ -71,7 +71,7 @@ func (i *inspector) browse(ctx context.Context, selector string, visit func(*sto
 	if err := i.connect(ctx); err != nil {
 		return err
 	}
-	c, id := i.conn, rand.Text()
+	c, id := i.conn, i.conn.newSubscriptionID()
 	defer c.watch(ctx)()
 	c.update(func() { c.inbox.reset(id) })
 	defer c.update(func() { c.inbox.reset("") })
@@ -84,7 +84,7 @@ func (i *inspector) browse(ctx context.Context, selector string, visit func(*sto
 		frames := c.takeInbox()
 		last := ackFrame(frames[len(frames)-1])
 		for _, f := range frames {
-			if endsBrowsing(f) || !visit(f) {
+			if f.EndsBrowsing() || !visit(f) {
 				return c.post(stomp.New("UNSUBSCRIBE", "id", id))
 			}
 		}

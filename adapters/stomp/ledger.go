@@ -29,6 +29,7 @@ const (
 	kindCopiedID = 2 << iota
 	kindCopied
 	kindUntouched
+	kindSurveying
 )
 
 func hashID(id string) uint64 { return xxhash.Sum64String(id) }
@@ -67,6 +68,8 @@ type ledger struct {
 	copied map[uint64]uint64
 	// untouched has the hashes of the ids that only Ferry's survey has been sent.
 	untouched map[uint64]bool
+	// surveying is the broker's time before a survey whose result is not stored yet, or zero.
+	surveying uint64
 }
 
 // readLedger starts afresh from the State of another endpoint.
@@ -85,6 +88,8 @@ func readLedger(state []byte, p place) *ledger {
 			l.copied[id] = hash
 		case kindUntouched:
 			l.untouched[hash] = true
+		case kindSurveying:
+			l.surveying = hash
 		default:
 			l.await(sighting{hash, min(rest[8], maxPriority), rest[9] & 1})
 		}
@@ -157,6 +162,9 @@ func (l *ledger) state(prefetch int, unconfirmed []*batch) []byte {
 	}
 	for id := range l.untouched {
 		add(id, kindUntouched)
+	}
+	if l.surveying != 0 {
+		add(l.surveying, kindSurveying)
 	}
 	return state
 }

@@ -22,8 +22,9 @@ type marker struct {
 	serial uint64
 }
 
+// toMarkerQueue sends bytes. A text would come back with no length and cost each batch a nudge.
 func (e *end) toMarkerQueue(headers ...string) *stomp.Frame {
-	return stomp.New("SEND", append(headers, "destination", "/queue/"+e.markerQueue(), "persistent", "true")...)
+	return stomp.New("SEND", append(headers, "destination", "/queue/"+e.markerQueue(), "persistent", "true", stomp.ContentLength, "0")...)
 }
 
 func (e *end) markerFrame(m marker) *stomp.Frame {
@@ -45,10 +46,10 @@ func (c *connection) takeInbox() (frames []*stomp.Frame) {
 // with the frames that would remove it too. Only a probe that has come back shows
 // that the queue has been read to its end.
 func (e *end) readMarkers(ctx context.Context) (newest marker, acks []*stomp.Frame, err error) {
-	c, probe := e.conn, rand.Text()
-	c.update(func() { c.inbox.reset("markers") })
+	c, id, probe := e.conn, e.conn.newSubscriptionID(), rand.Text()
+	c.update(func() { c.inbox.reset(id) })
 	err = c.call(ctx,
-		stomp.New("SUBSCRIBE", "id", "markers", "destination", "/queue/"+e.markerQueue(), "ack", "client-individual", exclusiveConsumer, "true"),
+		stomp.New("SUBSCRIBE", "id", id, "destination", "/queue/"+e.markerQueue(), "ack", "client-individual", exclusiveConsumer, "true"),
 		e.toMarkerQueue(probeHeader, probe))
 	for found := false; err == nil && !found; {
 		if err = c.await(ctx, func() bool { return len(c.inbox.frames) > 0 }); err != nil {

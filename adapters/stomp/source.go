@@ -80,10 +80,10 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (a
 	}
 	// Without a prefetch in the State, no connection of this bridge's has been sent anything.
 	if err == nil && s.inspector != nil && s.ledger.prefetch > 0 {
-		err = s.survey(ctx)
+		err = s.planSurvey(ctx)
 	}
 	var proof adapters.Proof
-	if len(s.ledger.untouched) > 0 {
+	if s.line.due {
 		proof.State = s.ledger.state(s.ledger.prefetch, nil)
 	}
 	s.pagedAt = time.Now()
@@ -105,6 +105,9 @@ func (s *source) Receive(ctx context.Context, limit adapters.Limit) (adapters.De
 	for {
 		if err := errors.Join(s.finishErrand(), s.checkHolds()); err != nil {
 			return adapters.Delivery{}, s.explain(err)
+		}
+		if s.line.due && s.errand == nil {
+			s.survey()
 		}
 		d, err := s.steer(limit)
 		if d.Ack != nil {

@@ -176,8 +176,9 @@ func TestTheStateOfTheFirstReleaseIsTakenOver(t *testing.T) {
 	// It had stored two messages, and was killed before their ack.
 	c, err := New(Options{}).(*adapter).connect(r.ctx, r.link("queue="+queue), r.Address, "")
 	r.must(err)
-	c.update(func() { c.inbox.reset("old") })
-	r.must(c.post(stomp.New("SUBSCRIBE", "id", "old", "destination", "/queue/"+queue, "ack", "client")))
+	id := c.newSubscriptionID()
+	c.update(func() { c.inbox.reset(id) })
+	r.must(c.post(stomp.New("SUBSCRIBE", "id", id, "destination", "/queue/"+queue, "ack", "client")))
 	r.must(c.await(r.ctx, func() bool { return len(c.inbox.frames) == 3 }))
 	r.state = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64([]byte{1}, xxhash.Sum64String("/queue/"+queue)), 3000)
 	for _, f := range c.takeInbox()[:2] {

@@ -1,8 +1,10 @@
 package stomp
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,6 +39,8 @@ type queued struct {
 
 // line is what a connection expects.
 type line struct {
+	// due is set until the survey has filled it. Nothing is delivered before that.
+	due bool
 	// waiting have not come yet, and are in the queue's order.
 	waiting []queued
 	// surveyed is a time on the broker's clock, since when a stamp shows that another consumer has a message.
@@ -52,62 +56,80 @@ type line struct {
 // isOpen is true while the broker delivers, and some that wait have not come.
 func (l *line) isOpen() bool { return l.served && len(l.waiting) > 0 }
 
-// survey fills the line. A slow link or a missing right leaves it short, and the lookout
-// then reports what is stranded.
-func (s *source) survey(ctx context.Context) error {
-	defer s.inspector.close()
-	bounded, cancel := context.WithTimeout(ctx, max(s.link.Timeout, minSilence)/2)
-	defer cancel()
-	err := s.readLine(bounded)
-	if err != nil && ctx.Err() == nil && (bounded.Err() != nil || says(err, notAuthorized)) {
-		s.line.waiting = nil
+func (l *line) index(id string) int {
+	return slices.IndexFunc(l.waiting, func(q queued) bool { return q.id == id })
+}
+
+// planSurvey notes the broker's time, which is stored before the survey stamps anything. So
+// the stamps of one that was cut short are known for Ferry's own. A missing right leaves the
+// line empty, and the lookout then reports what is stranded.
+func (s *source) planSurvey(ctx context.Context) error {
+	now, err := s.inspector.now(ctx)
+	if says(err, notAuthorized) {
 		clear(s.ledger.untouched)
-		err = nil
+		return nil
 	}
 	if err == nil {
-		s.adapter.surveys.Delete(s.subscriberID())
+		s.line.due, s.ledger.surveying = true, cmp.Or(s.ledger.surveying, uint64(now))
 	}
 	return err
 }
 
-func (s *source) readLine(ctx context.Context) error {
-	// read gives the first messages that meet a condition, apart from those that were copied.
-	read := func(condition string) (first []queued, err error) {
-		defer s.inspector.close() // which stops what the browser has asked for ahead
-		size := 0
-		err = s.inspector.scan(ctx, both(s.place.selector, condition), func(f *stomp.Frame) bool {
-			if id := messageID(f); !s.ledger.wasCopied(id) {
-				first, size = append(first, queued{id: strings.Clone(id), priority: priorityOf(f), size: frameSize(f)}), size+frameSize(f)
-			}
-			return len(first) < s.ledger.prefetch+linePages && size < lineBytes
-		})
-		return first, err
-	}
-	began, err := s.inspector.now(ctx)
-	if err != nil {
+// survey fills the line.
+func (s *source) survey() {
+	var found line
+	s.startErrand(func(ctx context.Context) (err error) {
+		defer s.inspector.close()
+		found, err = s.readLine(ctx)
 		return err
-	}
-	// The untouched come first, since browsing stamps them. A survey that was cut has left its stamps.
-	since, _ := s.adapter.surveys.LoadOrStore(s.subscriberID(), began)
-	fresh, err := read(fmt.Sprintf("(%s OR %s >= %d)", untouched, sentAt, since))
-	known := s.ledger.untouched
+	}, func() {
+		s.line = found
+		clear(s.ledger.untouched)
+		for _, q := range found.waiting {
+			if q.untouched {
+				s.ledger.untouched[hashID(q.id)] = true
+			}
+		}
+	})
+}
+
+func (s *source) readLine(ctx context.Context) (l line, err error) {
+	// The untouched come first, since browsing stamps them.
+	fresh, err := s.readFirst(ctx, fmt.Sprintf("(%s OR %s >= %d)", untouched, sentAt, s.ledger.surveying))
+	known := maps.Clone(s.ledger.untouched)
 	for _, q := range fresh {
 		known[hashID(q.id)] = true
 	}
 	if err != nil || len(known) == 0 {
-		return err
+		return l, err
 	}
-	if s.line.waiting, err = read("JMSRedelivered = FALSE"); err != nil {
-		return err
+	if l.waiting, err = s.readFirst(ctx, "JMSRedelivered = FALSE"); err != nil {
+		return l, err
 	}
-	s.ledger.untouched = map[uint64]bool{}
-	for i, q := range s.line.waiting {
-		if known[hashID(q.id)] {
-			s.line.waiting[i].untouched, s.ledger.untouched[hashID(q.id)] = true, true
+	for i, q := range l.waiting {
+		l.waiting[i].untouched = known[hashID(q.id)]
+	}
+	l.surveyed, err = s.inspector.now(ctx)
+	return l, err
+}
+
+// readFirst gives the first messages that meet a condition, apart from those that were copied.
+// On a slow link it gives as many as there is time for. The stranded are among the first.
+func (s *source) readFirst(ctx context.Context, condition string) (first []queued, err error) {
+	defer s.inspector.close() // which stops what the browser has asked for ahead
+	bounded, cancel := context.WithTimeout(ctx, max(s.link.Timeout, minSilence)/3)
+	defer cancel()
+	size := 0
+	err = s.inspector.scan(bounded, both(s.place.selector, condition), func(f *stomp.Frame) bool {
+		if id := messageID(f); !s.ledger.wasCopied(id) {
+			first, size = append(first, queued{id: strings.Clone(id), priority: priorityOf(f), size: frameSize(f)}), size+frameSize(f)
 		}
+		return len(first) < s.ledger.prefetch+linePages && size < lineBytes
+	})
+	if bounded.Err() != nil {
+		err = ctx.Err()
 	}
-	s.line.surveyed, err = s.inspector.now(ctx)
-	return err
+	return first, err
 }
 
 func priorityOf(f *stomp.Frame) uint8 {
@@ -118,7 +140,7 @@ func priorityOf(f *stomp.Frame) uint8 {
 // overtakenBy gives those in the line that should have come before f. One of a higher priority may go first.
 func (s *source) overtakenBy(f *stomp.Frame) (overtaken []queued) {
 	waiting, id := s.line.waiting, messageID(f)
-	if at := slices.IndexFunc(waiting, func(q queued) bool { return q.id == id }); at >= 0 {
+	if at := s.line.index(id); at >= 0 {
 		waiting = waiting[:at]
 	} else if isRedelivered(f) || s.ledger.wasCopied(id) {
 		return nil
@@ -134,7 +156,7 @@ func (s *source) overtakenBy(f *stomp.Frame) (overtaken []queued) {
 // leaveLine is for a message that has come, or is no longer expected.
 func (s *source) leaveLine(id string) {
 	delete(s.ledger.untouched, hashID(id))
-	if at := slices.IndexFunc(s.line.waiting, func(q queued) bool { return q.id == id }); at == 0 {
+	if at := s.line.index(id); at == 0 {
 		s.line.waiting = s.line.waiting[1:]
 	} else if at > 0 {
 		s.line.waiting = slices.Delete(s.line.waiting, at, at+1)
@@ -174,6 +196,8 @@ func (s *source) fetch(stranded []queued, mostBytes int) {
 				s.leaveLine(id)
 			}
 		}
+		// One that was only late may have been given meanwhile.
+		copies = slices.DeleteFunc(copies, func(f *stomp.Frame) bool { return s.line.index(messageID(f)) < 0 })
 		s.conn.update(func() { s.conn.inbox.addFirst(copies) })
 	})
 }

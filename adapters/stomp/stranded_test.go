@@ -65,16 +65,31 @@ func (r *rig) takeAll(s adapters.Source, limit adapters.Limit) (messages []messa
 	}
 }
 
-// recoverOnce gives the first result of Recover that is not a lock.
-func (r *rig) recoverOnce(a adapters.Adapter, link adapters.Link) (proof adapters.Proof, err error) {
-	r.eventually("the lock is free", func() bool {
-		s, openErr := a.OpenSource(r.ctx, link)
-		r.must(openErr)
-		defer s.Close()
-		proof, err = s.Recover(r.ctx, adapters.Checkpoint{State: r.state})
-		return !isLocked(err)
-	})
-	return proof, err
+func TestALateMessageIsNotGivenAgainAsACopy(t *testing.T) {
+	r, queue := newRig(t), activemqpeer.Name("q")
+	r.Publish(t, "/queue/"+queue, "first", "late")
+	s := r.source(r.link("queue=" + queue)).(*source)
+	r.take(s, adapters.Limit{Messages: 1, Bytes: 1 << 20, Ahead: 2}, 1)
+	r.awaitArrival(s)
+	s.line.waiting = []queued{{id: messageID(s.conn.inbox.frames[0]), untouched: true}}
+	s.fetch(s.line.waiting, 1<<20)
+	r.must(s.conn.await(r.ctx, s.errandDone))
+	d := s.give(ample)
+	r.ack(d)
+	r.wantBodies(bodiesOf(append(d.Messages, r.takeAll(s, ample)...)), []string{"late"})
+}
+
+func TestASurveyThatRunsOutOfTimeKeepsWhatItHasRead(t *testing.T) {
+	r, queue := newRig(t), activemqpeer.Name("q")
+	r.Publish(t, "/queue/"+queue, slices.Repeat([]string{strings.Repeat("x", 10_000)}, 200)...)
+	link := r.link("queue=" + queue)
+	proxy := r.through(&link)
+	s := r.source(link).(*source)
+	proxy.Throttle(100_000)
+	s.link.Timeout = 15 * time.Second
+	if first, err := s.readFirst(r.ctx, untouched); err != nil || len(first) == 0 || len(first) == 200 {
+		t.Errorf("it has read %d (%v)", len(first), err)
+	}
 }
 
 func TestStrandedMessagesAreForwardedOnceAndInOrder(t *testing.T) {
@@ -92,7 +107,7 @@ func TestStrandedMessagesAreForwardedOnceAndInOrder(t *testing.T) {
 	}{{"tail", "", "", 150}, {"deep", "", "", 900}, {"selecting", "", "JMSPriority = 4", 300}, {"capped.q", "", "", 300}, {"maps", "&maps=true", "", 300}} {
 		link, all, got := r.link("queue="+c.queue+c.query), numbers(3*c.each), []string(nil)
 		link.Selector, r.state = c.selector, nil
-		s, a, cut := r.source(link), New(Options{}), link
+		s, cut := r.source(link), link
 		proxy := r.through(&cut)
 		for bodies := range slices.Chunk(all, c.each) {
 			got = append(got, bodiesOf(r.takeAll(s, ample))...)
@@ -105,14 +120,17 @@ func TestStrandedMessagesAreForwardedOnceAndInOrder(t *testing.T) {
 			r.Publish(t, "/queue/"+c.queue, bodies...)
 			r.eventually("the connection has ended", func() bool { return s.(*source).conn.failure() != nil })
 			r.must(s.Close())
-			// One connection is cut while it browses. The next is lost when it has browsed, and has taken nothing.
+			// One Ferry is killed while it browses. The next is killed when it has browsed, and has taken nothing.
+			s = r.source(cut)
 			proxy.CutAfter(20_000)
-			if proof, err := r.recoverOnce(a, cut); err == nil {
-				t.Fatalf("the cut has missed: %+v", proof)
+			if d, err := s.Receive(r.ctx, ample); err == nil {
+				t.Fatalf("the cut has missed: %+v", d)
 			}
-			proof, err := r.recoverOnce(a, link)
-			r.must(err)
-			r.state = proof.State
+			r.must(s.Close())
+			s = r.source(link)
+			notice, err := s.Receive(r.ctx, ample)
+			r.must(errors.Join(err, s.Close()))
+			r.state = notice.State
 			s = r.source(link)
 		}
 		r.wantBodies(append(got, bodiesOf(r.takeAll(s, ample))...), all)

@@ -96,6 +96,9 @@ func TestMarkersDoNotPileUpWhileSending(t *testing.T) {
 	r.must(conn.await(r.ctx, func() bool {
 		return slices.ContainsFunc(conn.inbox.frames, func(f *stomp.Frame) bool { return f.Get(markHeader) == r.mark.String() })
 	}))
+	if conn.inbox.frames[0].Get(stomp.ContentLength) != "0" {
+		t.Error("a marker has no length, so its end must be asked for")
+	}
 	if r.send(sender, message.Message{}); r.Count(t, r.Kept(t, link.Name)[0]) != 1 {
 		t.Error("markers that had arrived were not removed")
 	}

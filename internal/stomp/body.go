@@ -88,14 +88,6 @@ func (r *Reader) nextPart(have int) (part []byte, last bool, err error) {
 }
 
 func (r *Reader) readSized(length int) ([]byte, error) {
-	body, err := r.readBytes(length)
-	if err != nil {
-		return nil, err
-	}
-	return body, r.endSized(length)
-}
-
-func (r *Reader) readBytes(length int) ([]byte, error) {
 	body := []byte{}
 	for have := 0; have < length; have = len(body) {
 		step := min(length-have, max(trustedLength, 3*have))
@@ -104,7 +96,7 @@ func (r *Reader) readBytes(length int) ([]byte, error) {
 			return nil, err
 		}
 	}
-	return body, nil
+	return body, r.endSized(length)
 }
 
 func (r *Reader) skipSized(length int) error {
