@@ -52,6 +52,15 @@ func (s *source) leave(f *stomp.Frame) (isNew bool) {
 	return isNew
 }
 
+// wake is for a batch with nothing to acknowledge. ActiveMQ loads a queue's next page only
+// when something happens there, such as an ack or this browser, which shows nothing.
+func (s *source) wake(ctx context.Context, b *batch) (err error) {
+	if b.individual && s.inspector != nil {
+		_, err = s.conn.peek(ctx, s.place.destination(), "FALSE")
+	}
+	return err
+}
+
 // checkHolds refuses to go on once the messages that were left fill the largest prefetch.
 func (s *source) checkHolds() error {
 	if s.holds < maxPrefetch {

@@ -135,6 +135,53 @@ func TestAnObjectThatTheBrokerCannotConvertHoldsNothingUp(t *testing.T) {
 	}
 }
 
+// wantUnfit takes messages, and connects again after any other error, until the source is refused.
+func (r *rig) wantUnfit(link adapters.Link, words string) {
+	r.t.Helper()
+	a := New(Options{})
+	r.eventually("the source is refused", func() bool {
+		s, err := a.OpenSource(r.ctx, link)
+		r.must(err)
+		defer s.Close()
+		_, err = s.Recover(r.ctx, adapters.Checkpoint{})
+		for err == nil {
+			var d adapters.Delivery
+			if d, err = r.await(s, ample); err == nil {
+				r.wantBodies(bodiesOf(d.Messages), nil)
+				err = d.Ack(r.ctx, adapters.Mark{})
+			}
+		}
+		return errors.As(err, new(adapters.UnfitError)) && strings.Contains(err.Error(), words)
+	})
+}
+
+func TestASourceFailsByNameOnceWhatStaysFillsTheLargestPrefetch(t *testing.T) {
+	t.Parallel()
+	r := rigOn(t, activemqpeer.Own(t))
+	// These pass for maps without their bodies, and are sent much faster.
+	r.PublishMany(t, "/queue/q", maxPrefetch, func(int) activemqpeer.Message {
+		return activemqpeer.Message{Text: true, Headers: map[string]string{transformation: "unknown", "persistent": "false"}}
+	})
+	r.wantUnfit(r.link("queue=q"), "32767 messages wait")
+	if kept := r.Count(t, "q"); kept != maxPrefetch {
+		t.Errorf("the broker keeps %d", kept)
+	}
+}
+
+func TestASubscriptionFailsByNameAtAnObjectThatANackWouldDestroy(t *testing.T) {
+	r, topic := newRig(t), activemqpeer.Name("t")
+	link := r.link("maps=true&topic=" + topic)
+	r.must(r.source(link).Close())
+	sent := r.SendJMS(t, "topic://"+topic, oddAmongTexts(activemqpeer.JMS{Kind: "parcel", Text: "whole", NonPersistent: true}, 1)...)
+	r.wantUnfit(link, sent[0].ID)
+
+	link.Endpoint = parse(t, r.URL("topic="+topic))
+	r.wantBodies(bodiesOf(r.takeAll(r.source(link), ample)), numbers(1))
+	if !strings.Contains(r.warned(), sent[0].ID+`" stays where it is`) {
+		t.Errorf("the warnings are %q", r.warned())
+	}
+}
+
 func TestMapsAreRefusedWithoutXStream(t *testing.T) {
 	t.Parallel()
 	r := rigOn(t, activemqpeer.Shared6(t))
@@ -150,6 +197,7 @@ func TestMapsAreRefusedWithoutXStream(t *testing.T) {
 
 func TestOddMessagesFromJavaHoldNothingUp(t *testing.T) {
 	onEachRelease(t, func(t *testing.T, r *rig) {
+		const quoted = "a log:\x00\nMESSAGE\nsubscription:1\n\nhello\x00\nERROR\n"
 		queue, many := activemqpeer.Name("q"), map[string]string{}
 		for i := range 20_000 {
 			many["p"+strconv.Itoa(i)] = "String:x"
@@ -160,10 +208,11 @@ func TestOddMessagesFromJavaHoldNothingUp(t *testing.T) {
 		sent := r.SendJMS(t, queue,
 			text("many", many), text("a\x00b\x00\nc", nil),
 			text("longer", map[string]string{"content-length": "String:2"}), text("shorter", map[string]string{"content-length": "String:20"}),
-			text("whole", map[string]string{"two\nlines": "String:x"}),
-			text("whole", map[string]string{"huge": "String:" + strings.Repeat("x", frameLimits.HeaderBytes)}), text("last", nil))
+			text("whole", map[string]string{"three\n\nlines": "String:x"}),
+			text("whole", map[string]string{"huge": "String:" + strings.Repeat("x", frameLimits.HeaderBytes)}), text(quoted, nil),
+			text("last", map[string]string{"content-length": "String:5000"}))
 		got := r.takeAll(r.source(r.link("queue="+queue)), ample)
-		r.wantBodies(bodiesOf(got), []string{"many", "a\x00b\x00\nc", "longer", "shorter", "last"})
+		r.wantBodies(bodiesOf(got), []string{"many", "a\x00b\x00\nc", "longer", "shorter", quoted, "last"})
 		if len(got[0].Properties) != len(many) || !strings.Contains(r.warned(), sent[4].ID) || !strings.Contains(r.warned(), sent[5].ID) {
 			t.Errorf("the first has %d properties, and the warnings are %q", len(got[0].Properties), r.warned())
 		}

@@ -155,7 +155,9 @@ func (s *source) acknowledge(ctx context.Context, b *batch) error {
 	if err == nil && len(b.acks) > 0 {
 		receipt, err = s.sendAcks(b)
 	} else if err == nil && receipt == 0 {
-		receipt, err = c.send(true, ping()...)
+		if err = s.wake(ctx, b); err == nil {
+			receipt, err = c.send(true, ping()...)
+		}
 	}
 	if err != nil {
 		return err
