@@ -39,6 +39,13 @@ func TestALeaderIsDeposedAndALogTruncated(t *testing.T) {
 	truncated.connect()
 	truncated.expect("kept", "lost", "lost")
 	truncated.disconnect()
+	late, upgraded := newTaker(t, via(1, cut)+"&start=new"), newTaker(t, via(1, cut))
+	late.connect()
+	late.disconnect()
+	upgraded.checkpoint.State = withoutEpochs(t, truncated.checkpoint.State)
+	upgraded.connect()
+	upgraded.awaitEpoch()
+	upgraded.disconnect()
 
 	deposed.ToController.Down()
 	whole.AwaitInSync(t, 0)
@@ -73,12 +80,55 @@ func TestALeaderIsDeposedAndALogTruncated(t *testing.T) {
 		running.expect("e")
 	})
 	t.Run("a log that has grown again is read from where it was cut", func(t *testing.T) {
-		truncated.t, truncated.link.Endpoint = t, endpoint(t, via(0, cut))
-		truncated.connect()
-		truncated.expect(numbered(0, 5)...)
-		mentions(t, truncated.warned(), "truncated at offset 1", "up to 3", cut.Name)
+		for _, k := range []*taker{truncated, late, upgraded} {
+			k.t, k.link.Endpoint = t, endpoint(t, via(0, cut))
+			k.connect()
+			k.expect(numbered(0, 5)...)
+			mentions(t, k.warned(), "truncated at offset 1", "up to 3", cut.Name)
+			k.disconnect()
+		}
 	})
-	running.t, truncated.t = t, t
+	running.t = t
+}
+
+func withoutEpochs(t *testing.T, state []byte) []byte {
+	var p position
+	must(t, json.Unmarshal(state, &p))
+	p.Epochs, p.Since = nil, nil
+	return p.encode()
+}
+
+// awaitEpoch receives until partition 0 has an epoch in the stored position.
+func (k *taker) awaitEpoch() {
+	for p := (position{}); p.epoch(0) == none; must(k.t, json.Unmarshal(k.checkpoint.State, &p)) {
+		more, err := k.receive()
+		must(k.t, err)
+		equal(k.t, "taken", nil, bodiesOf(more))
+	}
+}
+
+func TestAPositionGetsAnEpochBeforeAnyRecordIsRead(t *testing.T) {
+	topic := start(t, kafkapeer.Options{Brokers: 1}).NewTopic(t, 1)
+	publish(t, topic, 0, "a")
+	k := newTaker(t, topic.URL()+"&start=new")
+	first := k.connect().State
+	mentions(t, string(first), `"epochs":[0],"since":[1]`)
+	k.checkpoint.State = withoutEpochs(t, first)
+	k.connect()
+	k.awaitEpoch()
+	equal(t, "state", string(first), string(k.checkpoint.State))
+}
+
+// A follower learns of an epoch only by its records.
+func TestANewLeaderThatLacksOnlyAnAnchorsEpochIsNoTruncation(t *testing.T) {
+	for _, end := range []int64{7, 9} {
+		p := position{Next: []int64{7}}
+		p.follow(&layout{topicID: topicID{1}, leaders: []string{"a"}})
+		p.anchor(0, 4)
+		equal(t, "warning", "", p.rewind(0, fork{epoch: 3, end: end}))
+		equal(t, "offset", 7, p.Next[0])
+		equal(t, "epoch", 3, p.epoch(0))
+	}
 }
 
 // With no other broker to ask, only the stored epoch shows that a leader is behind.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/protocol/listoffsets"
 )
@@ -32,6 +33,8 @@ type fetch struct {
 
 	// slices has an entry for each partition that has records or an error.
 	slices []slice
+	// unanchored are the wants that had no lastEpoch, and whose offset the leader has accepted.
+	unanchored []want
 	// spans has the partitions whose offset was out of range.
 	spans map[int32]span
 	// eventful is set if the answer had any slice.
@@ -81,9 +84,9 @@ func (c *cluster) fetchRequest(f *fetch) request {
 
 // fetch also says whether the broker went by the topic's name, and not by its id.
 func (c *cluster) fetch(ctx context.Context, f *fetch) (got []slice, byName bool, err error) {
-	asked := make(map[int32]bool, len(f.wants))
-	for _, w := range f.wants {
-		asked[w.partition] = true
+	asked := make(map[int32]*want, len(f.wants))
+	for i, w := range f.wants {
+		asked[w.partition] = &f.wants[i]
 	}
 	err = c.call(ctx, f.leader, c.fetchRequest(f), func(r *reader) (err error) {
 		if r.int32(); r.version >= 7 { // throttle
@@ -98,7 +101,14 @@ func (c *cluster) fetch(ctx context.Context, f *fetch) (got []slice, byName bool
 			}
 			for n := r.length(); n > 0 && !r.broken; n-- {
 				s := readSlice(r)
-				r.broken = r.broken || !asked[s.partition]
+				w := asked[s.partition]
+				switch r.broken = r.broken || w == nil; {
+				case r.broken || s.err != nil:
+				case w.from < w.next && len(s.data) == 0 && s.end == w.from:
+					s.err = kafka.OffsetOutOfRange // as the position is, though the offset before it is not
+				case w.lastEpoch == none && w.next > 0:
+					f.unanchored = append(f.unanchored, *w)
+				}
 				delete(asked, s.partition)
 				if len(s.data) > 0 && first && stuck(s.data) {
 					s.err = errCutShort
@@ -120,8 +130,8 @@ var errCutShort = errors.New("the record batch is shorter than it claims")
 // readSlice reads a partition's answer, with its tagged fields.
 func readSlice(r *reader) slice {
 	const divergingEpoch = 0
-	s := slice{partition: r.int32(), err: r.code()}
-	r.take(3 * 8) // the high watermark, the last stable offset and the log's start
+	s := slice{partition: r.int32(), err: r.code(), end: r.int64()}
+	r.take(2 * 8) // the last stable offset and the log's start
 	r.each(func() { s.aborted = append(s.aborted, abortedTransaction{producerID: r.int64(), first: r.int64()}) })
 	slices.SortFunc(s.aborted, func(a, b abortedTransaction) int { return cmp.Compare(a.first, b.first) })
 	r.int32From(11) // the preferred replica

@@ -104,8 +104,12 @@ func (s *source) want(p int32, away bool) want {
 func (c *cluster) perform(ctx context.Context, f *fetch) {
 	began := time.Now()
 	got, byName, err := c.fetch(ctx, f)
+	if errors.Is(err, errBroken) && len(f.wants) > 1 {
+		f.err = err // which may be the fault of any of the partitions, so it names none
+		return
+	}
 	if err != nil {
-		got = nil
+		got, f.unanchored = nil, nil
 		for _, w := range f.wants {
 			got = append(got, slice{partition: w.partition, err: err})
 		}
@@ -168,6 +172,9 @@ func (s *source) await(ctx context.Context, limit adapters.Limit, wait bool) boo
 func (s *source) examine(f *fetch) error {
 	if f.err != nil {
 		return f.err
+	}
+	for _, w := range f.unanchored {
+		s.moved = s.position.anchor(w.partition, w.leaderEpoch) || s.moved
 	}
 	troubled := map[int32]bool{}
 	for _, part := range f.slices {

@@ -50,6 +50,8 @@ func newLagReport(c *cluster, journal string, next []int64) *lagReport {
 
 func (l *lagReport) commit(ctx context.Context) error {
 	next, renews := *l.latest.Load(), time.Since(l.toldAt) >= renewEvery
+	// A topic without an id may have been re-created with fewer partitions, and a group refuses the others.
+	next = next[:min(len(next), len(l.layout.Load().leaders))]
 	var due []int32
 	for p, offset := range next {
 		if renews || p >= len(l.told) || offset != l.told[p] {

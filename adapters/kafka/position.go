@@ -15,14 +15,25 @@ type position struct {
 	TopicID []byte `json:"topic_id"`
 	// Next has the offset to go on from.
 	Next []int64 `json:"next"`
-	// Epochs has the leader's epoch of the last batch that was read, or none, and Since the
-	// offset from which all that was read is of that epoch. By them a leader shows where its
-	// log parts from the one that Ferry read. They are kept where the topic has an id.
+	// Epochs has the leader's epoch of the last batch that was read, or else of an anchor, or none.
+	// Since has the offset from which all that was read is of that epoch. By them a leader shows
+	// where its log parts from the one that Ferry read. They are kept where the topic has an id.
 	Epochs []int32 `json:"epochs,omitempty"`
 	Since  []int64 `json:"since,omitempty"`
 	// Stamps, where it has none, has the timestamp of the record before Next, or 0. Only that
 	// record tells the log from another that has taken its name and grown as long.
 	Stamps []int64 `json:"stamps,omitempty"`
+	// Latest, beside Stamps, has the latest timestamp of any record that was given.
+	Latest []int64 `json:"latest,omitempty"`
+	// Rereads has the partitions that are being read from their start again.
+	Rereads map[int32]reread `json:"rereads,omitempty"`
+}
+
+// reread bounds the records that were given before a partition was re-created or
+// truncated. After a truncation, some of them are still there.
+type reread struct {
+	Below  int64 `json:"below"`
+	Latest int64 `json:"latest"`
 }
 
 func (p *position) encode() []byte {
@@ -50,8 +61,26 @@ func (c *cluster) resume(ctx context.Context, state []byte) (p position, err err
 	}
 	p = position{Cluster: l.clusterID, Topic: c.topic}
 	p.follow(l)
-	p.Next, err = c.offsets(ctx, from, l.partitions())
-	return p, err
+	if p.Next, err = c.offsets(ctx, from, l.partitions()); err != nil {
+		return p, err
+	}
+	// No leader that answered had a later epoch than the layout has by now.
+	if now := c.layout.Load(); now.isComparable(l) {
+		for _, partition := range l.partitions() {
+			p.anchor(partition, now.epoch(partition))
+		}
+	}
+	return p, nil
+}
+
+// anchor gives a position that has no epoch that of a leader whose log reaches it. A
+// truncation then shows even if Ferry has read no record there. It says whether it did.
+func (p *position) anchor(partition, epoch int32) bool {
+	if p.Epochs == nil || p.Epochs[partition] != none || p.Next[partition] == 0 || epoch == none {
+		return false
+	}
+	p.jump(partition, p.Next[partition], epoch)
+	return true
 }
 
 // follow adds new partitions at their start, and starts afresh if the layout is
@@ -67,9 +96,9 @@ func (p *position) follow(l *layout) (recreated bool) {
 	}
 	p.Cluster, p.Next = l.clusterID, extended(p.Next, len(l.leaders), 0)
 	if n := len(p.Next); l.hasID() {
-		p.TopicID, p.Epochs, p.Since, p.Stamps = l.topicID[:], extended(p.Epochs, n, none), extended(p.Since, n, 0), nil
+		p.TopicID, p.Epochs, p.Since, p.Stamps, p.Latest = l.topicID[:], extended(p.Epochs, n, none), extended(p.Since, n, 0), nil, nil
 	} else {
-		p.Epochs, p.Since, p.Stamps = nil, nil, extended(p.Stamps, n, 0)
+		p.Epochs, p.Since, p.Stamps, p.Latest = nil, nil, extended(p.Stamps, n, 0), extended(p.Latest, n, 0)
 	}
 	return recreated
 }
@@ -119,14 +148,14 @@ func (p *position) rejoin(partition int32, start, end int64) (warning string) {
 	case next < start:
 		p.jump(partition, start, none)
 		return fmt.Sprintf("a gap of %d in %s: offsets %d to %d were removed before Ferry read them", start-next, where, next, start-1)
-	case next == start:
-		p.jump(partition, start, none) // the record before it is gone, and with it all to compare
+	case next == start, next <= end && p.Epochs != nil:
+		// Nothing is left to compare: the record before it is gone, or the leader cannot place its epoch.
+		p.jump(partition, next, none)
 		return ""
 	case next <= end:
 		return ""
-	case len(p.TopicID) == 0:
-		p.jump(partition, start, none)
-		return fmt.Sprintf("%s ends at offset %d, and Ferry had read up to %d: it was re-created or truncated, and is read from its start", where, end, next)
+	case p.Stamps != nil:
+		return p.restart(partition, start, fmt.Sprintf("ends at offset %d, and Ferry had read up to %d", end, next))
 	}
 	p.jump(partition, end, none)
 	return fmt.Sprintf("%s was truncated: it ends at offset %d, and Ferry had read up to %d. Ferry goes on from that end, past any records written there since the truncation", where, end, next)
@@ -145,14 +174,32 @@ func (p *position) rewind(partition int32, f fork) (warning string) {
 	if f.epoch < p.epoch(partition) { // the leader has nothing of the last epoch that was read
 		next = min(next, p.Since[partition])
 	}
-	p.jump(partition, next, f.epoch)
+	if p.jump(partition, next, f.epoch); next == read {
+		return "" // the epoch was an anchor's, and no record of it had reached this leader
+	}
 	return fmt.Sprintf("%s was truncated at offset %d, and Ferry had read up to %d. Kafka has lost the records between, though Ferry has taken them. "+
 		"Ferry goes on with those that have their offsets now", p.where(partition), next, read)
 }
 
-// restart is for a log whose last record read has been replaced by another.
-func (p *position) restart(partition int32) (warning string) {
-	read := p.Next[partition]
-	p.jump(partition, 0, none)
-	return fmt.Sprintf("%s has another record at offset %d than Ferry read there: it was re-created or truncated, and is read from its start", p.where(partition), read-1)
+// restart is for a log that has lost the last record read, in a topic without an id.
+func (p *position) restart(partition int32, start int64, sign string) (warning string) {
+	if p.Rereads == nil {
+		p.Rereads = map[int32]reread{}
+	}
+	p.Rereads[partition] = reread{Below: max(p.Next[partition], p.Rereads[partition].Below), Latest: p.Latest[partition]}
+	p.jump(partition, start, none)
+	return fmt.Sprintf("%s %s: it was re-created or truncated, and is read from its start. Records that Ferry may have taken before become dead letters",
+		p.where(partition), sign)
+}
+
+// give notes a record that is about to be given, and says whether it may have been before.
+func (p *position) give(partition int32, offset, timestamp int64) (mayRepeat bool) {
+	if p.Latest != nil {
+		p.Latest[partition] = max(p.Latest[partition], timestamp)
+	}
+	before, rereading := p.Rereads[partition]
+	if rereading && offset >= before.Below {
+		delete(p.Rereads, partition)
+	}
+	return offset < before.Below && timestamp <= before.Latest
 }

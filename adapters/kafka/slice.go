@@ -20,6 +20,8 @@ type abortedTransaction struct{ producerID, first int64 }
 type slice struct {
 	partition int32
 	err       error
+	// end is the partition's high watermark.
+	end int64
 	// fork is set, in place of data, if the log was truncated behind the position.
 	fork *fork
 	data []byte

@@ -39,7 +39,7 @@ func (s *source) Caps() adapters.SourceCaps {
 	caps := sourceCaps(s.place, s.link)
 	caps.Place = s.whereabouts()
 	if l := s.layout.Load(); len(l.leaders) > 0 && !l.hasID() {
-		caps.OnceLimits = append(caps.OnceLimits, "the source topic has no id, so a partition that loses records which Ferry has read looks re-created, and is read again with a warning")
+		caps.OnceLimits = append(caps.OnceLimits, "the source topic has no id, so a partition that loses records which Ferry has read looks re-created. It is read again, and the records that may be repeats become dead letters")
 	}
 	return caps
 }
@@ -88,10 +88,11 @@ func (s *source) follow() {
 	s.dropStale(recreated)
 }
 
-// report tells of a jump in the position.
+// report has a jump in the position stored, and gives its warning if it has one.
 func (s *source) report(warning string) {
-	s.moved = true
-	s.link.Warn(warning)
+	if s.moved = true; warning != "" {
+		s.link.Warn(warning)
+	}
 }
 
 func (s *source) Receive(ctx context.Context, limit adapters.Limit) (adapters.Delivery, error) {
@@ -103,11 +104,11 @@ func (s *source) Receive(ctx context.Context, limit adapters.Limit) (adapters.De
 			}
 			continue
 		}
-		if rec, found := s.step(); found {
+		if m, found := s.step(); found {
 			if messages == nil {
 				messages = make([]message.Message, 0, min(limit.Messages, s.lastCount+s.lastCount/8+1))
 			}
-			messages = append(messages, decode(&rec))
+			messages = append(messages, m)
 			size += messages[len(messages)-1].Size()
 		}
 	}
@@ -128,11 +129,11 @@ func (s *source) Receive(ctx context.Context, limit adapters.Limit) (adapters.De
 }
 
 // step goes a little way into the oldest answer.
-func (s *source) step() (rec record, found bool) {
+func (s *source) step() (m message.Message, found bool) {
 	f := s.ready[0]
 	if len(f.slices) == 0 {
 		s.finish(f)
-		return rec, false
+		return m, false
 	}
 	part := &f.slices[0]
 	p := part.partition
@@ -145,20 +146,31 @@ func (s *source) step() (rec record, found bool) {
 		s.position.passed(p, before, part.epoch, part.stamp)
 	}
 	switch {
+	case found:
+		return s.messageOf(&rec, p, part.previous), true
 	case err == nil:
-		if found && rec.flaw != "" {
-			rec.flaw = s.position.where(p) + ", " + rec.flaw
-		}
-		return rec, found
+		return m, false
 	case errors.Is(err, errReplaced):
-		s.report(s.position.restart(p))
+		s.report(s.position.restart(p, 0, fmt.Sprintf("has another record at offset %d than Ferry read there", before-1)))
 	case !errors.Is(err, io.EOF):
 		s.failed = unreadable(f.leader, p, before, err)
 	case part.begun:
 		delete(s.unsure, p)
 	}
 	f.slices = f.slices[1:]
-	return rec, false
+	return m, false
+}
+
+// messageOf translates a record, and sets it aside if it is not to be forwarded.
+func (s *source) messageOf(rec *record, partition int32, offset int64) message.Message {
+	m := decode(rec)
+	if rec.flaw != "" {
+		adapters.SetAside(&m, adapters.Unreadable, s.position.where(partition)+", "+rec.flaw)
+	} else if s.position.give(partition, offset, rec.timestamp) {
+		adapters.SetAside(&m, adapters.MayRepeat, fmt.Sprintf(
+			"%s, offset %d: Ferry has taken this record before if the partition was truncated, and has not if the topic was re-created", s.position.where(partition), offset))
+	}
+	return m
 }
 
 // unreadable is for damage that hides where a batch ends, and so where to go on.

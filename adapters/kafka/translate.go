@@ -7,7 +7,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
 )
 
@@ -33,9 +32,6 @@ func decode(rec *record) message.Message {
 	}
 	if carried := readHeaders(&m, rec.headers); carried != "" {
 		message.Restore(&m, carried)
-	}
-	if rec.flaw != "" {
-		adapters.SetAside(&m, adapters.Unreadable, rec.flaw)
 	}
 	return m
 }

@@ -136,6 +136,57 @@ func TestWithoutTopicIDsARecreatedTopicShowsByItsRecords(t *testing.T) {
 	}
 }
 
+// To a client, a topic that is created again with the same first records is one that was truncated.
+func TestWithoutTopicIDsATruncatedPartitionRepeatsNothing(t *testing.T) {
+	t.Parallel()
+	for name, after := range map[string][]int64{"shorter": {1, 2}, "shorter by one": {1, 2, 8}, "grown again": {1, 2, 8, 9, 10, 3}} {
+		t.Run(name, func(t *testing.T) {
+			topic := start(t, offering(redpanda)).Topic(t, "orders")
+			refill(t, topic, 1, 1, 2, 5, 4)
+			k := newTaker(t, topic.URL())
+			k.connect()
+			k.expect("1", "2", "5", "4")
+			k.disconnect()
+			topic.Delete(t)
+			refill(t, topic, 1, after...)
+			k.limit.Messages = 1
+			var taken []string
+			for len(taken) < len(after) {
+				k.connect()
+				more, err := k.receive()
+				must(t, err)
+				for i := range more {
+					flaw, _ := adapters.TakeFlaw(&more[i])
+					taken = append(taken, string(more[i].Body)+string(flaw))
+				}
+			}
+			equal(t, "taken", []string{"1in-doubt", "2in-doubt", "8", "9", "10", "3"}[:len(after)], taken)
+			mentions(t, k.warned(), "truncated", "dead letters")
+		})
+	}
+}
+
+// refill creates a topic, with a record in partition 0 for each timestamp.
+func refill(t *testing.T, topic *kafkapeer.Topic, partitions int, stamps ...int64) {
+	newSender(t, fmt.Sprintf("%s&create=true&partitions=%d&replicas=1", topic.URL(), partitions)).connect()
+	topic.PublishWith(t, topic.NewClient(t, kgo.DisableIdempotentWrite()), len(stamps), func(i int) *kgo.Record {
+		return &kgo.Record{Value: fmt.Append(nil, stamps[i]), Timestamp: time.UnixMilli(stamps[i])}
+	})
+}
+
+func TestWithoutTopicIDsATopicMayComeBackWithFewerPartitions(t *testing.T) {
+	topic := start(t, offering(redpanda)).Topic(t, "orders")
+	refill(t, topic, 3, 1)
+	k := newTaker(t, topic.URL())
+	k.connect()
+	k.expect("1")
+	k.disconnect()
+	topic.Delete(t)
+	refill(t, topic, 1, 2, 3)
+	k.connect()
+	k.expect("2", "3")
+}
+
 func TestKafka39(t *testing.T) {
 	t.Parallel()
 	peer := kafkapeer.Own(t, kafkapeer.Setup{Version: kafkapeer.V3, Brokers: 1}).Peer(t, kafkapeer.Options{SASL: "SCRAM-SHA-512"})
