@@ -40,7 +40,12 @@ func (t *target) startProducer(ctx context.Context) error {
 		return nil
 	}
 	if !t.isExact() {
-		return t.persist(ctx, func() error { return t.call(ctx, t.layout.Load().guide, standard(req), read) })
+		err := t.persist(ctx, func() error { return t.call(ctx, t.layout.Load().guide, standard(req), read) })
+		// Before Kafka 2.8 an id needs a right on the whole cluster, and these levels can do without one.
+		if errors.Is(err, kafka.ClusterAuthorizationFailed) {
+			p.producerID, p.epoch, err = none, none, nil
+		}
+		return err
 	}
 	p.name, p.attributes = t.producerName(), p.attributes|transactionalBit
 	req.TransactionalID = p.name

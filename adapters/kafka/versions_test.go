@@ -187,6 +187,17 @@ func TestWithoutTopicIDsATopicMayComeBackWithFewerPartitions(t *testing.T) {
 	k.expect("2", "3")
 }
 
+func TestALoginThatMayNotBeIdempotentSendsBelowExactlyOnce(t *testing.T) {
+	peer := start(t, kafkapeer.Options{Fake: []kfake.Opt{kfake.MaxVersions(kversion.V2_1_0())}})
+	topic := peer.NewTopic(t, 1)
+	peer.Fake(t).Fault(kfake.Fault{Keys: keys(kmsg.InitProducerID), Err: kerr.ClusterAuthorizationFailed})
+	s := newSender(t, topic.URL())
+	s.checkpoint.Level = qos.DuplicateOkay
+	s.connect()
+	s.send(messagesOf(numbered(0, 3))...)
+	equal(t, "arrived", numbered(0, 3), topic.Bodies(t))
+}
+
 func TestKafka39(t *testing.T) {
 	t.Parallel()
 	peer := kafkapeer.Own(t, kafkapeer.Setup{Version: kafkapeer.V3, Brokers: 1}).Peer(t, kafkapeer.Options{SASL: "SCRAM-SHA-512"})
