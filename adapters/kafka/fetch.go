@@ -130,8 +130,8 @@ var errCutShort = errors.New("the record batch is shorter than it claims")
 // readSlice reads a partition's answer, with its tagged fields.
 func readSlice(r *reader) slice {
 	const divergingEpoch = 0
-	s := slice{partition: r.int32(), err: r.code(), end: r.int64()}
-	r.take(2 * 8) // the last stable offset and the log's start
+	s := slice{partition: r.int32(), err: r.code()}
+	s.end, _, s.start = r.int64(), r.int64(), r.int64() // with the last stable offset between
 	r.each(func() { s.aborted = append(s.aborted, abortedTransaction{producerID: r.int64(), first: r.int64()}) })
 	slices.SortFunc(s.aborted, func(a, b abortedTransaction) int { return cmp.Compare(a.first, b.first) })
 	r.int32From(11) // the preferred replica

@@ -38,16 +38,17 @@ type fetcher struct {
 	fruitless map[string]bool
 	// Where a topic has no id, another may have taken its place unseen: after an error, or while
 	// the source was not asking. The partitions that are unsure are fetched from a record earlier,
-	// to compare that with its stamp. askedAt is by leader.
-	unsure  map[int32]bool
-	askedAt map[string]time.Time
+	// to compare that with its stamp. Those that are bare have just been found to lack that record.
+	// askedAt is by leader.
+	unsure, bare map[int32]bool
+	askedAt      map[string]time.Time
 }
 
 func newFetcher() fetcher {
 	return fetcher{
 		fetches: map[string]*fetch{}, answered: make(chan *fetch),
 		turns: map[string]int32{}, troubled: map[int32]time.Time{}, fruitless: map[string]bool{},
-		unsure: map[int32]bool{}, askedAt: map[string]time.Time{},
+		unsure: map[int32]bool{}, bare: map[int32]bool{}, askedAt: map[string]time.Time{},
 	}
 }
 
@@ -92,7 +93,10 @@ func (s *source) want(p int32, away bool) want {
 	next, last := s.position.Next[p], s.position.epoch(p)
 	// A leader from before the last batch that was read has been deposed, whatever the layout says.
 	w := want{partition: p, next: next, from: next, leaderEpoch: max(s.followed.epoch(p), last), lastEpoch: last}
-	if s.position.stamp(p) != 0 && (away || s.unsure[p] || !s.troubled[p].IsZero()) {
+	if s.bare[p] {
+		delete(s.bare, p)
+		delete(s.unsure, p)
+	} else if s.position.Stamps != nil && next > 0 && (away || s.unsure[p] || !s.troubled[p].IsZero()) {
 		s.unsure[p] = true
 		w.from--
 	}
@@ -191,7 +195,11 @@ func (s *source) examine(f *fetch) error {
 		}
 		span, outside := f.spans[p]
 		if outside {
-			if warning := s.position.rejoin(p, span.start, span.end); warning != "" {
+			warning := s.position.rejoin(p, span.start, span.end)
+			if s.position.noteStart(p, span.start) {
+				s.bare[p], s.moved = true, true
+			}
+			if warning != "" {
 				s.report(warning)
 				troubled[p] = false
 				continue

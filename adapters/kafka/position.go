@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -20,14 +21,17 @@ type position struct {
 	// where its log parts from the one that Ferry read. They are kept where the topic has an id.
 	Epochs []int32 `json:"epochs,omitempty"`
 	Since  []int64 `json:"since,omitempty"`
-	// Stamps, where it has none, has the timestamp of the record before Next, or 0. Only that
-	// record tells the log from another that has taken its name and grown as long.
+	// Stamps, where it has none, has the timestamp of the record before Next, or gone, or 0 while that is
+	// unknown. Only that record tells the log from another that has taken its name and grown as long.
 	Stamps []int64 `json:"stamps,omitempty"`
 	// Latest, beside Stamps, has the latest timestamp of any record that was given.
 	Latest []int64 `json:"latest,omitempty"`
 	// Rereads has the partitions that are being read from their start again.
 	Rereads map[int32]reread `json:"rereads,omitempty"`
 }
+
+// gone is the stamp of a record that was removed before Ferry saw it. No record has it.
+const gone = -2
 
 // reread bounds the records that were given before a partition was re-created or
 // truncated. After a truncation, some of them are still there.
@@ -148,17 +152,26 @@ func (p *position) rejoin(partition int32, start, end int64) (warning string) {
 	case next < start:
 		p.jump(partition, start, none)
 		return fmt.Sprintf("a gap of %d in %s: offsets %d to %d were removed before Ferry read them", start-next, where, next, start-1)
-	case next == start, next <= end && p.Epochs != nil:
-		// Nothing is left to compare: the record before it is gone, or the leader cannot place its epoch.
-		p.jump(partition, next, none)
-		return ""
 	case next <= end:
+		if p.Epochs != nil {
+			p.jump(partition, next, none) // the leader cannot place its epoch
+		}
 		return ""
 	case p.Stamps != nil:
 		return p.restart(partition, start, fmt.Sprintf("ends at offset %d, and Ferry had read up to %d", end, next))
 	}
 	p.jump(partition, end, none)
 	return fmt.Sprintf("%s was truncated: it ends at offset %d, and Ferry had read up to %d. Ferry goes on from that end, past any records written there since the truncation", where, end, next)
+}
+
+// noteStart says whether a log that begins at start lacks the record to compare. The stamp stays,
+// since a log that has a record there later is either a replica that kept it, or another log.
+func (p *position) noteStart(partition int32, start int64) (bare bool) {
+	if p.Stamps == nil || p.Next[partition] != start {
+		return false
+	}
+	p.Stamps[partition] = cmp.Or(p.Stamps[partition], gone)
+	return true
 }
 
 // fork is the newest epoch that a leader's log shares with the one that Ferry read, and where it ends there.
@@ -177,7 +190,7 @@ func (p *position) rewind(partition int32, f fork) (warning string) {
 	if p.jump(partition, next, f.epoch); next == read {
 		return "" // the epoch was an anchor's, and no record of it had reached this leader
 	}
-	return fmt.Sprintf("%s was truncated at offset %d, and Ferry had read up to %d. Kafka has lost the records between, though Ferry has taken them. "+
+	return fmt.Sprintf("%s was truncated at offset %d, and Ferry had read up to %d. Kafka has lost the records between, though Ferry may have taken them. "+
 		"Ferry goes on with those that have their offsets now", p.where(partition), next, read)
 }
 

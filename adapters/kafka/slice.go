@@ -20,8 +20,8 @@ type abortedTransaction struct{ producerID, first int64 }
 type slice struct {
 	partition int32
 	err       error
-	// end is the partition's high watermark.
-	end int64
+	// span ends at the high watermark. A batch comes whole, even if it begins before the span.
+	span
 	// fork is set, in place of data, if the log was truncated behind the position.
 	fork *fork
 	data []byte
@@ -53,7 +53,9 @@ func (s *slice) step(u *unpacker, position *int64) (rec record, found bool, err 
 		err = errors.New("the record batch has its offsets out of order")
 	case control && len(rec.key) < 4:
 		err = errors.New("a transaction marker is malformed")
-	case offset == *position-1 && s.stamp != 0 && s.stamp != rec.timestamp:
+	case offset == *position-1 && (s.stamp == 0 || s.stamp == gone && offset < s.start):
+		s.stamp = rec.timestamp
+	case offset == *position-1 && s.stamp != rec.timestamp:
 		return record{}, false, errReplaced
 	}
 	if err != nil {

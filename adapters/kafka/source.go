@@ -141,7 +141,7 @@ func (s *source) step() (m message.Message, found bool) {
 	before := *next
 	part.stamp = s.position.stamp(p)
 	rec, found, err := part.step(&s.unpacker, next)
-	if *next != before {
+	if *next != before || s.position.Stamps != nil && part.stamp != s.position.stamp(p) {
 		s.moved = true
 		s.position.passed(p, before, part.epoch, part.stamp)
 	}
@@ -151,7 +151,7 @@ func (s *source) step() (m message.Message, found bool) {
 	case err == nil:
 		return m, false
 	case errors.Is(err, errReplaced):
-		s.report(s.position.restart(p, 0, fmt.Sprintf("has another record at offset %d than Ferry read there", before-1)))
+		s.report(s.position.restart(p, 0, fmt.Sprintf("has a record at offset %d that it did not have before", before-1)))
 	case !errors.Is(err, io.EOF):
 		s.failed = unreadable(f.leader, p, before, err)
 	case part.begun:

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -164,6 +165,57 @@ func TestWithoutTopicIDsATruncatedPartitionRepeatsNothing(t *testing.T) {
 			mentions(t, k.warned(), "truncated", "dead letters")
 		})
 	}
+}
+
+func TestWithoutTopicIDsARecreatedTopicShowsThoughNoRecordReadIsLeft(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		start   string
+		trimmed bool
+	}{"none was read": {"new", false}, "none was there": {"oldest", true}, "retention took them": {"", true}} {
+		t.Run(name, func(t *testing.T) {
+			topic := start(t, offering(redpanda)).Topic(t, "orders")
+			refill(t, topic, 1, 1, 2)
+			k := newTaker(t, topic.URL()+"&start="+cmp.Or(c.start, "oldest"))
+			if c.start == "" {
+				k.connect()
+				k.expect("1", "2")
+				k.disconnect()
+			}
+			if c.trimmed {
+				topic.Trim(t, 0, 2)
+			}
+			k.connect()
+			more, err := k.receive()
+			must(t, err)
+			equal(t, "taken", nil, bodiesOf(more))
+			k.disconnect()
+			equal(t, "warnings", "", k.warned())
+
+			topic.Delete(t)
+			refill(t, topic, 1, 3, 4, 5)
+			k.connect()
+			k.expect("3", "4", "5")
+			mentions(t, k.warned(), "re-created", "offset 1")
+		})
+	}
+}
+
+// A broker sends a batch whole, with the records that lie before the log's start.
+func TestWithoutTopicIDsAGapThatEndsInsideABatchIsOnlyAGap(t *testing.T) {
+	topic := start(t, offering(redpanda)).NewTopic(t, 1)
+	k := newTaker(t, topic.URL())
+	k.connect()
+	k.disconnect()
+	s := newSender(t, topic.URL())
+	s.checkpoint.Level = qos.DuplicateOkay
+	s.connect()
+	s.send(messagesOf([]string{"a", "b", "c"})...)
+	topic.Trim(t, 0, 2)
+	k.connect()
+	k.expect("c")
+	mentions(t, k.warned(), "a gap of 2")
+	equal(t, "warnings", 1, len(k.warnings))
 }
 
 // refill creates a topic, with a record in partition 0 for each timestamp.
