@@ -191,7 +191,7 @@ func readVerdicts(r *reader) map[int32]verdict {
 	r.eachPartition(func(p int32) {
 		code, culprits := r.code(), map[int]string{}
 		r.take(3 * 8) // the offset, the time of arrival and the log's start
-		if r.version < 8 {
+		if r.version < namesCulprits {
 			verdicts[p] = verdict{err: code}
 			return
 		}
@@ -208,6 +208,8 @@ func readVerdicts(r *reader) map[int32]verdict {
 func (t *target) heed(l *lane, partition int32, v verdict) error {
 	code := codeOf(v.err)
 	tooLarge := code == kafka.MessageSizeTooLarge || code == kafka.RecordListTooLarge
+	// Before Kafka 2.4, an invalid record, such as one that lacks a key, gets the code InvalidMessage.
+	invalid := code == kafka.InvalidRecord || code == kafka.InvalidTimestamp || code == kafka.InvalidMessage && t.offered.version(protocol.Produce) < namesCulprits
 	switch {
 	case v.err == nil, code == kafka.DuplicateSequenceNumber:
 		l.mark(adapters.Accepted)
@@ -220,7 +222,7 @@ func (t *target) heed(l *lane, partition int32, v verdict) error {
 		return nil
 	case code == kafka.TopicAuthorizationFailed, code == kafka.NotEnoughReplicas, code == kafka.UnknownTopicOrPartition:
 		return v.err // given before anything is written
-	case l.doubtful, !tooLarge && code != kafka.InvalidRecord && code != kafka.InvalidTimestamp:
+	case l.doubtful, !tooLarge && !invalid:
 		// Even a leader that says it is none may have written the batch first.
 		l.doubt()
 		return v.err

@@ -25,7 +25,7 @@ var spoken = map[protocol.ApiKey][]int16{
 	protocol.OffsetCommit:       {7, 3},
 	protocol.OffsetDelete:       {0},
 	protocol.OffsetFetch:        {stableOffsets, 3},
-	protocol.Produce:            {8, 7},
+	protocol.Produce:            {namesCulprits, 7},
 	protocol.SaslAuthenticate:   {1, 0},
 	protocol.SaslHandshake:      {1},
 	protocol.TxnOffsetCommit:    {2, 0},
@@ -40,6 +40,8 @@ const (
 	fetchByID = 13
 	// stableOffsets is the first version of OffsetFetch that can wait for a transaction.
 	stableOffsets = 7
+	// namesCulprits is the first version of Produce whose answer says which records are invalid.
+	namesCulprits = 8
 	// createsByDefaults is the first version of CreateTopics that can leave numbers to the cluster.
 	createsByDefaults = 4
 

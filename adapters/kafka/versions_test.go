@@ -250,6 +250,16 @@ func TestALoginThatMayNotBeIdempotentSendsBelowExactlyOnce(t *testing.T) {
 	equal(t, "arrived", numbered(0, 3), topic.Bodies(t))
 }
 
+func TestARecordThatKafka21CallsCorruptIsRefused(t *testing.T) {
+	peer := start(t, kafkapeer.Options{Fake: []kfake.Opt{kfake.MaxVersions(kversion.V2_1_0())}})
+	s := newSender(t, peer.NewTopic(t, 1).URL())
+	s.checkpoint.Level = qos.DuplicateOkay
+	s.connect()
+	peer.Fake(t).Fault(kfake.Fault{Keys: keys(kmsg.Produce), Err: kerr.CorruptMessage})
+	equal(t, "outcomes", []adapters.Outcome{refused}, outcomes(s.offer(message.Message{})))
+	s.send(message.Message{})
+}
+
 func TestKafka39(t *testing.T) {
 	t.Parallel()
 	peer := kafkapeer.Own(t, kafkapeer.Setup{Version: kafkapeer.V3, Brokers: 1}).Peer(t, kafkapeer.Options{SASL: "SCRAM-SHA-512"})
