@@ -29,6 +29,12 @@ func TestALeaderIsDeposedAndALogTruncated(t *testing.T) {
 	}
 	publish(t, whole, 0, "a")
 	publish(t, cut, 0, "kept")
+	halved := peer.Topic(t, kafkapeer.NewName()) // with a partition on each broker
+	half := newTaker(t, via(0, halved)+"&create=true&partitions=2&replicas=1")
+	half.connect()
+	half.disconnect()
+	publish(t, halved, 0, "x", "y")
+	publish(t, halved, 1, "x", "y")
 	cluster.AwaitWhole(t)
 	peer.Rebalance(t)
 	deposed.FromBrokers.Down()
@@ -87,6 +93,20 @@ func TestALeaderIsDeposedAndALogTruncated(t *testing.T) {
 			mentions(t, k.warned(), "truncated at offset 1", "up to 3", cut.Name)
 			k.disconnect()
 		}
+	})
+	t.Run("a partition without a leader holds up no other", func(t *testing.T) {
+		half.t = t
+		half.connect()
+		equal(t, "backlog", 3, half.backlog())
+		var taken []string
+		for len(taken) < 2 {
+			more, err := half.receive()
+			must(t, err)
+			taken = append(taken, bodiesOf(more)...)
+		}
+		equal(t, "taken", []string{"x", "y"}, taken)
+		equal(t, "backlog", 1, half.backlog())
+		half.disconnect()
 	})
 	running.t = t
 }

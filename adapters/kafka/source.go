@@ -182,18 +182,21 @@ func unreadable(broker string, partition int32, offset int64, cause error) error
 // fetched can wait, and only Receive fetches more.
 func (s *source) Drain(context.Context) (adapters.Delivery, error) { return adapters.Delivery{}, nil }
 
-// Check counts offsets, so markers and holes count until Receive has passed them.
+// Check counts offsets, so markers and holes count until Receive has passed them. A partition
+// without a leader counts as one. Receive reports it, and reads the others meanwhile.
 func (s *source) Check(ctx context.Context) (backlog int64, err error) {
 	if err := errors.Join(s.failed, s.refresh(ctx)); err != nil {
 		return 0, s.explain(err)
 	}
 	s.follow()
-	ends, err := s.offsets(ctx, stableEnd, s.followed.partitions())
+	led := slices.DeleteFunc(s.followed.partitions(), func(p int32) bool { return s.followed.leader(p) == "" })
+	ends, err := s.offsets(ctx, stableEnd, led)
 	if err != nil {
 		return 0, s.explain(err)
 	}
-	for p, end := range ends {
-		backlog += max(0, end-s.position.Next[p])
+	backlog = int64(len(s.followed.leaders) - len(led))
+	for i, p := range led {
+		backlog += max(0, ends[i]-s.position.Next[p])
 	}
 	return backlog, nil
 }
