@@ -97,7 +97,13 @@ func (c *consumer) stop() error { return c.stopIf(func() bool { return true }) }
 // stopIf holds ch.mu from the question to the cancel, so that no ack makes room for more.
 func (c *consumer) stopIf(needed func() bool) (err error) {
 	c.ch.mu.Lock()
-	stops, hadRoom := needed(), !c.saturated()
+	stops := needed()
+	if stops && c.mayStay() {
+		// In a cluster, what a cancel returns can come behind the next consumer's messages.
+		_, err = c.awaitSaturation()
+		stops = err == nil && c.saturated()
+	}
+	hadRoom := !c.saturated()
 	if stops {
 		err = c.cancel()
 	}
@@ -152,16 +158,23 @@ func (c *consumer) cancel() error {
 	defer c.ch.conn.bound()()
 	defer c.applied()
 	c.cancelled.Store(true)
-	for deadline := time.Now().Add(saturationWait); !c.saturated() && time.Now().Before(deadline); c.ch.conn.pause() {
-		counts, err := c.ch.count(c.queue.queue)
-		if err != nil {
-			return c.ch.explain(err)
-		}
-		if counts.Messages == 0 {
-			return c.cancelAtEmptyQueue()
-		}
+	if empty, err := c.awaitSaturation(); err != nil {
+		return err
+	} else if empty {
+		return c.cancelAtEmptyQueue()
 	}
 	return c.ch.explain(c.ch.Cancel(c.tag(), false))
+}
+
+// awaitSaturation gives up after a while, or if the queue is empty. It needs ch.mu.
+func (c *consumer) awaitSaturation() (empty bool, err error) {
+	defer c.ch.conn.bound()()
+	for deadline := time.Now().Add(saturationWait); !c.saturated() && time.Now().Before(deadline); c.ch.conn.pause() {
+		if counts, err := c.ch.count(c.queue.queue); err != nil || counts.Messages == 0 {
+			return err == nil, c.ch.explain(err)
+		}
+	}
+	return false, nil
 }
 
 // cancelAtEmptyQueue deals with messages that are published meanwhile. On

@@ -253,6 +253,13 @@ func (f *feed) mustStop() bool {
 	return f.window.prefetch > 0 && (!f.wanted || f.flooded || f.linedUp && f.window.misfits())
 }
 
+// mayStay says that a quorum queue's consumer has no worse fault than a small prefetch.
+func (f *feed) mayStay() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.quorum && f.wanted && !f.flooded && f.linedUp && !f.window.tooLarge()
+}
+
 // stopped is told whether the queue could still deliver when the cancel began.
 func (f *feed) stopped(hadRoom bool) {
 	f.mu.Lock()

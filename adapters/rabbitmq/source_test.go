@@ -126,6 +126,22 @@ func TestPrefetchGrowsForSmallMessagesAndStaysLowForLargeOnes(t *testing.T) {
 	})
 }
 
+func TestAConsumerThatIsNotFullIsNotCancelledForALargerPrefetch(t *testing.T) {
+	onEachBroker(t, func(r *rig) {
+		queue := r.useQueue(rabbitpeer.Quorum, nil)
+		r.checkpoint.State = encodeState(sourceState{Ceiling: 16})
+		s := r.source()
+		c := s.(*source).consumer
+		r.Publish(r.T, "", queue, numbered(0))
+		first := r.receive(s, roomy)
+		r.PublishMany(r.T, "", queue, 13, numbered)
+		r.eventually("they have come", func() bool { received, _ := c.progress(); return received == 14 })
+		r.ack(first) // it raises the ceiling
+		r.must(c.adjust())
+		r.want(c.tag(), "ferry-000000000002")
+	})
+}
+
 func TestMessagesThatEachFillTheLimitAreFetchedOneAtATime(t *testing.T) {
 	onEachQueueType(t, func(r *rig, kind string) {
 		const count = 10

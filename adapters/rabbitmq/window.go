@@ -98,10 +98,13 @@ func (w *window) settled() int {
 
 // misfits says whether the consumer is worth replacing, which stalls the flow.
 func (w *window) misfits() bool {
-	tooSmall := 2*w.prefetch < w.allowed() && 4*w.held() >= 3*w.prefetch
+	return 2*w.prefetch < w.allowed() && 4*w.held() >= 3*w.prefetch || w.tooLarge()
+}
+
+func (w *window) tooLarge() bool {
 	tooMany := w.prefetch > w.byCount()*min(2, 1+w.limit.Ahead)
 	tooHeavy := w.prefetch >= 2*w.bySize() && w.readyBytes/(1+w.limit.Ahead) > w.limit.Bytes
-	return tooSmall || tooMany || tooHeavy
+	return tooMany || tooHeavy
 }
 
 // room is the prefetch for a new consumer, or 0 to wait for acks. One that
