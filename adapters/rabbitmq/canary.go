@@ -134,7 +134,7 @@ func (c *connection) tryLargest(queue string, h health, items []adapters.Item) (
 
 // feed goes before each message. Its first call ends an earlier connection's doubt, which
 // by then is settled, and later ones outlast a policy's message-ttl. It needs ch.mu.
-func (c *canary) feed(ch *channel, _ int, now time.Time) {
+func (c *canary) feed(ch *channel, now time.Time) {
 	if c == nil || now.Sub(c.fed) < ch.conn.renewal {
 		return
 	}

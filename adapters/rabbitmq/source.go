@@ -182,7 +182,7 @@ func (s *source) commit(b batch, mark adapters.Mark) (err error) {
 		err = s.ch.Ack(b.lastTag, true)
 	}
 	if err == nil && s.lock != nil {
-		s.consumer.canary.feed(s.ch, 0, time.Now())
+		s.consumer.canary.feed(s.ch, time.Now())
 		err = s.lock.record(s.ch, mark.String())
 	}
 	if err == nil {

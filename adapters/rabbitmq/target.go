@@ -244,7 +244,7 @@ func (t *target) publish(ch *channel, item adapters.Item, now time.Time) (*amqp.
 		// On every message, since the link can break anywhere.
 		p.Headers[markHeader], p.Headers["BCC"] = t.stamp(item), []any{t.lock.queue}
 	}
-	t.canary.feed(ch, 0, now)
+	t.canary.feed(ch, now)
 	return ch.PublishWithDeferredConfirm(t.place.exchange, key, t.place.isExchange(), false, p)
 }
 
