@@ -44,11 +44,13 @@ func (s *source) firstWaiting(ctx context.Context) (*stomp.Frame, error) {
 // sends it all that it can before it answers a browser.
 func (s *source) lookForStranded(ctx context.Context) (waits bool, err error) {
 	c, l := s.conn, &s.lookout
-	if s.line.isOpen() {
+	if len(s.line.waiting) > 0 {
 		// This browser shows nothing, and so stamps nothing.
 		_, err := c.peek(ctx, s.place.destination(), "FALSE")
-		c.update(func() { s.line.overdue = len(c.inbox.frames) == 0 })
-		return true, err
+		c.update(func() { waits = len(c.inbox.frames) > 0 })
+		if s.line.overdue = s.line.served && !waits; s.line.served || waits || err != nil {
+			return true, err
+		}
 	}
 	if l.seenEmpty {
 		return false, nil
@@ -64,7 +66,7 @@ func (s *source) lookForStranded(ctx context.Context) (waits bool, err error) {
 		return waits, err
 	}
 	if first == nil {
-		l.seenEmpty = true
+		l.seenEmpty, s.line.waiting = true, nil
 		return false, nil
 	}
 	id := messageID(first)

@@ -202,7 +202,8 @@ func (s *source) Check(ctx context.Context) (int64, error) {
 
 // leftMore says whether a queue has had messages since its Drain, or kept some back.
 func (s *source) leftMore(ctx context.Context) (bool, error) {
-	if s.line.isOpen() {
+	// A browser would stamp the line's first message, which then looks like another consumer's.
+	if len(s.line.waiting) > 0 {
 		return true, nil
 	}
 	first, err := s.firstWaiting(ctx)

@@ -53,9 +53,6 @@ type line struct {
 	reported bool
 }
 
-// isOpen is true while the broker delivers, and some that wait have not come.
-func (l *line) isOpen() bool { return l.served && len(l.waiting) > 0 }
-
 func (l *line) index(id string) int {
 	return slices.IndexFunc(l.waiting, func(q queued) bool { return q.id == id })
 }

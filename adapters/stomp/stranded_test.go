@@ -131,7 +131,14 @@ func TestStrandedMessagesAreForwardedOnceAndInOrder(t *testing.T) {
 			notice, err := s.Receive(r.ctx, ample)
 			r.must(errors.Join(err, s.Close()))
 			r.state = notice.State
+			// The third is drained before the broker has delivered.
 			s = r.source(link)
+			notice, err = s.Receive(r.ctx, ample)
+			r.must(err)
+			r.ack(notice)
+			if d := r.drain(s); len(notice.Messages)+len(d.Messages) > 0 || r.backlog(s) == 0 {
+				t.Fatalf("%s: it has given %d and %d, and has a backlog of %d", c.queue, len(notice.Messages), len(d.Messages), r.backlog(s))
+			}
 		}
 		r.wantBodies(append(got, bodiesOf(r.takeAll(s, ample))...), all)
 		if r.must(s.Close()); r.Count(t, c.queue) < 3*149 || !strings.Contains(r.warned(), c.queue+": ActiveMQ has stranded") {
