@@ -3,6 +3,7 @@
 package access
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
@@ -42,6 +43,9 @@ type User struct {
 	// Send and Receive are names in which "*" stands for any text. With queue: or
 	// topic: in front, one is for that kind only.
 	Send, Receive []string
+
+	// bounds are two, if Narrow has set them, and both must allow a send or a receive.
+	bounds []User
 }
 
 // The kinds of refusal.
@@ -53,37 +57,33 @@ var (
 // Users are those of an instance. It is safe for concurrent use.
 type Users struct {
 	log *slog.Logger
+	// watchers has a *func() for each Watch, as its keys.
+	watchers sync.Map
 
-	mu  sync.Mutex // guards the fields below
-	all []User
+	mu sync.Mutex // guards the fields below
+	// granted are those of the config in force, and all is what Narrow has left of them.
+	granted, all []User
 	// tokens has each user's digest, or nil for a file that cannot be read.
 	tokens [][]byte
 	read   time.Time
 }
 
 // NewUsers with none lets anyone do anything, which only loopback may offer.
-func NewUsers(all []User, log *slog.Logger) *Users { return &Users{all: all, log: log} }
+func NewUsers(all []User, log *slog.Logger) *Users { return &Users{granted: all, all: all, log: log} }
 
 // Open says whether there are no users, and so no login.
 func (us *Users) Open() bool {
 	us.mu.Lock()
 	defer us.mu.Unlock()
-	return len(us.all) == 0
-}
-
-// Replace holds for every later login.
-func (us *Users) Replace(all []User) {
-	us.mu.Lock()
-	defer us.mu.Unlock()
-	us.all, us.tokens, us.read = all, nil, time.Time{}
+	return len(us.granted) == 0
 }
 
 // Login gives the user who has this token, and this name unless it is empty.
 func (us *Users) Login(name, token string) (*User, error) {
-	all, digests := us.digests()
-	if len(all) == 0 {
+	if us.Open() {
 		return &User{Role: Admin}, nil
 	}
+	all, digests := us.digests()
 	if token == "" {
 		return nil, fmt.Errorf("%w: this Ferry has users; give a user's token", ErrLogin)
 	}
@@ -133,10 +133,20 @@ func (u *User) Own(name string) string {
 }
 
 // MaySend refuses a destination that is not on the user's send list.
-func (u *User) MaySend(to broker.Destination) error { return u.may("send", u.Send, to) }
+func (u *User) MaySend(to broker.Destination) error {
+	if u.bounds != nil {
+		return cmp.Or(u.bounds[0].MaySend(to), u.bounds[1].MaySend(to))
+	}
+	return u.may("send", u.Send, to)
+}
 
 // MayReceive refuses a destination that is not on the user's receive list.
-func (u *User) MayReceive(from broker.Destination) error { return u.may("receive", u.Receive, from) }
+func (u *User) MayReceive(from broker.Destination) error {
+	if u.bounds != nil {
+		return cmp.Or(u.bounds[0].MayReceive(from), u.bounds[1].MayReceive(from))
+	}
+	return u.may("receive", u.Receive, from)
+}
 
 func (u *User) may(list string, patterns []string, d broker.Destination) error {
 	// A wildcard must not reach a part of a destination that it does not match.

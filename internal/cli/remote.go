@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -69,6 +70,9 @@ func asMistakes(err error) error {
 	var mistakes config.Mistakes
 	for _, m := range refusal.Mistakes {
 		mistakes = append(mistakes, config.Mistake{File: m.File, Line: m.Line, Path: m.Key, Text: m.Problem})
+	}
+	if rest, found := strings.CutPrefix(refusal.Text, mistakes.Error()); found {
+		return fmt.Errorf("%w%s", mistakes, rest)
 	}
 	return mistakes
 }

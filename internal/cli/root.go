@@ -58,6 +58,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		for _, mistake := range mistakes {
 			fmt.Fprintln(stderr, safe(mistake.String()))
 		}
+		if _, note, found := strings.Cut(err.Error(), mistakes.Error()+"\n"); found {
+			fmt.Fprintln(stderr, "ferry:", safe(note))
+		}
 		return exitUsage
 	}
 	for line := range strings.SplitSeq(err.Error(), "\n") {

@@ -72,7 +72,8 @@ type Checks struct {
 	Levels, Dates bool
 }
 
-// Load reads a file and those that it includes. The error is a Mistakes.
+// Load reads a file and those that it includes. The error is a Mistakes. With it
+// the Config has only its Users, and those only if no mistake can concern them.
 func Load(path string, checks Checks) (Config, error) {
 	l := &loader{checks: checks, mistakes: map[Mistake]bool{}, secrets: map[string]bool{}, files: map[string]bool{}}
 	d := document{
@@ -89,7 +90,7 @@ func Load(path string, checks Checks) (Config, error) {
 	l.checkListeners(root)
 	l.becomeMember(root)
 	if len(l.mistakes) > 0 {
-		return Config{}, l.sortedMistakes()
+		return Config{Users: l.soundUsers(root)}, l.sortedMistakes()
 	}
 	for name, e := range d.endpoints {
 		if d.Endpoints == nil {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/ferry/ferry/adapters"
@@ -56,4 +57,25 @@ func (l *loader) addUser(n *node) {
 	default:
 		l.document.tokens[token] = u.Name
 	}
+}
+
+// soundUsers gives the users of a file with mistakes, or none if a mistake may hide one.
+func (l *loader) soundUsers(root *node) []access.User {
+	if l.incomplete || l.overLimit() {
+		return nil
+	}
+	for m := range l.mistakes {
+		if section, _, _ := strings.Cut(m.Path, "."); section == "users" {
+			return nil
+		}
+	}
+	// Such as a user that has lost its indentation, or a misspelt "users".
+	if slices.ContainsFunc(root.children, func(n *node) bool { return n.failed && n.hasToken() }) {
+		return nil
+	}
+	return l.document.Users
+}
+
+func (n *node) hasToken() bool {
+	return n.name == "token" || n.name == "token_file" || slices.ContainsFunc(n.children, (*node).hasToken)
 }

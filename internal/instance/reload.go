@@ -2,11 +2,13 @@ package instance
 
 import (
 	"cmp"
+	"fmt"
 	"log/slog"
 	"maps"
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/internal/access"
@@ -23,25 +25,41 @@ type Reloading struct {
 	Level *slog.LevelVar
 }
 
-// Reload applies the config file as it is now, unless dryRun is set, and says what
-// differs. A file with mistakes, which are a config.Mistakes, changes nothing.
-func (in *Instance) Reload(dryRun bool) ([]api.Change, error) {
+// Reload applies the config file as it is now, unless dryRun is set, and says what differs.
+// With an error it changes nothing, except that users lose what the file takes from them.
+// A file's mistakes are a config.Mistakes.
+func (in *Instance) Reload(dryRun bool) (changes []api.Change, err error) {
 	in.reloads.Lock()
 	defer in.reloads.Unlock()
 	next, err := in.reloading.Load()
-	if err != nil {
-		return nil, err
+	var losers []string
+	if !dryRun {
+		// This comes first, since all the rest can fail or wait for the store.
+		losers = in.users.Narrow(next.Users)
 	}
+	if err == nil {
+		changes, err = in.apply(next, dryRun)
+	}
+	if err != nil && len(losers) > 0 {
+		err = fmt.Errorf("%w\nwhat the file takes from these users is gone all the same: %s", err, strings.Join(losers, ", "))
+	}
+	return changes, err
+}
+
+func (in *Instance) apply(next config.Config, dryRun bool) ([]api.Change, error) {
 	if len(next.Users) == 0 && in.first.Listen.NeedsUsers() {
 		return nil, config.Mistakes{{Path: "users", Text: "there are none, and Ferry listens off loopback until it is restarted; keep a user, or restart it"}}
 	}
-	changes, err := in.roster.Load(next, dryRun)
+	settings := slices.Concat(in.settingChanges(next), in.awaitingRestart(next))
+	changes, err := in.roster.Load(next, dryRun, func() { in.adopt(next) })
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the config was not reloaded: %w", err)
 	}
-	changes = slices.Concat(changes, in.settingChanges(next), in.awaitingRestart(next))
-	if dryRun {
+	if changes = append(changes, settings...); dryRun {
 		return changes, nil
+	}
+	if in.member != nil {
+		in.member.Revised(false)
 	}
 	for _, change := range changes {
 		if change.Action == api.RestartNeeded {
@@ -51,21 +69,22 @@ func (in *Instance) Reload(dryRun bool) ([]api.Change, error) {
 		}
 	}
 	in.log.Info("reloaded", "changes", len(changes))
-	if in.config.Store(&next); in.member != nil {
-		in.member.Revised(false)
-	}
+	return changes, nil
+}
+
+// adopt applies the settings that are not the roster's.
+func (in *Instance) adopt(next config.Config) {
+	in.config.Store(&next)
 	in.users.Replace(next.Users)
-	in.routes.RecheckUsers()
 	in.reloading.Level.Set(next.Log.Level)
 	(*store.DB)(in.Store).SetLimits(store.Limits{Quota: store.Usage(next.Quota), MinFree: next.MinFree})
-	return changes, nil
 }
 
 // settingChanges are those that are not the roster's to name.
 func (in *Instance) settingChanges(next config.Config) []api.Change {
 	now := in.config.Load()
 	return listed(api.Changed, map[string]bool{
-		"users":           !slices.EqualFunc(now.Users, next.Users, sameUser),
+		"users":           !slices.EqualFunc(now.Users, next.Users, access.Same),
 		"quota":           now.Quota != next.Quota,
 		"disk.min_free":   now.MinFree != next.MinFree,
 		"shutdown":        now.Shutdown != next.Shutdown,
@@ -84,7 +103,7 @@ func (in *Instance) awaitingRestart(next config.Config) []api.Change {
 	was, is := cmp.Or(first.Cluster, &config.Cluster{}), cmp.Or(next.Cluster, &config.Cluster{})
 	return listed(api.RestartNeeded, map[string]bool{
 		"name":          cmp.Or(next.Name, name) != name,
-		"store":         was.URL != is.URL || !sameSecret(was.Password, is.Password),
+		"store":         was.URL != is.URL || !access.SameSecret(was.Password, is.Password),
 		"cluster":       was.Name != is.Name || was.Lease != is.Lease || was.Advertise != is.Advertise,
 		"data":          filepath.Clean(first.Data) != filepath.Clean(next.Data),
 		"listen.http":   first.Listen.HTTP != next.Listen.HTTP,
@@ -107,14 +126,3 @@ func listed(action api.Action, differs map[string]bool) (changes []api.Change) {
 }
 
 func sameURL(a, b adapters.Endpoint) bool { return a.String() == b.String() }
-
-func sameUser(a, b access.User) bool {
-	return a.Name == b.Name && a.Role == b.Role && sameSecret(a.Token, b.Token) && slices.Equal(a.Send, b.Send) && slices.Equal(a.Receive, b.Receive)
-}
-
-func sameSecret(a, b adapters.Secret) bool {
-	// A file that cannot be read gives no secret, which differs from any.
-	textA, _ := a.Reveal()
-	textB, _ := b.Reveal()
-	return textA == textB
-}

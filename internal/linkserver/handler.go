@@ -3,6 +3,7 @@
 package linkserver
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -107,7 +108,12 @@ func (h *Handler) serve(c *call) (answer link.Answer, items []adapters.Item, err
 		return answer, nil, errNoSession
 	}
 	c.session = s
-	if err := s.permits(user); err != nil {
+	defer h.users.Watch(func() {
+		if err := s.permits(token); err != nil {
+			s.cancel(err)
+		}
+	})()
+	if err := context.Cause(s.life); err != nil {
 		return answer, nil, err
 	}
 	name, numberText, _ := strings.Cut(rest, "/")

@@ -8,7 +8,6 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/access"
 	"github.com/ferry/ferry/internal/link"
 )
 
@@ -78,9 +77,15 @@ func (s *session) begin() {
 	s.heard, s.reaper = time.Now(), time.AfterFunc(silentForGood, func() { _ = s.end(errSilent) })
 }
 
-// permits is asked at each call, since a reload may take a right away.
-func (s *session) permits(user *access.User) error {
-	if s.source != nil {
+// permits is asked at each call and while it waits, since a reload may take a right away.
+func (s *session) permits(token string) error {
+	user, err := s.h.users.Login("", token)
+	switch {
+	case err != nil:
+		return err
+	case user.Name != s.user:
+		return errNoSession
+	case s.source != nil:
 		return user.MayReceive(s.destination)
 	}
 	return user.MaySend(s.destination)

@@ -13,19 +13,27 @@ import (
 	"github.com/ferry/ferry/internal/journal"
 )
 
-// settleTime is how long the batches in flight get before a bridge is broken off.
-const settleTime = 5 * time.Second
+const (
+	// settleTime is how long the batches in flight get before a bridge is broken off.
+	settleTime = 5 * time.Second
+	retryTime  = time.Second
+)
 
-// Load replaces the config, unless dryRun is set, and says what that changes.
-func (r *Roster) Load(c config.Config, dryRun bool) (changes []api.Change, err error) {
+// Load replaces the config, unless dryRun is set, and says what that changes. With an error
+// it changes nothing. It calls decided once it can no longer fail, before its first change.
+func (r *Roster) Load(c config.Config, dryRun bool, decided func()) (changes []api.Change, err error) {
 	err = r.operate(func(present *plan) error {
 		next := r.plan(c, maps.Clone(present.records), everything, present.held)
 		if changes = r.changes(present, next); dryRun {
 			return nil
 		}
+		decided()
 		r.saveOrWarn(next)
-		defer r.awaitSubscriptions()
-		return r.reconcile(present, r.withFirstSubscriptions(next))
+		if err := r.reconcile(present, r.withFirstSubscriptions(next)); err != nil {
+			r.log.Warn("the config is in force, and what could not start yet will be tried again", "error", err)
+		}
+		r.awaitSubscriptions()
+		return nil
 	})
 	return changes, err
 }
@@ -54,6 +62,7 @@ func (r *Roster) reconcile(present, next *plan) error {
 	var stopping sync.WaitGroup
 	for name, e := range present.entries {
 		if e.held && !e.sameAs(next.entries[name]) {
+			delete(r.unstarted, name)
 			stopping.Go(func() { r.remove(name, e) })
 		}
 	}
@@ -61,10 +70,36 @@ func (r *Roster) reconcile(present, next *plan) error {
 	err := r.Broker.Configure(next.broker)
 	for _, name := range slices.Sorted(maps.Keys(next.entries)) {
 		if e := next.entries[name]; e.held && !e.sameAs(present.entries[name]) && r.life.Err() == nil {
-			err = errors.Join(err, r.add(name, e))
+			if failed := r.add(name, e); failed != nil {
+				err = errors.Join(err, failed)
+				r.startLater(name)
+			}
 		}
 	}
 	return err
+}
+
+// startLater tries an entry again until it starts, or leaves the plan. An imported destination
+// cannot start while a cluster's database is away.
+func (r *Roster) startLater(name string) {
+	r.unstarted[name] = true
+	r.watchers.Go(func() {
+		for again := true; again; again = r.retry(name) {
+			select {
+			case <-r.life.Done():
+			case <-time.After(retryTime):
+			}
+		}
+	})
+}
+
+func (r *Roster) retry(name string) (again bool) {
+	r.operating.Lock()
+	defer r.operating.Unlock()
+	if r.life.Err() != nil || r.unstarted[name] && r.add(name, r.present.Load().entries[name]) == nil {
+		delete(r.unstarted, name)
+	}
+	return r.unstarted[name]
 }
 
 func (e entry) sameAs(other entry) bool {

@@ -37,9 +37,11 @@ type Roster struct {
 	end      context.CancelFunc
 	watchers sync.WaitGroup
 
-	operating sync.Mutex // held through an operation; guards saved
+	operating sync.Mutex // held through an operation; guards the fields below
 	// saved is each record as the store has it.
 	saved map[string]string
+	// unstarted are the entries of the present plan that have failed to start.
+	unstarted map[string]bool
 }
 
 // Parts are what a roster operates.
@@ -54,7 +56,7 @@ type Parts struct {
 // Open makes the first plan, so that the broker can open with all its destinations.
 // The adapters are for checks, to which a local queue need not exist yet.
 func Open(s *storage.Store, c config.Config, byScheme map[string]adapters.Adapter, log *slog.Logger) (*Roster, error) {
-	r := &Roster{byScheme: byScheme, db: (*store.DB)(s), log: log, saved: map[string]string{}}
+	r := &Roster{byScheme: byScheme, db: (*store.DB)(s), log: log, saved: map[string]string{}, unstarted: map[string]bool{}}
 	records, err := r.readRecords()
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the stored bridges: %w", err)

@@ -3,43 +3,21 @@ package server
 import (
 	"context"
 	"net/http"
-	"sync"
 
 	"github.com/ferry/ferry/internal/access"
 )
-
-// polls are the receives in progress, which can outlast their users' rights.
-type polls struct {
-	mu       sync.Mutex
-	rechecks map[*call]func()
-}
-
-// RecheckUsers ends each receive whose user may no longer make it.
-func (s *Server) RecheckUsers() {
-	s.polls.mu.Lock()
-	defer s.polls.mu.Unlock()
-	for _, recheck := range s.polls.rechecks {
-		recheck()
-	}
-}
 
 // watchRights has c.ctx end, with the refusal as its cause, when the user loses the right to o.
 func (c *call) watchRights(o order) (stop func()) {
 	ctx, cancel := context.WithCancelCause(c.ctx)
 	c.ctx = ctx
-	recheck := func() {
+	unwatch := c.parts.Users.Watch(func() {
 		if err := c.mayStillReceive(o); err != nil {
 			cancel(err)
 		}
-	}
-	c.polls.mu.Lock()
-	c.polls.rechecks[c] = recheck
-	c.polls.mu.Unlock()
-	recheck() // a reload may have come since the login
+	})
 	return func() {
-		c.polls.mu.Lock()
-		defer c.polls.mu.Unlock()
-		delete(c.polls.rechecks, c)
+		unwatch()
 		cancel(nil)
 	}
 }

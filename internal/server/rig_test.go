@@ -93,7 +93,7 @@ func start(t *testing.T, changes ...func(*setup)) *rig {
 	r := &rig{t: t, address: testnet.Address(testnet.Ports(t)), db: (*store.DB)(s), engine: engine, broker: b}
 	r.routes = New(Parts{
 		Store: s, Data: data, Engine: engine, Broker: hub.Of(b), Agent: agent, Users: access.NewUsers(with.users, log), Link: link, Log: log,
-		Roster: running, Office: must(deadletter.OpenOffice(r.db)), Reload: func(dryRun bool) ([]api.Change, error) { return running.Load(c, dryRun) },
+		Roster: running, Office: must(deadletter.OpenOffice(r.db)), Reload: func(dryRun bool) ([]api.Change, error) { return running.Load(c, dryRun, func() {}) },
 	})
 	r.routes.setLimits(with.limits)
 	r.url = "http://" + r.address

@@ -62,7 +62,6 @@ type Server struct {
 
 	memory   memory
 	receives atomic.Int64
-	polls    polls
 	receipts receipts
 	passing  passingSubscriptions
 }
@@ -76,7 +75,6 @@ func New(parts Parts) *Server {
 	if parts.Cluster != nil {
 		s.members, s.receipts.tag = parts.Cluster.Transport(), parts.Cluster.Tag()
 	}
-	s.polls.rechecks = map[*call]func(){}
 	s.passing.kept = map[subscriptionName]*kept{}
 	s.life, s.end = context.WithCancel(context.Background())
 	return s

@@ -1,11 +1,13 @@
 package stompserver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -68,7 +70,15 @@ func (c *connection) run(ctx context.Context) {
 	defer helpers.Wait()
 	life, end := context.WithCancel(context.Background())
 	defer end()
-	helpers.Go(func() { c.watchLogin(life, hello) })
+	ctx, revoke := context.WithCancel(ctx)
+	defer revoke()
+	recheck := func() { c.recheckLogin(hello, revoke) }
+	defer c.users.Watch(recheck)()
+	helpers.Go(func() {
+		for await(life, time.After(time.Second)) { // a token's file can change with no reload
+			recheck()
+		}
+	})
 	if beats > 0 {
 		helpers.Go(func() { c.beat(life, beats) })
 	}
@@ -86,11 +96,7 @@ func (c *connection) run(ctx context.Context) {
 	// the time that the client hears of the end.
 	last.wait = func() error {
 		defer c.logOut()
-		landed, err := c.session.Submit(context.Background(), broker.Transaction{})
-		if err != nil {
-			return err
-		}
-		return landed()
+		return c.awaitLanding(context.Background())
 	}
 	if hasLeft(last.err) {
 		last.err = nil
@@ -98,12 +104,22 @@ func (c *connection) run(ctx context.Context) {
 	c.replies <- last
 }
 
+// awaitLanding returns once the work of all earlier frames is on disk.
+func (c *connection) awaitLanding(ctx context.Context) error {
+	landed, err := c.session.Submit(ctx, broker.Transaction{})
+	if err != nil {
+		return err
+	}
+	return landed()
+}
+
 // readFrames gives the answer to the frame that ends the connection.
 func (c *connection) readFrames(ctx context.Context) reply {
 	slow := fmt.Errorf("the frame was not complete within %s; end it with a NUL, and check its content-length", c.limits.frameTime)
 	for {
 		c.wire.allow(0, nil)
-		if err := c.in.Await(); err != nil {
+		// The buffer may hold frames of a connection that has failed.
+		if err := cmp.Or(c.in.Await(), c.wire.failed()); err != nil {
 			return reply{err: err}
 		}
 		c.wire.allow(c.limits.frameTime, slow)
@@ -122,12 +138,9 @@ func (c *connection) readFrames(ctx context.Context) reply {
 }
 
 func (c *connection) readFrame(ctx context.Context) (r reply, last bool) {
-	f, err := c.in.ReadHead(func(size int) error { return c.reserve(ctx, size) })
+	f, err := c.readHead(func(size int) error { return c.reserve(ctx, size) })
 	if err != nil {
 		return reply{err: err}, true
-	}
-	if c.version == stomp.V10 {
-		trimHeaders(f)
 	}
 	receipt, err := receiptOf(f)
 	if err != nil {
@@ -140,6 +153,8 @@ func (c *connection) readFrame(ctx context.Context) (r reply, last bool) {
 		}
 		return c.reserve(ctx, headBytes+size)
 	})
+	// The COMMIT answers for a SEND within a transaction.
+	stores := f.Command == "COMMIT" || f.Command == "SEND" && c.transactions[f.Get("transaction")] == nil
 	switch {
 	case err != nil, f.Command == "DISCONNECT":
 		return reply{receipt: receipt, err: err}, true
@@ -148,10 +163,30 @@ func (c *connection) readFrame(ctx context.Context) (r reply, last bool) {
 	default:
 		r = c.act(ctx, f)
 	}
-	if r.receipt = receipt; r.err != nil {
-		c.spoil(f, r.err)
+	if r.receipt, r.implied = receipt, stores && receipt == nil; r.err == nil {
+		return r, false
 	}
+	if r.implied {
+		return reply{err: closing(r.err)}, true
+	}
+	c.spoil(f, r.err)
 	return r, false
+}
+
+// readHead drops the content-length of all but a SEND, as ActiveMQ does. No other frame of
+// a client's has a body, and some clients copy a MESSAGE's headers into its ACK.
+func (c *connection) readHead(admit stomp.Admit) (*stomp.Frame, error) {
+	f, err := c.in.ReadHead(admit)
+	if err != nil {
+		return nil, err
+	}
+	if c.version == stomp.V10 {
+		trimHeaders(f)
+	}
+	if f.Command != "SEND" {
+		f.Headers = slices.DeleteFunc(f.Headers, func(h stomp.Header) bool { return h.Name == stomp.ContentLength })
+	}
+	return f, nil
 }
 
 // reserve raises the memory of the frame at hand to this size.
@@ -175,7 +210,7 @@ func (c *connection) act(ctx context.Context, f *stomp.Frame) (r reply) {
 	case "SUBSCRIBE":
 		r.done, r.err = c.subscribe(ctx, f)
 	case "UNSUBSCRIBE":
-		r.err = c.unsubscribe(f)
+		r.err = c.unsubscribe(ctx, f)
 	case "BEGIN":
 		r.err = c.begin(f)
 	case "COMMIT":

@@ -27,6 +27,8 @@ type setup struct {
 	queue broker.Settings
 	users []access.User
 	wrap  func(net.Listener) net.Listener
+	hub   func(hub.Broker) hub.Broker
+	log   slog.Handler
 }
 
 type fixture struct {
@@ -40,10 +42,11 @@ type fixture struct {
 func start(t *testing.T, changes ...func(*setup)) *fixture {
 	t.Helper()
 	s := setup{limits: defaultLimits, queue: broker.Defaults(), wrap: func(l net.Listener) net.Listener { return l }}
+	s.hub, s.log = func(b hub.Broker) hub.Broker { return b }, slog.DiscardHandler
 	for _, change := range changes {
 		change(&s)
 	}
-	log := slog.New(slog.DiscardHandler)
+	log := slog.New(s.log)
 	store, err := storage.Open(t.TempDir(), storage.Options{})
 	must(t, err)
 	t.Cleanup(func() { must(t, store.Close()) })
@@ -53,7 +56,7 @@ func start(t *testing.T, changes ...func(*setup)) *fixture {
 	f := &fixture{t: t, broker: b, users: access.NewUsers(s.users, log), address: testnet.Address(testnet.Ports(t))}
 	listener, err := net.Listen("tcp", f.address)
 	must(t, err)
-	f.stop = serve(s.wrap(listener), hub.Of(b), f.users, log, s.limits)
+	f.stop = serve(s.wrap(listener), s.hub(hub.Of(b)), f.users, log, s.limits)
 	t.Cleanup(f.stop)
 	return f
 }

@@ -30,7 +30,7 @@ func TestLargeBodyIsRefusedBeforeItHasCome(t *testing.T) {
 	f := start(t, func(s *setup) { s.queue.MaxMessageSize = 100_000 })
 	c, half := f.connect(), strings.Repeat("x", 150_000)
 	for _, length := range []string{"content-length:300000\n", ""} {
-		c.raw("SEND\ndestination:/queue/q\n" + length + "\n" + half)
+		c.raw("SEND\ndestination:/queue/q\nreceipt:r\n" + length + "\n" + half)
 		c.expectError("max_message_size")
 		c.raw(half + "\x00")
 	}

@@ -32,7 +32,11 @@ func (c *connection) greet() (hello *stomp.Frame, beats time.Duration, err error
 	defer time.AfterFunc(c.limits.connectTime, func() {
 		c.wire.fail(fmt.Errorf("no whole CONNECT frame came within %s; end it with a blank line and a NUL", c.limits.connectTime))
 	}).Stop()
-	if hello, err = c.in.Read(); err != nil {
+	withinLimits := func(int) error { return nil }
+	if hello, err = c.readHead(withinLimits); err == nil {
+		_, err = c.in.ReadBody(hello, withinLimits)
+	}
+	if err != nil {
 		return nil, 0, err
 	}
 	if hello.Command != "CONNECT" && hello.Command != "STOMP" {
@@ -78,19 +82,16 @@ func (c *connection) userOf(hello *stomp.Frame) (*access.User, error) {
 	return c.users.Login(unescape.Replace(login), unescape.Replace(passcode))
 }
 
-// watchLogin ends the connection once its token is gone or its rights have changed,
-// since it could otherwise keep them for ever.
-func (c *connection) watchLogin(ctx context.Context, hello *stomp.Frame) {
-	for await(ctx, time.After(time.Second)) {
-		now, err := c.userOf(hello)
-		if was := c.user; err == nil &&
-			(now.Name != was.Name || now.Role != was.Role || !slices.Equal(now.Send, was.Send) || !slices.Equal(now.Receive, was.Receive)) {
-			err = errors.New("the user's rights have changed; connect again")
-		}
-		if err != nil {
-			c.wire.fail(err)
-			return
-		}
+// recheckLogin ends the connection if its token is gone or its rights have changed, since
+// it could otherwise keep them for ever. revoke stops its deliveries and its waiting send.
+func (c *connection) recheckLogin(hello *stomp.Frame, revoke context.CancelFunc) {
+	now, err := c.userOf(hello)
+	if err == nil && !now.SameRights(c.user) {
+		err = errors.New("the user's rights have changed; connect again")
+	}
+	if err != nil {
+		c.wire.fail(err)
+		revoke()
 	}
 }
 

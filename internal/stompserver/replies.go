@@ -17,10 +17,18 @@ type reply struct {
 	// receipt is nil if the client asked for none.
 	receipt *string
 	err     error
+	// implied is a SEND or a COMMIT with no receipt, whose success any later RECEIPT implies.
+	implied bool
 	// wait, if set, returns once the frame's work is on disk.
 	wait func() error
 	// done, if set, is closed once the frame has been answered.
 	done chan struct{}
+}
+
+// closing is the refusal of a frame whose success is implied. The connection ends with it, as
+// the specification asks, so that no later RECEIPT seems to cover the frame.
+func closing(refusal error) error {
+	return errors.New(refusal.Error() + " (the frame asked for no receipt, so the connection is closed)")
 }
 
 func receiptOf(f *stomp.Frame) (*string, error) {
@@ -38,6 +46,7 @@ func receiptOf(f *stomp.Frame) (*string, error) {
 // answer writes together the replies that have gathered. It goes on when the client
 // is gone, since the connection ends only after all its work has.
 func (c *connection) answer() {
+	closed := false
 	for first := range c.replies {
 		batch := []reply{first}
 		for range len(c.replies) {
@@ -48,7 +57,13 @@ func (c *connection) answer() {
 			if r.wait != nil {
 				r.err = cmp.Or(r.err, r.wait())
 			}
-			if r.err != nil || r.receipt != nil {
+			switch {
+			case closed:
+			case r.err != nil && r.implied:
+				closed, r.err = true, closing(r.err)
+				c.wire.fail(r.err)
+				fallthrough
+			case r.err != nil, r.receipt != nil:
 				frames = append(frames, c.frameFor(r))
 			}
 		}

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -152,49 +151,6 @@ func (c *connection) subscriptionName(f *stomp.Frame) (string, error) {
 	default:
 		return c.clientID + ":" + name, nil
 	}
-}
-
-func (c *connection) unsubscribe(f *stomp.Frame) error {
-	name, err := c.subscriptionName(f)
-	if err != nil {
-		return err
-	}
-	id, found := idOf(f), false
-	for _, s := range c.subscriptions {
-		byPath := f.Get("id") == "" && s.path == id
-		if s.id == id || byPath || name != "" && s.options.Subscription == name {
-			s.cancel()
-			<-s.ended
-			c.release(c.unacked.takeAll(s))
-			s.close()
-			delete(c.subscriptions, s.id)
-			if found = true; !s.options.Durable && s.options.Subscription == name {
-				name = "" // it has ended with its last consumer
-			}
-		}
-	}
-	if name != "" {
-		return c.deleteDurable(name)
-	}
-	if !found {
-		return fmt.Errorf("the connection has no subscription with the id %.80q; give the id of its SUBSCRIBE", id)
-	}
-	return nil
-}
-
-// deleteDurable looks in every topic, since ActiveMQ's clients need not name it.
-func (c *connection) deleteDurable(name string) error {
-	// Clients of ActiveMQ know this case by its first words.
-	err := fmt.Errorf("%s named %.300q; check client-id and %s", "No durable subscription exists", name, nameHeader)
-	for _, status := range c.broker.Statuses() {
-		has := slices.ContainsFunc(status.Backlogs, func(b broker.Backlog) bool { return b.Subscription == name })
-		if has && c.user.MayReceive(status.Destination) == nil {
-			if err = c.broker.Unsubscribe(status.Destination.Name, name); err != nil {
-				break
-			}
-		}
-	}
-	return err
 }
 
 // close follows the end of its goroutine, and the release of its messages.

@@ -103,6 +103,13 @@ func (w *wire) fail(why error) {
 	_ = w.conn.SetWriteDeadline(time.Now().Add(2 * partingTime))
 }
 
+// failed gives the reason of the first fail, or nil.
+func (w *wire) failed() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.failure
+}
+
 // close reads on for a moment. A socket closed with input unread is reset, and the
 // client would lose the last frames, which say why.
 func (w *wire) close() {
