@@ -257,6 +257,15 @@ class Behaviour(unittest.TestCase):
         self.client.send(self.queue, "after")
         self.assertEqual(self.rest(), ["after"])
 
+    def test_ack_may_echo_the_content_length_of_its_message(self) -> None:
+        consumer = self.connect()
+        consumer.subscribe(self.queue, "client")
+        consumer.send(self.queue, "hello")
+        [got] = consumer.take(1)
+        consumer.conn.send_frame("ACK", {"id": got.headers["ack"], "content-length": got.headers["content-length"]})
+        consumer.close()
+        self.assertEqual(self.rest(), [])
+
     def test_idle_broker_sends_heart_beats(self) -> None:
         client = self.connect(heartbeats=(0, 200), heart_beat_receive_scale=300.0)
         self.assertEqual(client.greeting.headers["heart-beat"], "200,0")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -28,8 +29,21 @@ type checkReport struct {
 	Mistakes []mistake     `json:"mistakes"`
 	Bridges  []bridgeCheck `json:"bridges"`
 	Imported []bridgeCheck `json:"saf"`
+	// These name the rest of what the file defines.
+	Queues    []string  `json:"queues"`
+	Topics    []string  `json:"topics"`
+	Users     []string  `json:"users"`
+	Providers []string  `json:"providers"`
+	Endpoints []string  `json:"endpoints"`
+	Listen    listeners `json:"listen,omitzero"`
 	// Cluster is nil unless the file is a member's.
 	Cluster *clusterCheck `json:"cluster,omitempty"`
+}
+
+type listeners struct {
+	HTTP   string `json:"http"`
+	STOMP  string `json:"stomp,omitempty"`
+	Health string `json:"health,omitempty"`
 }
 
 type clusterCheck struct {
@@ -77,7 +91,10 @@ func checkCommand() *cobra.Command {
 }
 
 func reportOf(path string, mistakes config.Mistakes) checkReport {
-	report := checkReport{File: path, Mistakes: []mistake{}, Bridges: []bridgeCheck{}, Imported: []bridgeCheck{}}
+	report := checkReport{
+		File: path, Mistakes: []mistake{}, Bridges: []bridgeCheck{}, Imported: []bridgeCheck{},
+		Queues: []string{}, Topics: []string{}, Users: []string{}, Providers: []string{}, Endpoints: []string{},
+	}
 	for _, m := range mistakes {
 		report.Mistakes = append(report.Mistakes, mistake(m))
 	}
@@ -96,6 +113,7 @@ func check(ctx context.Context, path string, connect bool) (checkReport, error) 
 	if err != nil {
 		return report, err
 	}
+	report.name(c)
 	instance := cmp.Or(c.Name, "check")
 	if cluster := c.Cluster; cluster != nil {
 		instance = cmp.Or(cluster.Name, instance)
@@ -127,6 +145,25 @@ func check(ctx context.Context, path string, connect bool) (checkReport, error) 
 	}
 	_ = probes.Wait() // each has noted its own failure
 	return report, errors.Join(storeErr, verdict(report.Bridges, "bridge"), verdict(report.Imported, "imported destination"))
+}
+
+// name lists what c defines beside its bridges and imported destinations.
+func (r *checkReport) name(c config.Config) {
+	for d, settings := range c.Broker.Destinations {
+		if d.Topic {
+			r.Topics = append(r.Topics, d.Name)
+		} else if !settings.SendOnly {
+			r.Queues = append(r.Queues, d.Name)
+		}
+	}
+	for _, u := range c.Users {
+		r.Users = append(r.Users, u.Name)
+	}
+	r.Providers, r.Endpoints = slices.AppendSeq(r.Providers, maps.Keys(c.Providers())), slices.AppendSeq(r.Endpoints, maps.Keys(c.Endpoints))
+	for _, names := range [][]string{r.Queues, r.Topics, r.Users, r.Providers, r.Endpoints} {
+		slices.Sort(names)
+	}
+	r.Listen = listeners{HTTP: c.Listen.HTTP, STOMP: c.Listen.STOMP, Health: c.Listen.Health}
 }
 
 func checkBridge(ctx context.Context, c config.Config, b bridge.Config, instance string, connect bool) bridgeCheck {
@@ -171,42 +208,6 @@ func verdict(checks []bridgeCheck, kind string) error {
 		err = errors.Join(err, fmt.Errorf("%s cannot connect: %s", counted(len(unreachable), kind), strings.Join(unreachable, ", ")))
 	}
 	return err
-}
-
-func renderCheck(w io.Writer, r checkReport) {
-	if c := r.Cluster; c != nil {
-		fmt.Fprintf(w, "%s is a member of a cluster\n", c.Member)
-		labelled(w, "cluster", cmp.Or(c.Name, "the name that the store remembers, or else its first member's"))
-		labelled(w, "store", c.Store)
-		if c.Error != "" {
-			labelled(w, "error", strings.Split(c.Error, "\n")...)
-		}
-		labelled(w, "lease", c.Lease)
-	}
-	for _, b := range slices.Concat(r.Bridges, r.Imported) {
-		switch {
-		case b.Guarantee == nil:
-			fmt.Fprintf(w, "%s: cannot connect\n", b.Name)
-		case b.Error != "":
-			fmt.Fprintf(w, "%s: would not start\n", b.Name)
-		case b.Guarantee.Level != b.asked:
-			fmt.Fprintf(w, "%s: %s, degraded from %s\n", b.Name, b.Guarantee.Level, b.asked)
-		default:
-			fmt.Fprintf(w, "%s: %s\n", b.Name, b.Guarantee.Level)
-		}
-		if b.Error != "" {
-			labelled(w, "error", strings.Split(b.Error, "\n")...)
-		} else {
-			renderGuarantee(w, *b.Guarantee)
-		}
-	}
-	if r.OK {
-		has := counted(len(r.Bridges), "bridge")
-		if len(r.Imported) > 0 {
-			has += ", " + counted(len(r.Imported), "imported destination")
-		}
-		fmt.Fprintf(w, "%s has %s and no mistakes\n", safe(r.File), has)
-	}
 }
 
 func renderGuarantee(w io.Writer, a qos.Agreement) {

@@ -119,12 +119,19 @@ func newClient(cmd *cobra.Command) (*api.Client, error) {
 	if err := client.SetToken(os.Getenv("FERRY_TOKEN")); err != nil {
 		return nil, usagef("FERRY_TOKEN: %w", err)
 	}
-	var files adapters.TLS
-	files.CA, _ = setting(cmd, "ca", "")
-	files.Cert, _ = setting(cmd, "cert", "")
-	files.Key, _ = setting(cmd, "key", "")
-	if err := client.SetTLS(files); err != nil {
-		return nil, usagef("--ca, --cert or --key: %w", err)
+	// The variables may be set for another instance, and a flag is meant for this one.
+	secure := strings.HasPrefix(strings.ToLower(strings.TrimSpace(server)), "https:")
+	var origins []string
+	file := func(name string) string {
+		path, origin := setting(cmd, name, "")
+		if path == "" || !secure && !cmd.Flag(name).Changed {
+			return ""
+		}
+		origins = append(origins, origin)
+		return path
+	}
+	if err := client.SetTLS(adapters.TLS{CA: file("ca"), Cert: file("cert"), Key: file("key")}); err != nil {
+		return nil, usagef("%s: %w", strings.Join(origins, ", "), err)
 	}
 	return client, nil
 }

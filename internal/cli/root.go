@@ -98,16 +98,3 @@ func prepare(cmd *cobra.Command, understood *bool) {
 		return run(cmd, args)
 	}
 }
-
-// takes accepts the arguments that a command's Use line names. Those in
-// brackets are optional.
-func takes(cmd *cobra.Command, args []string) error {
-	names := strings.Fields(cmd.Use)[1:]
-	switch {
-	case len(args) > len(names):
-		return fmt.Errorf("unexpected argument %q; put quotes around a value that has spaces", args[len(names)])
-	case len(args) < len(names) && !strings.HasPrefix(names[len(args)], "["):
-		return fmt.Errorf("%s is missing", names[len(args)])
-	}
-	return nil
-}

@@ -58,7 +58,7 @@ var (
 	)
 	clusterKeys = section(
 		field("name", instanceName, func(c *Cluster) *string { return &c.Name }),
-		field("lease", reader[time.Duration]{duration(0).form, readLease}, func(c *Cluster) *time.Duration { return &c.Lease }),
+		field("lease", unlessBlank(reader[time.Duration]{duration(0).form, readLease}), func(c *Cluster) *time.Duration { return &c.Lease }),
 		field("advertise", advertised, func(c *Cluster) *string { return &c.Advertise }),
 	)
 )
@@ -145,7 +145,7 @@ func (l *loader) becomeMember(root *node) {
 		return
 	}
 	for _, n := range []*node{root.at("data"), root.at("disk", "min_free")} {
-		if n != nil {
+		if n != nil && !n.blank {
 			l.report(n, "does nothing with store.url, since a member keeps nothing on its own disk; remove the key")
 		}
 	}

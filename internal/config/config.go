@@ -134,6 +134,8 @@ type loader struct {
 	secrets map[string]bool
 	// files has each file's real path, with true while its includes are read.
 	files map[string]bool
+	// lines are those of the file whose tree is being built.
+	lines [][]rune
 	// nodes and bytes count against the limits of all files together.
 	nodes, bytes int
 	// incomplete is set once a file could not be read. A name that seems to be

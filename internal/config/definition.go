@@ -29,6 +29,7 @@ func (l *loader) supply(n *node, value any, depth int) *node {
 	}
 	switch v := value.(type) {
 	case nil:
+		n.blank = n.name != ""
 	case []any:
 		n.kind = listNode
 		for _, item := range v {
@@ -72,7 +73,9 @@ func (n *node) value() any {
 	if n.kind != scalarNode {
 		keys := map[string]any{}
 		for _, entry := range n.children {
-			keys[entry.name] = entry.value()
+			if !entry.blank || entry.name == "members" { // no members undo those of the defaults
+				keys[entry.name] = entry.value()
+			}
 		}
 		return keys
 	}

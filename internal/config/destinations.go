@@ -41,7 +41,7 @@ func settingsKeys(onExpiry ...broker.Expiry) []key[broker.Settings] {
 			field("delay", duration(0), func(s *settings) *time.Duration { return &s.Redelivery.Delay }),
 			field("limit", optional(count[int](0)), func(s *settings) **int { return &s.Redelivery.Limit }),
 		),
-		field("error_destination", reader[string]{form{about: "a queue, such as queue:errors"}, (*loader).readErrorQueue},
+		field("error_destination", unlessBlank(reader[string]{form{about: "a queue, such as queue:errors"}, (*loader).readErrorQueue}),
 			func(s *settings) *string { return &s.ErrorQueue }),
 	}
 }

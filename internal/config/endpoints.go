@@ -10,6 +10,7 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/spelling"
 )
 
 // endpoint is a provider or an endpoint, as far as it could be read.
@@ -189,12 +190,17 @@ func (l *loader) readParameter(parent, n *node, e *endpoint) {
 		return
 	}
 	name := strings.ToLower(n.name)
+	synonym := spelling.Synonym(name, providerKeys.names())
 	for _, known := range append(providerKeys.names(), "provider") {
 		// RabbitMQ's parameter auth is one letter from oauth.
-		if name != "auth" && levenshtein.ComputeDistance(name, known) <= 1+len(known)/8 {
+		if known == synonym || name != "auth" && levenshtein.ComputeDistance(name, known) <= 1+len(known)/8 {
 			l.reportAt(n, parent.path, "unknown key %q; did you mean %q?", n.name, known)
 			return
 		}
+	}
+	// A gap in a template must not lead to the provider's queue or topic.
+	if _, inherited := e.Params[name]; n.blank && !inherited {
+		return
 	}
 	if first := e.written[name]; first != nil {
 		l.report(n, "repeats the key on line %d; keep one", first.line)

@@ -105,7 +105,7 @@ func TestOneSlipIsOneMistake(t *testing.T) {
 		"name:\u00a0a\nworkers: 1\n":                            "2: this line or the one above has a no-break space",
 		"```yaml\nname: a\n```\n":                               "1: the line is a Markdown fence",
 		"- name: a\n":                                           "1: expected a map but found a list",
-		"name:\n":                                               "1: name: has no value",
+		"data:\n":                                               "1: data: has no value",
 		"name: a b\n":                                           "1: name: the value cannot name an instance",
 		"name: !env NAME\n":                                     "1: name: YAML takes",
 		"name: ${A-b}\n":                                        `1: name: a "${" begins no variable`,

@@ -26,12 +26,14 @@ type schemaPart = map[string]any
 
 var (
 	schemaVariable = schemaPart{"$ref": "#/definitions/variable"}
-	schemaScalar   = []string{"string", "number", "boolean"}
+	schemaScalar   = []string{"string", "number", "boolean", "null"}
 )
 
 // schemaOf refuses nothing that the loader takes. Ranges and references are left to ferry check.
 func schemaOf(path string, f form) schemaPart {
-	either := func(forms ...schemaPart) schemaPart { return schemaPart{"description": f.about, "anyOf": forms} }
+	either := func(forms ...schemaPart) schemaPart {
+		return schemaPart{"description": f.about, "anyOf": append(forms, schemaPart{"type": "null"})}
+	}
 	like := func(pattern string) schemaPart { return schemaPart{"type": "string", "pattern": pattern} }
 	names, isChoice := strings.CutPrefix(f.about, "one of ")
 	switch {
@@ -42,7 +44,7 @@ func schemaOf(path string, f form) schemaPart {
 	case f.keys != nil:
 		return schemaOfMap(path, f)
 	case strings.HasPrefix(f.about, "a list"):
-		return either(schemaPart{"type": append([]string{"array", "null"}, schemaScalar...), "items": schemaPart{"type": schemaScalar}})
+		return either(schemaPart{"type": append([]string{"array"}, schemaScalar...), "items": schemaPart{"type": schemaScalar}})
 	case f.about == migration.about: // an editor may take off for false
 		choices := strings.Split(names, ", ")
 		return either(schemaPart{"enum": choices}, schemaPart{"const": false}, like(spelledAnyhow(append(choices, "false")...)), schemaVariable)

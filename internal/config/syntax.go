@@ -25,6 +25,10 @@ func (l *loader) parse(file, text string) *node {
 		l.report(&node{file: file, line: documents[1].Line}, `a second YAML document begins here; remove the "---", or move it to a file of its own and include that`)
 		l.incomplete = true
 	}
+	l.lines = nil
+	for _, line := range lineEnd.Split(text, -1) {
+		l.lines = append(l.lines, []rune(line))
+	}
 	y := documents[0].Content[0]
 	root := l.build(&node{file: file, line: y.Line}, y, 0)
 	if l.overLimit() || !l.isMap(root, "bridges: …") {
@@ -68,6 +72,7 @@ func locate(text string) (line int, nearby string) {
 }
 
 var (
+	lineEnd       = regexp.MustCompile(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`) // as YAML counts lines
 	libraryPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 	tabIndent     = regexp.MustCompile(`\n *\t`)
 )

@@ -33,7 +33,9 @@ type node struct {
 	name string // its key
 	// bare is set for a key with no value inside braces, which is what YAML
 	// makes of the rest of a value that has a comma.
-	bare     bool
+	bare bool
+	// blank is set for a key that was given no value, as far as can be told on purpose.
+	blank    bool
 	kind     nodeKind
 	text     string // as written, with its variables
 	children []*node
@@ -83,11 +85,14 @@ func (n *node) byName() map[string]*node {
 
 // over gives n with the keys that only base has, also in nested maps.
 func (n *node) over(base *node) *node {
+	if n.blank && base != nil && base.kind == scalarNode {
+		return base
+	}
 	if base == nil || base.kind != mapNode || (n.kind != mapNode && n.kind != emptyNode) {
 		return n
 	}
 	merged := *n
-	merged.kind, merged.children = mapNode, nil
+	merged.kind, merged.blank, merged.children = mapNode, false, nil
 	own, inherited := n.byName(), base.byName()
 	for _, c := range n.children {
 		merged.children = append(merged.children, c.over(inherited[c.name]))
@@ -159,6 +164,9 @@ func (l *loader) buildMap(n *node, y *yaml.Node, depth int) {
 		}
 		entry.bare = y.Style&yaml.FlowStyle != 0 && v.Kind == yaml.ScalarNode && v.Tag == "!!null" && v.Value == "" &&
 			n.path != "queues" && n.path != "topics" // there a name alone declares one
+		if entry.blank = l.isBlank(k, v); entry.blank {
+			entry.bare = false
+		}
 		if k.Tag == "!!merge" {
 			merged = append(merged, l.mergedKeys(l.build(entry, v, depth+1))...)
 			continue

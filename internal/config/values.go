@@ -37,7 +37,7 @@ func (l *loader) scalar(n *node, about string, join func([]piece) string) (strin
 // parsed reads a single value. An error of parse goes on from the value, which
 // it must not quote: "needs a unit".
 func parsed[V any](about string, parse func(string) (V, error)) reader[V] {
-	return reader[V]{form{about: about}, func(l *loader, n *node, into *V) {
+	return unlessBlank(reader[V]{form{about: about}, func(l *loader, n *node, into *V) {
 		s, ok := l.scalar(n, about, verbatim)
 		if !ok {
 			return
@@ -48,7 +48,7 @@ func parsed[V any](about string, parse func(string) (V, error)) reader[V] {
 			return
 		}
 		*into = v
-	}}
+	}})
 }
 
 // converted reads text exactly as written, and passes it through convert.
@@ -60,7 +60,7 @@ func converted[V any](about string, convert func(l *loader, n *node, s string) V
 	}}
 }
 
-var text = converted("text", func(_ *loader, _ *node, s string) string { return s })
+var text = unlessBlank(converted("text", func(_ *loader, _ *node, s string) string { return s }))
 
 // choice reads one of names, as the value at the same index.
 func choice[V any](names []string, values ...V) reader[V] {
@@ -161,10 +161,10 @@ func (l *loader) keepSecret(s string) {
 
 // optional reads a value whose absence differs from its zero.
 func optional[V any](value reader[V]) reader[*V] {
-	return reader[*V]{value.form, func(l *loader, n *node, into **V) {
+	return unlessBlank(reader[*V]{value.form, func(l *loader, n *node, into **V) {
 		*into = new(V)
 		value.read(l, n, *into)
-	}}
+	}})
 }
 
 // words reads a list as one text, with spaces between its items.

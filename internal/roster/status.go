@@ -75,7 +75,7 @@ func (r *Roster) Status(name string) (api.Bridge, error) {
 		}
 		names = append(names, status.Name)
 	}
-	return api.Bridge{}, refusal{ErrNotFound, fmt.Sprintf("there is no bridge called %.200q; %s", name, spelling.Suggest(name, names))}
+	return api.Bridge{}, refusal{ErrNotFound, fmt.Sprintf("there is no bridge called %.200q; %s", name, cmp.Or(r.WhatIs(name), spelling.Suggest(name, names)))}
 }
 
 // describe adds what the engine does not know. To the engine, all that it does not run

@@ -52,7 +52,7 @@ func (s *Server) handler(route Route) http.Handler {
 		status := http.StatusOK
 		answer, err := c.run(route)
 		if err != nil {
-			failure := c.classify(err)
+			failure := c.classify(c.withRightKind(err))
 			status, answer = failure.status, api.Failure{Error: failure.text, Mistakes: mistakesIn(err)}
 		} else if c.other != nil {
 			status, answer = c.other.status, c.other.body

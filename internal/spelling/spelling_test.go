@@ -38,3 +38,16 @@ func TestFoldDropsCaseAndSeparators(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestAnotherWordIsNotTakenForASlipOfTheHand(t *testing.T) {
+	known := []string{"source", "target", "qos", "ttl", "notes", "body"}
+	for wrong, want := range map[string]string{
+		"to": `"target"`, "From": `"source"`, "description": `"notes"`, "payload": `"body"`,
+		"qso": `"qos"`, "bdoy": `"body"`, "tll": `"ttl"`, "taregt": `"target"`,
+		"on": "use one of", "tls": "use one of", "host": "use one of", "mode": "use one of",
+	} {
+		if got := spelling.Suggest(wrong, known); !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", wrong, got, want)
+		}
+	}
+}
