@@ -1,11 +1,14 @@
 package bridge
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
+	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/internal/deadletter"
+	"github.com/ferry/ferry/internal/effect"
 	"github.com/ferry/ferry/internal/journal"
 )
 
@@ -19,6 +22,8 @@ type Doubt struct {
 	// Ferry, or this one before its data was restored. Either decision then also
 	// takes the bridge over for this store.
 	Stranger bool
+	// Target is where the messages were sent, which after a change is not the bridge's target.
+	Target string
 }
 
 // ErrNoDoubt answers Resolve on a bridge that is not InDoubt.
@@ -31,7 +36,7 @@ func (b *Bridge) Doubt() *Doubt {
 	if b.hold == nil {
 		return nil
 	}
-	doubt := &Doubt{Why: b.hold.why, Stranger: b.hold.stranger}
+	doubt := &Doubt{Why: b.hold.why, Stranger: b.hold.stranger, Target: cmp.Or(b.hold.target, b.config.Target.String())}
 	for _, e := range b.hold.entries {
 		doubt.Messages = append(doubt.Messages, e.Message)
 	}
@@ -39,19 +44,51 @@ func (b *Bridge) Doubt() *Doubt {
 }
 
 // Resolve settles what is in doubt, by Resend or Skip, and lets the bridge go on.
-func (b *Bridge) Resolve(decision Decision) (err error) {
+func (b *Bridge) Resolve(decision Decision) error {
+	_, err := b.resolve(decision, new(effect.Gate))
+	return err
+}
+
+// resolve says how many messages it has settled.
+func (b *Bridge) resolve(decision Decision, gate *effect.Gate) (settled int, err error) {
 	if decision != Resend && decision != Skip {
-		return fmt.Errorf("%q is no decision; use resend or skip", decision)
+		return 0, fmt.Errorf("%q is no decision; use resend or skip", decision)
 	}
 	b.update(func() {
 		if b.hold == nil {
 			err = ErrNoDoubt
-		} else if err = b.decide(b.journal, b.hold, decision); err == nil {
+			return
+		}
+		if err = gate.Pass(b.hold.finding(decision, b.journal)); err != nil {
+			return
+		}
+		if err = b.decide(b.journal, b.hold, decision); err == nil {
 			b.source.takeOver, b.target.takeOver = b.hold.stranger, b.hold.stranger
-			b.hold = nil
+			settled, b.hold = len(b.hold.entries), nil
 		}
 	})
-	return err
+	return settled, err
+}
+
+func (h *hold) finding(decision Decision, j *journal.Journal) (f effect.Finding) {
+	marks := make([]adapters.Mark, len(h.entries))
+	for i, e := range h.entries {
+		marks[i] = e.Mark
+	}
+	f.Count, f.State = int64(len(marks)), fmt.Sprint(h.stranger, marks)
+	if !h.stranger {
+		return f
+	}
+	f.Warn("This store takes the bridge over. Stop any other Ferry that runs it first.")
+	again := j.Summary().Books.Pending
+	if decision == Skip {
+		again -= f.Count
+	}
+	if again > 0 {
+		f.Warn("The journal's backlog (%d) is sent. If this store was restored or copied, those messages may arrive twice.", again)
+	}
+	f.Warn("A source that is a log is read on from this store's position, so what has been forwarded since may arrive twice.")
+	return f
 }
 
 // hold is a doubt, as the error with which a recovery fails.
@@ -59,6 +96,8 @@ type hold struct {
 	why      string
 	entries  []*journal.Entry
 	stranger bool
+	// target is the URL that the entries were sent to.
+	target string
 }
 
 func (h *hold) Error() string {
@@ -73,6 +112,7 @@ func (h *hold) Error() string {
 func (b *Bridge) holdFor(h *hold) {
 	if before := b.hold; before != nil {
 		h.entries, h.stranger = append(h.entries, before.entries...), h.stranger || before.stranger
+		h.target = cmp.Or(h.target, before.target)
 	}
 	b.hold = h
 	if h.stranger {

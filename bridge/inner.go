@@ -3,7 +3,9 @@ package bridge
 import (
 	"context"
 
+	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/internal/deadletter"
+	"github.com/ferry/ferry/internal/effect"
 	"github.com/ferry/ferry/internal/imported"
 	"github.com/ferry/ferry/internal/inner"
 	"github.com/ferry/ferry/internal/journal"
@@ -24,6 +26,16 @@ func (door) Imported(c Config, rules imported.Rules) Config {
 // HasSubscribed says whether a journal's source shows the bridge's subscription.
 func (door) HasSubscribed(c Config, source journal.End, instance string) bool {
 	return c.hasSubscribed(source, instance)
+}
+
+// Resolve says how many messages it has settled.
+func (door) Resolve(b *Bridge, decision Decision, gate *effect.Gate) (int, error) {
+	return b.resolve(decision, gate)
+}
+
+// DescribeSource says what can be known of a bridge's source without connecting.
+func (door) DescribeSource(c Config, byScheme map[string]adapters.Adapter) (adapters.SourceCaps, error) {
+	return c.describeSource(byScheme)
 }
 
 func (door) Survey(e *Engine, mine func(name string) bool) error { return e.survey(mine) }

@@ -69,12 +69,13 @@ func (h *handOver) recover(ctx context.Context) error {
 		entries = nil
 	}
 	_, reach := h.journal.Reach()
+	sentTo := end.URL
 	proof, end, err := h.b.prove(ctx, h.journal, question{
 		side: &h.b.target, endpoint: h.b.config.Target, end: end, reach: reach,
 		level: h.level, unanswered: items(entries), recover: h.target.Recover,
 	})
 	if stranger, ok := errors.AsType[*hold](err); ok {
-		stranger.entries = entries
+		stranger.entries, stranger.target = entries, sentTo
 	}
 	if err != nil {
 		return err
@@ -103,7 +104,7 @@ func (h *handOver) recover(ctx context.Context) error {
 		return err
 	}
 	if len(doubtful) > 0 {
-		doubt := &hold{entries: doubtful, why: cmp.Or(proof.Doubt, "the target cannot tell whether they arrived")}
+		doubt := &hold{entries: doubtful, target: sentTo, why: cmp.Or(proof.Doubt, "the target cannot tell whether they arrived")}
 		if h.b.config.InDoubt == Hold {
 			return doubt
 		}

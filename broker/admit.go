@@ -22,8 +22,8 @@ type request struct {
 	// session is nil for the broker's own moves, which the instance has room for.
 	session *Session
 	// only, if set, is the one subscription that the messages are for.
-	only   string
-	inside bool
+	only         string
+	inside, kept bool
 
 	// Broker.mu guards these. verdict is nil once the change is with the writer.
 	verdict error
@@ -56,6 +56,10 @@ func (b *Broker) decide(r *request, instanceTaken bool) (final bool) {
 		r.verdict = refusal
 		return true
 	}
+	if i := slices.IndexFunc(r.to, func(d *destination) bool { return d.seals > 0 }); i >= 0 {
+		r.verdict = failure.Of(ErrFull, "%s takes nothing while an operator deletes from it; try again", r.to[i].inWords())
+		return false
+	}
 	// Every commit asks again, and routing is dear.
 	if r.needsInstance && instanceTaken && !r.inside || r.full != nil && r.full.mayYetFit(r.need) {
 		return false
@@ -64,6 +68,10 @@ func (b *Broker) decide(r *request, instanceTaken bool) (final bool) {
 		return true
 	}
 	arrivals, needs, total := r.route()
+	if i := slices.IndexFunc(arrivals, func(a arrival) bool { return len(a.queues) == 0 }); i >= 0 && (r.session == nil || r.kept) {
+		r.verdict = failure.Of(ErrNotFound, "no subscription of %s selects one of the messages, so it would be lost; subscribe first, or name a queue", r.sends[i].to.inWords())
+		return true
+	}
 	r.needsInstance, r.full = false, nil
 	exempt := r.inside
 	for q, need := range needs {

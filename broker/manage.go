@@ -1,11 +1,14 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/effect"
 	"github.com/ferry/ferry/internal/failure"
 	"github.com/ferry/ferry/internal/store"
 )
@@ -72,9 +75,57 @@ func (b *Broker) Browse(ctx context.Context, s Selection, after uint64) iter.Seq
 	}
 }
 
+// Count tallies the selected messages within an extent, or all that are there now if that is nil.
+func (b innerBroker) Count(ctx context.Context, s Selection, within effect.Extent) (effect.Tally, error) {
+	q, matches, err := b.selection(s)
+	if err != nil {
+		return effect.Tally{}, err
+	}
+	b.mu.Lock()
+	stored, last := q.counts, q.lastWithin(within)
+	b.mu.Unlock()
+	t := effect.Tally{Extent: effect.Extent{q.id: last}}
+	if s.Selector == "" && last == stored.Last {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		t.Messages, t.InFlight = stored.Stored.Messages, min(int64(len(q.held)), stored.Stored.Messages)
+		return t, nil
+	}
+	for lane := range lanes {
+		for left := (span{positionOf(lane, 0), positionOf(lane, last+1)}); stored.Lanes&(1<<lane) != 0 && left.from < left.to; {
+			var rows []*row
+			if rows, left.from, err = q.page(left, pageRows); err != nil || ctx.Err() != nil {
+				return t, cmp.Or(err, ctx.Err())
+			}
+			rows = slices.DeleteFunc(rows, func(r *row) bool { return s.Selector != "" && !matches(r) })
+			q.mu.Lock()
+			for _, r := range rows {
+				if t.Messages++; q.held[r.at] != nil {
+					t.InFlight++
+				}
+			}
+			q.mu.Unlock()
+		}
+	}
+	return t, nil
+}
+
+// lastWithin needs broker.mu. A queue that an extent lacks is newer than it.
+func (q *queue) lastWithin(within effect.Extent) uint64 {
+	if within == nil {
+		return q.counts.Last
+	}
+	return min(within[q.id], q.counts.Last)
+}
+
 // Purge deletes the selected messages that are there now and not in flight. It
 // says how many, even if it fails part of the way.
 func (b *Broker) Purge(ctx context.Context, s Selection) (int64, error) {
+	return innerBroker{b}.Purge(ctx, s, nil)
+}
+
+// Purge leaves what has arrived after the extent, unless that is nil.
+func (b innerBroker) Purge(ctx context.Context, s Selection, within effect.Extent) (int64, error) {
 	q, matches, err := b.selection(s)
 	if err != nil {
 		return 0, err
@@ -82,15 +133,26 @@ func (b *Broker) Purge(ctx context.Context, s Selection) (int64, error) {
 	if s.Selector == "" {
 		matches = func(*row) bool { return true } // the damaged too
 	}
-	return q.sweep(ctx, matches, nil, func(taken []claimed) error {
+	return q.sweep(ctx, within, matches, nil, func(taken []claimed) error {
 		return b.commit(&change{removals: removals(taken, dropped)})
 	})
 }
 
 // Move is Purge, with each message sent to another destination in the same commit,
-// oldest first. It stops where that has no room, and leaves a unit of order alone
-// while a consumer holds any of it.
+// oldest first. It stops where that has no room or no subscription that selects a message,
+// and leaves a unit of order alone while a consumer holds any of it.
 func (b *Broker) Move(ctx context.Context, s Selection, to Destination) (int64, error) {
+	return innerBroker{b}.Move(ctx, s, to, nil)
+}
+
+// Move leaves what has arrived after the extent, unless that is nil.
+func (b innerBroker) Move(ctx context.Context, s Selection, to Destination, within effect.Extent) (int64, error) {
+	return b.MoveThrough(ctx, s, to, within, func() (store.Usage, error) { return sweepPage, nil })
+}
+
+// MoveThrough is Move to a queue that passes the messages on. Before each page, onward
+// gives the room that lies beyond it, with the error for a page that does not fit.
+func (b innerBroker) MoveThrough(ctx context.Context, s Selection, to Destination, within effect.Extent, onward func() (room store.Usage, full error)) (int64, error) {
 	q, matches, err := b.selection(s)
 	if err != nil {
 		return 0, err
@@ -104,7 +166,18 @@ func (b *Broker) Move(ctx context.Context, s Selection, to Destination) (int64, 
 	if err != nil {
 		return 0, err
 	}
-	return q.sweep(ctx, matches, d, func(taken []claimed) (err error) {
+	var beyond store.Usage
+	var full error
+	room := func() store.Usage {
+		beyond, full = onward()
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		return d.room(store.Usage{Messages: min(beyond.Messages, sweepPage.Messages), Bytes: min(beyond.Bytes, sweepPage.Bytes)})
+	}
+	return q.sweep(ctx, within, matches, room, func(taken []claimed) (err error) {
+		if !taken[0].usage().Within(beyond) { // a page has its first message whatever the room
+			err = full
+		}
 		r := &request{change: &change{removals: removals(taken, moved)}}
 		for i := 0; i < len(taken) && err == nil; i++ {
 			m := taken[i]
@@ -112,7 +185,7 @@ func (b *Broker) Move(ctx context.Context, s Selection, to Destination) (int64, 
 				err = failure.Of(ErrInvalid, "a message has changed in the store; receive from %s, which makes it a dead letter", s.From.inWords())
 			}
 			if err == nil {
-				err = innerBroker{b}.Screen(to, &m.message)
+				err = b.Screen(to, &m.message)
 			}
 			r.add(d, m.message, time.Now())
 		}
@@ -127,26 +200,28 @@ func (b *Broker) Move(ctx context.Context, s Selection, to Destination) (int64, 
 	})
 }
 
-// sweep hands over the selected messages a page at a time, cut to the room that
-// to has. remove must let go of them.
-func (q *queue) sweep(ctx context.Context, matches func(*row) bool, to *destination, remove func([]claimed) error) (count int64, err error) {
-	b := q.broker
-	b.mu.Lock()
-	end := q.counts.Last + 1
-	b.mu.Unlock()
-	staying := map[string]bool{}
+// sweepPage is the most that one commit of a purge or a move takes.
+var sweepPage = store.Usage{Messages: lanes * pageRows, Bytes: lanes * pageBytes}
+
+// sweep hands over the selected messages a page at a time. A move gives the room at its
+// destination, to which each page is cut. remove must let go of them.
+func (q *queue) sweep(
+	ctx context.Context, within effect.Extent, matches func(*row) bool, roomToMove func() store.Usage, remove func([]claimed) error,
+) (count int64, err error) {
+	q.broker.mu.Lock()
+	end := q.lastWithin(within) + 1
+	q.broker.mu.Unlock()
+	staying, moving := map[string]bool{}, roomToMove != nil
 	for first := uint64(0); first < end; {
-		room := store.Usage{Messages: lanes * pageRows, Bytes: lanes * pageBytes}
-		if to != nil {
-			b.mu.Lock()
-			room = to.room(room)
-			b.mu.Unlock()
+		room := sweepPage
+		if moving {
+			room = roomToMove()
 		}
 		var some bool
 		var stop uint64
 		taken, next, err := q.holdOldest(first, end, pageRows, func(r *row) bool {
 			// A unit that a consumer is working on stays whole.
-			if to != nil && r.unit != "" && (q.units[r.unit] != nil || staying[r.unit]) {
+			if moving && r.unit != "" && (q.units[r.unit] != nil || staying[r.unit]) {
 				staying[r.unit] = true
 				return false
 			}

@@ -36,6 +36,8 @@ type world struct {
 	queues  map[Selection]*reference
 	clients []*client
 	sent    int
+	// confirm carries out the operator's last dry run.
+	confirm func()
 }
 
 func TestTheBrokerAgreesWithTheReference(t *testing.T) {
@@ -46,6 +48,7 @@ func TestTheBrokerAgreesWithTheReference(t *testing.T) {
 			t.Repeat(map[string]func(*rapid.T){
 				"send": w.send, "send more": w.send, "receive": w.receive, "receive more": w.receive,
 				"settle": w.settle, "roll back": w.rollBack, "reconnect": w.reconnect,
+				"count": w.count, "confirm": func(*rapid.T) { w.confirm() },
 				"wait":             func(t *rapid.T) { time.Sleep(rapid.SampledFrom(moments[1:]).Draw(t, "for")) },
 				"crash":            func(*rapid.T) { w.restart() },
 				"crash in a write": w.crashInAWrite,
@@ -61,7 +64,7 @@ var moments = []time.Duration{0, time.Millisecond, time.Second, 3 * time.Second}
 func newWorld(t *rapid.T) *world {
 	limit := rapid.Ptr(rapid.IntRange(0, 2), true).Draw(t, "redelivery limit")
 	delay := rapid.SampledFrom(moments[:3]).Draw(t, "redelivery delay")
-	w := &world{queues: map[Selection]*reference{}}
+	w := &world{queues: map[Selection]*reference{}, confirm: func() {}}
 	w.rig = newRig(t, func(s *Settings) { s.Redelivery.Limit, s.Redelivery.Delay = limit, delay })
 	queue, left, right := Selection{From: orders}, Selection{From: prices, Subscription: "left"}, Selection{From: prices, Subscription: "right"}
 	for _, s := range []Selection{queue, left, right} {
@@ -102,6 +105,7 @@ func (w *world) compose(t *rapid.T) (to Destination, messages []message.Message,
 			priority: rapid.SampledFrom([]uint8{4, 4, 0, 9}).Draw(t, "priority"), red: rapid.Bool().Draw(t, "red"),
 			due: time.Now().Add(rapid.SampledFrom(moments).Draw(t, "delay")),
 		}
+		m.deliverAt = m.due
 		if rapid.IntRange(0, 3).Draw(t, "expires") == 3 {
 			m.expires = time.Now().Add(rapid.SampledFrom(moments).Draw(t, "ttl"))
 		}
@@ -273,7 +277,7 @@ func (w *world) compare() {
 	for _, status := range w.Statuses() {
 		for _, b := range status.Backlogs {
 			w.equal("counted", int64(len(w.browse(Selection{From: status.Destination, Subscription: b.Subscription}))), b.Messages)
-			w.equal("books", b.Books.Received, b.Messages+b.Books.Acknowledged+b.Books.Expired+b.Books.Failed)
+			w.equal("books", b.Books.Received, b.Messages+b.Books.Acknowledged+b.Books.Expired+b.Books.Failed+b.Books.Dropped+b.Books.Moved)
 		}
 	}
 }

@@ -20,8 +20,10 @@ type modelled struct {
 	priority     uint8
 	red          bool
 	due, expires time.Time
-	deliveries   int
-	holder       *client
+	// deliverAt is what the sender asked for. A release changes only due.
+	deliverAt  time.Time
+	deliveries int
+	holder     *client
 }
 
 func (q *reference) doomed(m *modelled) bool {

@@ -93,6 +93,9 @@ func (s *Session) attach(from Destination, options ConsumerOptions, filter *sele
 			return nil, nil, err
 		}
 	}
+	if d.seals > 0 {
+		return nil, nil, failure.Of(ErrInUse, "an operator is deleting from %s; try again", d.inWords())
+	}
 	if d.owner != nil && d.owner.client != s.client {
 		return nil, nil, failure.Of(ErrInUse, "%s is temporary, and only the client that made it can receive from it", d.inWords())
 	}

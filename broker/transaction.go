@@ -179,7 +179,7 @@ func (s *Session) prepare(t Transaction) (*request, error) {
 	if s.relay {
 		c.relay = s
 	}
-	r, bytes := &request{change: c, session: s, inside: t.terms.Inside, sends: make([]stamped, 0, len(t.Sends))}, 0
+	r, bytes := &request{change: c, session: s, inside: t.terms.Inside, kept: t.terms.Kept, sends: make([]stamped, 0, len(t.Sends))}, 0
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if s.life.Err() != nil {

@@ -1,7 +1,11 @@
 package saf
 
 import (
+	"context"
+
 	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/effect"
 	"github.com/ferry/ferry/internal/hub"
 	"github.com/ferry/ferry/internal/inner"
 	"github.com/ferry/ferry/internal/store"
@@ -18,6 +22,11 @@ type door struct{}
 func (door) NewAgent(s *storage.Store, b hub.Broker, engine *bridge.Engine) (*Agent, error) {
 	a := &Agent{db: (*store.DB)(s), broker: b, engine: engine, destinations: map[string]*destination{}}
 	return a, a.survey(func(string) bool { return true })
+}
+
+// Move leaves what has arrived in the destination's queue after the extent, unless that is nil.
+func (door) Move(ctx context.Context, a *Agent, name string, to broker.Destination, evenInDoubt bool, within effect.Extent) (int64, error) {
+	return a.move(ctx, name, to, evenInDoubt, within)
 }
 
 func (door) Survey(a *Agent, mine func(bridge string) bool) error { return a.survey(mine) }

@@ -10,6 +10,7 @@ import (
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/effect"
 	"github.com/ferry/ferry/internal/journal"
 	"github.com/ferry/ferry/qos"
 )
@@ -75,6 +76,11 @@ func (a *Agent) alter(name string, sides broker.Pause, set func(broker.Destinati
 // destination, in order, and says how many. Those that were sent to the target and
 // never answered stop it, unless evenInDoubt is set: they may then be in both places.
 func (a *Agent) Move(ctx context.Context, name string, to broker.Destination, evenInDoubt bool) (moved int64, err error) {
+	return a.move(ctx, name, to, evenInDoubt, nil)
+}
+
+// move leaves what has arrived in the queue after the extent, unless that is nil.
+func (a *Agent) move(ctx context.Context, name string, to broker.Destination, evenInDoubt bool, within effect.Extent) (moved int64, err error) {
 	if to == broker.Queue(name) {
 		return 0, fmt.Errorf("%w: the messages are in %s already", ErrRefused, name)
 	}
@@ -91,7 +97,7 @@ func (a *Agent) Move(ctx context.Context, name string, to broker.Destination, ev
 		if status, gone := a.broker.Status(d.queue()); gone != nil || d.orphaned && !status.Orphaned {
 			return nil //nolint:nilerr // an orphan with no queue of its own any more
 		}
-		more, err := a.broker.Move(ctx, broker.Selection{From: d.queue()}, to)
+		more, err := a.broker.Move(ctx, broker.Selection{From: d.queue()}, to, within)
 		moved += more
 		return err
 	})
@@ -136,7 +142,7 @@ func (a *Agent) Delete(name string) error {
 			return fmt.Errorf("%w: %s is in the config; remove it there first, or move its messages", ErrRefused, name)
 		}
 		if status, err := a.broker.Status(d.queue()); err == nil && status.Orphaned {
-			if _, err := a.broker.Delete(d.queue(), true); err != nil {
+			if _, err := a.broker.Drop(context.Background(), broker.Selection{From: d.queue()}, func(effect.Tally) error { return nil }); err != nil {
 				return err
 			}
 		}

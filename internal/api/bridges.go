@@ -32,6 +32,8 @@ type Defined struct {
 	Name       string            `json:"name"`
 	DefinedIn  DefinedIn         `json:"defined_in"`
 	Definition config.Definition `json:"definition"`
+	// Version is set for a stored bridge, and changes with each edit.
+	Version string `json:"version,omitempty"`
 }
 
 // Draft is the body that creates, edits or checks a bridge.
@@ -39,6 +41,8 @@ type Draft struct {
 	Name       string            `json:"name,omitempty"`
 	Definition config.Definition `json:"definition"`
 	Connect    bool              `json:"connect,omitempty"`
+	// Version, in an edit, is that of the definition which it is meant to replace.
+	Version string `json:"version,omitempty"`
 }
 
 // Checked answers POST /v1/bridge-checks. It has a guarantee or a problem.

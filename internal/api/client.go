@@ -80,15 +80,6 @@ func Delete[T any](ctx context.Context, c *Client, path Path, params Params) (T,
 	return call[T](ctx, c, http.MethodDelete, params.at(path), nil)
 }
 
-// CreateBridge stores a bridge.
-func (c *Client) CreateBridge(ctx context.Context, draft Draft) (Bridge, error) {
-	body, err := json.Marshal(draft)
-	if err != nil {
-		return Bridge{}, err
-	}
-	return call[Bridge](ctx, c, http.MethodPost, "/v1/bridges", body)
-}
-
 // Send stores messages, all or none.
 func (c *Client) Send(ctx context.Context, to broker.Destination, messages []json.RawMessage) (Sent, error) {
 	body := []byte{'['}

@@ -39,6 +39,8 @@ type Subscription struct {
 	Name     string `json:"name"`
 	Selector string `json:"selector"`
 	Durable  bool   `json:"durable"`
+	// Bridge is the defined bridge that reads it, if any.
+	Bridge string `json:"bridge,omitempty"`
 	Backlog
 }
 

@@ -2,8 +2,6 @@
 package api
 
 import (
-	"encoding/json"
-
 	"github.com/ferry/ferry/saf"
 )
 
@@ -47,9 +45,11 @@ type Doubt struct {
 	Why     string `json:"why"`
 	// Stranger is set if another store has used the bridge's name.
 	Stranger bool `json:"stranger"`
-	// Count is how many are in doubt. Messages has the first page of them.
-	Count    int               `json:"count"`
-	Messages []json.RawMessage `json:"messages"`
+	// Target is where they were sent.
+	Target string `json:"target"`
+	// Count is how many are in doubt. Browsed has a page of them.
+	Count int `json:"count"`
+	Browsed
 }
 
 // MaxPage is the most dead letters or browsed messages that one request may ask for.

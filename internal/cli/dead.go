@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/http"
 	"strings"
 	"time"
 
@@ -92,18 +93,19 @@ func purgeLettersCommand() *cobra.Command {
 }
 
 // choosingLetters is a command on the letters that its arguments and flags choose.
-func choosingLetters[T any](verb, short string, render func(io.Writer, T)) *cobra.Command {
+func choosingLetters[T any](action, short string, render func(io.Writer, T)) *cobra.Command {
 	var all bool
-	cmd := asking(&cobra.Command{Use: verb + " [ID...]", Short: short}, func(cmd *cobra.Command, r remote, ids []string) error {
+	cmd := confirming(&cobra.Command{Use: action + " [ID...]", Short: short}, func(cmd *cobra.Command, r remote, ids []string) error {
 		params, err := letterParams(cmd)
 		if err != nil {
 			return err
 		}
 		if len(ids) == 0 && cmp.Or(params["bridge"], params["origin"], params["reason"]) == "" && !all {
-			return usagef("say which dead letters to %s: give their ids, --bridge, --origin, --reason or --all", verb)
+			return usagef("say which dead letters to %s: give their ids, --bridge, --origin, --reason or --all", action)
 		}
 		params["id"] = strings.Join(ids, ",")
-		return ask(cmd, r, api.Post, "/v1/dead-letters/"+api.Path(verb), params, render)
+		o := api.Operation{Method: http.MethodPost, Path: "/v1/dead-letters/" + api.Path(action), Params: params}
+		return confirm(cmd, r, o, phrase{action, "dead letter"}, render)
 	})
 	cmd.Args = cobra.ArbitraryArgs
 	filterFlags(cmd)

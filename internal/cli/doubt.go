@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"net/http"
 
 	"github.com/spf13/cobra"
 
@@ -12,18 +13,19 @@ import (
 
 func resolveCommand(kind forwarder) *cobra.Command {
 	var resend, skip bool
-	cmd := asking(&cobra.Command{Use: "resolve NAME", Short: "List what a " + kind.noun + " has in doubt, or settle it"},
+	cmd := confirming(&cobra.Command{Use: "resolve NAME", Short: "List what a " + kind.noun + " has in doubt, or settle it"},
 		func(cmd *cobra.Command, r remote, args []string) error {
-			name, decision := args[0], bridge.Resend
+			name, decision, does := args[0], bridge.Resend, "resend"
 			switch {
 			case resend && skip:
 				return usagef("--resend and --skip exclude each other; keep one")
 			case skip:
-				decision = bridge.Skip
+				decision, does = bridge.Skip, "make dead letters of"
 			case !resend:
 				return ask(cmd, r, api.Get, kind.at(name)+"/doubt", nil, func(w io.Writer, d api.Doubt) { r.renderDoubt(w, kind, safe(name), d) })
 			}
-			return ask(cmd, r, api.Post, kind.at(name)+"/resolve", api.Params{"decision": string(decision)}, func(w io.Writer, s bridge.Status) {
+			o := api.Operation{Method: http.MethodPost, Path: kind.at(name) + "/resolve", Params: api.Params{"decision": string(decision)}}
+			return confirm(cmd, r, o, phrase{does, "message"}, func(w io.Writer, s bridge.Status) {
 				fmt.Fprintf(w, "%s: settled by --%s; the %s goes on\n", safe(s.Name), decision, kind.noun)
 			})
 		})
@@ -46,6 +48,9 @@ func (r remote) renderDoubt(w io.Writer, kind forwarder, name string, d api.Doub
 		fmt.Fprintf(w, "%s: %s may or may not have arrived\n", name, counted(d.Count, "message"))
 	}
 	labelled(w, "why", oneLine(d.Why))
+	if d.Count > 0 {
+		labelled(w, "sent to", d.Target)
+	}
 	var lines []string
 	for _, m := range d.Messages[:min(len(d.Messages), listedDoubts)] {
 		lines = append(lines, glimpse(m))

@@ -1,9 +1,10 @@
 package cli
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
+	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -67,10 +68,11 @@ func retryCommand[T any](kind forwarder, statusOf func(T) bridge.Status) *cobra.
 }
 
 func cloneCommand() *cobra.Command {
-	return asking(&cobra.Command{Use: "clone NAME [COPY]", Short: "Store a stopped copy of a bridge, called COPY or NAME-copy"},
+	return confirming(&cobra.Command{Use: "clone NAME [COPY]", Short: "Store a stopped copy of a bridge, called COPY or NAME-copy"},
 		func(cmd *cobra.Command, r remote, args []string) error {
 			args = append(args, args[0]+"-copy")
-			return ask(cmd, r, api.Post, api.BridgeAt(args[0])+"/clone", api.Params{"name": args[1]}, renderState)
+			o := api.Operation{Method: http.MethodPost, Path: api.BridgeAt(args[0]) + "/clone", Params: api.Params{"name": args[1]}}
+			return confirm(cmd, r, o, affects, renderState)
 		})
 }
 
@@ -83,7 +85,7 @@ func createCommand() *cobra.Command {
 		{"unmatched", "unmatched", "the `fate` of what the selector does not match: drop or dead-letter"},
 		{"notes", "notes", "any `text`"},
 	}
-	cmd := asking(&cobra.Command{Use: "create NAME", Short: "Store a bridge in a running instance, and start it"},
+	cmd := confirming(&cobra.Command{Use: "create NAME", Short: "Store a bridge in a running instance, and start it"},
 		func(cmd *cobra.Command, r remote, args []string) error {
 			draft := api.Draft{Name: args[0], Definition: config.Definition{}}
 			for _, f := range flags {
@@ -92,11 +94,8 @@ func createCommand() *cobra.Command {
 					draft.Definition[f.key] = strings.ReplaceAll(flag.Value.String(), "${", "$${")
 				}
 			}
-			status, err := r.CreateBridge(cmd.Context(), draft)
-			if err != nil {
-				return asMistakes(err)
-			}
-			return show(cmd, r.asJSON, status, renderState)
+			body, _ := json.Marshal(draft) // text always encodes
+			return confirm(cmd, r, api.Operation{Method: http.MethodPost, Path: "/v1/bridges", Body: body}, affects, renderState)
 		})
 	for _, f := range flags {
 		cmd.Flags().String(f.name, "", f.usage)
@@ -106,8 +105,8 @@ func createCommand() *cobra.Command {
 
 func deleteForwarderCommand(kind forwarder, short, forceUsage string) *cobra.Command {
 	var force bool
-	cmd := asking(&cobra.Command{Use: "delete NAME", Short: short}, func(cmd *cobra.Command, r remote, args []string) error {
-		return ask(cmd, r, api.Delete, kind.at(args[0]), api.Params{"force": strconv.FormatBool(force)}, func(w io.Writer, done api.Deleted) {
+	cmd := confirming(&cobra.Command{Use: "delete NAME", Short: short}, func(cmd *cobra.Command, r remote, args []string) error {
+		return confirm(cmd, r, deletion(kind.at(args[0]), force), discards, func(w io.Writer, done api.Deleted) {
 			fmt.Fprintf(w, "deleted %s, with %s\n", safe(args[0]), counted(done.Count, "message"))
 			if done.Uncounted {
 				fmt.Fprintln(w, "any messages in its subscription went too; it was not connected, so they were not counted")

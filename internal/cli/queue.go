@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"net/http"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -20,9 +21,9 @@ func queueCommand() *cobra.Command {
 		return ask(cmd, r, api.Get, "/v1/queues", nil, func(w io.Writer, all api.Queues) { renderSections(w, "no queues", r.queueSection(all)) })
 	})
 	browse, move := browseCommand(destinationAt), moveCommand(destinationAt)
-	purge := asking(&cobra.Command{Use: "purge NAME", Short: "Discard the messages that are not in flight"},
+	purge := confirming(&cobra.Command{Use: "purge NAME", Short: "Discard the messages that are not in flight"},
 		func(cmd *cobra.Command, r remote, args []string) error {
-			return r.operate(cmd, destinationAt(args[0])+"/purge", "", renderCount("purged ", " from "+args[0]))
+			return r.operate(cmd, destinationAt(args[0])+"/purge", "", discards, renderCount("purged ", " from "+args[0]))
 		})
 	for _, sub := range []*cobra.Command{browse, move, purge} {
 		selectorFlag(sub)
@@ -46,13 +47,13 @@ func selectorFlag(cmd *cobra.Command) {
 }
 
 // operate purges or moves.
-func (r remote) operate(cmd *cobra.Command, path api.Path, to string, render func(io.Writer, api.Count)) error {
+func (r remote) operate(cmd *cobra.Command, path api.Path, to string, p phrase, render func(io.Writer, api.Count)) error {
 	params, err := flagParams(cmd, "selector", "subscription", "force")
 	if err != nil {
 		return err
 	}
 	params["to"] = to
-	return ask(cmd, r, api.Post, path, params, render)
+	return confirm(cmd, r, api.Operation{Method: http.MethodPost, Path: path, Params: params}, p, render)
 }
 
 func renderCount(before, after string) func(io.Writer, api.Count) {
@@ -61,7 +62,7 @@ func renderCount(before, after string) func(io.Writer, api.Count) {
 
 func moveCommand(at func(string) api.Path) *cobra.Command {
 	var to string
-	cmd := asking(&cobra.Command{Use: "move NAME [TO]", Short: "Move messages, in order, to a queue, topic:NAME or an imported destination"},
+	cmd := confirming(&cobra.Command{Use: "move NAME [TO]", Short: "Move messages, in order, to a queue, topic:NAME or an imported destination"},
 		func(cmd *cobra.Command, r remote, args []string) error {
 			if (to != "") == (len(args) == 2) {
 				return usagef("say once where the messages go: after NAME, or with --to")
@@ -69,7 +70,7 @@ func moveCommand(at func(string) api.Path) *cobra.Command {
 			if len(args) == 2 {
 				to = args[1]
 			}
-			return r.operate(cmd, at(args[0])+"/move", to, renderCount("moved ", " from "+args[0]+" to "+to))
+			return r.operate(cmd, at(args[0])+"/move", to, moves, renderCount("moved ", " from "+args[0]+" to "+to))
 		})
 	cmd.Flags().StringVar(&to, "to", "", "the `destination`, in place of TO")
 	return cmd
@@ -77,12 +78,16 @@ func moveCommand(at func(string) api.Path) *cobra.Command {
 
 func deleteQueueCommand() *cobra.Command {
 	var force bool
-	cmd := asking(&cobra.Command{Use: "delete NAME", Short: "Delete one that is not in the config"},
+	cmd := confirming(&cobra.Command{Use: "delete NAME", Short: "Delete one that is not in the config"},
 		func(cmd *cobra.Command, r remote, args []string) error {
-			return ask(cmd, r, api.Delete, destinationAt(args[0]), api.Params{"force": strconv.FormatBool(force)}, renderCount("deleted "+args[0]+", with ", ""))
+			return confirm(cmd, r, deletion(destinationAt(args[0]), force), discards, renderCount("deleted "+args[0]+", with ", ""))
 		})
 	cmd.Flags().BoolVar(&force, "force", false, "discard the messages that it still has")
 	return cmd
+}
+
+func deletion(path api.Path, force bool) api.Operation {
+	return api.Operation{Method: http.MethodDelete, Path: path, Params: api.Params{"force": strconv.FormatBool(force)}}
 }
 
 // pauseCommand is pause or resume. T is the API's answer, and outgoing names the second side.

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -21,7 +22,7 @@ func subscriptionCommand() *cobra.Command {
 			}
 			return ask(cmd, r, api.Get, path+"/subscriptions", nil, renderSubscriptions)
 		})
-	remove := asking(&cobra.Command{Use: "delete [TOPIC] NAME", Short: "Delete a durable subscription, with its messages"}, deleteSubscription)
+	remove := confirming(&cobra.Command{Use: "delete [TOPIC] NAME", Short: "Delete a durable subscription, with its messages"}, deleteSubscription)
 	remove.Args = cobra.RangeArgs(1, 2)
 	cmd := &cobra.Command{Use: "subscription", Short: "List or delete the subscriptions of a running instance's topics"}
 	cmd.AddCommand(list, remove)
@@ -51,7 +52,8 @@ func deleteSubscription(cmd *cobra.Command, r remote, args []string) (err error)
 			return err
 		}
 	}
-	return ask(cmd, r, api.Delete, api.SubscriptionAt(topic, name), nil, renderCount("deleted subscription "+name+" of "+topic+", with ", ""))
+	o := api.Operation{Method: http.MethodDelete, Path: api.SubscriptionAt(topic, name)}
+	return confirm(cmd, r, o, discards, renderCount("deleted subscription "+name+" of "+topic+", with ", ""))
 }
 
 // topicWith finds the only topic that has a subscription of this name.

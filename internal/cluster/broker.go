@@ -12,6 +12,7 @@ import (
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/deadletter"
+	"github.com/ferry/ferry/internal/effect"
 	"github.com/ferry/ferry/internal/failure"
 	"github.com/ferry/ferry/internal/hub"
 	"github.com/ferry/ferry/internal/inner"
@@ -129,32 +130,51 @@ func (b Broker) Browse(ctx context.Context, s broker.Selection, after uint64) it
 	}
 }
 
-// atEveryPart sums the counts, and stops at a failure. It passes over a part that lacks
-// what is asked for, unless all do.
-func (b Broker) atEveryPart(ctx context.Context, d broker.Destination, request Request) (count int64, err error) {
+// everyPart stops at a failure. It passes over a part that lacks what is asked for, unless all do.
+func (b Broker) everyPart(d broker.Destination, ask func(place) error) error {
 	r, err := b.member.existing(d)
 	lacking := 0
 	for _, at := range r.places {
-		answer, failed := b.member.insist(ctx, at, request)
-		if count += answer.Count; errors.Is(failed, broker.ErrNotFound) {
+		failed := ask(at)
+		if errors.Is(failed, broker.ErrNotFound) {
 			if lacking++; lacking < len(r.places) {
 				continue
 			}
 		}
 		if failed != nil {
-			return count, failed
+			return failed
 		}
 	}
+	return err
+}
+
+// atEveryPart sums the counts.
+func (b Broker) atEveryPart(ctx context.Context, d broker.Destination, request Request) (count int64, err error) {
+	err = b.everyPart(d, func(at place) error {
+		answer, err := b.member.insist(ctx, at, request)
+		count += answer.Count
+		return err
+	})
 	return count, err
 }
 
+// Count implements hub.Broker.
+func (b Broker) Count(ctx context.Context, s broker.Selection, within effect.Extent) (all effect.Tally, err error) {
+	err = b.everyPart(s.From, func(at place) error {
+		answer, err := b.member.insist(ctx, at, Request{Op: "count", Selection: s, Within: within})
+		all.Add(answer.Tally)
+		return err
+	})
+	return all, err
+}
+
 // Purge implements hub.Broker.
-func (b Broker) Purge(ctx context.Context, s broker.Selection) (int64, error) {
-	return b.atEveryPart(ctx, s.From, Request{Op: "purge", Selection: s})
+func (b Broker) Purge(ctx context.Context, s broker.Selection, within effect.Extent) (int64, error) {
+	return b.atEveryPart(ctx, s.From, Request{Op: "purge", Selection: s, Within: within})
 }
 
 // Move puts the messages in each part's outbox, from which they are carried on.
-func (b Broker) Move(ctx context.Context, s broker.Selection, to broker.Destination) (int64, error) {
+func (b Broker) Move(ctx context.Context, s broker.Selection, to broker.Destination, within effect.Extent) (int64, error) {
 	if wholeOf(to) == wholeOf(s.From) {
 		return 0, failure.Of(broker.ErrInvalid, "the messages are in %s already; name another destination", wholeOf(to))
 	}
@@ -170,7 +190,7 @@ func (b Broker) Move(ctx context.Context, s broker.Selection, to broker.Destinat
 	case status.Paused.Incoming:
 		return 0, failure.Of(broker.ErrPaused, "%s is paused and takes no messages; resume it", to)
 	}
-	return b.atEveryPart(ctx, s.From, Request{Op: "move", Selection: s, To: to})
+	return b.atEveryPart(ctx, s.From, Request{Op: "move", Selection: s, To: to, Within: within})
 }
 
 // Pause implements hub.Broker.
@@ -182,17 +202,6 @@ func (b Broker) Pause(name broker.Destination, sides broker.Pause) error {
 // Resume implements hub.Broker.
 func (b Broker) Resume(name broker.Destination, sides broker.Pause) error {
 	_, err := b.atEveryPart(context.Background(), name, Request{Op: "resume", Sides: sides})
-	return err
-}
-
-// Delete implements hub.Broker.
-func (b Broker) Delete(name broker.Destination, force bool) (held int64, err error) {
-	return b.atEveryPart(context.Background(), name, Request{Op: "delete", Force: force})
-}
-
-// Unsubscribe implements hub.Broker.
-func (b Broker) Unsubscribe(topic, subscription string) error {
-	_, err := b.atEveryPart(context.Background(), broker.Topic(topic), Request{Op: "unsubscribe", Text: subscription})
 	return err
 }
 

@@ -1,15 +1,68 @@
 package cluster
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"time"
 
 	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/effect"
 	"github.com/ferry/ferry/internal/failure"
 	"github.com/ferry/ferry/internal/hub"
 	"github.com/ferry/ferry/internal/inner"
+	"github.com/ferry/ferry/internal/store"
 )
+
+// move lets no more into the outbox than its destination has room for, and waits until they are there.
+func (p *part) move(ctx context.Context, s broker.Selection, to broker.Destination, within effect.Extent) (int64, error) {
+	if err := p.configure(to); err != nil {
+		return 0, err
+	}
+	p.member.mu.Lock()
+	patience := settingsOf(p.member.options, to).SendTimeout
+	p.member.mu.Unlock()
+	count, err := hub.Inner.Of(p.broker).MoveThrough(ctx, s, outboxFor(to), within, func() (room store.Usage, full error) {
+		if err := p.awaitCarried(ctx, to); err != nil {
+			return room, err
+		}
+		poll(ctx, patience, func() bool {
+			room.Messages, room.Bytes = p.member.Broker().Room(to)
+			return room.Messages > 0
+		})
+		return room, failure.Of(broker.ErrFull, "%s is at its quota, or no member holds it; wait for it to drain, or raise the quota", to)
+	})
+	if count > 0 && err == nil {
+		err = p.awaitCarried(ctx, to)
+	}
+	return count, err
+}
+
+// awaitCarried waits for an outbox to empty, for as long as it makes progress.
+func (p *part) awaitCarried(ctx context.Context, to broker.Destination) error {
+	const patience = 5 * time.Second
+	for left := p.onTheWay(to); left > 0; left = p.onTheWay(to) {
+		if !poll(ctx, patience, func() bool { return p.onTheWay(to) < left }) {
+			return cmp.Or(ctx.Err(), failure.Of(broker.ErrFull, "%d messages wait to enter %s, and will once it takes them; see ferry cluster status", left, to))
+		}
+	}
+	return nil
+}
+
+func poll(ctx context.Context, patience time.Duration, holds func() bool) bool {
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
+		if ctx.Err() != nil || time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *part) onTheWay(to broker.Destination) int64 {
+	t, _ := p.Count(p.life, broker.Selection{From: outboxFor(to)}, nil) // an outbox that is gone is empty
+	return t.Messages
+}
 
 // carry empties an outbox into its destination, for as long as the part is open.
 func (p *part) carry(to broker.Destination) {
@@ -21,7 +74,7 @@ func (p *part) carry(to broker.Destination) {
 			return
 		case <-time.After(time.Second):
 		}
-		if status, _ := p.Status(outboxFor(to)); len(status.Backlogs) == 0 || status.Backlogs[0].Messages == 0 {
+		if p.onTheWay(to) == 0 {
 			err = nil
 		}
 		p.noteStuck(to, err)
@@ -45,7 +98,7 @@ func (p *part) carryUntilFailure(to broker.Destination) error {
 		return err
 	}
 	for limit := (broker.Limit{Messages: 1, Wait: math.MaxInt64}); ; {
-		t := hub.Inner.WithTerms(broker.Transaction{}, inner.Terms{Inside: true})
+		t := hub.Inner.WithTerms(broker.Transaction{}, inner.Terms{Inside: true, Kept: true})
 		if t.Acks, err = c.ReceiveBatch(p.life, limit); err != nil {
 			return err
 		}

@@ -162,27 +162,25 @@ func (v *visit) manage() (err error) {
 		a.Room.Messages, a.Room.Bytes = p.Room(d)
 	case "browse":
 		return v.browse()
+	case "count":
+		a.Tally, err = p.Count(v.ctx, v.Selection, v.Within)
 	case "purge":
-		a.Count, err = p.Purge(v.ctx, v.Selection)
+		a.Count, err = p.Purge(v.ctx, v.Selection, v.Within)
 	case "move":
-		if err = p.configure(v.To); err == nil {
-			a.Count, err = p.Move(v.ctx, v.Selection, outboxFor(v.To))
-		}
+		a.Count, err = p.move(v.ctx, v.Selection, v.To, v.Within)
 	case "pause":
 		err = p.Pause(d, v.Sides)
 	case "resume":
 		err = p.Resume(d, v.Sides)
-	case "delete":
-		a.Count, err = p.Delete(d, v.Force)
-	case "unsubscribe":
-		err = p.Unsubscribe(d.Name, v.Text)
+	case "prepare drop":
+		return v.prepareDrop()
 	case "expire":
 		a.Bytes = []byte(p.ExpireCarried(d, v.Key, v.Messages[0]))
 	case "revive":
 		v.Revival.Messages = v.Messages
 		err = p.Revive(v.ctx, d, v.Text, v.Revival)
 	default:
-		err = errors.New("the member that holds the destination has an older Ferry, which cannot do that; upgrade it")
+		err = errors.New("the member that holds the destination has another release of Ferry, and cannot do that; finish the upgrade first")
 	}
 	return err
 }

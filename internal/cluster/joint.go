@@ -21,7 +21,7 @@ var errAbandoned = errors.New("another part of the transaction was refused")
 
 // submit is a host's side of "submit" and of "prepare". "wait" follows either.
 func (v *visit) submit() error {
-	t, terms := broker.Transaction{Acks: v.deliveries(), Key: v.Key, Fingerprint: v.Fingerprint}, inner.Terms{Inside: v.Inside}
+	t, terms := broker.Transaction{Acks: v.deliveries(), Key: v.Key, Fingerprint: v.Fingerprint}, inner.Terms{Inside: v.Inside, Kept: v.Kept}
 	if v.HasNote {
 		terms.Note = append([]byte{}, v.Note...)
 	}

@@ -127,7 +127,7 @@ func (s *session) divide(ctx context.Context, v *view, t broker.Transaction, tur
 	m, terms, byPost := s.member, hub.Inner.Terms(t), map[post.Name]*share{}
 	at := func(name post.Name) *share {
 		if byPost[name] == nil {
-			byPost[name] = &share{Request: Request{Op: "submit", Post: name, Inside: terms.Inside}}
+			byPost[name] = &share{Request: Request{Op: "submit", Post: name, Inside: terms.Inside, Kept: terms.Kept}}
 		}
 		return byPost[name]
 	}

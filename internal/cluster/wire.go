@@ -10,6 +10,7 @@ import (
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/deadletter"
+	"github.com/ferry/ferry/internal/effect"
 	"github.com/ferry/ferry/internal/failure"
 	"github.com/ferry/ferry/internal/imported"
 	"github.com/ferry/ferry/internal/post"
@@ -42,7 +43,7 @@ type Request struct {
 	Selection broker.Selection
 	To        broker.Destination
 	Sides     broker.Pause
-	Force     bool
+	Within    effect.Extent
 	// Text is a link's name or a subscription's.
 	Text string
 
@@ -54,7 +55,8 @@ type Request struct {
 	Tickets          []Ticket
 	Key, Fingerprint string
 	Note             []byte
-	HasNote, Inside  bool
+	HasNote          bool
+	Inside, Kept     bool
 	// Patience, unless it is zero, bounds a wait for room.
 	Patience time.Duration
 	Outcome  Outcome
@@ -89,6 +91,7 @@ type Answer struct {
 	// Positions go with tickets. An earlier release sends none.
 	Positions []uint64
 	Count     int64
+	Tally     effect.Tally
 	Room      store.Usage
 	Statuses  []broker.Status
 	Bytes     []byte

@@ -1,6 +1,7 @@
 package deadletter
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -77,6 +78,16 @@ type Choice struct {
 	Name string
 	// WithParts has Name cover NAME~1 and so on. Outside a cluster those are other destinations.
 	WithParts bool
+	// Before is an id. Letters from it on are left out.
+	Before string
+}
+
+// keys ends before any letter that is made later.
+func (c Choice) keys() store.Range {
+	if c.ID != "" {
+		return store.Only(prefix + c.ID)
+	}
+	return store.Range{From: prefix, To: prefix + cmp.Or(c.Before, newID())}
 }
 
 var partNumber = regexp.MustCompile(`~[1-9]\d*$`)
@@ -100,31 +111,33 @@ func (o *Office) Purge(ctx context.Context, choice Choice) (int64, error) {
 	})
 }
 
+// ErrOrigin is wrapped by a revival's error that holds for its origin alone.
+var ErrOrigin = errors.New("its origin does not take it")
+
 // Replay is Purge, with revive storing each page of letters somewhere, oldest first.
-// It passes over the damaged, and over any that are made meanwhile.
+// It passes over the damaged, and over any that are made meanwhile. After an ErrOrigin, that
+// origin's later letters stay too, which keeps their order. The others go on, and it fails at the end.
 func (o *Office) Replay(ctx context.Context, choice Choice, revive func(Revival) error) (int64, error) {
 	return o.remove(ctx, choice, true, revive)
 }
 
 func (o *Office) remove(ctx context.Context, choice Choice, replay bool, commit func(Revival) error) (count int64, err error) {
-	const pageBytes = 4 << 20
-	pageMessages := int64(1000)
+	const pageBytes, fullPage, toldRefusals = 4 << 20, 1000, 5
+	pageMessages := int64(fullPage)
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	lease, err := o.begin()
 	if err != nil {
 		return 0, err
 	}
-	keys := store.Range{From: prefix, To: prefix + newID()}
-	if choice.ID != "" {
-		keys = store.Only(prefix + choice.ID)
-	}
+	keys, refusing := choice.keys(), map[[2]string]bool{}
+	var refusals []error
 	for ctx.Err() == nil {
 		r := Revival{Guard: lease}
 		var page store.Usage
 		from := keys.From
 		err := scan(o.db, keys, func(l Letter) bool {
-			if choice.Has(l) && (!replay || l.Reason != Damaged) {
+			if choice.Has(l) && (!replay || l.Reason != Damaged) && !refusing[[2]string{l.Origin, l.Subscription}] {
 				if replay && page.Messages > 0 && (l.Origin != r.Origin || l.Subscription != r.Subscription) {
 					return false
 				}
@@ -153,6 +166,9 @@ func (o *Office) remove(ctx context.Context, choice Choice, replay bool, commit 
 			lease, unreadable = o.begin()
 		}
 		switch {
+		case unreadable == nil && page.Messages == 1 && errors.Is(err, ErrOrigin):
+			refusing[[2]string{r.Origin, r.Subscription}], pageMessages = true, fullPage
+			refusals = append(refusals, err)
 		case unreadable != nil, err != nil && page.Messages == 1:
 			return count, errors.Join(err, unreadable)
 		case err != nil: // fewer may fit
@@ -161,7 +177,7 @@ func (o *Office) remove(ctx context.Context, choice Choice, replay bool, commit 
 			count += page.Messages
 		}
 	}
-	return count, ctx.Err()
+	return count, cmp.Or(ctx.Err(), errors.Join(refusals[:min(len(refusals), toldRefusals)]...))
 }
 
 // begin ends any earlier commit that is still on its way, and reads what has landed.
@@ -182,17 +198,28 @@ func revived(l Letter) message.Message {
 	return m
 }
 
-// CountDamaged says how many of the chosen letters Replay passes over.
-func CountDamaged(ctx context.Context, db *store.DB, choice Choice) (count int64, err error) {
-	keys := store.Prefix(prefix)
-	if choice.ID != "" {
-		keys = store.Only(prefix + choice.ID)
-	}
-	err = scan(db, keys, func(l Letter) bool {
-		if l.Reason == Damaged && choice.Has(l) {
-			count++
+// Tally counts chosen letters.
+type Tally struct {
+	// Letters include the others.
+	Letters, InDoubt, Damaged int64
+	// Before bounds a later Choice to these letters.
+	Before string
+}
+
+// Count tallies the chosen letters.
+func Count(ctx context.Context, db *store.DB, choice Choice) (Tally, error) {
+	t := Tally{Before: "0"} // no id sorts before it
+	err := scan(db, choice.keys(), func(l Letter) bool {
+		if choice.Has(l) {
+			t.Letters, t.Before = t.Letters+1, l.ID+"0"
+			switch l.Reason {
+			case InDoubt:
+				t.InDoubt++
+			case Damaged:
+				t.Damaged++
+			}
 		}
 		return ctx.Err() == nil
 	})
-	return count, errors.Join(err, ctx.Err())
+	return t, errors.Join(err, ctx.Err())
 }

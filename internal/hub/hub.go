@@ -9,6 +9,7 @@ import (
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/deadletter"
+	"github.com/ferry/ferry/internal/effect"
 	"github.com/ferry/ferry/internal/inner"
 )
 
@@ -34,11 +35,12 @@ type Destinations interface {
 	Statuses() []broker.Status
 	Browse(ctx context.Context, s broker.Selection, after uint64) iter.Seq2[broker.Browsed, error]
 
-	Purge(context.Context, broker.Selection) (int64, error)
-	Move(ctx context.Context, s broker.Selection, to broker.Destination) (int64, error)
+	Count(ctx context.Context, s broker.Selection, within effect.Extent) (effect.Tally, error)
+	Purge(ctx context.Context, s broker.Selection, within effect.Extent) (int64, error)
+	Move(ctx context.Context, s broker.Selection, to broker.Destination, within effect.Extent) (int64, error)
+	Drop(ctx context.Context, s broker.Selection, approve func(effect.Tally) error) (held int64, err error)
 	Pause(broker.Destination, broker.Pause) error
 	Resume(broker.Destination, broker.Pause) error
-	Delete(name broker.Destination, force bool) (held int64, err error)
 	Unsubscribe(topic, subscription string) error
 	Revive(ctx context.Context, to broker.Destination, subscription string, revival deadletter.Revival) error
 

@@ -46,7 +46,7 @@ func TestAChangeNamesTheSubscriptionThatItLeaves(t *testing.T) {
 	r.await(`subscription \"mine\" of topic:t is left behind`, "/v1/bridges/b")
 	r.await(`"state":"forwarding"`, "/v1/bridges/b")
 	r.want(200, "", "POST /v1/bridges/b/stop")
-	r.want(200, "", "DELETE /v1/topics/t/subscriptions/other")
+	r.must(r.broker.Unsubscribe("t", "other"))
 	r.want(200, "", "POST /v1/bridges/b/start")
 	r.await(`subscription \"other\" of topic:t is gone`, "/v1/bridges/b")
 }

@@ -38,10 +38,10 @@ var public = map[string]string{
 	"adapters/kafka":       anAdapter + " internal/textfile",
 	"adapters/stomp":       anAdapter + " internal/stomp",
 	"adapters/local":       "adapters broker internal/hub internal/localend",
-	"broker":               "adapters/message storage internal/store internal/deadletter internal/selector internal/inner internal/failure",
+	"broker":               "adapters/message storage internal/store internal/deadletter internal/selector internal/inner internal/failure internal/effect",
 	"storage":              "internal/store internal/store/sqlite",
-	"bridge":               anAdapter + " retry storage internal/store internal/journal internal/deadletter internal/selector internal/imported internal/inner",
-	"saf":                  anAdapter + " bridge broker storage internal/store internal/journal internal/deadletter internal/imported internal/inner internal/hub",
+	"bridge":               anAdapter + " retry storage internal/store internal/journal internal/deadletter internal/selector internal/imported internal/inner internal/effect",
+	"saf":                  anAdapter + " bridge broker storage internal/store internal/journal internal/deadletter internal/imported internal/inner internal/hub internal/effect",
 	"adapters/ferry":       anAdapter + " internal/link",
 }
 

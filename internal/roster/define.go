@@ -1,7 +1,9 @@
 package roster
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,6 +15,7 @@ import (
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/internal/api"
 	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/effect"
 )
 
 const (
@@ -24,20 +27,24 @@ const (
 
 // Create stores a bridge and starts it. It takes over an orphan of its name. Mistakes in
 // the definition are a config.Mistakes, here and below.
-func (r *Roster) Create(name string, d config.Definition) (api.Bridge, error) {
-	return r.define(name, func(present *plan) (record, error) {
+func (r *Roster) Create(name string, d config.Definition, gate *effect.Gate) (api.Bridge, error) {
+	return r.define(name, "", gate, func(present *plan) (record, error) {
 		whole, err := d.Unmasked(nil)
 		return record{Definition: whole}, errors.Join(present.mayCreate(name), err)
 	})
 }
 
-// Edit replaces a stored bridge's definition. A stop still holds.
-func (r *Roster) Edit(name string, d config.Definition) (api.Bridge, error) {
-	return r.define(name, func(present *plan) (kept record, err error) {
-		if shown, err := r.Definition(name); err != nil {
+// Edit replaces a stored bridge's definition, unless a version is given and it has
+// another. A stop still holds.
+func (r *Roster) Edit(name string, d config.Definition, version string, gate *effect.Gate) (api.Bridge, error) {
+	return r.define(name, "", gate, func(present *plan) (kept record, err error) {
+		switch shown, err := r.definition(name); {
+		case err != nil:
 			return kept, err
-		} else if shown.DefinedIn == api.InFile {
+		case shown.DefinedIn == api.InFile:
 			return kept, refuse("the config file defines bridge %s, and Ferry never writes that; edit the file and reload, or clone the bridge", name)
+		case version != "" && version != shown.Version:
+			return kept, effect.Changed("bridge %s has been edited since that version was read", name)
 		}
 		kept = present.records[name]
 		kept.Definition, err = d.Unmasked(kept.Definition)
@@ -46,9 +53,9 @@ func (r *Roster) Edit(name string, d config.Definition) (api.Bridge, error) {
 }
 
 // Clone stores a stopped copy of a bridge, with a subscription of its own.
-func (r *Roster) Clone(original, name, by string) (api.Bridge, error) {
-	return r.define(name, func(present *plan) (record, error) {
-		shown, err := r.Definition(original)
+func (r *Roster) Clone(original, name, by string, gate *effect.Gate) (api.Bridge, error) {
+	return r.define(name, original, gate, func(present *plan) (record, error) {
+		shown, err := r.definition(original)
 		if err != nil {
 			return record{}, err
 		}
@@ -80,13 +87,22 @@ func (p *plan) mayCreate(name string) error {
 	return nil
 }
 
-func (r *Roster) define(name string, draft func(present *plan) (record, error)) (status api.Bridge, err error) {
+// define stores a draft. original is set for a clone.
+func (r *Roster) define(name, original string, gate *effect.Gate, draft func(present *plan) (record, error)) (status api.Bridge, err error) {
 	err = r.operate(func(present *plan) error {
 		drafted, err := draft(present)
-		if err == nil {
-			_, err = r.read(present, name, drafted.Definition)
+		if err != nil {
+			return err
 		}
-		if err == nil {
+		b, err := r.read(present, name, drafted.Definition)
+		switch {
+		case err != nil, gate.IsOpen():
+		case original != "":
+			err = gate.Pass(r.ofClone(original, b))
+		default:
+			err = gate.Pass(r.ofChange(present, drafted, b))
+		}
+		if drafted.Version = rand.Text(); err == nil {
 			err = r.amend(name, drafted)
 		}
 		if err == nil {
@@ -142,8 +158,33 @@ func impatient(b bridge.Config) bridge.Config {
 	return b
 }
 
-// Definition gives a bridge's keys, without its secrets.
+// Definition gives a bridge's keys, without its secrets. For an orphan they are those that
+// decided what it forwarded, and how.
 func (r *Roster) Definition(name string) (api.Defined, error) {
+	shown, err := r.definition(name)
+	b := r.present.Load().records[name].Last
+	if _, hidden := r.Status(name); err == nil || hidden != nil || b == nil {
+		return shown, err
+	}
+	d := config.Definition{"source": b.Source.String(), "target": b.Target.String(), "qos": b.QoS.String()}
+	usual := bridge.Defaults()
+	for key, values := range map[string][2]any{
+		"selector": {b.Selector, ""}, "unmatched": {string(b.Unmatched), ""}, "subscription": {b.Subscription, ""}, "durable": {b.Durable, usual.Durable},
+		"allow_degradation": {b.AllowDegradation, usual.AllowDegradation}, "in_doubt": {string(b.InDoubt), string(usual.InDoubt)},
+		"on_expiry": {string(b.OnExpiry), ""}, "reply_to": {b.ReplyTo, ""}, "max_hops": {b.MaxHops, usual.MaxHops}, "notes": {b.Notes, ""},
+	} {
+		if values[0] != values[1] {
+			d[key] = values[0]
+		}
+	}
+	return api.Defined{Name: name, Definition: d}, nil
+}
+
+// firstVersion is that of a definition which the first release stored.
+const firstVersion = "1"
+
+// definition refuses an orphan.
+func (r *Roster) definition(name string) (api.Defined, error) {
 	present := r.present.Load()
 	switch status, err := r.Status(name); {
 	case err != nil:
@@ -151,7 +192,8 @@ func (r *Roster) Definition(name string) (api.Defined, error) {
 	case status.DefinedIn == api.InFile:
 		return api.Defined{Name: name, DefinedIn: api.InFile, Definition: present.config.Written(name).Masked()}, nil
 	case status.DefinedIn == api.InConsole:
-		return api.Defined{Name: name, DefinedIn: api.InConsole, Definition: present.records[name].Definition.Masked()}, nil
+		kept := present.records[name]
+		return api.Defined{Name: name, DefinedIn: api.InConsole, Definition: kept.Definition.Masked(), Version: cmp.Or(kept.Version, firstVersion)}, nil
 	}
 	return api.Defined{}, refusal{ErrNotFound, fmt.Sprintf("bridge %s is an orphan, and has no definition; create a bridge with its name", name)}
 }

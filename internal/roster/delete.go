@@ -9,8 +9,10 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/api"
 	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/effect"
 	"github.com/ferry/ferry/internal/imported"
 	"github.com/ferry/ferry/internal/journal"
 	"github.com/ferry/ferry/saf"
@@ -21,7 +23,7 @@ const withForce = "--force (force=true)"
 // Delete removes a bridge's subscription, bookkeeping, journal and stored definition.
 // One that the file defines stays, stopped: were it to start, it would subscribe
 // again, and read a log from its start.
-func (r *Roster) Delete(ctx context.Context, name, by string, force bool) (done api.Deleted, err error) {
+func (r *Roster) Delete(ctx context.Context, name, by string, force bool, gate *effect.Gate) (done api.Deleted, err error) {
 	if err := r.mayDelete(ctx, name, force); err != nil {
 		return done, err
 	}
@@ -32,8 +34,30 @@ func (r *Roster) Delete(ctx context.Context, name, by string, force bool) (done 
 		if done.Uncounted = !known; !known && !force {
 			return refuse("bridge %s is not connected to its source, so Ferry cannot count the messages in any subscription there; delete it while it is defined and forwards, or discard them with %s", name, withForce)
 		}
-		if backlog > 0 && !force {
-			return stillPending(name, backlog)
+		var pending, finished int64
+		approve := func(local effect.Tally) error {
+			if done.Count = pending + local.Messages + backlog; done.Count > 0 && !force {
+				return stillPending(name, done.Count)
+			}
+			f := effect.Finding{Effect: effect.Effect{Count: done.Count, Uncounted: !known}}
+			if b.Durable { // any other subscription ends as the bridge stops
+				f.State = fmt.Sprint(finished+done.Count, local.Extent) // each arrival raises the sum, or the extent
+			}
+			if local.Messages+backlog > 0 {
+				f.Warn("That counts its journal (%d) and its subscription to %s (%d).", pending, b.Source, local.Messages+backlog)
+			}
+			if !known {
+				f.Warn("It is not connected to %s, so Ferry cannot count the messages in any subscription there. They are discarded too.", b.Source)
+			}
+			return gate.Pass(f)
+		}
+		pending, finished = r.inJournal(name)
+		local, err := r.inFeed(ctx, present, b)
+		if err == nil {
+			err = approve(local)
+		}
+		if err != nil {
+			return err
 		}
 		if kept.Order = newOrder(stopped, by); e.definedIn == api.Nowhere {
 			kept.Order = order{}
@@ -42,8 +66,15 @@ func (r *Roster) Delete(ctx context.Context, name, by string, force bool) (done 
 			return err
 		}
 		// It may have taken more while it stopped.
-		if done.Count = r.atStake(b) + backlog; done.Count > 0 && !force {
-			return errors.Join(stillPending(name, done.Count), r.amend(name, before))
+		pending, finished = r.inJournal(name)
+		if local, err = r.inFeed(ctx, present, b); local.Extent != nil && err == nil {
+			own, _ := r.feedOf(b)
+			_, err = r.Broker.Drop(ctx, own.selection(), approve)
+		} else if err == nil {
+			err = approve(local)
+		}
+		if err != nil {
+			return errors.Join(err, r.amend(name, before))
 		}
 		var unreached error
 		if done.LeftBehind, unreached = r.forget(present, b); unreached != nil && !force {
@@ -69,8 +100,9 @@ func (r *Roster) mayDelete(ctx context.Context, name string, force bool) error {
 	if force {
 		return nil
 	}
-	if n := r.atStake(r.lastKnown(present, name)); n > 0 {
-		return stillPending(name, n)
+	pending, _ := r.inJournal(name)
+	if local, _ := r.inFeed(ctx, present, r.lastKnown(present, name)); pending+local.Messages > 0 { // Delete meets any error again
+		return stillPending(name, pending+local.Messages)
 	}
 	if e := present.entries[name]; e.definedIn != api.Nowhere && e.fault == nil {
 		if agreement, err := impatient(e.config).Probe(ctx, r.byScheme, r.db.Name()); err != nil && agreement.Take.End == "" {
@@ -109,30 +141,33 @@ func (r *Roster) subscribed(ctx context.Context, present *plan, b bridge.Config)
 	return r.Engine.Subscribed(ctx, impatient(b))
 }
 
-// atStake counts the messages that would go with a bridge: those in its journal and in
-// its subscription on this instance. A queue keeps its backlog.
-func (r *Roster) atStake(b bridge.Config) int64 {
-	summary, err := journal.Peek(r.db, b.Name)
-	n := summary.Held.Messages + int64(summary.Suspects)
-	if err != nil {
-		n = max(n, 1) // a damaged journal may hold any number
-	}
+// inJournal counts the messages that a bridge's journal holds, and those that it is done with.
+func (r *Roster) inJournal(name string) (pending, finished int64) {
 	// The store lags behind a bridge that runs.
-	if running := r.Engine.Bridge(b.Name); running != nil && running.Status().State != bridge.Stopped {
-		n = running.Status().Pending
-	}
-	if r.heir(r.present.Load(), b) != "" {
-		return n
-	}
-	if topic, isLocal := config.Local(b.Source); isLocal && topic.Topic {
-		status, _ := r.Broker.Status(topic) // one that has gone holds nothing
-		for _, backlog := range status.Backlogs {
-			if backlog.Subscription == r.subscription(b) {
-				n += backlog.Messages
-			}
+	if running := r.Engine.Bridge(name); running != nil {
+		if status := running.Status(); status.State != bridge.Stopped {
+			return status.Pending, status.Received - status.Pending
 		}
 	}
-	return n
+	summary, err := journal.Peek(r.db, name)
+	if err != nil {
+		return 1, 0 // a damaged journal may hold any number
+	}
+	return summary.Held.Messages + int64(summary.Suspects), summary.Books.Received - summary.Books.Pending
+}
+
+// inFeed counts the messages that would go with b's subscription on this instance. The
+// tally has no extent if there is none.
+func (r *Roster) inFeed(ctx context.Context, present *plan, b bridge.Config) (effect.Tally, error) {
+	own, _ := r.feedOf(b) // one that is durable may have outlasted a change to durable: false
+	if !own.topic.Topic || r.heir(present, b) != "" {
+		return effect.Tally{}, nil
+	}
+	t, err := r.Broker.Count(ctx, own.selection(), nil)
+	if errors.Is(err, broker.ErrNotFound) {
+		return effect.Tally{}, nil
+	}
+	return t, err
 }
 
 func (r *Roster) subscription(b bridge.Config) string {
@@ -182,18 +217,25 @@ func (r *Roster) discard(name, by string) error {
 
 // DeleteImported discards an imported destination that has left the config, with its
 // messages. It removes the bookkeeping at its target if that can be reached.
-func (r *Roster) DeleteImported(name string, force bool) (done api.Deleted, err error) {
+func (r *Roster) DeleteImported(name string, force bool, gate *effect.Gate) (done api.Deleted, err error) {
 	err = r.operate(func(present *plan) error {
 		b := r.lastKnown(present, imported.Prefix+name)
 		status, err := r.Agent.Status(name)
+		remove := func() error { return r.Agent.Delete(name) }
 		switch done.Count = status.Pending; {
 		case errors.Is(err, saf.ErrNotFound) && present.records[b.Name].Last != nil:
-			err = r.Engine.Discard(b.Name) // it left with no messages
+			err, remove = nil, func() error { return r.Engine.Discard(b.Name) } // it left with no messages
 		case err != nil:
-		case status.State == bridge.Orphaned && status.Pending > 0 && !force:
+		case status.State != bridge.Orphaned:
+			err = refuse("%s is in the config; remove it there first, or move its messages", name)
+		case status.Pending > 0 && !force:
 			err = refuse("%s still has messages (%d); move them, or discard them with %s", name, status.Pending, withForce)
-		default:
-			err = r.Agent.Delete(name)
+		}
+		if err == nil { // an orphan takes no sends, so its count holds
+			err = gate.Pass(effect.Finding{Effect: effect.Effect{Count: done.Count}, State: fmt.Sprint(status.Received)})
+		}
+		if err == nil {
+			err = remove()
 		}
 		if err != nil {
 			return err

@@ -19,6 +19,8 @@ const recordPrefix = "roster/"
 type record struct {
 	// Definition is set if an operator has defined the bridge.
 	Definition config.Definition `json:"definition,omitzero"`
+	// Version is drawn at random for each Definition, so that it tells nothing of its secrets.
+	Version string `json:"version,omitempty"`
 	// Last is what it was last defined as, for draining and deleting an orphan. It is
 	// saved without its secrets.
 	Last  *bridge.Config `json:"last,omitempty"`

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/api"
 	"github.com/ferry/ferry/internal/config"
 )
 
@@ -17,6 +18,21 @@ type feed struct {
 func (r *Roster) feedOf(b bridge.Config) (_ feed, has bool) {
 	topic, isLocal := config.Local(b.Source)
 	return feed{topic, r.subscription(b)}, isLocal && topic.Topic && b.Durable
+}
+
+func (f feed) selection() broker.Selection {
+	return broker.Selection{From: f.topic, Subscription: f.subscription}
+}
+
+// Readers names the defined bridge that reads each subscription of this instance's topics.
+func (r *Roster) Readers() map[broker.Selection]string {
+	readers := map[broker.Selection]string{}
+	for name, e := range r.present.Load().entries {
+		if f, has := r.feedOf(e.config); has && e.definedIn != api.Nowhere {
+			readers[f.selection()] = name
+		}
+	}
+	return readers
 }
 
 // stranded is a feed that no defined bridge reads.

@@ -89,6 +89,7 @@ var aboutParams = map[string]struct{ kind, about string }{
 	"decision":        {"string", "resend, which may repeat messages, or skip, which makes them dead letters."},
 	"dry_run":         {"boolean", "Only say what would change."},
 	"durable":         {"boolean", "False for a subscription that ends soon after its last receive."},
+	"expect":          {"string", "A dry run's token. The operation then affects only the messages that it showed, or is refused."},
 	"force":           {"boolean", "Go ahead even if that discards or repeats messages."},
 	"forwarding":      {"boolean", "The side that forwards. Naming no side means both."},
 	"id":              {"string", "Dead letters' ids, with commas between."},

@@ -26,7 +26,7 @@ func (c *call) audit(route Route, status int) {
 	}
 	var params []slog.Attr
 	for _, name := range route.Params {
-		if value, given := c.params.given[name]; given {
+		if value, given := c.params.given[name]; given && name != expectParam {
 			params = append(params, slog.String(name, loggable(value)))
 		}
 	}

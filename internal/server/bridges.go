@@ -1,14 +1,13 @@
 package server
 
 import (
-	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"time"
 
 	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/api"
-	"github.com/ferry/ferry/internal/msgjson"
 )
 
 func (c *call) listBridges() (api.Bridges, error) {
@@ -42,20 +41,19 @@ func (c *call) showDoubt() (api.Doubt, error) {
 	if err != nil {
 		return api.Doubt{}, err
 	}
-	var doubt *bridge.Doubt
+	var doubt bridge.Doubt
+	inDoubt := false
 	if b != nil {
-		doubt = b.Doubt()
+		if found := b.Doubt(); found != nil {
+			doubt, inDoubt = *found, true
+		}
 	}
-	answer := api.Doubt{Messages: []json.RawMessage{}}
-	if doubt == nil {
-		return answer, nil
-	}
-	answer.InDoubt, answer.Why, answer.Stranger, answer.Count = true, doubt.Why, doubt.Stranger, len(doubt.Messages)
-	room, err := c.newPage()
-	for i := 0; i < len(doubt.Messages) && room.take(doubt.Messages[i]); i++ {
-		answer.Messages = append(answer.Messages, msgjson.Encode(doubt.Messages[i], "", time.Now()))
-	}
-	return answer, cmp.Or(err, room.err)
+	after := c.after()
+	page, err := c.pageOf("", nil, func(yield func(broker.Browsed, error) bool) {
+		for i := after; i < uint64(len(doubt.Messages)) && yield(broker.Browsed{Message: *doubt.Messages[i], Position: i + 1}, nil); i++ {
+		}
+	})
+	return api.Doubt{InDoubt: inDoubt, Why: doubt.Why, Stranger: doubt.Stranger, Target: doubt.Target, Count: len(doubt.Messages), Browsed: page}, err
 }
 
 func (c *call) resolve() error {
@@ -67,11 +65,10 @@ func (c *call) resolve() error {
 	if decision != bridge.Resend && decision != bridge.Skip {
 		return invalid(`the body must be {"decision": "resend"} or {"decision": "skip"}`)
 	}
-	if err = bridge.ErrNoDoubt; b != nil {
-		err = b.Resolve(decision)
-	}
-	if err != nil {
+	settled, err := c.operator.Resolve(b, decision, c.gate)
+	if errors.Is(err, bridge.ErrNoDoubt) {
 		return fmt.Errorf("%s is %s: %w", status.Name, status.State, err)
 	}
-	return nil
+	_, err = c.counted(settled, err)
+	return err
 }

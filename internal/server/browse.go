@@ -51,7 +51,7 @@ func (c *call) browse() (api.Browsed, error) {
 	if err != nil {
 		return api.Browsed{}, err
 	}
-	return c.pageOf(s.From, nil, c.parts.Broker.Browse(c.ctx, s, c.after()))
+	return c.pageOf(s.From.String(), nil, c.parts.Broker.Browse(c.ctx, s, c.after()))
 }
 
 func (c *call) browseImported() (answer api.Browsed, err error) {
@@ -62,7 +62,7 @@ func (c *call) browseImported() (answer api.Browsed, err error) {
 		}
 	}
 	name := c.r.PathValue("imported")
-	return c.pageOf(broker.Queue(name), filter, c.parts.Agent.Browse(c.ctx, name, c.after()))
+	return c.pageOf(broker.Queue(name).String(), filter, c.parts.Agent.Browse(c.ctx, name, c.after()))
 }
 
 func (c *call) after() uint64 {
@@ -73,7 +73,7 @@ func (c *call) after() uint64 {
 	return after
 }
 
-func (c *call) pageOf(from broker.Destination, filter *selector.Selector, all iter.Seq2[broker.Browsed, error]) (api.Browsed, error) {
+func (c *call) pageOf(from string, filter *selector.Selector, all iter.Seq2[broker.Browsed, error]) (api.Browsed, error) {
 	answer := api.Browsed{Messages: []json.RawMessage{}}
 	room, err := c.newPage()
 	if err != nil {
@@ -86,7 +86,7 @@ func (c *call) pageOf(from broker.Destination, filter *selector.Selector, all it
 			return answer, err
 		case filter != nil && !filter.Matches(&m.Message):
 		case room.take(&m.Message):
-			answer.Messages, last = append(answer.Messages, msgjson.EncodeBrowsed(&m.Message, m.InFlight, from.String(), time.Now())), m.Position
+			answer.Messages, last = append(answer.Messages, msgjson.EncodeBrowsed(&m.Message, m.InFlight, from, time.Now())), m.Position
 		default:
 			answer.Next = new(strconv.FormatUint(last, 10))
 			return answer, room.err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ferry/ferry/internal/access"
 	"github.com/ferry/ferry/internal/api"
+	"github.com/ferry/ferry/internal/effect"
 )
 
 // call is one request.
@@ -25,6 +26,8 @@ type call struct {
 	user   *access.User
 	params params
 	share  share
+	// gate is set on a guarded route.
+	gate *effect.Gate
 	// turn is its share of the turns of large bodies.
 	turn int64
 	// noted goes into its audit line.
@@ -86,6 +89,9 @@ func (c *call) run(route Route) (answer any, err error) {
 	}
 	if err := c.readParams(route); err != nil {
 		return nil, err
+	}
+	if route.isGuarded() {
+		return c.guard(route)
 	}
 	return route.answer(c)
 }

@@ -17,7 +17,7 @@ const maxDraft = 128 << 10
 // readDraft takes the definition, and these other fields.
 func (c *call) readDraft(fields ...string) (draft api.Draft, err error) {
 	const example = `{"name": "orders", "definition": {"source": "queue:in", "target": "queue:out"}}`
-	into, fields := map[string]any{"name": &draft.Name, "definition": &draft.Definition, "connect": &draft.Connect}, append(fields, "definition")
+	into, fields := map[string]any{"name": &draft.Name, "definition": &draft.Definition, "connect": &draft.Connect, "version": &draft.Version}, append(fields, "definition")
 	_, err = c.readBody(maxDraft, example, func(d document) error {
 		return d.object("it", func(field string) error {
 			raw, err := d.value()
@@ -44,19 +44,19 @@ func (c *call) createBridge() (api.Bridge, error) {
 		return api.Bridge{}, err
 	}
 	c.record("bridge", loggable(draft.Name))
-	return c.parts.Roster.Create(draft.Name, draft.Definition)
+	return c.parts.Roster.Create(draft.Name, draft.Definition, c.gate)
 }
 
 func (c *call) editBridge() (api.Bridge, error) {
 	name := c.r.PathValue("bridge")
-	draft, err := c.readDraft("name")
+	draft, err := c.readDraft("name", "version")
 	if err != nil {
 		return api.Bridge{}, err
 	}
 	if cmp.Or(draft.Name, name) != name {
 		return api.Bridge{}, config.Mistakes{{Path: "name", Text: "cannot be changed; clone the bridge, and delete the original"}}
 	}
-	return c.parts.Roster.Edit(name, draft.Definition)
+	return c.parts.Roster.Edit(name, draft.Definition, draft.Version, c.gate)
 }
 
 func (c *call) checkBridge() (api.Checked, error) {
@@ -68,7 +68,7 @@ func (c *call) checkBridge() (api.Checked, error) {
 }
 
 func (c *call) cloneBridge() (api.Bridge, error) {
-	return c.parts.Roster.Clone(c.r.PathValue("bridge"), c.params.text("name"), c.user.Name)
+	return c.parts.Roster.Clone(c.r.PathValue("bridge"), c.params.text("name"), c.user.Name, c.gate)
 }
 
 func (c *call) showDefinition() (api.Defined, error) {

@@ -42,5 +42,5 @@ func (c *call) moveImported() (api.Count, error) {
 	if c.params.err != nil {
 		return api.Count{}, c.params.err
 	}
-	return c.counted(c.parts.Agent.Move(c.ctx, c.r.PathValue("imported"), to, force))
+	return c.counted(c.operator.MoveImported(c.ctx, c.r.PathValue("imported"), to, force, c.gate))
 }

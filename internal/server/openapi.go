@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/internal/api"
+	"github.com/ferry/ferry/internal/effect"
 	"github.com/ferry/ferry/internal/release"
 )
 
@@ -58,6 +59,9 @@ func (r Route) operation(s schemas) object {
 	content := object{r.media: object{}}
 	if r.media == "" {
 		content = s.content(r.gives)
+	}
+	if r.isGuarded() {
+		content = object{"application/json": object{"schema": object{"anyOf": []object{s.of(r.gives), s.of(reflect.TypeFor[effect.Effect]())}}}}
 	}
 	operation := object{"summary": aboutRoutes[r.pattern()], "parameters": parameters, "responses": object{
 		"200":     object{"description": http.StatusText(http.StatusOK), "content": content},

@@ -27,7 +27,7 @@ func (c *call) purge() (api.Count, error) {
 	if err != nil {
 		return api.Count{}, err
 	}
-	return c.counted(c.parts.Broker.Purge(c.ctx, s))
+	return c.counted(c.operator.Purge(c.ctx, s, c.gate))
 }
 
 func (c *call) move() (api.Count, error) {
@@ -36,7 +36,7 @@ func (c *call) move() (api.Count, error) {
 	if err = cmp.Or(err, c.params.err); err != nil {
 		return api.Count{}, err
 	}
-	return c.counted(c.parts.Broker.Move(c.ctx, s, to))
+	return c.counted(c.operator.Move(c.ctx, s, to, c.gate))
 }
 
 // counted answers an operation that may have failed part of the way.
@@ -71,14 +71,7 @@ func (c *call) deleteDestination() (api.Count, error) {
 	if c.params.err != nil {
 		return api.Count{}, c.params.err
 	}
-	return c.deleted(c.parts.Broker.Delete(s.Destination, force))
-}
-
-func (c *call) deleted(held int64, err error) (api.Count, error) {
-	if err != nil {
-		return api.Count{}, err
-	}
-	return c.counted(held, nil)
+	return c.counted(c.operator.Delete(c.ctx, s.Destination, force, c.gate))
 }
 
 func (c *call) unsubscribe() (api.Count, error) {
@@ -86,5 +79,5 @@ func (c *call) unsubscribe() (api.Count, error) {
 	if err != nil {
 		return api.Count{}, err
 	}
-	return c.deleted(s.Messages, c.parts.Broker.Unsubscribe(s.Topic, s.Name))
+	return c.counted(c.operator.Unsubscribe(c.ctx, s.Topic, s.Name, c.gate))
 }

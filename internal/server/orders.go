@@ -33,13 +33,13 @@ func (c *call) retry() error {
 
 func (c *call) deleteBridge() (api.Deleted, error) {
 	return c.deleteWith(func(force bool) (api.Deleted, error) {
-		return c.parts.Roster.Delete(c.ctx, c.r.PathValue("bridge"), c.user.Name, force)
+		return c.parts.Roster.Delete(c.ctx, c.r.PathValue("bridge"), c.user.Name, force, c.gate)
 	})
 }
 
 func (c *call) deleteImported() (api.Deleted, error) {
 	return c.deleteWith(func(force bool) (api.Deleted, error) {
-		return c.parts.Roster.DeleteImported(c.r.PathValue("imported"), force)
+		return c.parts.Roster.DeleteImported(c.r.PathValue("imported"), force, c.gate)
 	})
 }
 

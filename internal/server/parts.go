@@ -36,12 +36,21 @@ func (c *call) relayToParts(route Route, whole string, body []byte) (*relayed, e
 		})
 		return ask(parts[max(i, 0)], c.r.URL.Query())
 	}
+	queries := slices.Repeat([]url.Values{c.r.URL.Query()}, len(parts))
+	if route.isGuarded() {
+		var ended *relayed
+		var err error
+		body = nil // its parameters are in the queries
+		if queries, ended, err = c.guardParts(route, parts, ask); ended != nil || err != nil {
+			return ended, err
+		}
+	}
 	sum, found := api.Deleted{LeftBehind: []string{}}, false
 	var answer *relayed
-	for _, part := range parts {
+	for i, part := range parts {
 		var err error
 		// An orphan's part is gone once it is empty.
-		if answer, err = ask(part, c.r.URL.Query()); err != nil || answer.status != http.StatusOK && answer.status != http.StatusNotFound {
+		if answer, err = ask(part, queries[i]); err != nil || answer.status != http.StatusOK && answer.status != http.StatusNotFound {
 			return answer, err
 		}
 		var done api.Deleted

@@ -10,6 +10,7 @@ import (
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/access"
 	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/effect"
 	"github.com/ferry/ferry/internal/roster"
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/saf"
@@ -37,6 +38,8 @@ var statuses = []struct {
 }{
 	{access.ErrLogin, http.StatusUnauthorized},
 	{access.ErrForbidden, http.StatusForbidden},
+	{effect.ErrChanged, http.StatusPreconditionFailed},
+	{effect.ErrToken, http.StatusBadRequest},
 	{broker.ErrInvalid, http.StatusBadRequest},
 	{broker.ErrNotFound, http.StatusNotFound},
 	{saf.ErrNotFound, http.StatusNotFound},

@@ -1,9 +1,6 @@
 package server
 
 import (
-	"cmp"
-	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -40,10 +37,8 @@ func (c *call) chosenLetters() (choices []deadletter.Choice, err error) {
 
 func (c *call) purgeDeadLetters() (done api.Purged, err error) {
 	choices, err := c.chosenLetters()
-	for i := 0; i < len(choices) && err == nil; i++ {
-		var n int64
-		n, err = c.parts.Office.Purge(c.ctx, choices[i])
-		done.Purged += n
+	if err == nil {
+		done.Purged, err = c.operator.PurgeLetters(c.ctx, choices, c.gate)
 	}
 	_, err = c.counted(done.Purged, err)
 	return done, err
@@ -58,47 +53,9 @@ func (c *call) replayDeadLetters() (done api.Replayed, err error) {
 		}
 	}
 	choices, err := c.chosenLetters()
-	for i := 0; i < len(choices) && err == nil; i++ {
-		err = c.replay(choices[i], to, &done)
+	if err == nil {
+		done, err = c.operator.ReplayLetters(c.ctx, choices, to, c.gate)
 	}
 	_, err = c.counted(done.Replayed, err)
 	return done, err
-}
-
-func (c *call) replay(choice deadletter.Choice, to broker.Destination, done *api.Replayed) error {
-	n, err := c.parts.Office.Replay(c.ctx, choice, func(r deadletter.Revival) error {
-		err := c.revive(r, to)
-		if err == nil {
-			done.MayRepeat += r.InDoubt
-		}
-		return err
-	})
-	if done.Replayed += n; err != nil {
-		return err
-	}
-	damaged, err := deadletter.CountDamaged(c.ctx, c.db, choice)
-	done.Damaged += damaged
-	return err
-}
-
-// revive sends letters to a queue or, if that has no name, back where they came from.
-func (c *call) revive(r deadletter.Revival, to broker.Destination) error {
-	if to.Name != "" {
-		return c.parts.Broker.Revive(c.ctx, to, "", r)
-	}
-	origin, err := broker.ParseDestination(r.Origin)
-	if err != nil || !strings.Contains(r.Origin, ":") {
-		revive := c.parts.Roster.Revive
-		if c.parts.Cluster != nil {
-			revive = c.parts.Cluster.ReviveBridge
-		}
-		if err := revive(c.ctx, r); err != nil {
-			return cmp.Or(c.ctx.Err(), refuse(http.StatusConflict, "%v", err))
-		}
-		return nil
-	}
-	if err := c.parts.Broker.Revive(c.ctx, origin, r.Subscription, r); err != nil {
-		return fmt.Errorf("%w; or replay to another queue, with --to (to=)", err)
-	}
-	return nil
 }

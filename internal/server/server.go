@@ -17,6 +17,7 @@ import (
 	"github.com/ferry/ferry/internal/api"
 	"github.com/ferry/ferry/internal/cluster"
 	"github.com/ferry/ferry/internal/console"
+	"github.com/ferry/ferry/internal/control"
 	"github.com/ferry/ferry/internal/deadletter"
 	"github.com/ferry/ferry/internal/hub"
 	"github.com/ferry/ferry/internal/metrics"
@@ -50,6 +51,8 @@ type Server struct {
 	parts  Parts
 	db     *store.DB
 	limits limits
+	// operator has the operations that discard, move or repeat messages.
+	operator control.Service
 	// life ends at Close.
 	life context.Context
 	end  context.CancelFunc
@@ -69,10 +72,12 @@ type Server struct {
 // New gives the routes of an instance. Close it before the broker.
 func New(parts Parts) *Server {
 	s := &Server{parts: parts, db: (*store.DB)(parts.Store), backups: semaphore.NewWeighted(1)}
+	s.operator = control.Service{DB: s.db, Broker: parts.Broker, Agent: parts.Agent, Roster: parts.Roster, Office: parts.Office, ReviveBridge: parts.Roster.Revive}
 	s.setLimits(statedLimits)
 	s.metrics = promhttp.HandlerFor(metrics.New(s.moment), promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 	s.receipts.open, s.receipts.held = map[string]*receipt{}, map[string]holding{}
 	if parts.Cluster != nil {
+		s.operator.ReviveBridge = parts.Cluster.ReviveBridge
 		s.members, s.receipts.tag = parts.Cluster.Transport(), parts.Cluster.Tag()
 	}
 	s.passing.kept = map[subscriptionName]*kept{}

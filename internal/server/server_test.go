@@ -163,16 +163,28 @@ func TestADoubtIsListedAndSettled(t *testing.T) {
 	r.await("forwarding", is(bridge.Forwarding))
 
 	// The message lands unconfirmed, and then the evidence goes.
-	link.HoldAnswers()
-	source.Publish(t, 1, func(int) []byte { return []byte("unsure") })
-	r.await("the message", func() bool { return target.Count(t) == 1 })
-	target.Delete(t)
-	target.Create(t)
-	link.Cut()
-	r.await("the doubt", is(bridge.InDoubt))
-
-	r.want(200, `"stranger":false,"count":1,"messages":[{"body":"unsure"`, "GET /v1/bridges/orders/doubt")
+	doubt := func() {
+		link.HoldAnswers()
+		source.Publish(t, 1, func(int) []byte { return []byte("unsure") })
+		r.await("the message", func() bool { return target.Count(t) == 1 })
+		target.Delete(t)
+		target.Create(t)
+		link.Cut()
+		r.await("the doubt", is(bridge.InDoubt))
+	}
+	skip := api.Operation{Method: "POST", Path: "/v1/bridges/orders/resolve", Params: api.Params{"decision": "skip"}}
+	doubt()
+	r.want(200, `"stranger":false,"target":"nats://`+link.Address, "GET /v1/bridges/orders/doubt")
+	r.want(200, `"count":1,"messages":[{"body":"unsure"`, "GET /v1/bridges/orders/doubt")
+	r.want(200, `"count":1,"messages":[],"next":null`, "GET /v1/bridges/orders/doubt?after=1")
+	stale := must(skip.DryRun(t.Context(), r.client)).Expect
 	r.want(200, `"name":"orders"`, `POST /v1/bridges/orders/resolve {"decision": "skip"}`)
+	r.await("forwarding", is(bridge.Forwarding))
+
+	doubt()
+	r.want(412, "other messages", "POST /v1/bridges/orders/resolve?decision=skip&expect="+stale)
+	skip.Expect = must(skip.DryRun(t.Context(), r.client)).Expect
+	must(api.Perform[api.Bridge](t.Context(), r.client, skip))
 	r.await("forwarding", is(bridge.Forwarding))
 	r.want(200, `"reason":"in-doubt"`, "GET /v1/dead-letters?bridge=orders")
 	if n := target.Count(t); n != 0 {

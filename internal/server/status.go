@@ -55,10 +55,10 @@ func (c *call) destinations() (api.Queues, api.Topics) {
 }
 
 func (s *Server) sort(destinations []broker.Status) (api.Queues, api.Topics) {
-	queues, topics := []api.Queue{}, []api.Topic{}
+	queues, topics, readers := []api.Queue{}, []api.Topic{}, s.parts.Roster.Readers()
 	for _, d := range destinations {
 		if d.Destination.Topic {
-			topics = append(topics, topicOf(d))
+			topics = append(topics, topicOf(d, readers))
 		} else if !s.isImported(d) {
 			queues = append(queues, queueOf(d))
 		}
@@ -92,13 +92,13 @@ func (c *call) showQueue() (api.Queue, error) {
 
 func (c *call) showTopic() (api.Topic, error) {
 	s, err := c.findDestination()
-	return topicOf(s), err
+	return topicOf(s, c.parts.Roster.Readers()), err
 }
 
 func (c *call) listSubscriptions() (api.Subscriptions, error) {
 	if name := c.destination(); name.Topic {
 		s, err := c.parts.Broker.Status(name)
-		return topicOf(s).Subscriptions, err
+		return topicOf(s, c.parts.Roster.Readers()).Subscriptions, err
 	}
 	all := []api.Subscription{}
 	_, topics := c.destinations()
@@ -124,7 +124,7 @@ func (c *call) findSubscription(topic, name string) (api.Subscription, error) {
 	if i < 0 {
 		return api.Subscription{}, refuse(http.StatusNotFound, "topic %q has no subscription %.80q", topic, name)
 	}
-	return subscriptionOf(topic, s.Backlogs[i]), nil
+	return topicOf(s, c.parts.Roster.Readers()).Subscriptions.Subscriptions[i], nil
 }
 
 func queueOf(s broker.Status) api.Queue {
@@ -135,10 +135,11 @@ func queueOf(s broker.Status) api.Queue {
 	return q
 }
 
-func topicOf(s broker.Status) api.Topic {
+func topicOf(s broker.Status, readers map[broker.Selection]string) api.Topic {
 	all := make([]api.Subscription, len(s.Backlogs))
 	for i, b := range s.Backlogs {
 		all[i] = subscriptionOf(s.Destination.Name, b)
+		all[i].Bridge = readers[broker.Selection{From: s.Destination, Subscription: b.Subscription}]
 	}
 	return api.Topic{Destination: destinationOf(s), Subscriptions: api.Subscriptions{Subscriptions: all}}
 }

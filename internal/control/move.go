@@ -1,0 +1,96 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+
+	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/effect"
+	"github.com/ferry/ferry/internal/failure"
+	"github.com/ferry/ferry/internal/imported"
+	"github.com/ferry/ferry/internal/inner"
+	"github.com/ferry/ferry/internal/journal"
+	"github.com/ferry/ferry/internal/selector"
+	"github.com/ferry/ferry/saf"
+)
+
+// Move sends the selected messages that are not in flight to another destination.
+func (s Service) Move(ctx context.Context, from broker.Selection, to broker.Destination, gate *effect.Gate) (int64, error) {
+	if err := s.mayMove(from.From, to, s.Broker.Browse(ctx, from, 0)); err != nil {
+		return 0, err
+	}
+	if err := s.passSelection(ctx, from, gate); err != nil {
+		return 0, err
+	}
+	return s.Broker.Move(ctx, from, to, gate.Bounds().Queues)
+}
+
+// MoveImported moves an imported destination's messages, and with force those in doubt too.
+func (s Service) MoveImported(ctx context.Context, name string, to broker.Destination, force bool, gate *effect.Gate) (int64, error) {
+	if _, err := s.Agent.Status(name); err != nil {
+		return 0, err
+	}
+	if err := s.mayMove(broker.Queue(name), to, s.Agent.Browse(ctx, name, 0)); err != nil {
+		return 0, err
+	}
+	queued, err := s.Broker.Count(ctx, broker.Selection{From: broker.Queue(name)}, gate.Bounds().Queues)
+	if err != nil && !errors.Is(err, broker.ErrNotFound) { // an orphan's queue is gone once it is empty
+		return 0, err
+	}
+	// The journal goes whole, so a later arrival that has got that far raises the count.
+	taken, err := journal.Peek(s.DB, imported.Prefix+name)
+	if err != nil {
+		return 0, err
+	}
+	f := effect.Finding{Effect: effect.Effect{Count: queued.Messages + taken.Books.Pending}, Bounds: effect.Bounds{Queues: queued.Extent}}
+	if force {
+		f.Warn("Messages that were sent to the target and never answered are moved too, and may then be in both places.")
+	}
+	if err := gate.Pass(f); err != nil {
+		return 0, err
+	}
+	return saf.Inner(inner.Pass{}).Move(ctx, s.Agent, name, to, force, gate.Bounds().Queues)
+}
+
+// mayMove refuses a destination that would not keep every one of the messages.
+func (s Service) mayMove(from, to broker.Destination, messages iter.Seq2[broker.Browsed, error]) error {
+	if to == from {
+		return failure.Of(broker.ErrInvalid, "the messages are in %s already; name another destination", to)
+	}
+	if err := s.Broker.Screen(to, &message.Message{}); err != nil && !errors.Is(err, broker.ErrTooLarge) {
+		return err
+	}
+	status, err := s.Broker.Status(to)
+	switch {
+	case err != nil && !errors.Is(err, broker.ErrNotFound): // one that is yet to be created takes them
+		return err
+	case status.Paused.Incoming:
+		return failure.Of(broker.ErrPaused, "%s is paused and takes no messages; resume it", to)
+	case !to.Topic, slices.ContainsFunc(status.Backlogs, func(b broker.Backlog) bool { return b.Selector == "" }):
+		return nil
+	case len(status.Backlogs) == 0:
+		return failure.Of(broker.ErrNotFound, "%s has no subscription, so the messages would be lost; subscribe first, or name a queue", to)
+	}
+	selectors := make([]*selector.Selector, len(status.Backlogs))
+	for i, b := range status.Backlogs {
+		if selectors[i], err = selector.Parse(b.Selector); err != nil {
+			return err
+		}
+	}
+	var unwanted, all int64
+	for m, err := range messages {
+		if all++; err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(selectors, func(one *selector.Selector) bool { return one.Matches(&m.Message) }) {
+			unwanted++
+		}
+	}
+	if unwanted > 0 {
+		return failure.Of(broker.ErrInUse, "no subscription of %s selects %d of the %d messages, so they would be lost; subscribe to them, move fewer, or name a queue", to, unwanted, all)
+	}
+	return nil
+}
