@@ -44,15 +44,19 @@ func (a *adapter) connect(ctx context.Context, link adapters.Link, purpose strin
 	if isSecure(link.Endpoint) {
 		port = 5671
 	}
+	tuned, _ := tuningOf(link.Endpoint) // parsePlace has checked it
+	patience := max(link.Timeout, 5*time.Second, tuned.dialTime)
 	err := link.Endpoint.Connect(ctx, port, func(ctx context.Context, address string) error {
-		ctx, cancel := context.WithTimeout(ctx, max(link.Timeout, 5*time.Second))
+		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		tcp, err := a.Dial(ctx, "tcp", address)
+		dialing, endDial := context.WithTimeout(ctx, cmp.Or(tuned.dialTime, patience))
+		defer endDial()
+		tcp, err := a.Dial(dialing, "tcp", address)
 		if err != nil {
 			return err
 		}
 		stop := context.AfterFunc(ctx, func() { _ = tcp.Close() })
-		err = c.handshake(tcp, address, purpose)
+		err = c.handshake(tcp, address, purpose, tuned)
 		if !stop() {
 			if err == nil || c.Connection == nil {
 				return fmt.Errorf("no answer from the broker: %w", ctx.Err())
@@ -80,7 +84,7 @@ func (a *adapter) connect(ctx context.Context, link adapters.Link, purpose strin
 }
 
 // handshake leaves c.Connection nil unless it got as far as the login.
-func (c *connection) handshake(tcp net.Conn, address, purpose string) error {
+func (c *connection) handshake(tcp net.Conn, address, purpose string, tuned tuning) error {
 	c.Connection = nil
 	e, stream := c.link.Endpoint, tcp
 	auth, whose, err := credentials(e)
@@ -99,12 +103,11 @@ func (c *connection) handshake(tcp net.Conn, address, purpose string) error {
 		}
 		stream = secure
 	}
-	// The broker frees a silent connection's lock after about three heartbeats.
-	heartbeat := min(max(c.link.Timeout/3, time.Second), 10*time.Second).Truncate(time.Second)
+	heartbeat := tuned.heartbeatFor(role(purpose), c.link.Timeout)
 	c.socket = newSocket(stream, tcp, 3*heartbeat+time.Second)
 	vhost := cmp.Or(e.Path, "/")
 	conn, err := amqp.Open(c.socket, amqp.Config{
-		SASL: []amqp.Authentication{auth}, Vhost: vhost, Heartbeat: heartbeat, FrameSize: frameSize, Locale: "en_US",
+		SASL: []amqp.Authentication{auth}, Vhost: vhost, Heartbeat: heartbeat, ChannelMax: tuned.channels, FrameSize: frameSize, Locale: "en_US",
 		Properties: amqp.Table{"product": "Ferry", "connection_name": c.link.Name + " " + purpose},
 	})
 	if err == nil || errors.Is(err, amqp.ErrCredentials) {

@@ -1,6 +1,7 @@
 package rabbitmq
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -12,13 +13,23 @@ import (
 
 func isSecure(e adapters.Endpoint) bool { return e.Scheme == "amqps" }
 
-func byCertificate(e adapters.Endpoint) bool { return spelling.Fold(e.Params["auth"]) == "external" }
+// byCertificate also goes by auth_mechanism, as RabbitMQ's own clients call the parameter.
+func byCertificate(e adapters.Endpoint) bool {
+	return spelling.Fold(cmp.Or(e.Params["auth"], e.Params["auth_mechanism"])) == "external"
+}
 
 func checkLogin(e adapters.Endpoint) error {
-	if _, err := choice(e, "auth", "plain", "external"); err != nil {
-		return err
+	if spelling.Fold(e.Params["auth_mechanism"]) == "amqplain" {
+		return errors.New("auth_mechanism cannot be amqplain, which Ferry does not speak; write plain, which sends the same login")
+	}
+	for _, name := range []string{"auth", "auth_mechanism"} {
+		if _, err := choice(e, name, "plain", "external"); err != nil {
+			return err
+		}
 	}
 	switch login := e.Login; {
+	case e.Params["auth"] != "" && e.Params["auth_mechanism"] != "":
+		return errors.New("auth and auth_mechanism are one parameter; keep one")
 	case login.Token.IsSet() || login.Credentials.IsSet():
 		return errors.New("a RabbitMQ login has no token or credentials file; give a user and a password")
 	case login.OAuth.IsSet():

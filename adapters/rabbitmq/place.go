@@ -67,7 +67,7 @@ func parsePlace(link adapters.Link, r role) (place, error) {
 	p.exchangeType, exchangeTypeErr = choice(e, "exchange_type", "topic", "direct", "fanout", "headers")
 
 	faults := []error{
-		e.Allow("queue", "exchange", "routing_key", "create", "queue_type", "exchange_type", "rejects_when_full", "auth"),
+		checkParameters(e, "queue", "exchange", "routing_key", "create", "queue_type", "exchange_type", "rejects_when_full", "auth"),
 		createErr, rejectsErr, queueTypeErr, exchangeTypeErr, checkLogin(e),
 		checkName("queue", p.queue), checkName("exchange", p.exchange),
 		checkName("routing_key", p.routingKey), checkName("the vhost", e.Path),

@@ -112,7 +112,7 @@ func (e *end) forgetSubscription(ctx context.Context) error {
 	if err := e.reconnect(ctx, e.subscriberID()); err != nil {
 		return err
 	}
-	err := e.conn.call(ctx, stomp.New("UNSUBSCRIBE", "id", "none", subscriptionName, e.link.Subscription))
+	err := e.conn.call(ctx, stomp.New("UNSUBSCRIBE", "id", "none", "destination", e.place.destination(), subscriptionName, e.link.Subscription))
 	if says(err, noSubscription) {
 		return nil
 	}

@@ -84,7 +84,7 @@ func readFields(data []byte) (f form, err error) {
 	if token, _ := decoder.Token(); token != json.Delim('{') {
 		return f, errors.New(`not a JSON object; write each message on one line, like {"body": "text"}`)
 	}
-	seen := make([]bool, len(fieldNames))
+	seen, bodyIsJSON := make([]bool, len(fieldNames)), false
 	for decoder.More() {
 		token, _ := decoder.Token() // a failure gives a name that is unknown
 		name, _ := token.(string)
@@ -96,14 +96,29 @@ func readFields(data []byte) (f form, err error) {
 			return f, fmt.Errorf("%s is given twice; keep one", name)
 		}
 		seen[i] = true
-		if field := reflect.ValueOf(&f).Elem().Field(i).Addr().Interface(); decoder.Decode(field) != nil {
+		if fieldNames[i] == "body" && !isText(data[decoder.InputOffset():]) {
+			var written json.RawMessage
+			if err := decoder.Decode(&written); err != nil {
+				return f, err
+			}
+			f.Body, bodyIsJSON = new(string(written)), true
+		} else if field := reflect.ValueOf(&f).Elem().Field(i).Addr().Interface(); decoder.Decode(field) != nil {
 			return f, fmt.Errorf("%s must be %s", name, expected(fieldNames[i], field))
 		}
 	}
 	if end, _ := decoder.Token(); end != json.Delim('}') || len(bytes.Trim(data[decoder.InputOffset():], " \t\r\n")) > 0 {
 		return f, errors.New("the object does not end the text")
 	}
+	if bodyIsJSON && f.ContentType == "" {
+		f.ContentType = "application/json"
+	}
 	return f, nil
+}
+
+// isText says whether what follows a field's name is a string or null.
+func isText(rest []byte) bool {
+	rest = bytes.TrimLeft(rest, ": \t\r\n")
+	return len(rest) == 0 || rest[0] == '"' || rest[0] == 'n'
 }
 
 func expected(name string, field any) string {

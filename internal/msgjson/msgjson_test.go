@@ -126,7 +126,7 @@ func TestBadInputIsRefusedWithItsCause(t *testing.T) {
 		"{\"body\": \"\xe9\"}":            "not UTF-8",
 		`{"propertys": {}}`:               `did you mean "properties"`,
 		`{"body": "a", "Body": "b"}`:      "Body is given twice",
-		`{"body": {"a": 1}}`:              "body must be a string",
+		`{"key": {"a": 1}}`:               "key must be a string",
 		`{"body": "", "body_base64": ""}`: "keep one",
 		`{"body_base64": "?"}`:            "base64",
 		`{"body_type": "txet"}`:           `did you mean "text"`,
