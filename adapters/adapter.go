@@ -56,6 +56,18 @@ type Link struct {
 	// stops nothing: a gap, a re-created source, a break in order. It is not
 	// nil, and any goroutine may call it.
 	Warn func(string)
+	// Lasting is what WarnWhile calls. It may be nil.
+	Lasting func(text string) (end func())
+}
+
+// WarnWhile is Warn for a cause that lasts, such as a missing right. The warning shows until
+// end is called, or until a later connection has recovered without giving the same text again.
+func (l Link) WarnWhile(text string) (end func()) {
+	if l.Lasting == nil {
+		l.Warn(text)
+		return func() {}
+	}
+	return l.Lasting(text)
 }
 
 // Place is where an endpoint is, by what its broker reports rather than by how a

@@ -73,6 +73,8 @@ type SourceCaps struct {
 	// Selects is set where the broker applies the link's Selector, and keeps the
 	// rest.
 	Selects bool
+	// Uncounted is set where Check can tell only whether messages wait, and not how many.
+	Uncounted bool
 }
 
 // Limit bounds one Receive.

@@ -41,6 +41,13 @@ type Target interface {
 	Close() error
 }
 
+// Watched is a Target that notices by itself when its connection ends. The engine then
+// calls Check at once. Any other target is checked every few seconds while it is idle.
+type Watched interface {
+	// AfterEnd is context.AfterFunc for the end of the connection, after which Check must fail.
+	AfterEnd(func()) (stop func() bool)
+}
+
 // TargetCaps is what a target can do.
 type TargetCaps struct {
 	qos.Caps

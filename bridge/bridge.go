@@ -137,13 +137,9 @@ func (b *Bridge) agree(learn func()) (agreement qos.Agreement, err error) {
 // mismatchError says that the two ends together cannot do what the config asks.
 type mismatchError struct{ error }
 
-func (b *Bridge) link(endpoint adapters.Endpoint, j *journal.Journal) adapters.Link {
-	link := b.config.link(endpoint, b.engine.db.Name())
+func (b *Bridge) link(s *side, j *journal.Journal) adapters.Link {
+	link := b.config.link(s.endpoint, b.engine.db.Name())
 	link.Warn = func(text string) { b.warn(j, text) }
+	link.Lasting = func(text string) func() { return b.warnWhile(s, text) }
 	return link
-}
-
-func (b *Bridge) warn(j *journal.Journal, text string) {
-	b.log.Warn(text)
-	_ = j.Warn(text) // a failed journal ends the hops, which report it
 }

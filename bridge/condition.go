@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -123,28 +124,57 @@ func (b *Bridge) Status() Status {
 	status := Status{
 		Name: b.config.Name, Source: b.config.Source.String(), Target: b.config.Target.String(), Notes: b.config.Notes,
 		State: c.state, Detail: c.detail, WaitingFor: c.waitingFor, Since: b.since, LastError: b.lastError,
-		QoS: b.agreement.Level, Guarantee: b.agreement, SourceBacklog: b.backlog,
+		QoS: b.agreement.Level, Guarantee: b.agreement, SourceBacklog: b.backlog, SourceBacklogUnknown: !b.knowsBacklog(),
 	}
+	held, lasting := b.hold.summary(), b.lastingWarnings()
 	b.mu.Unlock()
 	if !c.nextRetry.IsZero() {
 		status.NextRetry = &c.nextRetry
 	}
 	if j != nil && j.Err() == nil {
-		status.fill(j.Summary())
-		return status
+		status.fill(j.Summary(), nil)
+	} else {
+		status.fill(journal.Peek(b.engine.db, b.config.Name))
 	}
-	summary, err := journal.Peek(b.engine.db, b.config.Name)
-	if err != nil {
-		status.LastError = err.Error()
+	if c.state != Stopped {
+		status.Doubt = held
 	}
-	status.fill(summary)
+	status.Warnings = append(status.Warnings, lasting...)
+	slices.SortStableFunc(status.Warnings, func(a, b Warning) int { return a.At.Compare(b.At) })
 	return status
 }
 
-func (s *Status) fill(summary journal.Summary) {
-	s.Books, s.Warnings = Books(summary.Books), []Warning{}
+// knowsBacklog says whether b.backlog is a count of what waits for the bridge. It needs b.mu.
+func (b *Bridge) knowsBacklog() bool {
+	switch caps := b.sourceCaps; {
+	case !b.source.up || !b.counted:
+		return false
+	case caps.Uncounted:
+		return b.backlog == 0 && b.noRoom == nil
+	case caps.Selects && caps.Destructive && b.config.SourceSelector() != "":
+		return b.backlog == 0 // a queue also counts what does not match
+	}
+	return true
+}
+
+func (h *hold) summary() *DoubtSummary {
+	if h == nil {
+		return nil
+	}
+	return &DoubtSummary{Why: h.why, Count: len(h.entries), Stranger: h.stranger}
+}
+
+// fill adds what a journal says, or that it cannot be read.
+func (s *Status) fill(summary journal.Summary, err error) {
+	if err != nil {
+		s.LastError, s.BooksUnknown = err.Error(), true
+	}
+	s.Books, s.Warnings, s.EarlierWarnings = Books(summary.Books), []Warning{}, summary.EarlierWarnings
 	for _, w := range summary.Warnings {
-		s.Warnings = append(s.Warnings, Warning(w))
+		s.Warnings = append(s.Warnings, Warning{At: w.At, Text: w.Text})
+	}
+	if d := summary.Doubt; d.Why != "" {
+		s.Doubt = &DoubtSummary{Why: d.Why, Count: summary.Unanswered, Stranger: d.Stranger}
 	}
 	var age time.Duration
 	if s.Pending > 0 && !summary.Oldest.IsZero() {

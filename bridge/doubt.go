@@ -29,15 +29,16 @@ type Doubt struct {
 // ErrNoDoubt answers Resolve on a bridge that is not InDoubt.
 var ErrNoDoubt = errors.New("nothing is in doubt")
 
-// Doubt gives what is in doubt, or nil.
+// Doubt gives what is in doubt, or nil. A stopped bridge keeps its doubt, to be settled once it runs.
 func (b *Bridge) Doubt() *Doubt {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.hold == nil {
+	h := cmp.Or(b.hold, b.storedHold())
+	if h == nil {
 		return nil
 	}
-	doubt := &Doubt{Why: b.hold.why, Stranger: b.hold.stranger, Target: cmp.Or(b.hold.target, b.config.Target.String())}
-	for _, e := range b.hold.entries {
+	doubt := &Doubt{Why: h.why, Stranger: h.stranger, Target: cmp.Or(h.target, b.config.Target.String())}
+	for _, e := range h.entries {
 		doubt.Messages = append(doubt.Messages, e.Message)
 	}
 	return doubt
@@ -55,6 +56,10 @@ func (b *Bridge) resolve(decision Decision, gate *effect.Gate) (settled int, err
 		return 0, fmt.Errorf("%q is no decision; use resend or skip", decision)
 	}
 	b.update(func() {
+		if b.storedHold() != nil {
+			err = notRunningError{}
+			return
+		}
 		if b.hold == nil {
 			err = ErrNoDoubt
 			return

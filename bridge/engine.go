@@ -151,12 +151,9 @@ func (e *Engine) orphan(name string) (status Status, holds bool) {
 	summary, err := journal.Peek(e.db, name)
 	status = Status{
 		Name: name, State: Orphaned, Source: summary.Source, Target: summary.Target, WaitingFor: forOperator,
-		Detail: "its journal holds messages; define a bridge with this name again to forward them",
+		Detail: "its journal holds messages; define a bridge with this name again to forward them", SourceBacklogUnknown: true,
 	}
-	if err != nil {
-		status.LastError = err.Error()
-	}
-	status.fill(summary)
+	status.fill(summary, err)
 	return status, err != nil || summary.Held.Messages > 0 || summary.Suspects > 0
 }
 

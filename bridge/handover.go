@@ -40,7 +40,7 @@ func (b *Bridge) openHandOver(ctx context.Context, j *journal.Journal) (session,
 	described, _ := b.config.describeTarget(b.engine.options.Adapters) // newBridge has checked it
 	h := &handOver{b: b, journal: j, spelt: described.Topic}
 	err := b.config.timed(ctx, func(ctx context.Context) (err error) {
-		h.target, err = b.engine.options.Adapters[b.config.Target.Scheme].OpenTarget(ctx, b.link(b.config.Target, j))
+		h.target, err = b.engine.options.Adapters[b.config.Target.Scheme].OpenTarget(ctx, b.link(&b.target, j))
 		return err
 	})
 	if err != nil {
@@ -100,10 +100,21 @@ func (h *handOver) next(ctx, running context.Context, size int) (*flight, error)
 	return h.send(ctx, entries, outgoing), nil
 }
 
-// read gives the next batch, or none if there is none for max_idle.
+// idleCheck is how often an idle target is checked that would not notice a closed connection by itself.
+const idleCheck = 5 * time.Second
+
+// read gives the next batch, or none if the target is due for a check.
 func (h *handOver) read(running context.Context, size int) ([]*journal.Entry, error) {
-	waiting, cancel := context.WithTimeout(running, h.b.config.MaxIdle)
+	idle := h.b.config.MaxIdle
+	watched, isWatched := h.target.(adapters.Watched)
+	if !isWatched {
+		idle = min(idle, idleCheck)
+	}
+	waiting, cancel := context.WithTimeout(running, idle)
 	defer cancel()
+	if isWatched {
+		defer watched.AfterEnd(cancel)()
+	}
 	// Once the bridge takes no more, no batch will fill.
 	interval := h.b.config.Batch.Interval
 	if h.b.taking.Err() != nil {

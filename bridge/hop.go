@@ -32,6 +32,9 @@ type side struct {
 	metTwin bool
 	// takeOver is the operator's word, until a recovery has used it.
 	takeOver bool
+	// connects counts the tries to connect.
+	connects int
+	warnings []lasting
 }
 
 // opener connects to a hop's broker and recovers.
@@ -59,7 +62,7 @@ func (b *Bridge) runHop(alive, running context.Context, j *journal.Journal, s *s
 			if !b.mayRun(s) {
 				return false
 			}
-			s.interrupt, s.nextRetry = interrupt, time.Time{}
+			s.interrupt, s.nextRetry, s.connects = interrupt, time.Time{}, s.connects+1
 			return true
 		})
 		if !allowed {
@@ -77,6 +80,8 @@ func (b *Bridge) runHop(alive, running context.Context, j *journal.Journal, s *s
 		case running.Err() != nil, j.Err() != nil, errors.Is(err, errExhausted):
 			return
 		case errors.As(err, &doubt):
+			// Stored first, so that no decision comes before it. A failed journal ends the hops.
+			_ = j.NoteDoubt(s == &b.source, journal.Doubt{Why: doubt.why, Stranger: doubt.stranger})
 			b.update(func() { b.holdFor(doubt) })
 			delays.Reset()
 		case interrupted, errors.Is(err, errSmaller):
@@ -101,6 +106,7 @@ func (b *Bridge) runSession(alive, running context.Context, j *journal.Journal, 
 	opened, idle := time.Now(), j.Summary().Books.Pending == 0
 	b.update(func() {
 		s.up, s.metTwin, s.takeOver = true, false, false
+		b.endWarnings(s, func(w lasting) bool { return w.connect != s.connects })
 		if s == &b.target {
 			b.mayTake = true
 			b.targetSeen.Store(true)

@@ -38,6 +38,13 @@ func (door) DescribeSource(c Config, byScheme map[string]adapters.Adapter) (adap
 	return c.describeSource(byScheme)
 }
 
+// Stored is the status of a journal that no bridge has open, with no state.
+func (door) Stored(e *Engine, name string) Status {
+	status, _ := e.orphan(name)
+	status.State, status.WaitingFor, status.Detail = "", "", ""
+	return status
+}
+
 func (door) Survey(e *Engine, mine func(name string) bool) error { return e.survey(mine) }
 
 func (door) Revive(ctx context.Context, e *Engine, revival deadletter.Revival) error {

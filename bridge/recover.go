@@ -190,7 +190,7 @@ func (b *Bridge) prove(ctx context.Context, j *journal.Journal, q question) (pro
 	}
 
 	known := end
-	end.URL, end.Last = url, adapters.Mark{}
+	end.URL, end.Last, end.Doubt = url, adapters.Mark{}, journal.Doubt{}
 	for _, mark := range proof.Marks {
 		end.Last = mark
 		issued, err := j.Issued(mark)

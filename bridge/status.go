@@ -41,15 +41,31 @@ type Status struct {
 	Since     time.Time `json:"since"`
 	LastError string    `json:"last_error"`
 	// NextRetry is nil unless the bridge waits to try again.
-	NextRetry     *time.Time `json:"next_retry"`
-	SourceBacklog int64      `json:"source_backlog"`
+	NextRetry *time.Time `json:"next_retry"`
+	// SourceBacklog is what waits at the source. With SourceBacklogUnknown it is only the
+	// last that was heard, which may be stale or a bound.
+	SourceBacklog        int64 `json:"source_backlog" nullif:"SourceBacklogUnknown"`
+	SourceBacklogUnknown bool  `json:"source_backlog_unknown,omitempty"`
 	// OldestPendingAge is a duration such as "1m30s".
-	OldestPendingAge string `json:"oldest_pending_age"`
-	Books
+	OldestPendingAge string `json:"oldest_pending_age" nullif:"BooksUnknown"`
+	Books            `nullif:"BooksUnknown"`
+	// BooksUnknown is set if the journal cannot be read. Books and OldestPendingAge then mean nothing.
+	BooksUnknown bool `json:"books_unknown,omitempty"`
+	// Doubt is nil unless an operator has a decision to make, which a stopped bridge keeps for its start.
+	Doubt     *DoubtSummary `json:"doubt"`
 	Guarantee qos.Agreement `json:"guarantee"`
 	// Warnings are the latest gaps, breaks in order and the like, oldest first.
 	Warnings []Warning `json:"warnings"`
-	Notes    string    `json:"notes"`
+	// EarlierWarnings counts those that have made way for later ones, and are only in the log.
+	EarlierWarnings int    `json:"earlier_warnings"`
+	Notes           string `json:"notes"`
+}
+
+// DoubtSummary is a Doubt without its messages.
+type DoubtSummary struct {
+	Why      string `json:"why"`
+	Count    int    `json:"count"`
+	Stranger bool   `json:"stranger"`
 }
 
 // Books count a bridge's messages over the life of its journal. Received is the
@@ -70,4 +86,6 @@ type Books struct {
 type Warning struct {
 	At   time.Time `json:"at"`
 	Text string    `json:"text"`
+	// Lasting is about a cause that still holds, and goes with it. The others tell of past events, and stay.
+	Lasting bool `json:"lasting"`
 }

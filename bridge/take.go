@@ -48,7 +48,7 @@ const (
 func (b *Bridge) openTake(ctx context.Context, j *journal.Journal) (session, error) {
 	t := &take{b: b, journal: j, watch: watch{busy: true}}
 	err := b.config.timed(ctx, func(ctx context.Context) (err error) {
-		t.source, err = b.engine.options.Adapters[b.config.Source.Scheme].OpenSource(ctx, b.link(b.config.Source, j))
+		t.source, err = b.engine.options.Adapters[b.config.Source.Scheme].OpenSource(ctx, b.link(&b.source, j))
 		return err
 	})
 	if err != nil {

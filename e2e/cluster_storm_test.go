@@ -151,7 +151,7 @@ func (s *crewStorm) suffer(f crewFault) {
 func (s *crewStorm) awaitTakeover(victim *member) {
 	s.t.Helper()
 	s.besides(victim).awaitView("all work taken from "+victim.name, func(v clusterView) bool {
-		return v.state(victim.name) == "lost" && len(v.Warnings) == 0
+		return v.state(victim.name) == "lost" && len(v.Warnings) == 1 && hasAll(v.Warnings[0], "member "+victim.name+" is lost")
 	})
 	s.feeding.Lock()
 	bridged, drained := len(s.source.published), s.stream.count() // beyond anything in its journal

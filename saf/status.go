@@ -3,6 +3,7 @@ package saf
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"maps"
 	"slices"
@@ -11,7 +12,9 @@ import (
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/inner"
 	"github.com/ferry/ferry/internal/journal"
+	"github.com/ferry/ferry/internal/nullable"
 	"github.com/ferry/ferry/internal/store"
 )
 
@@ -19,14 +22,20 @@ import (
 // the bridge together: moved messages count as forwarded, and purged ones as filtered.
 type Status struct {
 	bridge.Status
-	IncomingPaused   bool  `json:"incoming_paused"`
-	ForwardingPaused bool  `json:"forwarding_paused"`
-	PendingBytes     int64 `json:"pending_bytes"`
-	QuotaMessages    int64 `json:"quota_messages"`
-	QuotaBytes       int64 `json:"quota_bytes"`
+	IncomingPaused   bool  `json:"incoming_paused" nullif:"BooksUnknown"`
+	ForwardingPaused bool  `json:"forwarding_paused" nullif:"BooksUnknown"`
+	PendingBytes     int64 `json:"pending_bytes" nullif:"BooksUnknown"`
+	QuotaMessages    int64 `json:"quota_messages" nullif:"BooksUnknown"`
+	QuotaBytes       int64 `json:"quota_bytes" nullif:"BooksUnknown"`
 	// Member is the one that holds it, in a cluster, and MemberState its state there.
 	Member      string       `json:"member,omitempty"`
 	MemberState bridge.State `json:"member_state,omitempty"`
+}
+
+// MarshalJSON writes what is not known as null.
+func (s Status) MarshalJSON() ([]byte, error) {
+	type plain Status
+	return nullable.Marshal(plain(s), s.BooksUnknown || s.SourceBacklogUnknown)
 }
 
 // Status describes one imported destination.
@@ -46,7 +55,7 @@ func (a *Agent) Statuses() []Status {
 	a.mu.Unlock()
 	statuses := []Status{}
 	for _, d := range all {
-		if s := a.status(d); !d.orphaned || s.Pending > 0 {
+		if s := a.status(d); !d.orphaned || s.Pending > 0 || s.BooksUnknown {
 			statuses = append(statuses, s)
 		}
 	}
@@ -56,7 +65,8 @@ func (a *Agent) Statuses() []Status {
 
 func (a *Agent) status(d *destination) Status {
 	// The queue first: a message on its way is then counted twice rather than not at all.
-	queue, _ := a.broker.Status(d.queue()) // an orphan's may be empty, and so gone
+	queue, err := a.broker.Status(d.queue())
+	away := err != nil && !errors.Is(err, broker.ErrNotFound) // an orphan's may be empty, and so gone
 	var backlog broker.Backlog
 	if len(queue.Backlogs) > 0 && (!d.orphaned || queue.Orphaned) {
 		backlog = queue.Backlogs[0]
@@ -69,10 +79,11 @@ func (a *Agent) status(d *destination) Status {
 	if b := a.engine.Bridge(d.bridge()); b != nil {
 		s.Status = b.Status()
 	} else {
-		summary, _ := journal.Peek(a.db, d.bridge()) // a damaged one shows nothing more
-		held = summary.Held
-		s.Status = bridge.Status{State: bridge.Stopped, Target: summary.Target, Books: bridge.Books(summary.Books), Warnings: []bridge.Warning{}}
+		summary, _ := journal.Peek(a.db, d.bridge()) // Stored reports damage
+		held, s.Status = summary.Held, bridge.Inner(inner.Pass{}).Stored(a.engine, d.bridge())
+		s.State = bridge.Stopped
 	}
+	s.SourceBacklogUnknown, s.BooksUnknown = away, away || s.BooksUnknown
 	switch {
 	case d.orphaned:
 		s.State, s.WaitingFor, s.Detail = bridge.Orphaned, "operator", "it has left the config with messages in it; define it again, move them or delete it"

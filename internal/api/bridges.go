@@ -3,16 +3,26 @@ package api
 import (
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/nullable"
 	"github.com/ferry/ferry/qos"
 )
 
 // Bridge is a bridge at one moment.
 type Bridge struct {
 	bridge.Status
-	DefinedIn DefinedIn `json:"defined_in"`
+	// SourceBacklogShared is the part of SourceBacklog that another bridge counts too. Left
+	// out of a sum over bridges, it has each message count once.
+	SourceBacklogShared int64     `json:"source_backlog_shared" nullif:"SourceBacklogUnknown"`
+	DefinedIn           DefinedIn `json:"defined_in"`
 	// Member is the one that holds it, in a cluster, and MemberState its state there.
 	Member      string       `json:"member,omitempty"`
 	MemberState bridge.State `json:"member_state,omitempty"`
+}
+
+// MarshalJSON writes what is not known as null.
+func (b Bridge) MarshalJSON() ([]byte, error) {
+	type plain Bridge
+	return nullable.Marshal(plain(b), b.BooksUnknown || b.SourceBacklogUnknown)
 }
 
 // DefinedIn is where a bridge's definition is kept.

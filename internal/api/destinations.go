@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/nullable"
 )
 
 // Queues answers GET /v1/queues.
@@ -24,13 +25,25 @@ type Subscriptions struct {
 // Queue is a queue at one moment.
 type Queue struct {
 	Destination
-	Backlog
+	Backlog `nullif:"CountsUnknown"`
+}
+
+// MarshalJSON writes what is not known as null.
+func (q Queue) MarshalJSON() ([]byte, error) {
+	type plain Queue
+	return nullable.Marshal(plain(q), q.CountsUnknown)
 }
 
 // Topic is a topic at one moment.
 type Topic struct {
 	Destination
-	Subscriptions
+	Subscriptions `nullif:"CountsUnknown"`
+}
+
+// MarshalJSON writes what is not known as null.
+func (t Topic) MarshalJSON() ([]byte, error) {
+	type plain Topic
+	return nullable.Marshal(plain(t), t.CountsUnknown)
 }
 
 // Subscription is a subscription at one moment.
@@ -62,10 +75,12 @@ const (
 type Destination struct {
 	Name           string  `json:"name"`
 	State          State   `json:"state"`
-	IncomingPaused bool    `json:"incoming_paused"`
-	OutgoingPaused bool    `json:"outgoing_paused"`
-	WaitingSends   int     `json:"waiting_sends"`
-	FlowLimit      float64 `json:"flow_limit"`
+	IncomingPaused bool    `json:"incoming_paused" nullif:"CountsUnknown"`
+	OutgoingPaused bool    `json:"outgoing_paused" nullif:"CountsUnknown"`
+	WaitingSends   int     `json:"waiting_sends" nullif:"CountsUnknown"`
+	FlowLimit      float64 `json:"flow_limit" nullif:"CountsUnknown"`
+	// CountsUnknown is set while it is Unavailable.
+	CountsUnknown bool `json:"counts_unknown,omitempty"`
 }
 
 // Backlog is what a queue or a subscription holds.

@@ -2,6 +2,7 @@
 package api
 
 import (
+	"github.com/ferry/ferry/internal/nullable"
 	"github.com/ferry/ferry/saf"
 )
 
@@ -16,7 +17,19 @@ type Status struct {
 	Imported
 	Queues
 	Topics
-	DeadLetters Amount `json:"dead_letters"`
+	DeadLetters LetterCount `json:"dead_letters"`
+}
+
+// LetterCount is how many dead letters there are. It is unknown while the database is away.
+type LetterCount struct {
+	Amount        `nullif:"CountsUnknown"`
+	CountsUnknown bool `json:"counts_unknown,omitempty"`
+}
+
+// MarshalJSON writes what is not known as null.
+func (c LetterCount) MarshalJSON() ([]byte, error) {
+	type plain LetterCount
+	return nullable.Marshal(plain(c), c.CountsUnknown)
 }
 
 // Caller answers GET /v1/whoami. User is empty where there are no users.

@@ -21,7 +21,7 @@ var backlogHeading = []string{"MESSAGES", "SIZE", "IN FLIGHT", "CONSUMERS", "OLD
 
 func backlogCells(state api.State, b api.Backlog) []string {
 	if state == api.Unavailable {
-		return slices.Repeat([]string{"-"}, len(backlogHeading))
+		return []string{underOrUnknown("MESSAGES", 0, true), unknown, underOrUnknown("IN FLIGHT", 0, true), underOrUnknown("CONSUMERS", 0, true), unknown}
 	}
 	oldest := "-"
 	if age, err := time.ParseDuration(b.OldestAge); err == nil && b.Messages > 0 {
@@ -45,7 +45,9 @@ func (r remote) topicSection(all api.Topics) section {
 	table := section{heading: slices.Concat([]string{"TOPIC", "SUBSCRIPTION", "STATE"}, backlogHeading)}
 	for _, t := range all.Topics {
 		subscriptions := t.Subscriptions.Subscriptions
-		if len(subscriptions) == 0 {
+		if t.State == api.Unavailable {
+			subscriptions = []api.Subscription{{Name: unknown}}
+		} else if len(subscriptions) == 0 {
 			subscriptions = []api.Subscription{{Name: "-"}}
 		}
 		for _, s := range subscriptions {
@@ -86,6 +88,9 @@ func (r remote) adviseOn(name string, d api.Destination) []string {
 	case api.Unavailable:
 		return []string{"no member answers for " + name + ", or for a part of it: ferry cluster status" + r.flag}
 	case api.Full:
+		if d.OutgoingPaused {
+			return []string{fmt.Sprintf("%s is at its quota and paused, so sends wait or fail: ferry queue resume %s%s", name, quoted(name), r.flag)}
+		}
 		return []string{name + " is at its quota, so sends wait or fail: receive from it, or raise the quota"}
 	}
 	return nil

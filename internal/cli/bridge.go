@@ -44,8 +44,8 @@ func (r remote) renderBridge(w io.Writer, kind forwarder, b api.Bridge, holding 
 	s := b.Status
 	fmt.Fprintf(w, "%s: %s\n", safe(s.Name), safe(string(s.State)))
 	labelled(w, "detail", detail(s))
-	for _, warning := range s.Warnings {
-		labelled(w, "warning", warning.At.Local().Format(time.DateTime)+" "+warning.Text)
+	for _, line := range warningLines(s) {
+		labelled(w, "warning", line)
 	}
 	if s.LastError != "" && s.LastError != s.Detail {
 		labelled(w, "earlier", oneLine(s.LastError))
@@ -56,14 +56,18 @@ func (r remote) renderBridge(w io.Writer, kind forwarder, b api.Bridge, holding 
 	labelled(w, "member", b.Member)
 	labelled(w, "source", s.Source)
 	labelled(w, "target", s.Target)
-	labelled(w, "books", booksText(s.Books))
-	labelled(w, "holds", holding...)
-	if s.Pending > 0 {
+	if s.BooksUnknown {
+		labelled(w, "books", "not known")
+	} else {
+		labelled(w, "books", booksText(s.Books))
+		labelled(w, "holds", holding...)
+	}
+	if s.Pending > 0 && !s.BooksUnknown {
 		labelled(w, "oldest", "pending for "+s.OldestPendingAge)
 	}
 	if s.State != bridge.Orphaned && s.State != bridge.Failed {
 		if holding == nil {
-			labelled(w, "backlog", counted(s.SourceBacklog, "message")+" at the source")
+			labelled(w, "backlog", backlogText(s))
 		}
 		labelled(w, "qos", s.QoS.String())
 		renderGuarantee(w, s.Guarantee)

@@ -19,7 +19,7 @@ import (
 func clusterCommand() *cobra.Command {
 	status := asking(&cobra.Command{Use: "status", Short: "Show the members, and which of them holds each bridge and destination"},
 		func(cmd *cobra.Command, r remote, _ []string) error {
-			return ask(cmd, r, api.Get, "/v1/cluster", nil, r.renderCluster)
+			return ask(cmd, r, api.Get, "/v1/cluster", nil, renderCluster)
 		})
 	migrate := asking(&cobra.Command{
 		Use: "migrate NAME MEMBER", Short: "Move a bridge, a destination or one of its parts to another member",
@@ -53,14 +53,14 @@ func renderAlarms(w io.Writer, trouble string, warnings []string) {
 	}
 }
 
-func (r remote) renderCluster(w io.Writer, c api.Cluster) {
+func renderCluster(w io.Writer, c api.Cluster) {
 	renderAlarms(w, c.Trouble, c.Warnings)
 	sees := "sees"
 	if c.Trouble != "" {
 		sees = "last saw"
 	}
 	fmt.Fprintf(w, "cluster %s, with a lease of %s, as member %s %s it\n\n", safe(c.Name), safe(c.Lease), safe(c.Member), sees)
-	renderSections(w, "no member has been seen yet", r.memberSection(c.Members))
+	renderSections(w, "no member has been seen yet", memberSection(c.Members))
 	fmt.Fprintln(w)
 	renderSections(w, "no bridges or destinations", workSection(c.Work))
 }
@@ -68,13 +68,10 @@ func (r remote) renderCluster(w io.Writer, c api.Cluster) {
 // asGrave ranks a member's state among those of bridges.
 var asGrave = map[string]bridge.State{"lost": bridge.Failed, "stopping": bridge.Standby, "stopped": bridge.Stopped, "up": bridge.Forwarding}
 
-func (r remote) memberSection(members []api.Member) section {
+func memberSection(members []api.Member) section {
 	table := section{heading: []string{"MEMBER", "STATE", "HOLDS", "SILENT", "VERSION", "ADDRESS"}}
 	for _, m := range members {
 		table.add(asGrave[m.State], m.Name, m.State, under("HOLDS", m.Holds), m.Silent, m.Version, m.Address)
-		if m.State == "lost" {
-			table.advice = append(table.advice, fmt.Sprintf("%s is lost: start it again, or if it is gone for good, ferry cluster forget %[1]s%s", m.Name, r.flag))
-		}
 	}
 	return table
 }

@@ -76,8 +76,6 @@ MEMBER  STATE  HOLDS  SILENT  VERSION  ADDRESS
 c       lost       0  5m0s    1.0      h3:7380
 a       up        11  1s      1.0      h1:7380
 
-c is lost: start it again, or if it is gone for good, ferry cluster forget c
-
 KIND    NAME    PREFERRED  MIGRATION  HELD BY
 queue   orders  -          off        none (2 5): waits for c
 bridge  orders  a          always     a

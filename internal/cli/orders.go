@@ -36,14 +36,16 @@ func (r remote) drain(cmd *cobra.Command, path api.Path) error {
 	if err != nil {
 		return err
 	}
-	return ask(cmd, r, api.Get, "/v1/status", nil, func(w io.Writer, all api.Status) {
+	return show(cmd, false, status, func(w io.Writer, status api.Bridge) {
 		if status.State == bridge.Stopped {
 			renderState(w, status)
 		} else {
 			fmt.Fprintf(w, "%s: draining, with %s pending; it stops when there are none\n", safe(status.Name), counted(status.Pending, "message"))
 		}
-		if left := withLocalBacklog(status.Status, all).SourceBacklog; left > 0 {
-			fmt.Fprintf(w, "it leaves %s at the source, as last counted\n", counted(left, "message"))
+		if status.SourceBacklogUnknown {
+			fmt.Fprintln(w, "it leaves what waits at the source, and does not know how much that is")
+		} else if status.SourceBacklog > 0 {
+			fmt.Fprintf(w, "it leaves %s at the source, as last counted\n", counted(status.SourceBacklog, "message"))
 		}
 	})
 }

@@ -22,12 +22,9 @@ func statusCommand() *cobra.Command {
 
 func (r remote) renderStatus(w io.Writer, all api.Status) {
 	renderAlarms(w, all.Trouble, all.Warnings)
-	var own, imported []api.Bridge
+	var imported []api.Bridge
 	// The books go on counting letters that have been replayed or purged.
 	r.noLetters = all.DeadLetters.Messages == 0
-	for _, s := range all.Bridges.Bridges {
-		own = append(own, api.Bridge{Status: withLocalBacklog(s.Status, all), Member: s.Member})
-	}
 	for _, s := range all.Imported.Imported {
 		imported = append(imported, api.Bridge{Status: withPauses(s), Member: s.Member})
 	}
@@ -36,31 +33,11 @@ func (r remote) renderStatus(w io.Writer, all api.Status) {
 		none = "no bridges or destinations can be shown"
 	}
 	renderSections(w, none,
-		r.forwarderSection("BRIDGE", bridges, own), r.forwarderSection("IMPORTED", importedDestinations, imported),
+		r.forwarderSection("BRIDGE", bridges, all.Bridges.Bridges), r.forwarderSection("IMPORTED", importedDestinations, imported),
 		r.queueSection(all.Queues), r.topicSection(all.Topics))
-	if dead := all.DeadLetters; dead.Messages > 0 {
+	if dead := all.DeadLetters; dead.Messages > 0 && !dead.CountsUnknown {
 		fmt.Fprintf(w, "\n%s (%s): ferry dead list%s, then replay or purge\n", counted(dead.Messages, "dead letter"), size(dead.Bytes), r.flag)
 	}
-}
-
-// withLocalBacklog asks a local source, since a bridge that stands still does not count.
-func withLocalBacklog(s bridge.Status, all api.Status) bridge.Status {
-	if s.State == bridge.Forwarding {
-		return s
-	}
-	for _, q := range all.Queues.Queues {
-		if s.Source == "queue:"+q.Name {
-			s.SourceBacklog = q.Messages
-		}
-	}
-	for _, topic := range all.Topics.Topics {
-		for _, sub := range topic.Subscriptions.Subscriptions {
-			if s.Source == "topic:"+topic.Name && sub.Name == "ferry."+all.Instance+"."+s.Name {
-				s.SourceBacklog = sub.Messages
-			}
-		}
-	}
-	return s
 }
 
 func (r remote) forwarderSection(title string, kind forwarder, all []api.Bridge) section {
@@ -79,31 +56,66 @@ func (r remote) forwarderSection(title string, kind forwarder, all []api.Bridge)
 		if s.State == bridge.Orphaned || s.State == bridge.Failed {
 			level = "-"
 		}
-		cells := []string{s.Name, string(s.State), level, under("FORWARDED", s.Forwarded), under("PENDING", s.Pending)}
+		cells := []string{s.Name, string(s.State), level, underOrUnknown("FORWARDED", s.Forwarded, s.BooksUnknown), underOrUnknown("PENDING", s.Pending, s.BooksUnknown)}
 		if hasSource {
-			cells = append(cells, under("AT SOURCE", s.SourceBacklog))
-		}
-		if s.WaitingFor == "cluster" {
-			cells = append(cells[:3], slices.Repeat([]string{"-"}, len(cells)-3)...) // nobody has told its books
+			cells = append(cells, underOrUnknown("AT SOURCE", s.SourceBacklog, s.SourceBacklogUnknown))
 		}
 		if hasMember {
 			cells = slices.Insert(cells, 2, cmp.Or(s.Member, "-"))
 		}
-		table.add(s.State, append(cells, detail(s.Status))...)
+		gravity := s.State
+		if s.Doubt != nil {
+			gravity = bridge.InDoubt
+		}
+		table.add(gravity, append(cells, detail(s.Status))...)
 		table.advice = append(table.advice, r.advise(kind, s.Status)...)
+		if s.SourceBacklogShared > 0 && !s.SourceBacklogUnknown {
+			table.advice = append(table.advice, fmt.Sprintf("%s shares %s at its source with another bridge, which counts them too", s.Name, counted(s.SourceBacklogShared, "message")))
+		}
 	}
 	return table
 }
 
 func detail(s bridge.Status) string {
 	text := oneLine(s.Detail)
+	if s.Doubt != nil && s.State != bridge.InDoubt {
+		text += "; " + doubtText(*s.Doubt)
+	}
 	if s.NextRetry != nil {
 		text += fmt.Sprintf(" (for %s; next try in %s)", roughly(time.Since(s.Since)), roughly(time.Until(*s.NextRetry)))
 	}
 	return text
 }
 
-// recentWarning is how long a warning is pointed out. "bridge show" keeps it.
+func backlogText(s bridge.Status) string {
+	if s.SourceBacklogUnknown {
+		return "not known"
+	}
+	return counted(s.SourceBacklog, "message") + " at the source"
+}
+
+func warningLines(s bridge.Status) (lines []string) {
+	if s.EarlierWarnings > 0 {
+		lines = append(lines, "only the log has "+counted(s.EarlierWarnings, "earlier warning"))
+	}
+	for _, w := range s.Warnings {
+		line := w.At.Local().Format(time.DateTime) + " " + w.Text
+		if w.Lasting {
+			line = "since " + line
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func doubtText(d bridge.DoubtSummary) string {
+	if d.Count == 0 {
+		return "it is in doubt: " + oneLine(d.Why)
+	}
+	return fmt.Sprintf("it has %s in doubt: %s", counted(d.Count, "message"), oneLine(d.Why))
+}
+
+// recentWarning is how long a warning of a past event is pointed out. "bridge show" keeps it.
 const recentWarning = 24 * time.Hour
 
 // advise says what an operator should do about a bridge.
@@ -118,6 +130,12 @@ func (r remote) advise(kind forwarder, s bridge.Status) (lines []string) {
 			break
 		}
 		lines = append(lines, fmt.Sprintf("%s is blocked: mend what its detail names, and it goes on by itself; ferry %s retry %[1]s%[3]s skips the wait", s.Name, kind.command, r.flag))
+	case bridge.Stopped:
+		if s.Doubt != nil && kind.command == bridges.command {
+			lines = append(lines, fmt.Sprintf("%s needs a decision: ferry bridge start %[1]s%s, then resolve it", s.Name, r.flag))
+		} else if s.Doubt != nil {
+			lines = append(lines, fmt.Sprintf("%s needs a decision: ferry saf resolve %[1]s%s", s.Name, r.flag))
+		}
 	case bridge.Orphaned:
 		if kind.command == bridges.command {
 			lines = append(lines, fmt.Sprintf("%s has left the config: ferry bridge drain %[1]s%s, or delete it", s.Name, r.flag))
@@ -126,7 +144,7 @@ func (r remote) advise(kind forwarder, s bridge.Status) (lines []string) {
 	if s.DeadLettered > 0 && !r.noLetters {
 		lines = append(lines, fmt.Sprintf("%s has set aside %s: ferry dead list %s %[1]s%[4]s", s.Name, counted(s.DeadLettered, "message"), kind.deadFlag, r.flag))
 	}
-	if n := len(s.Warnings); n > 0 && time.Since(s.Warnings[n-1].At) < recentWarning {
+	if slices.ContainsFunc(s.Warnings, func(w bridge.Warning) bool { return w.Lasting || time.Since(w.At) < recentWarning }) {
 		lines = append(lines, fmt.Sprintf("%s has warnings: ferry %s show %[1]s%[3]s", s.Name, kind.command, r.flag))
 	}
 	return lines

@@ -29,6 +29,16 @@ func under[N int | int64](heading string, n N) string {
 	return fmt.Sprintf("%*s", len(heading), humanize.Comma(int64(n)))
 }
 
+// unknown stands in a table for a figure that is not known.
+const unknown = "?"
+
+func underOrUnknown(heading string, n int64, isUnknown bool) string {
+	if isUnknown {
+		return fmt.Sprintf("%*s", len(heading), unknown)
+	}
+	return under(heading, n)
+}
+
 // labelled writes the lines that are not empty, with a label before the first.
 func labelled(w io.Writer, label string, lines ...string) {
 	for _, line := range lines {

@@ -49,6 +49,9 @@ func (m *Member) Status() api.Cluster {
 		if p.up() {
 			c.Warnings = append(c.Warnings, slices.Sorted(maps.Values(p.Complaints))...)
 		}
+		if p.state() == "lost" && c.Trouble == "" {
+			c.Warnings = append(c.Warnings, fmt.Sprintf(`member %s is lost; start it again, or if it is gone for good, use "ferry cluster forget %[1]s"`, p.Name))
+		}
 		c.Members = append(c.Members, api.Member{
 			Name: p.Name, Address: p.Address, State: p.state(), Version: p.Version, Silent: p.Silent.Round(time.Millisecond).String(), Holds: holds[p.Name],
 		})

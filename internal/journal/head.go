@@ -42,6 +42,8 @@ type head struct {
 	// Letters are all the dead letters that it has ever made.
 	Letters  store.Usage `json:"letters"`
 	Warnings []Warning   `json:"warnings"`
+	// EarlierWarnings counts those that have made way for later ones.
+	EarlierWarnings int `json:"earlier_warnings,omitempty"`
 }
 
 // End is what the journal knows of its source or its target.
@@ -59,6 +61,15 @@ type End struct {
 	MovedAt uint64 `json:"moved_at,omitempty"`
 	// State is the adapter's own.
 	State []byte `json:"state"`
+	// Doubt is what the end's last recovery could not settle. It is only for show, since
+	// each recovery asks afresh.
+	Doubt Doubt `json:"doubt,omitzero"`
+}
+
+// Doubt is why a recovery waits for an operator. The zero value is none.
+type Doubt struct {
+	Why      string `json:"why"`
+	Stranger bool   `json:"stranger"`
 }
 
 // Claim is a bridge's hold on the queue that it takes from.

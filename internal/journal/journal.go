@@ -139,12 +139,13 @@ func (j *Journal) Err() error {
 	return j.err
 }
 
-// Warn stores a warning, and forgets all but the latest few.
+// Warn stores a warning, and only counts all but the latest few.
 func (j *Journal) Warn(text string) error {
 	const keep = 10
 	return j.write(func() {
 		j.head.Warnings = append(j.head.Warnings, Warning{At: time.Now().UTC(), Text: text})
-		j.head.Warnings = j.head.Warnings[max(0, len(j.head.Warnings)-keep):]
+		over := max(0, len(j.head.Warnings)-keep)
+		j.head.Warnings, j.head.EarlierWarnings = j.head.Warnings[over:], j.head.EarlierWarnings+over
 	})
 }
 

@@ -69,6 +69,11 @@ func (j *Journal) ResumeSource(end End, stillAtSource bool) error {
 func (j *Journal) Target() (end End, entries []*Entry, sentAt qos.Level) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	return j.head.Target, j.unanswered(), j.head.SentAt
+}
+
+// unanswered needs j.mu.
+func (j *Journal) unanswered() (entries []*Entry) {
 	for _, r := range j.front {
 		for i := range r.entries {
 			if e := &r.entries[i]; e.progress == unanswered {
@@ -76,7 +81,18 @@ func (j *Journal) Target() (end End, entries []*Entry, sentAt qos.Level) {
 			}
 		}
 	}
-	return j.head.Target, entries, j.head.SentAt
+	return entries
+}
+
+// NoteDoubt stores why the recovery of the source, or else of the target, cannot end.
+func (j *Journal) NoteDoubt(ofSource bool, d Doubt) error {
+	return j.write(func() {
+		if ofSource {
+			j.head.Source.Doubt = d
+		} else {
+			j.head.Target.Doubt = d
+		}
+	})
 }
 
 // ResumeTarget ends a target's recovery, once nothing is unanswered.

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -17,9 +18,13 @@ type Summary struct {
 	// Suspects counts the messages that the source should deliver again.
 	Suspects int
 	// Oldest is when the oldest pending message was taken, or zero.
-	Oldest         time.Time
-	Source, Target string
-	Warnings       []Warning
+	Oldest          time.Time
+	Source, Target  string
+	Warnings        []Warning
+	EarlierWarnings int
+	// Doubt is the last recovery's, unless it has been settled. It is about the Unanswered entries.
+	Doubt      Doubt
+	Unanswered int
 }
 
 // Summary describes an open journal.
@@ -31,21 +36,37 @@ func (j *Journal) Summary() Summary {
 	if len(j.front) > 0 {
 		s.Oldest = j.front[0].taken
 	}
+	if source, target := j.head.Source.Doubt, j.head.Target.Doubt; cmp.Or(source, target) != (Doubt{}) {
+		s.Unanswered = len(j.unanswered())
+		if s.Doubt = source; target.Stranger || !source.Stranger && s.Unanswered > 0 {
+			s.Doubt = target
+		}
+	}
 	return s
 }
 
 // Peek describes a journal as it is stored, without opening it.
 func Peek(db *store.DB, name string) (Summary, error) {
-	j := &Journal{db: db, name: name}
-	var err error
-	if j.head, err = readHead(db, name); err != nil {
-		return Summary{}, err
-	}
-	if err := j.loadInFlight(); err != nil {
+	j, err := peek(db, name)
+	if err != nil {
 		return Summary{}, err
 	}
 	err = j.loadSuspects()
 	return j.Summary(), err
+}
+
+// PeekUnanswered gives the entries of a stored journal that were sent and not answered.
+func PeekUnanswered(db *store.DB, name string) ([]*Entry, error) {
+	j, err := peek(db, name)
+	return j.unanswered(), err
+}
+
+func peek(db *store.DB, name string) (j *Journal, err error) {
+	j = &Journal{db: db, name: name}
+	if j.head, err = readHead(db, name); err != nil {
+		return j, err
+	}
+	return j, j.loadInFlight()
 }
 
 // PeekSource gives what a stored journal knows of its source: nothing, if it cannot be read.
@@ -93,7 +114,7 @@ func Survey(db *store.DB, wanted func(name string) bool) (names []string, err er
 }
 
 func (h *head) summary() Summary {
-	return Summary{Books: h.Books, Source: h.Source.URL, Target: h.Target.URL, Warnings: slices.Clone(h.Warnings)}
+	return Summary{Books: h.Books, Source: h.Source.URL, Target: h.Target.URL, Warnings: slices.Clone(h.Warnings), EarlierWarnings: h.EarlierWarnings}
 }
 
 func (j *Journal) held() store.Usage {

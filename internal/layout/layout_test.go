@@ -41,7 +41,7 @@ var public = map[string]string{
 	"broker":               "adapters/message storage internal/store internal/deadletter internal/selector internal/inner internal/failure internal/effect",
 	"storage":              "internal/store internal/store/sqlite",
 	"bridge":               anAdapter + " retry storage internal/store internal/journal internal/deadletter internal/selector internal/imported internal/inner internal/effect",
-	"saf":                  anAdapter + " bridge broker storage internal/store internal/journal internal/deadletter internal/imported internal/inner internal/hub internal/effect",
+	"saf":                  anAdapter + " bridge broker storage internal/store internal/journal internal/deadletter internal/imported internal/inner internal/hub internal/effect internal/nullable",
 	"adapters/ferry":       anAdapter + " internal/link",
 }
 

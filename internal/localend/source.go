@@ -49,6 +49,18 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (a
 // subscription that was read follows it, in words.
 const subscriptionMark = "\n"
 
+const leftBehind = " is left behind; unless another reads it, it keeps its backlog and fills until it is deleted"
+
+// LeftBehind gives the subscription that a warning says is left behind, if it says so. That
+// cause outlasts the connection that found it, so whoever shows the warning looks for its end.
+func LeftBehind(warning string) (topic broker.Destination, subscription string, is bool) {
+	var name string
+	if _, err := fmt.Sscanf(warning, "subscription %q of topic:%s", &subscription, &name); err != nil {
+		return topic, "", false
+	}
+	return broker.Topic(name), subscription, strings.HasSuffix(warning, leftBehind)
+}
+
 // noteSubscription adds the subscription to state, and warns of what became of the former one.
 func (s *source) noteSubscription(state, before []byte, durable bool) []byte {
 	var present string
@@ -59,7 +71,7 @@ func (s *source) noteSubscription(state, before []byte, durable bool) []byte {
 	switch _, former, _ := strings.Cut(string(before), subscriptionMark); {
 	case former == "":
 	case former != present:
-		s.link.Warn(former + " is left behind; unless another reads it, it keeps its backlog and fills until it is deleted")
+		s.link.Warn(former + leftBehind)
 	case bytes.Equal(state, before) && !s.subscribed():
 		s.link.Warn(former + " is gone, deleted or expired; what was sent since the last connection is missing")
 	}

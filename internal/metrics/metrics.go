@@ -19,7 +19,6 @@ type Moment struct {
 	api.Status
 	// Room is what the store can still take, of its Quota.
 	Room, Quota store.Usage
-	Letters     store.Usage
 	// Cluster is nil outside one.
 	Cluster *api.Cluster
 }
@@ -39,8 +38,10 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 func (look collector) Collect(out chan<- prometheus.Metric) {
 	m, all := look(), subject{out: out, prefix: "ferry"}
 	all.with("version", release.Version()).with("goversion", runtime.Version()).gauge("build_info", "1, with Ferry's version as a label.", 1)
-	all.gauge("dead_letters", "Dead letters in the store.", m.Letters.Messages)
-	all.gauge("dead_letters_bytes", "Size of the dead letters in the store.", m.Letters.Bytes)
+	if letters := m.DeadLetters; !letters.CountsUnknown {
+		all.gauge("dead_letters", "Dead letters in the store.", letters.Messages)
+		all.gauge("dead_letters_bytes", "Size of the dead letters in the store.", letters.Bytes)
+	}
 	all.gauge("store_room_messages", "Messages that the store can still take.", m.Room.Messages)
 	all.gauge("store_room_bytes", "Bytes that the store can still take, within its quota and its disk.", m.Room.Bytes)
 	all.gauge("store_quota_messages", "The instance's quota of messages.", m.Quota.Messages)
@@ -54,6 +55,9 @@ func (look collector) Collect(out chan<- prometheus.Metric) {
 	}
 	for _, b := range m.Bridges.Bridges {
 		all.of("bridge", b.Name).bridge(b.Status)
+		if !b.SourceBacklogUnknown {
+			all.of("bridge", b.Name).gauge("source_backlog_shared_messages", "Those of the source backlog that another bridge counts too.", b.SourceBacklogShared)
+		}
 	}
 	for _, d := range m.Imported.Imported {
 		all.of("saf", d.Name).imported(d)

@@ -22,6 +22,13 @@ func states[S ~string](s subject, all []S, now S) {
 func (s subject) bridge(b bridge.Status) {
 	states(s, bridgeStates, b.State)
 	s.with("qos", b.QoS.String()).gauge("info", "1, with the level that holds as a label.", 1)
+	if !b.SourceBacklogUnknown {
+		s.gauge("source_backlog_messages", "Messages that wait at the source. Absent while that is not known.", b.SourceBacklog)
+	}
+	if b.BooksUnknown {
+		return
+	}
+	s.flag("in_doubt", "1 while an operator has a decision to make, even if it is stopped.", b.Doubt != nil)
 	s.counter("received", "Messages taken from the source.", b.Received)
 	s.counter("forwarded", "Messages that the target has.", b.Forwarded)
 	s.counter("filtered", "Messages that the selector did not match.", b.Filtered)
@@ -30,7 +37,6 @@ func (s subject) bridge(b bridge.Status) {
 	s.counter("dead_lettered", "Messages that became dead letters.", b.DeadLettered)
 	s.counter("unconfirmed", "Messages sent at most once, with no answer.", b.Unconfirmed)
 	s.gauge("pending_messages", "Messages taken and not yet handed over.", b.Pending)
-	s.gauge("source_backlog_messages", "Messages that wait at the source, as last counted.", b.SourceBacklog)
 	s.age("oldest_pending_age_seconds", "Age of the oldest pending message, or 0.", b.OldestPendingAge)
 	var warned int64
 	for _, w := range b.Warnings {
@@ -40,7 +46,9 @@ func (s subject) bridge(b bridge.Status) {
 }
 
 func (s subject) imported(d saf.Status) {
-	s.bridge(d.Status)
+	if s.bridge(d.Status); d.BooksUnknown {
+		return
+	}
 	s.gauge("pending_bytes", "Size of the pending messages.", d.PendingBytes)
 	s.quota(d.QuotaMessages, d.QuotaBytes)
 	s.paused("incoming", d.IncomingPaused)

@@ -11,13 +11,13 @@ import (
 	"github.com/ferry/ferry/internal/api"
 	"github.com/ferry/ferry/internal/config"
 	"github.com/ferry/ferry/internal/imported"
-	"github.com/ferry/ferry/internal/journal"
+	"github.com/ferry/ferry/internal/inner"
 	"github.com/ferry/ferry/internal/post"
 	"github.com/ferry/ferry/internal/spelling"
 	"github.com/ferry/ferry/saf"
 )
 
-// Statuses describes every bridge, by name.
+// Statuses describes every bridge, by name. CountSources completes it.
 func (r *Roster) Statuses() []api.Bridge {
 	p, all, seen := r.present.Load(), []api.Bridge{}, map[string]bool{}
 	for _, s := range r.Engine.Statuses() {
@@ -26,11 +26,9 @@ func (r *Roster) Statuses() []api.Bridge {
 	for name, kept := range p.records { // every entry has one
 		e, planned := p.entries[name]
 		if !seen[name] && e.imported == nil && p.holds(name) && (planned || r.strandedBy(p, kept.Last) != nil) {
-			summary, _ := journal.Peek(r.db, name) // the engine lists a damaged one
-			all = append(all, r.describe(p, bridge.Status{
-				Name: name, State: bridge.Orphaned, Source: summary.Source, Target: summary.Target,
-				Books: bridge.Books(summary.Books), OldestPendingAge: "0s", Warnings: []bridge.Warning{},
-			}))
+			s := bridge.Inner(inner.Pass{}).Stored(r.Engine, name)
+			s.State = bridge.Orphaned
+			all = append(all, r.describe(p, s))
 		}
 	}
 	slices.SortFunc(all, func(a, b api.Bridge) int { return cmp.Compare(a.Name, b.Name) })
@@ -56,12 +54,21 @@ func (r *Roster) Defined() (bridges []api.Bridge, destinations []bridge.Status) 
 func (e entry) standby(name string) api.Bridge {
 	return api.Bridge{DefinedIn: e.definedIn, Status: bridge.Status{
 		Name: name, State: bridge.Standby, Detail: "a member is about to take it up", QoS: e.config.QoS, Notes: e.config.Notes,
-		Source: e.config.Source.String(), Target: e.config.Target.String(), OldestPendingAge: "0s", Warnings: []bridge.Warning{},
+		Source: e.config.Source.String(), Target: e.config.Target.String(), Warnings: []bridge.Warning{},
+		BooksUnknown: true, SourceBacklogUnknown: true,
 	}}
 }
 
 // Status describes one bridge.
 func (r *Roster) Status(name string) (api.Bridge, error) {
+	status, err := r.status(name)
+	if err != nil {
+		return status, err
+	}
+	return r.Counted(status), nil
+}
+
+func (r *Roster) status(name string) (api.Bridge, error) {
 	if e := r.present.Load().entries[name]; !e.held && e.definedIn != api.Nowhere && e.imported == nil {
 		return e.standby(name), nil
 	}
@@ -116,7 +123,7 @@ func (r *Roster) describeOrphan(p *plan, s *bridge.Status) {
 		s.Detail = "it is an orphan whose drain waits for its login; " + lendLogin
 	}
 	if left := r.strandedBy(p, kept.Last); left != nil {
-		if s.SourceBacklog = left.messages; s.Pending == 0 {
+		if s.SourceBacklog, s.SourceBacklogUnknown = left.messages, false; s.Pending == 0 {
 			s.Detail = "it is no longer defined"
 		}
 		s.Detail += fmt.Sprintf("; it has left behind %s; %s", left, left.advice())

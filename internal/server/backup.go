@@ -30,7 +30,7 @@ func (c *call) showMetrics() (download, error) {
 
 func (s *Server) moment() metrics.Moment {
 	room, _ := s.db.Room() // none, if it fails
-	moment, destinations := metrics.Moment{Room: room, Quota: s.db.Quota(), Letters: s.db.Letters()}, s.parts.Broker.Statuses
+	moment, destinations := metrics.Moment{Room: room, Quota: s.db.Quota()}, s.parts.Broker.Statuses
 	// A member shows only what it holds, so that sums over the members are right.
 	if m := s.parts.Cluster; m != nil {
 		moment.Cluster, destinations = new(m.Status()), m.HeldStatuses

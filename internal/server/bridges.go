@@ -10,7 +10,9 @@ import (
 )
 
 func (c *call) listBridges() (api.Bridges, error) {
-	return c.allForwarders().Bridges, nil
+	all := c.allForwarders().Bridges
+	c.parts.Roster.CountSources(all.Bridges)
+	return all, nil
 }
 
 // findBridge gives the path's bridge, or that of its imported destination. An
@@ -29,7 +31,7 @@ func (c *call) showBridge() (api.Bridge, error) {
 	name := c.r.PathValue("bridge")
 	if c.parts.Cluster != nil {
 		if status, has := named(c.allForwarders().Bridges.Bridges, name, func(b api.Bridge) string { return b.Name }); has {
-			return status, nil
+			return c.parts.Roster.Counted(status), nil
 		}
 	}
 	return c.parts.Roster.Status(name)

@@ -138,6 +138,8 @@ func plus(a, b saf.Status) saf.Status {
 	mine, _ := time.ParseDuration(a.OldestPendingAge) // zero for none
 	theirs, _ := time.ParseDuration(b.OldestPendingAge)
 	a.OldestPendingAge, a.Warnings = max(mine, theirs).String(), append(a.Warnings, b.Warnings...)
+	a.BooksUnknown, a.SourceBacklogUnknown = a.BooksUnknown || b.BooksUnknown, a.SourceBacklogUnknown || b.SourceBacklogUnknown
+	a.Doubt, a.EarlierWarnings = cmp.Or(a.Doubt, b.Doubt), a.EarlierWarnings+b.EarlierWarnings
 	a.IncomingPaused, a.ForwardingPaused = a.IncomingPaused || b.IncomingPaused, a.ForwardingPaused || b.ForwardingPaused
 	return a
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ferry/ferry/internal/api"
 	"github.com/ferry/ferry/internal/effect"
+	"github.com/ferry/ferry/internal/nullable"
 	"github.com/ferry/ferry/internal/release"
 )
 
@@ -115,6 +116,9 @@ func (s schemas) of(t reflect.Type) object {
 func (s schemas) ofStruct(t reflect.Type) object {
 	properties := object{}
 	s.addFields(properties, t)
+	for name := range nullable.Flags(t) {
+		properties[name] = object{"anyOf": []any{properties[name], object{"type": "null"}}}
+	}
 	return object{"type": "object", "properties": properties}
 }
 

@@ -21,7 +21,9 @@ func (c *call) status() (api.Status, error) {
 }
 
 func (s *Server) statusOf(f forwarders) api.Status {
-	return api.Status{Instance: s.db.Name(), Bridges: f.Bridges, Imported: s.wholes(f.Imported), DeadLetters: api.Amount(s.db.Letters())}
+	s.parts.Roster.CountSources(f.Bridges.Bridges)
+	letters := api.LetterCount{Amount: api.Amount(s.db.Letters()), CountsUnknown: s.parts.Cluster != nil && s.parts.Cluster.Trouble() != nil}
+	return api.Status{Instance: s.db.Name(), Bridges: f.Bridges, Imported: s.wholes(f.Imported), DeadLetters: letters}
 }
 
 func (c *call) listQueues() (api.Queues, error) {
@@ -42,11 +44,11 @@ func (c *call) destinations() (api.Queues, api.Topics) {
 	queues, topics := c.sort(known)
 	moreQueues, moreTopics := c.sort(unavailable)
 	for _, q := range moreQueues.Queues {
-		q.State, q.OldestAge = api.Unavailable, "0s"
+		q.State, q.CountsUnknown = api.Unavailable, true
 		queues.Queues = append(queues.Queues, q)
 	}
 	for _, t := range moreTopics.Topics {
-		t.State = api.Unavailable
+		t.State, t.CountsUnknown = api.Unavailable, true
 		topics.Topics = append(topics.Topics, t)
 	}
 	slices.SortFunc(queues.Queues, func(a, b api.Queue) int { return cmp.Compare(a.Name, b.Name) })

@@ -34,6 +34,7 @@ export async function refresh() {
     // An outage may have been a restart, with other users or another version.
     const me = live.me && !live.outage ? live.me : await get(['whoami']);
     const status = await get(['status']);
+    for (const topic of status.topics) topic.subscriptions ??= []; // counts_unknown tells none from unknown
     if (turn !== latest) return;
     Object.assign(live, { me, status, flows: flowsOf(status), answeredAt: Date.now(), outage: '', login: null });
     record(live.flows, live.answeredAt);
