@@ -101,13 +101,14 @@ func TestASubscriptionThatIsNotDurableGoesOnAfterItsTopicHasMoved(t *testing.T) 
 }
 
 func TestAMoveStopsAtWhatItsTargetRefusesAndSaysWhatWaits(t *testing.T) {
-	w := startCrew(t, "queues: {in: {}, small: {max_message_size: 1KiB, quota: {messages: 1}}}")
+	w := startCrew(t, "queues: {in: {error_destination: 'queue:small', redelivery: {limit: 0}}, small: {max_message_size: 1KiB, quota: {messages: 1}, send_timeout: 10ms}}")
 	w.c.send("queues/in", strings.Repeat("x", 5000))
 	w.c.want(413, "max_message_size", "POST /v1/queues/in/move?to=queue:small")
 	w.c.want(200, `"count":1`, "POST /v1/queues/in/purge")
 	w.c.send("queues/small", "1")
 	w.c.send("queues/in", "2")
-	w.c.want(200, `"count":1`, "POST /v1/queues/in/move?to=queue:small")
+	w.c.want(429, "at its quota", "POST /v1/queues/in/move?to=queue:small")
+	w.c.bury("in")
 	w.a.await("messages that have left queue:in wait to enter queue:small: it has no room", "/v1/status")
 	w.b.equal(w.b.drain("queues/small", "", 2)[""], "12")
 	w.a.await(`"warnings":[]`, "/v1/cluster")

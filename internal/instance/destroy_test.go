@@ -259,4 +259,6 @@ func TestAChangeOfSourceAndACloneSayWhatTheyStrandAndRepeat(t *testing.T) {
 	r.want(200, "", r.dryRun(0, "read from its start", define("PUT /v1/bridges/b", "b", stream.URL())))
 	r.contains(r.want(200, "from its start", "POST /v1/bridges/b/clone?name=c&dry_run"), `"uncounted":true`)
 	r.want(404, "", "GET /v1/bridges/c")
+	r.dryRun(0, "read from its start", define("PUT /v1/bridges/b", "b", "kafka://$CLOSED?topic=log"))
+	r.dryRun(0, `"warnings":[]`, define("PUT /v1/bridges/b", "b", "kafka://$CLOSED?topic=log&start=new"))
 }

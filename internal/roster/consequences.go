@@ -83,5 +83,5 @@ func (r *Roster) sourceOf(b bridge.Config) adapters.SourceCaps {
 }
 
 func readsFromStart(source adapters.SourceCaps) bool {
-	return !source.Destructive && !source.Subscribed && source.Topic == ""
+	return !source.Destructive && (source.FromStart || !source.Subscribed && source.Topic == "")
 }
