@@ -48,6 +48,9 @@ func (r *request) add(to *destination, m message.Message, now time.Time) {
 	}
 }
 
+// isOnlyCopy is true of messages that leave another place, which an operator has not asked to discard.
+func (r *request) isOnlyCopy() bool { return r.session == nil || r.kept }
+
 // The functions below need b.mu.
 
 // decide sets the request's verdict, and says whether that is final.
@@ -56,28 +59,28 @@ func (b *Broker) decide(r *request, instanceTaken bool) (final bool) {
 		r.verdict = refusal
 		return true
 	}
-	if i := slices.IndexFunc(r.to, func(d *destination) bool { return d.seals > 0 }); i >= 0 {
+	if i := slices.IndexFunc(r.to, func(d *destination) bool { return len(d.seals) > 0 }); i >= 0 {
 		r.verdict = failure.Of(ErrFull, "%s takes nothing while an operator deletes from it; try again", r.to[i].inWords())
 		return false
 	}
 	// Every commit asks again, and routing is dear.
-	if r.needsInstance && instanceTaken && !r.inside || r.full != nil && r.full.mayYetFit(r.need) {
+	if r.needsInstance && instanceTaken && !r.inside || r.full != nil && r.full.mayYetFit(r.need, r.isOnlyCopy()) {
 		return false
 	}
 	if r.verdict = r.checkCopies(); r.verdict != nil {
 		return true
 	}
 	arrivals, needs, total := r.route()
-	if i := slices.IndexFunc(arrivals, func(a arrival) bool { return len(a.queues) == 0 }); i >= 0 && (r.session == nil || r.kept) {
+	if i := slices.IndexFunc(arrivals, func(a arrival) bool { return len(a.queues) == 0 }); i >= 0 && r.isOnlyCopy() {
 		r.verdict = failure.Of(ErrNotFound, "no subscription of %s selects one of the messages, so it would be lost; subscribe first, or name a queue", r.sends[i].to.inWords())
 		return true
 	}
 	r.needsInstance, r.full = false, nil
 	exempt := r.inside
 	for q, need := range needs {
-		if r.verdict = q.fits(need); r.verdict != nil {
+		if r.verdict = q.fits(need, r.isOnlyCopy()); r.verdict != nil {
 			r.full, r.need = q, need
-			return !q.mayYetFit(need)
+			return !q.mayYetFit(need, r.isOnlyCopy())
 		}
 		exempt = exempt && q.counts.Stored.Plus(q.reserved).Messages == 0
 	}
@@ -142,8 +145,11 @@ func (r *request) route() (arrivals []arrival, needs map[*queue]store.Usage, tot
 	return arrivals, needs, total
 }
 
-func (q *queue) fits(need store.Usage) error {
-	if q.settings().DropOldest || need.Within(q.room()) {
+// makesRoom is true if q drops its oldest messages for new ones. With keep it never does.
+func (q *queue) makesRoom(keep bool) bool { return q.settings().DropOldest && !keep }
+
+func (q *queue) fits(need store.Usage, keep bool) error {
+	if q.makesRoom(keep) || need.Within(q.room()) {
 		return nil
 	}
 	if !need.Within(q.quota()) {
@@ -155,8 +161,8 @@ func (q *queue) fits(need store.Usage) error {
 }
 
 // mayYetFit is true while q is in use and has no room for what it could hold.
-func (q *queue) mayYetFit(need store.Usage) bool {
-	return q.inUse() && !q.settings().DropOldest && !need.Within(q.room()) && need.Within(q.quota())
+func (q *queue) mayYetFit(need store.Usage, keep bool) bool {
+	return q.inUse() && !q.makesRoom(keep) && !need.Within(q.room()) && need.Within(q.quota())
 }
 
 func (b *Broker) instanceFits(need store.Usage, taken bool) error {
@@ -176,19 +182,22 @@ func amount(u store.Usage) string {
 
 // Room says how much a destination could take in one transaction now, without
 // waiting for room or for more than a moment of flow control.
-func (b innerBroker) Room(to Destination) (messages, bytes int64) {
+func (b innerBroker) Room(to Destination) (messages, bytes int64) { return b.RoomIn(to, false) }
+
+// RoomIn is Room. With keep it counts none that dropping messages would make.
+func (b innerBroker) RoomIn(to Destination, keep bool) (messages, bytes int64) {
 	room, _ := b.db.Room() // none, if it fails
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if d := b.destinations[to]; d != nil {
-		room = d.room(room)
+		room = d.room(room, keep)
 	}
 	return room.Messages, room.Bytes
 }
 
 // room is how much d could take if the instance has so much for all its copies.
 // It needs Broker.mu.
-func (d *destination) room(instance store.Usage) store.Usage {
+func (d *destination) room(instance store.Usage, keep bool) store.Usage {
 	copies := int64(max(len(d.queues), 1))
 	// One commit has all the copies in memory.
 	room := store.Usage{Messages: min(instance.Messages, maxTransactionSends) / copies, Bytes: min(instance.Bytes, maxTransactionBytes) / copies}
@@ -196,7 +205,7 @@ func (d *destination) room(instance store.Usage) store.Usage {
 		room.Messages = min(room.Messages, 1+int64(rate/10))
 	}
 	for _, q := range d.queues {
-		if own := q.room(); !d.settings().DropOldest {
+		if own := q.room(); !q.makesRoom(keep) {
 			room = store.Usage{Messages: max(0, min(room.Messages, own.Messages)), Bytes: max(0, min(room.Bytes, own.Bytes))}
 		}
 	}

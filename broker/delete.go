@@ -54,7 +54,7 @@ func (b innerBroker) Drop(_ context.Context, s Selection, approve func(effect.Ta
 }
 
 // PrepareDrop is Drop in two steps, for a destination that several brokers share. Until
-// finish is called, sends wait and no consumer can begin.
+// finish is called, sends wait and what is to go gets no consumer.
 func (b innerBroker) PrepareDrop(s Selection) (_ effect.Tally, finish func(approved bool) error, _ error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -62,11 +62,11 @@ func (b innerBroker) PrepareDrop(s Selection) (_ effect.Tally, finish func(appro
 	if err != nil {
 		return effect.Tally{}, nil, err
 	}
-	d.seals++
+	unseal := d.seal()
 	return d.tally, func(approved bool) error {
 		return b.commitLocked(func() (*change, error) {
 			defer b.admitWaiting()
-			if d.seals--; !approved {
+			if unseal(); !approved {
 				return &change{}, nil
 			}
 			still, err := b.findDeletion(s) // a reload may have declared it
@@ -81,9 +81,19 @@ func (b innerBroker) PrepareDrop(s Selection) (_ effect.Tally, finish func(appro
 // deletion is a destination, or one subscription of it, that can be dropped.
 type deletion struct {
 	*destination
-	whole  bool
-	queues []*queue
-	tally  effect.Tally
+	// subscription is "" for the whole.
+	subscription string
+	queues       []*queue
+	tally        effect.Tally
+}
+
+// seal and unseal need Broker.mu.
+func (d deletion) seal() (unseal func()) {
+	d.seals = append(d.seals, d.subscription)
+	return func() {
+		i := slices.Index(d.seals, d.subscription)
+		d.seals = slices.Delete(d.seals, i, i+1)
+	}
 }
 
 // findDeletion needs b.mu.
@@ -91,10 +101,10 @@ func (b *Broker) findDeletion(s Selection) (d deletion, err error) {
 	if d.destination, err = b.find(s.From); err != nil {
 		return d, err
 	}
-	switch d.whole = s.Subscription == ""; {
-	case d.whole && d.declared:
+	switch d.subscription = s.Subscription; {
+	case d.subscription == "" && d.declared:
 		return d, failure.Of(ErrInUse, "%s is in the config, or a bridge uses it; purge it, or first remove what names it", d.inWords())
-	case d.whole:
+	case d.subscription == "":
 		d.queues = slices.Collect(maps.Values(d.destination.queues))
 	default:
 		q, err := b.findQueue(s.From, s.Subscription)
@@ -116,11 +126,12 @@ func (b *Broker) findDeletion(s Selection) (d deletion, err error) {
 
 // drop needs b.mu.
 func (b *Broker) drop(d deletion) *change {
+	defer d.seal()() // a send that waits for one queue must not enter the next to go
 	for _, q := range d.queues {
 		q.drop()
 	}
 	c := &change{defines: d.queues}
-	if d.whole {
+	if d.subscription == "" {
 		delete(b.destinations, d.Destination)
 		c.deletes = []store.Range{store.Only(d.record().Key)}
 	}

@@ -172,7 +172,7 @@ func (b innerBroker) MoveThrough(ctx context.Context, s Selection, to Destinatio
 		beyond, full = onward()
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		return d.room(store.Usage{Messages: min(beyond.Messages, sweepPage.Messages), Bytes: min(beyond.Bytes, sweepPage.Bytes)})
+		return d.room(store.Usage{Messages: min(beyond.Messages, sweepPage.Messages), Bytes: min(beyond.Bytes, sweepPage.Bytes)}, true)
 	}
 	return q.sweep(ctx, within, matches, room, func(taken []claimed) (err error) {
 		if !taken[0].usage().Within(beyond) { // a page has its first message whatever the room

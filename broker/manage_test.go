@@ -87,6 +87,62 @@ func TestMoveKeepsTheOrderOfArrivalAndStopsAtTheQuota(t *testing.T) {
 	})
 }
 
+func TestAMoveAndAReplayPushNoMessageOut(t *testing.T) {
+	run(t, func(s *Settings) { s.Quota.Messages, s.DropOldest = 3, true }, func(r *rig) {
+		c := r.consumer(AutoAck, prices, audit)
+		r.send(prices, "old")
+		r.send(errs, numbers(4)...)
+		moved, err := r.Move(r.ctx, Selection{From: errs}, prices)
+		r.fails(err, ErrFull)
+		r.equal("moved", int64(2), moved)
+		r.fails(innerBroker{r.Broker}.Revive(r.ctx, prices, audit.Subscription, deadletter.Revival{Messages: texts("letter")}), ErrFull)
+		r.expect(c, "old", "0", "1")
+		r.holds(errs, "2", "3")
+	})
+}
+
+func TestAMoveThatWaitsDoesNotEnterATopicAsItIsDeleted(t *testing.T) {
+	run(t, nil, func(r *rig) {
+		small, topic := Defaults(), Topic("made")
+		small.Quota.Messages = 1
+		r.options.AutoCreate, r.options.TopicDefaults = true, &small
+		r.crash()
+		r.send(errs, "kept")
+		for range 20 { // subscriptions go in no set order
+			r.consumer(AutoAck, topic, ConsumerOptions{Subscription: "full", Durable: true}).Close()
+			r.send(topic, "old")
+			r.consumer(AutoAck, topic, ConsumerOptions{Subscription: "empty", Durable: true}).Close()
+			ended := make(chan error)
+			go func() {
+				_, err := r.Move(r.ctx, Selection{From: errs}, topic)
+				ended <- err
+			}()
+			synctest.Wait()
+			r.must(r.discard(topic))
+			r.fails(<-ended, ErrNotFound)
+		}
+		r.holds(errs, "kept")
+	})
+}
+
+func TestAPreparedDropHoldsSendsAndTurnsAwayOnlyItsOwnConsumers(t *testing.T) {
+	run(t, nil, func(r *rig) {
+		r.consumer(AutoAck, prices, audit).Close()
+		_, finish, err := innerBroker{r.Broker}.PrepareDrop(Selection{From: prices, Subscription: audit.Subscription})
+		r.must(err)
+		_, err = r.session(AutoAck).Consume(prices, audit)
+		r.fails(err, ErrInUse)
+		other, sent := r.consumer(AutoAck, prices, ConsumerOptions{}), make(chan error)
+		go func() { sent <- r.trySend(prices, texts("late")...) }()
+		synctest.Wait()
+		r.expect(other)
+		r.must(finish(false))
+		r.must(<-sent)
+		r.expect(other, "late")
+		r.expect(r.consumer(AutoAck, prices, audit), "late")
+	})
+}
+
 func TestBrowseGoesOnFromAPosition(t *testing.T) {
 	run(t, nil, func(r *rig) {
 		r.send(orders, numbers(3)...)

@@ -26,8 +26,8 @@ type destination struct {
 	// queues has a queue's one under "", or a topic's subscriptions by name.
 	queues map[string]*queue
 	flow   flow
-	// seals counts the deletions that other brokers have yet to agree to.
-	seals int
+	// seals has the subscription of each deletion that is under way, or "" for one of the whole.
+	seals []string
 	// carried has been taken by a relay, and still counts against the quota.
 	carried store.Usage
 	relays  map[string]store.Usage

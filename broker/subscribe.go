@@ -2,6 +2,7 @@ package broker
 
 import (
 	"crypto/rand"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -93,7 +94,7 @@ func (s *Session) attach(from Destination, options ConsumerOptions, filter *sele
 			return nil, nil, err
 		}
 	}
-	if d.seals > 0 {
+	if slices.Contains(d.seals, "") || slices.Contains(d.seals, options.Subscription) {
 		return nil, nil, failure.Of(ErrInUse, "an operator is deleting from %s; try again", d.inWords())
 	}
 	if d.owner != nil && d.owner.client != s.client {

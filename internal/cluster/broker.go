@@ -79,7 +79,10 @@ func (b Broker) Largest(to broker.Destination) (int, error) {
 }
 
 // Room is that of the fullest part.
-func (b Broker) Room(to broker.Destination) (messages, bytes int64) {
+func (b Broker) Room(to broker.Destination) (messages, bytes int64) { return b.room(to, false) }
+
+// room with keep counts none that dropping messages would make.
+func (b Broker) room(to broker.Destination, keep bool) (messages, bytes int64) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	messages, bytes = math.MaxInt64, math.MaxInt64
@@ -88,7 +91,7 @@ func (b Broker) Room(to broker.Destination) (messages, bytes int64) {
 		return 0, 0
 	}
 	for _, at := range r.places {
-		answer, _ := b.member.ask(ctx, at, Request{Op: "room"}) // none, if it fails
+		answer, _ := b.member.ask(ctx, at, Request{Op: "room", Kept: keep}) // none, if it fails
 		messages, bytes = min(messages, answer.Room.Messages), min(bytes, answer.Room.Bytes)
 	}
 	return messages, bytes

@@ -28,7 +28,7 @@ func (p *part) move(ctx context.Context, s broker.Selection, to broker.Destinati
 			return room, err
 		}
 		poll(ctx, patience, func() bool {
-			room.Messages, room.Bytes = p.member.Broker().Room(to)
+			room.Messages, room.Bytes = p.member.Broker().room(to, true)
 			return room.Messages > 0
 		})
 		return room, failure.Of(broker.ErrFull, "%s is at its quota, or no member holds it; wait for it to drain, or raise the quota", to)
@@ -116,7 +116,7 @@ func (p *part) carryUntilFailure(to broker.Destination) error {
 			return err
 		}
 		p.noteStuck(to, nil)
-		messages, bytes := b.Room(to)
+		messages, bytes := b.room(to, true)
 		limit.Messages, limit.Bytes = int(min(messages, 1000)), int(max(1, min(bytes/2, 4<<20)))
 	}
 }
@@ -129,7 +129,7 @@ func (b Broker) mayEnter(to broker.Destination, count int) error {
 	if status, _ := b.Status(to); to.Topic && len(status.Backlogs) == 0 {
 		return failure.Of(broker.ErrNotFound, "it has no subscription, so they would be lost; subscribe to it")
 	}
-	if room, _ := b.Room(to); room < int64(count) {
+	if room, _ := b.room(to, true); room < int64(count) {
 		return failure.Of(broker.ErrFull, "it has no room, or no member holds it")
 	}
 	return nil

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,10 +19,11 @@ func (b Broker) Unsubscribe(topic, subscription string) error {
 // Drop has every part stand ready before any deletes, so that a refusal changes nothing.
 func (b Broker) Drop(ctx context.Context, s broker.Selection, approve func(effect.Tally) error) (held int64, err error) {
 	type readyPart struct {
-		line *line
-		call uint64
+		line    *line
+		call    uint64
+		failure error
 	}
-	var ready []readyPart
+	var ready []*readyPart
 	var all effect.Tally
 	m := b.member
 	err = b.everyPart(s.From, func(at place) error {
@@ -35,7 +35,7 @@ func (b Broker) Drop(ctx context.Context, s broker.Selection, approve func(effec
 			r := &Request{Op: "prepare drop", Post: at.post, Destination: at.name, Selection: s}
 			answer, err := l.call(ctx, r)
 			if err == nil {
-				ready = append(ready, readyPart{l, r.Call})
+				ready = append(ready, &readyPart{line: l, call: r.Call})
 				all.Add(answer.Tally)
 			}
 			return harmless(err)
@@ -48,13 +48,14 @@ func (b Broker) Drop(ctx context.Context, s broker.Selection, approve func(effec
 	if err != nil {
 		outcome = Abandoned
 	}
-	var unfinished error
+	// One part may stand still for a joint commit that waits for another to be unsealed.
+	together(ready, func(p *readyPart) {
+		_, p.failure = p.line.call(context.Background(), &Request{Op: "wait", Number: p.call, Outcome: outcome})
+	})
 	for _, p := range ready {
-		_, failed := p.line.call(context.Background(), &Request{Op: "wait", Number: p.call, Outcome: outcome})
-		unfinished = cmp.Or(unfinished, failed)
-	}
-	if err == nil && unfinished != nil {
-		err = fmt.Errorf("not every part of %s has deleted its share (%v); delete it again", s.From, unfinished) //nolint:errorlint // no kind of refusal holds any more
+		if err == nil && p.failure != nil {
+			err = fmt.Errorf("not every part of %s has deleted its share (%v); delete it again", s.From, p.failure) //nolint:errorlint // no kind of refusal holds any more
+		}
 	}
 	return all.Messages, err
 }

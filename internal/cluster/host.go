@@ -10,6 +10,7 @@ import (
 
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/failure"
+	"github.com/ferry/ferry/internal/hub"
 	"github.com/ferry/ferry/internal/imported"
 	"github.com/ferry/ferry/internal/post"
 	"github.com/ferry/ferry/internal/store"
@@ -159,7 +160,7 @@ func (v *visit) manage() (err error) {
 			err = broker.ErrInUse
 		}
 	case "room":
-		a.Room.Messages, a.Room.Bytes = p.Room(d)
+		a.Room.Messages, a.Room.Bytes = hub.Inner.Of(p.broker).RoomIn(d, v.Kept)
 	case "browse":
 		return v.browse()
 	case "count":

@@ -20,7 +20,8 @@ type Terms struct {
 	// Inside is set if the messages come from elsewhere in the store. A full
 	// instance then lets them into an empty queue, or they might never leave it.
 	Inside bool
-	// Kept refuses a message that no subscription selects, since this is its only copy.
+	// Kept is for a message's only copy. It is refused if no subscription selects it, and
+	// no other message is dropped to make room for it.
 	Kept bool
 	// Joint, if set, commits the transaction's writes in the store's place, together with
 	// those of other brokers. This one writes nothing meanwhile. If it fails, the acks

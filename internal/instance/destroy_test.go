@@ -124,6 +124,19 @@ func TestAMoveInAClusterStopsAtTheQuota(t *testing.T) {
 	r.contains(r.want(200, "", "GET /v1/queues"), `"messages":10,`)
 }
 
+func TestAMoveIntoATopicThatDropsItsOldestStopsAtTheQuota(t *testing.T) {
+	onBoth(t, []string{"queues: {q: {}}", "topics: {t: {on_full: drop-oldest, quota: {messages: 12}, send_timeout: 10ms}}"}, func(r *rig) {
+		r.receive("topics/t", "subscription=s")
+		r.want(200, "ids", "POST /v1/queues/q/messages "+round("1"))
+		r.want(200, "ids", "POST /v1/queues/q/messages "+round("2"))
+		r.want(429, "stopped after", "POST /v1/queues/q/move?to=topic:t")
+		var left, taken struct{ Messages, Dropped int }
+		r.must(json.Unmarshal([]byte(r.want(200, "", "GET /v1/queues/q")), &left))
+		r.must(json.Unmarshal([]byte(r.want(200, "", "GET /v1/topics/t/subscriptions/s")), &taken))
+		r.equal(fmt.Sprint(left.Messages+taken.Messages, taken.Dropped), "40 0")
+	})
+}
+
 func TestDeletingABridgeCountsItsSubscription(t *testing.T) {
 	onBoth(t, []string{"topics: {t: {}}", "queues: {out: {}}"}, func(r *rig) {
 		r.want(200, "", `POST /v1/bridges {"name": "b", "definition": {"source": "topic:t", "target": "queue:out", "subscription": "mine"}}`)
