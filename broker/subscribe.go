@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	auditlog "github.com/ferry/ferry/internal/audit"
 	"github.com/ferry/ferry/internal/failure"
 	"github.com/ferry/ferry/internal/selector"
 )
@@ -135,7 +136,8 @@ func (s *Session) subscribe(d *destination, options ConsumerOptions, filter *sel
 	case q.consumers > 0 && q.definition != def, q.definition.Passing != def.Passing:
 		return nil, nil, failure.Of(ErrInUse, "%s is in use with another selector or durability; use the same, or another name", q.inWords())
 	case q.definition != def && options.Replace:
-		b.log.Warn("replaced by one with another selector", q.attributes("discarded", q.counts.Stored.Messages)...)
+		auditlog.Log(b.log, "action", "change of selector", "on", d.Path(), "subscription", def.Subscription,
+			"outcome", "done", "messages", q.counts.Stored.Messages+q.reserved.Messages)
 		q.drop()
 		c.defines, q = append(c.defines, q), nil
 	}

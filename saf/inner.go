@@ -25,8 +25,9 @@ func (door) NewAgent(s *storage.Store, b hub.Broker, engine *bridge.Engine) (*Ag
 }
 
 // Move leaves what has arrived in the destination's queue after the extent, unless that is nil.
-func (door) Move(ctx context.Context, a *Agent, name string, to broker.Destination, evenInDoubt bool, within effect.Extent) (int64, error) {
-	return a.move(ctx, name, to, evenInDoubt, within)
+// It asks approve once the journal takes no more.
+func (door) Move(ctx context.Context, a *Agent, name string, to broker.Destination, evenInDoubt bool, within effect.Extent, approve func() error) (int64, error) {
+	return a.move(ctx, name, to, evenInDoubt, within, approve)
 }
 
 func (door) Survey(a *Agent, mine func(bridge string) bool) error { return a.survey(mine) }

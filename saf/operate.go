@@ -76,11 +76,12 @@ func (a *Agent) alter(name string, sides broker.Pause, set func(broker.Destinati
 // destination, in order, and says how many. Those that were sent to the target and
 // never answered stop it, unless evenInDoubt is set: they may then be in both places.
 func (a *Agent) Move(ctx context.Context, name string, to broker.Destination, evenInDoubt bool) (moved int64, err error) {
-	return a.move(ctx, name, to, evenInDoubt, nil)
+	return a.move(ctx, name, to, evenInDoubt, nil, func() error { return nil })
 }
 
-// move leaves what has arrived in the queue after the extent, unless that is nil.
-func (a *Agent) move(ctx context.Context, name string, to broker.Destination, evenInDoubt bool, within effect.Extent) (moved int64, err error) {
+// move leaves what has arrived in the queue after the extent, unless that is nil. It asks
+// approve once the journal takes no more.
+func (a *Agent) move(ctx context.Context, name string, to broker.Destination, evenInDoubt bool, within effect.Extent, approve func() error) (moved int64, err error) {
 	if to == broker.Queue(name) {
 		return 0, fmt.Errorf("%w: the messages are in %s already", ErrRefused, name)
 	}
@@ -91,6 +92,9 @@ func (a *Agent) move(ctx context.Context, name string, to broker.Destination, ev
 		return 0, fmt.Errorf("%w: %s has no subscription, so the messages would be lost; subscribe first, or name a queue", ErrRefused, to)
 	}
 	err = a.whileStopped(name, func(d *destination) error {
+		if err := approve(); err != nil {
+			return err
+		}
 		if moved, err = a.moveJournal(ctx, d, to, evenInDoubt); err != nil {
 			return err
 		}

@@ -10,12 +10,6 @@ import (
 	"github.com/ferry/ferry/internal/hub"
 )
 
-// Unsubscribe implements hub.Broker.
-func (b Broker) Unsubscribe(topic, subscription string) error {
-	_, err := b.Drop(context.Background(), broker.Selection{From: broker.Topic(topic), Subscription: subscription}, func(effect.Tally) error { return nil })
-	return err
-}
-
 // Drop has every part stand ready before any deletes, so that a refusal changes nothing.
 func (b Broker) Drop(ctx context.Context, s broker.Selection, approve func(effect.Tally) error) (held int64, err error) {
 	type readyPart struct {

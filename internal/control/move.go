@@ -33,26 +33,32 @@ func (s Service) MoveImported(ctx context.Context, name string, to broker.Destin
 	if _, err := s.Agent.Status(name); err != nil {
 		return 0, err
 	}
-	if err := s.mayMove(broker.Queue(name), to, s.Agent.Browse(ctx, name, 0)); err != nil {
+	approve := func() error { return s.passImported(ctx, name, to, force, gate) }
+	// A dry run and most refusals end here, before the forwarding is disturbed.
+	if err := approve(); err != nil {
 		return 0, err
+	}
+	return saf.Inner(inner.Pass{}).Move(ctx, s.Agent, name, to, force, gate.Bounds().Queues, approve)
+}
+
+func (s Service) passImported(ctx context.Context, name string, to broker.Destination, force bool, gate *effect.Gate) error {
+	if err := s.mayMove(broker.Queue(name), to, s.Agent.Browse(ctx, name, 0)); err != nil || gate.IsOpen() {
+		return err
 	}
 	queued, err := s.Broker.Count(ctx, broker.Selection{From: broker.Queue(name)}, gate.Bounds().Queues)
 	if err != nil && !errors.Is(err, broker.ErrNotFound) { // an orphan's queue is gone once it is empty
-		return 0, err
+		return err
 	}
 	// The journal goes whole, so a later arrival that has got that far raises the count.
 	taken, err := journal.Peek(s.DB, imported.Prefix+name)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	f := effect.Finding{Effect: effect.Effect{Count: queued.Messages + taken.Books.Pending}, Bounds: effect.Bounds{Queues: queued.Extent}}
 	if force {
 		f.Warn("Messages that were sent to the target and never answered are moved too, and may then be in both places.")
 	}
-	if err := gate.Pass(f); err != nil {
-		return 0, err
-	}
-	return saf.Inner(inner.Pass{}).Move(ctx, s.Agent, name, to, force, gate.Bounds().Queues)
+	return gate.Pass(f)
 }
 
 // mayMove refuses a destination that would not keep every one of the messages.

@@ -10,6 +10,7 @@ import (
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/deadletter"
 	"github.com/ferry/ferry/internal/effect"
+	"github.com/ferry/ferry/internal/failure"
 	"github.com/ferry/ferry/internal/inner"
 )
 
@@ -41,11 +42,18 @@ type Destinations interface {
 	Drop(ctx context.Context, s broker.Selection, approve func(effect.Tally) error) (held int64, err error)
 	Pause(broker.Destination, broker.Pause) error
 	Resume(broker.Destination, broker.Pause) error
-	Unsubscribe(topic, subscription string) error
 	Revive(ctx context.Context, to broker.Destination, subscription string, revival deadletter.Revival) error
 
 	SetCarried(queue, relay string, messages, bytes int64)
 	ExpireCarried(from broker.Destination, key string, m message.Message) broker.Expiry
+}
+
+// Unsubscribe deletes a durable subscription, and says how many messages went with it.
+func Unsubscribe(ctx context.Context, b Destinations, topic broker.Destination, name string) (discarded int64, err error) {
+	if name == "" { // which to Drop means the whole topic
+		return 0, failure.Of(broker.ErrNotFound, "%s has no subscription without a name", topic)
+	}
+	return b.Drop(ctx, broker.Selection{From: topic, Subscription: name}, func(effect.Tally) error { return nil })
 }
 
 // Session is a broker.Session.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -125,7 +126,7 @@ func TestAMoveInAClusterStopsAtTheQuota(t *testing.T) {
 }
 
 func TestAMoveIntoATopicThatDropsItsOldestStopsAtTheQuota(t *testing.T) {
-	onBoth(t, []string{"queues: {q: {}}", "topics: {t: {on_full: drop-oldest, quota: {messages: 12}, send_timeout: 10ms}}"}, func(r *rig) {
+	onBoth(t, []string{"queues: {q: {}}", "topics: {t: {on_full: drop-oldest, quota: {messages: 3}, send_timeout: 10ms}}"}, func(r *rig) {
 		r.receive("topics/t", "subscription=s")
 		r.want(200, "ids", "POST /v1/queues/q/messages "+round("1"))
 		r.want(200, "ids", "POST /v1/queues/q/messages "+round("2"))
@@ -152,6 +153,46 @@ func TestDeletingABridgeCountsItsSubscription(t *testing.T) {
 		r.want(200, `"messages":4,`, "GET /v1/topics/t/subscriptions/mine")
 		r.want(200, `{"count":4,`, r.dryRun(4, "", "DELETE /v1/bridges/b?force"))
 		r.want(404, "", "GET /v1/topics/t/subscriptions/mine")
+	})
+}
+
+func TestABridgeThatIsNotDurableIsDeletedOnlyWithWhatWasShown(t *testing.T) {
+	r := start(t, "topics: {t: {}}", "queues: {out: {}}")
+	r.want(200, "", `POST /v1/bridges {"name": "b", "definition": {"source": "topic:t", "target": "queue:out", "durable": false, "qos": "at-most-once"}}`)
+	r.await(`"state":"forwarding"`, "/v1/bridges/b")
+	holdUp := func(body string) {
+		r.want(200, "", "POST /v1/queues/out/pause?incoming")
+		r.send("topics/t", body)
+		r.await(`"pending":1,`, "/v1/bridges/b")
+	}
+	holdUp("shown")
+	stale := r.dryRun(1, "", "DELETE /v1/bridges/b?force")
+	r.want(200, "", "POST /v1/queues/out/resume")
+	r.want(200, "", "POST /v1/bridges/b/retry")
+	r.expect("out", "shown")
+	r.await(`"pending":0,`, "/v1/bridges/b")
+	holdUp("unseen")
+	r.want(412, "other messages", stale)
+	r.want(200, `{"count":1,`, r.dryRun(1, "", "DELETE /v1/bridges/b?force"))
+}
+
+func TestABusyTopicLosesNothingToTheDeletionOfOtherSubscriptions(t *testing.T) {
+	onBoth(t, []string{"topics: {t: {}}"}, func(r *rig) {
+		r.receive("topics/t", "subscription=stays")
+		const rounds = "0123456789"
+		var sending sync.WaitGroup
+		sending.Go(func() {
+			for _, body := range rounds {
+				r.want(200, "ids", "POST /v1/topics/t/messages "+round(string(body)))
+			}
+		})
+		for range 10 {
+			r.receive("topics/t", "subscription=goes&ack=auto")
+			r.want(200, "", "DELETE /v1/topics/t/subscriptions/goes?dry_run")
+			r.want(200, "", "DELETE /v1/topics/t/subscriptions/goes")
+		}
+		sending.Wait()
+		r.expectRounds("topics/t", "subscription=stays", rounds)
 	})
 }
 

@@ -82,6 +82,6 @@ func (in *Instance) serve(p ports) {
 		in.hangUps = append(in.hangUps, server.Serve(p["health"], routes.Health(), in.log))
 	}
 	if p["stomp"] != nil {
-		in.dismissals = append(in.dismissals, stompserver.Serve(in.secured(p["stomp"]), in.broker, users, in.log))
+		in.dismissals = append(in.dismissals, stompserver.Serve(in.secured(p["stomp"]), in.broker, in.roster.Readers, users, in.log))
 	}
 }

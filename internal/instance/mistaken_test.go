@@ -24,3 +24,10 @@ func TestANameOfAnotherKindIsCalledWhatItIs(t *testing.T) {
 	}
 	r.want(404, `did you mean \"hq2\"`, "GET /v1/bridges/hq3")
 }
+
+func TestABodyOfJSONNeedsNoEscaping(t *testing.T) {
+	r := start(t, "queues: {q: {}}")
+	r.want(200, "ids", `POST /v1/queues/q/messages [{"body": {"total": 1.10}}, {"body": [1]}]`)
+	r.want(200, `"content_type":"application/json"`, "GET /v1/queues/q/messages")
+	r.expect("q", `{"total": 1.10}`, "[1]")
+}

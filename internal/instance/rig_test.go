@@ -27,6 +27,8 @@ type rig struct {
 	// head, unless it is empty, begins the file. key is sent as the Idempotency-Key.
 	head, token, key string
 	level            slog.LevelVar
+	// handler, unless it is nil, gets the log from the next start on.
+	handler slog.Handler
 }
 
 func start(t *testing.T, lines ...string) *rig {
@@ -78,7 +80,7 @@ func (r *rig) start() {
 	}
 	c, err := load()
 	r.must(err)
-	r.Instance, err = Start(r.t.Context(), c, Reloading{Load: load, Level: &r.level}, slog.New(slog.DiscardHandler))
+	r.Instance, err = Start(r.t.Context(), c, Reloading{Load: load, Level: &r.level}, slog.New(cmp.Or(r.handler, slog.DiscardHandler)))
 	r.must(err)
 }
 

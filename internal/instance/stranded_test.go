@@ -3,6 +3,9 @@ package instance
 import (
 	"strings"
 	"testing"
+
+	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/hub"
 )
 
 func (r *rig) contains(text, words string) {
@@ -46,7 +49,8 @@ func TestAChangeNamesTheSubscriptionThatItLeaves(t *testing.T) {
 	r.await(`subscription \"mine\" of topic:t is left behind`, "/v1/bridges/b")
 	r.await(`"state":"forwarding"`, "/v1/bridges/b")
 	r.want(200, "", "POST /v1/bridges/b/stop")
-	r.must(r.broker.Unsubscribe("t", "other"))
+	_, err := hub.Unsubscribe(t.Context(), r.broker, broker.Topic("t"), "other")
+	r.must(err)
 	r.want(200, "", "POST /v1/bridges/b/start")
 	r.await(`subscription \"other\" of topic:t is gone`, "/v1/bridges/b")
 }

@@ -38,7 +38,7 @@ var public = map[string]string{
 	"adapters/kafka":       anAdapter + " internal/textfile",
 	"adapters/stomp":       anAdapter + " internal/stomp",
 	"adapters/local":       "adapters broker internal/hub internal/localend",
-	"broker":               "adapters/message storage internal/store internal/deadletter internal/selector internal/inner internal/failure internal/effect",
+	"broker":               "adapters/message storage internal/store internal/deadletter internal/selector internal/inner internal/failure internal/effect internal/audit",
 	"storage":              "internal/store internal/store/sqlite",
 	"bridge":               anAdapter + " retry storage internal/store internal/journal internal/deadletter internal/selector internal/imported internal/inner internal/effect",
 	"saf":                  anAdapter + " bridge broker storage internal/store internal/journal internal/deadletter internal/imported internal/inner internal/hub internal/effect internal/nullable",

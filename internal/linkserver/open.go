@@ -3,6 +3,7 @@ package linkserver
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -12,6 +13,8 @@ import (
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/access"
+	"github.com/ferry/ferry/internal/audit"
+	"github.com/ferry/ferry/internal/hub"
 	"github.com/ferry/ferry/internal/link"
 )
 
@@ -51,9 +54,23 @@ func (h *Handler) serveAlone(c *call, user *access.User, name string) (link.Answ
 	l := linkOf(user, d, request)
 	if name == link.Forget {
 		h.dropSilent(l)
-		return link.Answer{}, h.local.Forget(c.r.Context(), l)
+		return link.Answer{}, h.forget(c, user, d, l)
 	}
 	return h.open(c.r.Context(), user, d, l, request.Source)
+}
+
+// forget deletes the link's subscription itself, to log what goes with it.
+func (h *Handler) forget(c *call, user *access.User, d broker.Destination, l adapters.Link) error {
+	if d.Topic {
+		switch discarded, err := hub.Unsubscribe(c.r.Context(), h.broker, d, l.Subscription); {
+		case err == nil:
+			audit.Log(h.log, "user", user.Name, "from", c.r.RemoteAddr, "action", "deletion of another Ferry's bridge", "on", d.Path(),
+				"subscription", l.Subscription, "outcome", "done", "messages", discarded)
+		case !errors.Is(err, broker.ErrNotFound):
+			return err
+		}
+	}
+	return h.local.Forget(c.r.Context(), l)
 }
 
 func unknownCall(name string) error {

@@ -113,7 +113,7 @@ func (a adapter) Forget(ctx context.Context, link adapters.Link) error {
 	if !d.Topic {
 		return nil
 	}
-	if err := a.broker.Unsubscribe(d.Name, link.Subscription); !errors.Is(err, broker.ErrNotFound) {
+	if _, err := hub.Unsubscribe(ctx, a.broker, d, link.Subscription); !errors.Is(err, broker.ErrNotFound) {
 		return err
 	}
 	return nil

@@ -34,15 +34,13 @@ func (r *Roster) Delete(ctx context.Context, name, by string, force bool, gate *
 		if done.Uncounted = !known; !known && !force {
 			return refuse("bridge %s is not connected to its source, so Ferry cannot count the messages in any subscription there; delete it while it is defined and forwards, or discard them with %s", name, withForce)
 		}
-		var pending, finished int64
+		var pending, finished, count int64
 		approve := func(local effect.Tally) error {
-			if done.Count = pending + local.Messages + backlog; done.Count > 0 && !force {
-				return stillPending(name, done.Count)
+			if count = pending + local.Messages + backlog; count > 0 && !force {
+				return stillPending(name, count)
 			}
-			f := effect.Finding{Effect: effect.Effect{Count: done.Count, Uncounted: !known}}
-			if b.Durable { // any other subscription ends as the bridge stops
-				f.State = fmt.Sprint(finished+done.Count, local.Extent) // each arrival raises the sum, or the extent
-			}
+			// Each arrival raises the sum, or the extent.
+			f := effect.Finding{Effect: effect.Effect{Count: count, Uncounted: !known}, State: fmt.Sprint(finished+count, local.Extent)}
 			if local.Messages+backlog > 0 {
 				f.Warn("That counts its journal (%d) and its subscription to %s (%d).", pending, b.Source, local.Messages+backlog)
 			}
@@ -67,15 +65,17 @@ func (r *Roster) Delete(ctx context.Context, name, by string, force bool, gate *
 		}
 		// It may have taken more while it stopped.
 		pending, finished = r.inJournal(name)
-		if local, err = r.inFeed(ctx, present, b); local.Extent != nil && err == nil {
-			own, _ := r.feedOf(b)
-			_, err = r.Broker.Drop(ctx, own.selection(), approve)
-		} else if err == nil {
+		own, has := r.ownFeed(present, b)
+		if has {
+			_, err = r.Broker.Drop(ctx, own, approve)
+		}
+		if !has || errors.Is(err, broker.ErrNotFound) {
 			err = approve(local)
 		}
 		if err != nil {
 			return errors.Join(err, r.amend(name, before))
 		}
+		done.Count = count
 		var unreached error
 		if done.LeftBehind, unreached = r.forget(present, b); unreached != nil && !force {
 			advice := "try again"
@@ -156,14 +156,19 @@ func (r *Roster) inJournal(name string) (pending, finished int64) {
 	return summary.Held.Messages + int64(summary.Suspects), summary.Books.Received - summary.Books.Pending
 }
 
-// inFeed counts the messages that would go with b's subscription on this instance. The
-// tally has no extent if there is none.
-func (r *Roster) inFeed(ctx context.Context, present *plan, b bridge.Config) (effect.Tally, error) {
+// ownFeed gives the subscription on this instance that would go with b.
+func (r *Roster) ownFeed(present *plan, b bridge.Config) (_ broker.Selection, has bool) {
 	own, _ := r.feedOf(b) // one that is durable may have outlasted a change to durable: false
-	if !own.topic.Topic || r.heir(present, b) != "" {
+	return own.selection(), own.topic.Topic && r.heir(present, b) == ""
+}
+
+// inFeed counts the messages in that.
+func (r *Roster) inFeed(ctx context.Context, present *plan, b bridge.Config) (effect.Tally, error) {
+	own, has := r.ownFeed(present, b)
+	if !has {
 		return effect.Tally{}, nil
 	}
-	t, err := r.Broker.Count(ctx, own.selection(), nil)
+	t, err := r.Broker.Count(ctx, own, nil)
 	if errors.Is(err, broker.ErrNotFound) {
 		return effect.Tally{}, nil
 	}
@@ -222,7 +227,7 @@ func (r *Roster) DeleteImported(name string, force bool, gate *effect.Gate) (don
 		b := r.lastKnown(present, imported.Prefix+name)
 		status, err := r.Agent.Status(name)
 		remove := func() error { return r.Agent.Delete(name) }
-		switch done.Count = status.Pending; {
+		switch {
 		case errors.Is(err, saf.ErrNotFound) && present.records[b.Name].Last != nil:
 			err, remove = nil, func() error { return r.Engine.Discard(b.Name) } // it left with no messages
 		case err != nil:
@@ -232,7 +237,7 @@ func (r *Roster) DeleteImported(name string, force bool, gate *effect.Gate) (don
 			err = refuse("%s still has messages (%d); move them, or discard them with %s", name, status.Pending, withForce)
 		}
 		if err == nil { // an orphan takes no sends, so its count holds
-			err = gate.Pass(effect.Finding{Effect: effect.Effect{Count: done.Count}, State: fmt.Sprint(status.Received)})
+			err = gate.Pass(effect.Finding{Effect: effect.Effect{Count: status.Pending}, State: fmt.Sprint(status.Received)})
 		}
 		if err == nil {
 			err = remove()
@@ -240,6 +245,7 @@ func (r *Roster) DeleteImported(name string, force bool, gate *effect.Gate) (don
 		if err != nil {
 			return err
 		}
+		done.Count = status.Pending
 		done.LeftBehind, _ = r.forget(present, b)
 		return r.amend(b.Name, record{})
 	})

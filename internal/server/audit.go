@@ -5,7 +5,8 @@ import (
 	"log/slog"
 	"net/http"
 	"regexp"
-	"time"
+
+	"github.com/ferry/ferry/internal/audit"
 )
 
 // record adds to the audit line of this request, as keys and values for slog.
@@ -30,12 +31,10 @@ func (c *call) audit(route Route, status int) {
 			params = append(params, slog.String(name, loggable(value)))
 		}
 	}
-	line := slog.NewRecord(time.Now(), slog.LevelInfo, "audit", 0)
-	line.Add("user", user, "from", c.r.RemoteAddr, "action", route.pattern(), "on", loggable(c.r.URL.Path),
-		slog.GroupAttrs("params", params...), "outcome", outcome, "status", status)
-	line.Add(c.noted...)
-	// Straight to the handler, so that no log.level hides it.
-	_ = c.parts.Log.Handler().Handle(c.r.Context(), line)
+	audit.Log(c.parts.Log, append([]any{
+		"user", user, "from", c.r.RemoteAddr, "action", route.pattern(), "on", loggable(c.r.URL.Path),
+		slog.GroupAttrs("params", params...), "outcome", outcome, "status", status,
+	}, c.noted...)...)
 }
 
 // urlTail is all that could be a URL's login or parameters.

@@ -82,7 +82,7 @@ func (c *call) guardParts(route Route, parts []string, ask func(string, url.Valu
 		if expect != "" && shown[i] == gone && !found.IsNone() {
 			return nil, nil, effect.Changed("part %s has messages that the dry run did not show", part)
 		}
-		sum.Count, sum.Warnings, tokens = sum.Count+found.Count, append(sum.Warnings, found.Warnings...), append(tokens, found.Expect)
+		sum.Count, sum.Warnings, tokens = sum.Count+found.Count, slices.Compact(append(sum.Warnings, found.Warnings...)), append(tokens, found.Expect)
 	}
 	switch {
 	case !slices.ContainsFunc(tokens, func(token string) bool { return token != gone }):

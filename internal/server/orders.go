@@ -49,7 +49,7 @@ func (c *call) deleteWith(remove func(force bool) (api.Deleted, error)) (api.Del
 		return api.Deleted{}, c.params.err
 	}
 	done, err := remove(force)
-	if err == nil {
+	if err == nil || done.Count > 0 {
 		c.record("messages", done.Count, "uncounted", done.Uncounted, "left_behind", len(done.LeftBehind))
 	}
 	return done, err

@@ -56,7 +56,7 @@ func start(t *testing.T, changes ...func(*setup)) *fixture {
 	f := &fixture{t: t, broker: b, users: access.NewUsers(s.users, log), address: testnet.Address(testnet.Ports(t))}
 	listener, err := net.Listen("tcp", f.address)
 	must(t, err)
-	f.stop = serve(s.wrap(listener), s.hub(hub.Of(b)), f.users, log, s.limits)
+	f.stop = serve(s.wrap(listener), s.hub(hub.Of(b)), func() map[broker.Selection]string { return nil }, f.users, log, s.limits)
 	t.Cleanup(f.stop)
 	return f
 }

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
+	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/access"
 	"github.com/ferry/ferry/internal/hub"
 )
@@ -29,12 +30,16 @@ const (
 	acceptPause   = 100 * time.Millisecond
 )
 
+// Readers names the bridge that reads each subscription.
+type Readers func() map[broker.Selection]string
+
 type server struct {
-	broker hub.Broker
-	users  *access.Users
-	log    *slog.Logger
-	limits limits
-	memory *semaphore.Weighted
+	broker  hub.Broker
+	readers Readers
+	users   *access.Users
+	log     *slog.Logger
+	limits  limits
+	memory  *semaphore.Weighted
 	// warnings keeps clients from filling the log.
 	warnings *rate.Limiter
 
@@ -46,13 +51,13 @@ type server struct {
 
 // Serve serves the listener until stop, which closes it, answers what has been
 // taken on, and returns once every connection has ended. Stop before the broker.
-func Serve(listener net.Listener, b hub.Broker, users *access.Users, log *slog.Logger) (stop func()) {
-	return serve(listener, b, users, log, defaultLimits)
+func Serve(listener net.Listener, b hub.Broker, readers Readers, users *access.Users, log *slog.Logger) (stop func()) {
+	return serve(listener, b, readers, users, log, defaultLimits)
 }
 
-func serve(listener net.Listener, b hub.Broker, users *access.Users, log *slog.Logger, l limits) (stop func()) {
+func serve(listener net.Listener, b hub.Broker, readers Readers, users *access.Users, log *slog.Logger, l limits) (stop func()) {
 	s := &server{
-		broker: b, users: users, log: log, limits: l,
+		broker: b, readers: readers, users: users, log: log, limits: l,
 		memory: semaphore.NewWeighted(int64(l.memory)), warnings: rate.NewLimiter(1, 20),
 	}
 	ctx, cancel := context.WithCancel(context.Background())

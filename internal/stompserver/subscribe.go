@@ -133,6 +133,7 @@ func (c *connection) readSubscription(f *stomp.Frame) (s *subscription, err erro
 	s.options = broker.ConsumerOptions{Selector: strings.Clone(f.Get("selector")), NoLocal: s.from.Topic && isTrue(f, "activemq.noLocal")}
 	if s.options.Subscription, err = c.subscriptionName(f); s.options.Subscription != "" {
 		s.options.Shared, s.options.Durable, s.options.Replace = isTrue(f, "shared"), !strings.EqualFold(f.Get("durable"), "false"), true
+		err = c.mayUse(s.from, s.options.Subscription)
 	}
 	return s, err
 }

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
-	"time"
 
 	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/audit"
+	"github.com/ferry/ferry/internal/hub"
 	"github.com/ferry/ferry/internal/stomp"
 )
 
@@ -27,6 +27,9 @@ func (c *connection) unsubscribe(ctx context.Context, f *stomp.Frame) error {
 		return nil
 	}
 	topic, err := c.topicOf(f, name)
+	if err == nil {
+		err = c.mayUse(topic, name)
+	}
 	if err != nil {
 		return err
 	}
@@ -122,21 +125,21 @@ func (c *connection) deleteDurable(ctx context.Context, topic broker.Destination
 	if err := c.awaitLanding(ctx); err != nil {
 		return err
 	}
-	status, err := c.broker.Status(topic)
-	backlog := backlogOf(status, name)
-	if errors.Is(err, broker.ErrNotFound) || err == nil && backlog == nil {
+	discarded, err := hub.Unsubscribe(ctx, c.broker, topic, name)
+	if errors.Is(err, broker.ErrNotFound) {
 		return noDurable(name)
 	}
 	if err == nil {
-		err = c.broker.Unsubscribe(topic.Name, name)
+		audit.Log(c.log, "user", c.user.Name, "from", c.wire.conn.RemoteAddr().String(), "action", "STOMP UNSUBSCRIBE", "on", topic.Path(),
+			"subscription", name, "outcome", "done", "messages", discarded)
 	}
-	if err != nil {
-		return err
+	return err
+}
+
+// mayUse refuses a bridge's subscription, which a client could empty or delete.
+func (c *connection) mayUse(topic broker.Destination, name string) error {
+	if reader := c.readers()[broker.Selection{From: topic, Subscription: name}]; reader != "" {
+		return fmt.Errorf("subscription %.300q is that of bridge %s, which would miss messages; choose another %s", name, reader, nameHeader)
 	}
-	line := slog.NewRecord(time.Now(), slog.LevelInfo, "audit", 0)
-	line.Add("user", c.user.Name, "from", c.wire.conn.RemoteAddr().String(), "action", "STOMP UNSUBSCRIBE", "on", topic.Path(),
-		"subscription", name, "outcome", "done", "discarded", backlog.Messages)
-	// Straight to the handler, so that no log.level hides it.
-	_ = c.log.Handler().Handle(ctx, line)
 	return nil
 }

@@ -104,7 +104,7 @@ func TestAnUnsubscribeIsAuditedWithWhatItDiscards(t *testing.T) {
 	c.do("UNSUBSCRIBE id:s"+billing, "")
 	log.Lock()
 	defer log.Unlock()
-	if want := `action="STOMP UNSUBSCRIBE" on=/topic/a subscription=c:billing outcome=done discarded=2`; !strings.Contains(log.String(), want) {
+	if want := `action="STOMP UNSUBSCRIBE" on=/topic/a subscription=c:billing outcome=done messages=2`; !strings.Contains(log.String(), want) {
 		t.Errorf("the log has %q, want %q in it", log.String(), want)
 	}
 }
