@@ -29,6 +29,8 @@ type handOver struct {
 	cursor uint64
 	// unknown is set once a result was. Only settle uses it.
 	unknown bool
+	// settled closes once the latest batch has been settled without a failure.
+	settled chan struct{}
 }
 
 // notTakenError is a failure of a target that had connected.
@@ -38,7 +40,8 @@ func (e notTakenError) Unwrap() error { return e.error }
 
 func (b *Bridge) openHandOver(ctx context.Context, j *journal.Journal) (session, error) {
 	described, _ := b.config.describeTarget(b.engine.options.Adapters) // newBridge has checked it
-	h := &handOver{b: b, journal: j, spelt: described.Topic}
+	h := &handOver{b: b, journal: j, spelt: described.Topic, settled: make(chan struct{})}
+	close(h.settled)
 	err := b.config.timed(ctx, func(ctx context.Context) (err error) {
 		h.target, err = b.engine.options.Adapters[b.config.Target.Scheme].OpenTarget(ctx, b.link(&b.target, j))
 		return err
@@ -113,7 +116,15 @@ func (h *handOver) read(running context.Context, size int) ([]*journal.Entry, er
 	waiting, cancel := context.WithTimeout(running, idle)
 	defer cancel()
 	if isWatched {
-		defer watched.AfterEnd(cancel)()
+		// A batch that fails ends the session, and tells the cause better than a check would.
+		settled := h.settled
+		defer watched.AfterEnd(func() {
+			select {
+			case <-settled:
+				cancel()
+			case <-waiting.Done():
+			}
+		})()
 	}
 	// Once the bridge takes no more, no batch will fill.
 	interval := h.b.config.Batch.Interval
@@ -131,7 +142,8 @@ func (h *handOver) read(running context.Context, size int) ([]*journal.Entry, er
 
 func (h *handOver) send(ctx context.Context, entries []*journal.Entry, outgoing []adapters.Item) *flight {
 	ctx, finish := h.b.config.deadline(ctx)
-	wait := h.target.Send(ctx, outgoing)
+	wait, settled := h.target.Send(ctx, outgoing), make(chan struct{})
+	h.settled = settled
 	return &flight{size: len(entries), settle: func() (bool, error) {
 		report := wait()
 		h.b.engine.workers.Release(1)
@@ -145,7 +157,11 @@ func (h *handOver) send(ctx context.Context, entries []*journal.Entry, outgoing 
 			failure = notTakenError{cmp.Or(report.Err, errors.New("the target did not take a batch"))}
 		}
 		failure = finish(failure)
-		return taken > 0, cmp.Or(h.settle(verdicts, report.State), failure)
+		if err := cmp.Or(h.settle(verdicts, report.State), failure); err != nil {
+			return taken > 0, err
+		}
+		close(settled)
+		return taken > 0, nil
 	}}
 }
 

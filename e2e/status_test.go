@@ -32,6 +32,7 @@ type status struct {
 	Warnings     []struct {
 		Text string `json:"text"`
 	} `json:"warnings"`
+	AtSourceUnknown bool `json:"source_backlog_unknown"`
 }
 
 func (s status) isSettled() bool { return s.Pending == 0 && s.State == "forwarding" }

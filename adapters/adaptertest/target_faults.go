@@ -16,6 +16,7 @@ func (s *suite) addTargetFaults(caps adapters.TargetCaps) {
 	s.add("SendReturnsOnASilentLink", best, func(r *rig) { sendReturnsOnASilentLink(r, 1, 1) })
 	// More than the sockets hold, so that a write blocks.
 	s.add("LargeSendReturnsOnASilentLink", best, func(r *rig) { sendReturnsOnASilentLink(r, 64, 256<<10) })
+	s.add("CheckFailsOnceTheConnectionHasEnded", best, checkFailsOnceTheConnectionHasEnded)
 	if best != qos.ExactlyOnce {
 		return
 	}
@@ -27,6 +28,23 @@ func (s *suite) addTargetFaults(caps adapters.TargetCaps) {
 		s.send(batchSize)
 		wantMarks(s.driver, func() { s.send(plenty) })
 	})
+}
+
+func checkFailsOnceTheConnectionHasEnded(r *rig) {
+	d := connected(r)
+	r.proxy.Down()
+	if watched, is := d.end.(adapters.Watched); is {
+		ended := make(chan struct{})
+		defer watched.AfterEnd(func() { close(ended) })()
+		select {
+		case <-ended:
+		case <-r.ctx.Done():
+			r.t.Fatal("AfterEnd has not told of the end")
+		}
+	}
+	if r.briefly("Check", func(ctx context.Context) error { return r.role.check(ctx, d.end) }) == nil {
+		r.t.Error("Check succeeded without a connection")
+	}
 }
 
 func sendReturnsOnASilentLink(r *rig, count, size int) {

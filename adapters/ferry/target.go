@@ -50,6 +50,9 @@ func (t *target) Send(ctx context.Context, items []adapters.Item) func() adapter
 	}
 }
 
+// AfterEnd makes it adapters.Watched.
+func (t *target) AfterEnd(f func()) func() bool { return context.AfterFunc(t.life, f) }
+
 func (t *target) Check(ctx context.Context) error {
 	_, err := t.call(ctx, link.Check, link.Request{})
 	return err

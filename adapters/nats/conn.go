@@ -160,6 +160,9 @@ func (c *conn) abort(cause error) {
 	_ = c.socket.Close()
 }
 
+// AfterEnd makes a target adapters.Watched.
+func (c *conn) AfterEnd(f func()) func() bool { return context.AfterFunc(c.life, f) }
+
 // guard aborts the connection if ctx ends before release is called.
 func (c *conn) guard(ctx context.Context) (release func() bool) {
 	return context.AfterFunc(ctx, func() { c.abort(silence(ctx)) })

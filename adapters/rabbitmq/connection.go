@@ -31,15 +31,15 @@ type connection struct {
 	renewal time.Duration
 	// alarm is why the broker has stopped reading, or nil.
 	alarm atomic.Pointer[string]
-	// ended is closed when the connection is.
-	ended chan struct{}
+	// life ends with the connection.
+	life context.Context
 	// workers are the goroutines that end with the connection.
 	workers sync.WaitGroup
 }
 
 func (a *adapter) connect(ctx context.Context, link adapters.Link, purpose string) (*connection, error) {
 	link.Timeout = cmp.Or(link.Timeout, 30*time.Second)
-	c := &connection{link: link, renewal: a.renewal, ended: make(chan struct{})}
+	c := &connection{link: link, renewal: a.renewal}
 	port := 5672
 	if isSecure(link.Endpoint) {
 		port = 5671
@@ -72,8 +72,10 @@ func (a *adapter) connect(ctx context.Context, link adapters.Link, purpose strin
 		return nil, fmt.Errorf("connecting to RabbitMQ at %w", err)
 	}
 	notices := c.NotifyBlocked(make(chan amqp.Blocking, 1))
+	life, end := context.WithCancel(context.Background())
+	c.life = life
 	c.workers.Go(func() {
-		defer close(c.ended)
+		defer end()
 		for notice := range notices {
 			if c.alarm.Store(nil); notice.Active {
 				c.alarm.Store(&notice.Reason)
@@ -168,7 +170,7 @@ func (c *connection) rest(d time.Duration) bool {
 	select {
 	case <-time.After(d):
 		return true
-	case <-c.ended:
+	case <-c.life.Done():
 		return false
 	}
 }

@@ -55,7 +55,7 @@ func (c *consumer) run() {
 				c.fail(err)
 				return
 			}
-		case <-c.ch.conn.ended:
+		case <-c.ch.conn.life.Done():
 			c.fail(c.ch.explain(amqp.ErrClosed))
 			return
 		}

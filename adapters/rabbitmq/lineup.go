@@ -97,7 +97,7 @@ func (c *consumer) step(count int) error {
 		case <-c.orders:
 		case <-time.After(saturationWait):
 			return nil
-		case <-c.ch.conn.ended:
+		case <-c.ch.conn.life.Done():
 			return nil
 		}
 	}

@@ -47,13 +47,13 @@ func (t *target) supplyChannel(ready chan<- singleUse) (again bool) {
 	}
 	select {
 	case ready <- next:
-	case <-t.conn.ended:
+	case <-t.conn.life.Done():
 		return false
 	}
 	select {
 	case <-next.spent:
 		return true
-	case <-t.conn.ended:
+	case <-t.conn.life.Done():
 		return false
 	}
 }
@@ -104,7 +104,7 @@ func (s *sending) takeChannel() (singleUse, error) {
 			close(ch.spent)
 		}
 		return ch, err
-	case <-s.conn.ended:
+	case <-s.conn.life.Done():
 		return singleUse{}, s.conn.explain(amqp.ErrClosed)
 	}
 }

@@ -253,6 +253,9 @@ func (t *target) stamp(item adapters.Item) string {
 	return stamp{mark: item.Mark, turn: t.turn, depth: t.gauge.after(t.progress.sent.Load())}.String()
 }
 
+// AfterEnd makes it adapters.Watched.
+func (t *target) AfterEnd(f func()) func() bool { return context.AfterFunc(t.conn.life, f) }
+
 func (t *target) Check(ctx context.Context) error {
 	defer t.conn.watch(ctx)()
 	_, err := t.conn.inspect(t.place)

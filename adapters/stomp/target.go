@@ -163,4 +163,7 @@ func allAlike(count int, result adapters.Result) []adapters.Result {
 	return slices.Repeat([]adapters.Result{result}, count)
 }
 
+// AfterEnd makes it adapters.Watched.
+func (t *target) AfterEnd(f func()) func() bool { return context.AfterFunc(t.conn.life, f) }
+
 func (t *target) Check(ctx context.Context) error { return t.explain(t.conn.call(ctx, ping()...)) }
