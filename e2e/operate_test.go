@@ -70,7 +70,7 @@ func TestDeleteNeedsForceForASubscriptionThatItCannotCount(t *testing.T) {
 		}
 		f.command(0, "bridge", "start", theBridge)
 		f.awaitSettled(20)
-		f.await("an empty source", func(s status) bool { return s.AtSource == 0 })
+		f.await("an empty source", func(s status) bool { return s.AtSource == 0 && !s.AtSourceUnknown })
 		f.command(0, "bridge", "delete", theBridge)
 		target.expect(source.published)
 	})
@@ -84,9 +84,11 @@ func TestDeleteCountsTheSubscriptionOfABridgeThatCanTakeNothing(t *testing.T) {
 		source.publish(20)
 		f.configure("disk: {min_free: 1000TiB}", "bridges:", bridge(theBridge, source, target))
 		f.start()
-		f.await("a backlog", func(s status) bool { return s.AtSource > 0 })
-		if said := f.command(1, "bridge", "delete", theBridge); !hasAll(said, "still has messages") {
-			t.Errorf("the refusal is: %s", said)
+		f.awaitState("blocked")
+		await(t, "a refusal for the backlog", func() bool { return hasAll(f.command(1, "bridge", "delete", theBridge), "still has messages") })
+		// ActiveMQ tells only that some wait.
+		if s := f.status(); s.AtSource != 20 && !s.AtSourceUnknown {
+			t.Errorf("%d of 20 messages are at the source", s.AtSource)
 		}
 	})
 }

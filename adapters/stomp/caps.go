@@ -37,7 +37,7 @@ func sourceCaps(p place) adapters.SourceCaps {
 		caps.Obstacle = "a subscription that is not durable ends with its connection; set durable: true"
 	}
 	p.server.fit(&caps)
-	return adapters.SourceCaps{Caps: caps, Topic: p.topic, Destructive: p.queue != "", Subscribed: p.topic != "", Selects: !p.durable}
+	return adapters.SourceCaps{Caps: caps, Topic: p.topic, Destructive: p.queue != "", Subscribed: p.topic != "", Selects: !p.durable, Uncounted: true}
 }
 
 func bodyLimit(p place) string {

@@ -75,6 +75,22 @@ func TestADrainingBridgeCountsWhatItLeavesAtItsSource(t *testing.T) {
 	r.wantBacklog("b", "2", "0")
 }
 
+func TestAPausedQueueIsCountedForABridgeThatIsIdle(t *testing.T) {
+	r := start(t, "queues: {q: {}}", `bridges: {b: {source: 'queue:q', target: 'queue:out', selector: "colour = 'red'"}}`)
+	r.await(`"state":"forwarding"`, "/v1/bridges/b")
+	r.want(200, "", "POST /v1/queues/q/pause?outgoing=true")
+	r.want(200, "ids", "POST /v1/queues/q/messages "+colours(3, 7))
+	r.wantBacklog("b", "3", "0")
+}
+
+func TestAFullQueueShowsThatItIsPaused(t *testing.T) {
+	r := start(t, "queues: {q: {quota: {messages: 1}}}")
+	r.send("queues/q", "1")
+	r.want(200, "", "POST /v1/queues/q/pause?outgoing=true")
+	r.want(200, `"state":"full","incoming_paused":false,"outgoing_paused":true`, "GET /v1/status")
+	r.wantSeries(`ferry_queue_paused{queue="q",side="outgoing"}`, "1")
+}
+
 func TestAStoppedBridgeDoesNotKnowWhatWaitsInNATS(t *testing.T) {
 	stream := natspeer.Start(t, natspeer.Options{}).NewStream(t, jetstream.StreamConfig{})
 	r := start(t, fmt.Sprintf("bridges: {b: {source: %q, target: 'queue:out'}}", stream.URL()))

@@ -95,7 +95,10 @@ func (r *Roster) countSource(ctx context.Context, source broker.Destination, rea
 				one.count(0, 0)
 			}
 		case !source.Topic && b.SourceSelector() != "" && waiting[""] > 0:
-			selective = append(selective, one)
+			// A paused queue gives a bridge no cause to count again.
+			if selective = append(selective, one); one.status != nil && status.Paused.Outgoing {
+				one.status.SourceBacklogUnknown = true
+			}
 		default:
 			var subscription string
 			if source.Topic {
