@@ -69,16 +69,20 @@ func (l *lagReport) commit(ctx context.Context) error {
 
 func (l *lagReport) run() {
 	defer close(l.stopped)
-	for warned, last := false, false; !last; {
+	var endWarning func()
+	for last := false; !last; {
 		select {
 		case <-time.After(reportEvery):
 		case <-l.stopping:
 			last = true
 		}
 		// Other failures are the link's, which Receive and Check report.
-		if err := l.commit(l.life); codeOf(err) != 0 && remedyFor(err) == giveUp && !warned {
-			l.link.Warn("lag tools cannot see this bridge's position: " + l.explain(err).Error())
-			warned = true
+		switch err := l.commit(l.life); {
+		case err == nil && endWarning != nil:
+			endWarning()
+			endWarning = nil
+		case codeOf(err) != 0 && remedyFor(err) == giveUp && endWarning == nil:
+			endWarning = l.link.WarnWhile("lag tools cannot see this bridge's position: " + l.explain(err).Error())
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/ferry/ferry/internal/testpeer"
 	"github.com/ferry/ferry/internal/testpeer/kafkapeer"
 	"github.com/ferry/ferry/qos"
 )
@@ -289,13 +290,16 @@ func TestLagToolsSeeAcknowledgedPositions(t *testing.T) {
 func TestAGroupThatRefusesPositionsStopsNothing(t *testing.T) {
 	peer := start(t, kafkapeer.Options{})
 	fake, topic := peer.Fake(t), peer.NewTopic(t, 1)
-	fake.Fault(kfake.Fault{Keys: keys(kmsg.OffsetCommit), Err: kerr.GroupAuthorizationFailed, Count: -1})
+	fault := fake.Fault(kfake.Fault{Keys: keys(kmsg.OffsetCommit), Err: kerr.GroupAuthorizationFailed, Count: -1})
 	k := newTaker(t, topic.URL())
-	k.checkpoint.Level = qos.DuplicateOkay
+	var lasting testpeer.Warnings
+	k.checkpoint.Level, k.link.Lasting = qos.DuplicateOkay, lasting.While
 	k.connect()
-	eventually(t, "a warning", func() bool { return strings.Contains(k.warned(), "lag tools") })
+	eventually(t, "a warning", func() bool { return lasting.Has("lag tools") })
 	publish(t, topic, 0, "a")
 	k.expect("a")
+	fault.Remove()
+	eventually(t, "the warning's end", func() bool { return !lasting.Has("lag tools") })
 }
 
 func TestAnotherStoresGroupIsAStrangerUntilItIsTakenOver(t *testing.T) {

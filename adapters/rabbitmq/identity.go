@@ -26,7 +26,7 @@ func (c *connection) identify(p place) (adapters.Place, error) {
 	case err != nil && c.IsClosed():
 		return adapters.Place{}, p.explain(err)
 	case err != nil:
-		c.link.Warn(fmt.Sprintf("a loop through RabbitMQ %s will end only at max_hops, because Ferry cannot tell which broker this is: %v", p, err))
+		c.link.WarnWhile(fmt.Sprintf("a loop through RabbitMQ %s will end only at max_hops, because Ferry cannot tell which broker this is: %v", p, err))
 		return adapters.Place{}, nil
 	}
 	// Imported definitions bring the number along, into a vhost of another name.

@@ -50,11 +50,11 @@ func (s *source) prepareLineUp(crashed, resumed bool, away []string) (lost bool,
 	// Until a delivery says otherwise, the line-up counts as broken off.
 	s.consumer.lineUp, s.others, s.state.Shuffled = l, s.state.Others, true
 	s.feed.share(counts.Consumers > 0)
-	if lost = s.lock != nil && counts.Consumers > s.state.Others; lost && len(away) == 0 {
-		s.conn.link.Warn(fmt.Sprintf("RabbitMQ %s counts another consumer. Ferry's own on a node that is down does no harm; "+
+	if s.lock != nil && counts.Consumers > 0 && len(away) == 0 {
+		s.endOthers = s.conn.link.WarnWhile(fmt.Sprintf("RabbitMQ %s counts another consumer. Ferry's own on a node that is down does no harm; "+
 			"an application's gets some of the messages, which Ferry then does not forward", s.queue()))
 	}
-	return lost, nil
+	return s.lock != nil && counts.Consumers > s.state.Others, nil
 }
 
 // lostNodeDeadline is when a queue has surely taken back the deliveries of a node that is given up now.

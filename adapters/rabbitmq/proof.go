@@ -41,7 +41,7 @@ func readStamp(text string) (s stamp) {
 
 // history is a target's State.
 type history struct {
-	// About is the place that the fields down to Warned are known of.
+	// About is the place that the fields down to Routes are known of.
 	About string `json:"about"`
 	// Refused is set once a full queue has refused a message.
 	Refused bool `json:"refused,omitempty"`
@@ -51,7 +51,7 @@ type history struct {
 	Unroutable bool `json:"unroutable,omitempty"`
 	// Routes says, by the CRC-32 of a routing key, whether the exchange has always routed it.
 	Routes map[uint32]bool `json:"routes,omitempty"`
-	// Warned is set once the user was told that the queue's type is not known.
+	// Warned is a name in the store's format, which the first release set.
 	Warned bool `json:"warned,omitempty"`
 
 	// The rest is about the latest connection that could send.
@@ -68,7 +68,7 @@ type history struct {
 // full queues changed.
 func (h history) about(p place) history {
 	if about := fmt.Sprint(p, " ", p.neverRejects); h.About != about {
-		h.About, h.Refused, h.Crowded, h.Unroutable, h.Routes, h.Warned = about, false, false, false, nil, false
+		h.About, h.Refused, h.Crowded, h.Unroutable, h.Routes = about, false, false, false, nil
 	}
 	return h
 }

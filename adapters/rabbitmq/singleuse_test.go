@@ -12,6 +12,7 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/testpeer"
 	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
 	"github.com/ferry/ferry/qos"
 )
@@ -156,12 +157,14 @@ func TestQueueOfUnknownTypeIsSentToSafelyUntilItsTypeIsStated(t *testing.T) {
 		if !slow {
 			r.link.Endpoint.Params["queue_type"] = "classic"
 		}
+		var lasting testpeer.Warnings
+		r.link.Lasting = lasting.While
 		end := r.target().(*target)
-		r.want(fmt.Sprint(end.singleUse != nil), fmt.Sprint(slow))
+		r.want(fmt.Sprint(end.singleUse != nil, lasting.Has("queue_type=classic")), fmt.Sprint(slow, slow))
 		r.mustSend(end, r.items(20)...)
 		r.must(end.Close())
 	}
-	if len(r.warnings) != 1 || !r.warned("queue_type=classic") {
+	if len(r.warnings) != 0 {
 		t.Errorf("the warnings are %q", r.warnings)
 	}
 	r.wantCount(r.bodiesIn(queue), 60)

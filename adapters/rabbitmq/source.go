@@ -25,6 +25,8 @@ type source struct {
 	where    adapters.Place
 	// others is how many other consumers Check last saw.
 	others int
+	// endOthers and endLeft end the warnings of other consumers and of state.Left. Each is nil while there is none.
+	endOthers, endLeft func()
 	// state is the latest that the engine was given.
 	state sourceState
 }
@@ -34,6 +36,8 @@ type sourceState struct {
 	Ceiling int `json:"prefetch"`
 	// Binding is kept in order to remove it later: AMQP cannot list bindings.
 	Binding binding `json:"binding,omitzero"`
+	// Left is the queue of an earlier subscription, until that is seen to be gone.
+	Left string `json:"left,omitempty"`
 	// Shuffled and Others are for the next connection's lineUp.
 	Shuffled bool     `json:"shuffled,omitempty"`
 	Others   int      `json:"others,omitempty"`
@@ -75,9 +79,11 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 		return adapters.Proof{}, err
 	}
 	if s.place.isExchange() {
-		if s.state.Binding, err = s.conn.subscribe(s.place, s.state.Binding); err != nil {
+		old := s.state.Binding
+		if s.state.Binding, err = s.conn.subscribe(s.place, old); err != nil {
 			return adapters.Proof{}, err
 		}
+		s.noteLeft(old)
 	}
 	if s.queueType == "" {
 		if err := s.learnQueue(); err != nil {
@@ -208,7 +214,14 @@ func (s *source) Check(ctx context.Context) (int64, error) {
 		err = s.refuseOthers(counts.Consumers - 1)
 	} else if own, known := s.feed.ownConsumers(); known && counts.Consumers > 0 {
 		s.others = counts.Consumers - own
-		s.feed.share(s.others > 0)
+		if s.feed.share(s.others > 0); s.others <= 0 && s.endOthers != nil {
+			s.endOthers()
+			s.endOthers = nil
+		}
+	}
+	if s.endLeft != nil && s.conn.isGone(s.state.Left) {
+		s.endLeft()
+		s.endLeft = nil
 	}
 	waiting, feedErr := s.feed.waiting()
 	return int64(counts.Messages + waiting), cmp.Or(err, feedErr, s.ch.broken(), s.lock.check())

@@ -52,9 +52,7 @@ func (c *connection) subscribe(p place, old binding) (binding, error) {
 		return b, err
 	}
 	switch {
-	case old.Durable && old.Queue != b.Queue:
-		c.link.Warn(fmt.Sprintf("the subscription is now %q; queue %q keeps its messages and goes on filling, so forward it and delete it", b.Queue, old.Queue))
-	case !old.Durable || !b.Durable:
+	case !old.Durable || !b.Durable || old.Queue != b.Queue:
 	case created:
 		c.link.Warn(fmt.Sprintf("subscription queue %q was gone and is made anew; what it held, and what %s got meanwhile, is missed", b.Queue, p))
 	case old != b:
@@ -64,6 +62,30 @@ func (c *connection) subscribe(p place, old binding) (binding, error) {
 		}
 	}
 	return b, nil
+}
+
+// noteLeft warns of an earlier subscription's queue, for as long as that is there.
+func (s *source) noteLeft(old binding) {
+	const text = "the subscription has changed; queue %q keeps its messages and goes on filling, so forward it and delete it"
+	left, present := &s.state.Left, s.state.Binding.Queue
+	if *left == present || *left != "" && s.conn.isGone(*left) {
+		*left = ""
+	}
+	if old.Durable && old.Queue != present {
+		if *left != "" {
+			s.conn.link.Warn(fmt.Sprintf(text, *left)) // only the latest is watched
+		}
+		*left = old.Queue
+	}
+	if *left != "" {
+		s.endLeft = s.conn.link.WarnWhile(fmt.Sprintf(text, *left))
+	}
+}
+
+// isGone says whether the broker has surely no such queue.
+func (c *connection) isGone(queue string) bool {
+	_, err := c.reach(queue, c.patience()/4) // the caller has other calls to make in its time
+	return hasCode(err, notFound) && !isAway(err)
 }
 
 func (c *connection) declareSubscription(b binding, queueType string) (created bool, err error) {

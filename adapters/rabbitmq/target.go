@@ -163,15 +163,14 @@ func (t *target) mayDropPublishes() bool {
 }
 
 func (t *target) warnOfUnknownType() {
-	if t.queueType != "" || t.history.Warned {
+	if t.queueType != "" {
 		return
 	}
-	t.history.Warned = true
 	what, fix := "", "give the user the configure right on the queue, or add queue_type=classic or queue_type=quorum"
 	if t.place.isExchange() {
 		what, fix = "the queues behind ", "if all are classic queues, add queue_type=classic"
 	}
-	t.conn.link.Warn(fmt.Sprintf("Ferry cannot learn the type of %sRabbitMQ %s, so it sends slowly, as a quorum queue needs before RabbitMQ 3.13; %s", what, t.place, fix))
+	t.conn.link.WarnWhile(fmt.Sprintf("Ferry cannot learn the type of %sRabbitMQ %s, so it sends slowly, as a quorum queue needs before RabbitMQ 3.13; %s", what, t.place, fix))
 }
 
 // transacts says whether the proof is a marker, and not a witness. A witness

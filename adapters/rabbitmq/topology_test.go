@@ -1,13 +1,16 @@
 package rabbitmq
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/testpeer"
 	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
 	"github.com/ferry/ferry/qos"
 )
@@ -61,6 +64,56 @@ func TestChangedRoutingKeyReplacesTheBindingAndKeepsTheBacklog(t *testing.T) {
 		r.Publish(r.T, exchange, "new", numbered(1))
 		r.wantCount(bodiesOf(r.take(s, 2)), 2)
 		r.want(fmt.Sprint(r.warnings), "[]")
+	})
+}
+
+func TestTheWarningOfAnEarlierSubscriptionLastsAsLongAsItsQueue(t *testing.T) {
+	onEachBroker(t, func(r *rig) {
+		r.use("exchange=" + r.Exchange(r.T, "fanout"))
+		r.must(r.source().Close())
+		old := r.link.Subscription
+		r.link.Subscription += ".new"
+		for _, deletes := range []bool{false, true} {
+			var lasting testpeer.Warnings
+			r.link.Lasting = lasting.While
+			s := r.source()
+			if r.want(fmt.Sprint(lasting.Has(old)), "true"); deletes {
+				r.DeleteQueue(r.T, old)
+			}
+			_, err := s.Check(r.ctx)
+			r.must(err)
+			r.want(fmt.Sprint(lasting.Has(old)), fmt.Sprint(!deletes))
+			r.must(s.Close())
+		}
+		r.link.Lasting = nil
+		r.source()
+		r.want(fmt.Sprint(r.warnings), "[]")
+	})
+}
+
+func TestTheWarningOfAnotherConsumerEndsWithIt(t *testing.T) {
+	onEachBroker(t, func(r *rig) {
+		queue := r.useQueue(rabbitpeer.Quorum, nil)
+		var lasting testpeer.Warnings
+		r.link.Lasting = lasting.While
+		var s adapters.Source
+		r.Do(r.T, func(ch *amqp.Channel) error {
+			if _, err := ch.Consume(queue, "other", false, false, false, false, nil); err != nil {
+				return err
+			}
+			s = r.source()
+			r.want(fmt.Sprint(lasting.Has("another consumer")), "true")
+			return ch.Cancel("other", false)
+		})
+		r.eventually("the warning ends", func() bool {
+			brief, cancel := context.WithTimeout(r.ctx, 50*time.Millisecond)
+			defer cancel()
+			_, err := s.Receive(brief, roomy)
+			r.must(err)
+			_, err = s.Check(r.ctx)
+			r.must(err)
+			return !lasting.Has("another consumer")
+		})
 	})
 }
 

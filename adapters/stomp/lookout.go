@@ -17,6 +17,16 @@ type lookout struct {
 	suspect string
 	// reported is the last suspect of which the operator was told.
 	reported string
+	// endWarning is nil unless that one is still waiting.
+	endWarning func()
+}
+
+// noteFirst ends the warning, unless its message is still the first that waits.
+func (l *lookout) noteFirst(first *stomp.Frame) {
+	if l.endWarning != nil && (first == nil || messageID(first) != l.reported) {
+		l.endWarning()
+		l.endWarning = nil
+	}
 }
 
 // firstWaiting gives the queue's first message that Ferry has neither copied nor left there, or nil.
@@ -65,7 +75,7 @@ func (s *source) lookForStranded(ctx context.Context) (waits bool, err error) {
 	if waits || err != nil {
 		return waits, err
 	}
-	if first == nil {
+	if l.noteFirst(first); first == nil {
 		l.seenEmpty, s.line.waiting = true, nil
 		return false, nil
 	}
@@ -76,7 +86,8 @@ func (s *source) lookForStranded(ctx context.Context) (waits bool, err error) {
 	// One look can be early: behind unmatched messages, a new one is sent a moment later.
 	if id == l.suspect && id != l.reported {
 		l.reported = id
-		s.link.Warn(fmt.Sprintf("%s: ActiveMQ has not delivered its first message, %.200q, and perhaps hundreds behind it, so later ones overtake them; "+
+		s.link.Warn(fmt.Sprintf("%s: ActiveMQ held a message back, so later ones may have overtaken it", s.place))
+		l.endWarning = s.link.WarnWhile(fmt.Sprintf("%s: ActiveMQ has not delivered its first message, %.200q, and perhaps hundreds behind it, so later ones overtake them; "+
 			`if its log says "Failed to page in more queue messages", restart ActiveMQ, which loses those that are not persistent; `+
 			"if not, another connection holds the message",
 			s.place, id))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/testpeer"
 	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
 )
 
@@ -30,7 +31,13 @@ func TestAMessageThatAnotherConsumerHoldsIsReportedOnceAndNotCopied(t *testing.T
 			holder, link := r.link("queue="+queue), r.link("queue="+queue)
 			holder.Selector, link.Selector = anyMessage, selector
 			r.Publish(t, "/queue/"+queue, "held", "free")
-			held := r.receive(r.source(holder), single).Messages[0].ID
+			var lasting testpeer.Warnings
+			link.Lasting = func(text string) func() {
+				link.Warn(text)
+				return lasting.While(text)
+			}
+			delivery := r.receive(r.source(holder), single)
+			held := delivery.Messages[0].ID
 
 			r.state = r.state[:stateHead]
 			s := r.source(link)
@@ -39,6 +46,11 @@ func TestAMessageThatAnotherConsumerHoldsIsReportedOnceAndNotCopied(t *testing.T
 				if backlog := r.backlog(s); backlog != 1 || strings.Count(r.warned(), held) != min(look, 1) {
 					t.Fatalf("at look %d the backlog is %d, and the warnings are %q", look+1, backlog, r.warned())
 				}
+			}
+			stood := lasting.Has(held)
+			r.must(delivery.Ack(r.ctx, r.mark))
+			if r.takeAll(s, ample); !stood || lasting.Has(held) {
+				t.Errorf("the warning stood while the message was held: %t; afterwards: %t", stood, lasting.Has(held))
 			}
 		})
 	}
