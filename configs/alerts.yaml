@@ -20,6 +20,28 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.bridge }}{{ $labels.saf }} has not forwarded for 10 minutes"}
+      - alert: FerryStoppedInDoubt
+        expr: >-
+          ferry_bridge_in_doubt == 1 and ignoring (state) ferry_bridge_state{state=~"stopped"} == 1
+          or ferry_saf_in_doubt == 1 and ignoring (state) ferry_saf_state{state=~"stopped"} == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.bridge }}{{ $labels.saf }} is stopped, and still needs a decision"}
+      - alert: FerryStoppedWithABacklog
+        expr: ferry_bridge_source_backlog_messages > 0 and ignoring (state) ferry_bridge_state{state=~"stopped"} == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.bridge }} is stopped, with {{ $value }} waiting at its source"}
+      # A stopped bridge has no connection to another broker, so it cannot count there.
+      - alert: FerryStoppedWithAnUnknownBacklog
+        expr: ferry_bridge_state{state=~"stopped"} == 1 unless ignoring (state) ferry_bridge_source_backlog_messages
+        for: 1h
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.bridge }} is stopped, and its source may be filling"}
+      - alert: FerryMessageIsOld
+        expr: ferry_queue_oldest_age_seconds > 3600 or ferry_subscription_oldest_age_seconds > 3600
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.queue }}{{ $labels.subscription }} has held a message for {{ $value | humanizeDuration }}"}
       - alert: FerryBacklogIsOld
         expr: ferry_bridge_oldest_pending_age_seconds > 900 or ferry_saf_oldest_pending_age_seconds > 900
         labels: {severity: warning}
@@ -48,6 +70,10 @@ groups:
         expr: delta(ferry_dead_letters[15m]) > 0
         labels: {severity: warning}
         annotations: {summary: "Ferry at {{ $labels.instance }} has set messages aside; see ferry dead list"}
+      - alert: FerryCertificateEndsSoon
+        expr: ferry_certificate_expiry_timestamp_seconds - time() < 14 * 86400
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.key }} of Ferry at {{ $labels.instance }} ends within 14 days, or has ended; renew it"}
       - alert: FerryClusterNeedsAnOperator
         expr: ferry_cluster_database_up == 0 or ferry_cluster_warnings > 0
         for: 2m

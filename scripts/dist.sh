@@ -25,7 +25,7 @@ debian() {
 	install -m 644 deploy/ferry.yaml "$root/etc/ferry"
 	install -m 644 deploy/debian/ferry.service "$root/lib/systemd/system"
 	cp -R README.md docs configs "$root/usr/share/doc/ferry"
-	rm "$root"/usr/share/doc/ferry/configs/*.go
+	rm -r "$root"/usr/share/doc/ferry/configs/*.go "$root/usr/share/doc/ferry/configs/testdata"
 	install -m 755 deploy/debian/postinst deploy/debian/prerm deploy/debian/postrm "$control"
 	echo /etc/ferry/ferry.yaml >"$control/conffiles"
 	# Debian sorts 1.0~rc1 before 1.0, and what git describes as 1.0-3-gabc must come after it.
@@ -47,7 +47,7 @@ for platform in $PLATFORMS; do
 	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -o "$work/$name/" \
 		-ldflags "-s -w -X $(go list -m)/internal/release.stamped=v$version" ./cmd/ferry
 	cp -R README.md docs configs "$work/$name"
-	rm "$work/$name"/configs/*.go
+	rm -r "$work/$name"/configs/*.go "$work/$name/configs/testdata"
 	pack "dist/$name.tar.gz" "$work" "$name"
 	case $platform in linux/amd64 | linux/arm64) debian "$work/$name/ferry" "$arch" ;; esac
 done

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the brokers, the database and the browser that the tests start, on Debian or a system like it.
+# Installs the brokers, the database, the browser and the tools that the tests start, on Debian or a system like it.
 set -eu
 peers=${FERRY_PEERS:-$HOME/.cache/ferry-peers}
 
@@ -49,6 +49,18 @@ fi
 if ! command -v chromium >/dev/null; then
 	as_root apt-get update -qq
 	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium
+fi
+
+# The package is only unpacked, since installing it would start a Prometheus.
+if [ ! -x "$peers/promtool" ]; then
+	as_root apt-get update -qq
+	package=promtool
+	apt-cache show promtool 2>/dev/null | grep -q '^Package:' || package=prometheus
+	mkdir -p "$peers"
+	unpacked=$(mktemp -d "$peers/download.XXXXXX")
+	(cd "$unpacked" && apt-get download -qq $package && dpkg-deb -x ./*.deb .)
+	mv "$unpacked/usr/bin/promtool" "$peers"
+	rm -r "$unpacked"
 fi
 
 if [ ! -x "$peers/rabbitmq-4.2/lib/rabbitmq/sbin/rabbitmq-server" ]; then

@@ -69,7 +69,7 @@ func (in *Instance) serve(p ports) {
 	link := linkserver.New(in.broker, tag, users, in.log)
 	routes := server.New(server.Parts{
 		Store: in.Store, Data: in.first.Data, Cluster: in.member, Engine: in.Engine, Broker: in.broker, Agent: in.agent,
-		Roster: in.roster, Office: in.office, Reload: in.Reload, Users: users, Link: link, Log: in.log,
+		Roster: in.roster, Office: in.office, Reload: in.Reload, Users: users, Link: link, Expiries: in.expiries, Log: in.log,
 	})
 	in.routes = routes
 	in.dismissals = []func(){routes.Close, link.Close, in.roster.Interrupt}

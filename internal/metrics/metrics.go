@@ -19,6 +19,8 @@ type Moment struct {
 	api.Status
 	// Room is what the store can still take, of its Quota.
 	Room, Quota store.Usage
+	// Expiries are those of certificates, by their keys in the config.
+	Expiries map[string]time.Time
 	// Cluster is nil outside one.
 	Cluster *api.Cluster
 }
@@ -46,6 +48,9 @@ func (look collector) Collect(out chan<- prometheus.Metric) {
 	all.gauge("store_room_bytes", "Bytes that the store can still take, within its quota and its disk.", m.Room.Bytes)
 	all.gauge("store_quota_messages", "The instance's quota of messages.", m.Quota.Messages)
 	all.gauge("store_quota_bytes", "The instance's quota of bytes.", m.Quota.Bytes)
+	for key, end := range m.Expiries {
+		all.with("key", key).gauge("certificate_expiry_timestamp_seconds", "When the certificate under this key of the config ends, or one in its chain.", end.Unix())
+	}
 	if c := m.Cluster; c != nil {
 		all.flag("cluster_database_up", "1 while this member can use the database.", c.Trouble == "")
 		all.gauge("cluster_warnings", "Things that need an operator, such as work with no member and configs that disagree.", int64(len(c.Warnings)))

@@ -35,6 +35,9 @@ func (s *Server) moment() metrics.Moment {
 	if m := s.parts.Cluster; m != nil {
 		moment.Cluster, destinations = new(m.Status()), m.HeldStatuses
 	}
+	if s.parts.Expiries != nil {
+		moment.Expiries = s.parts.Expiries()
+	}
 	moment.Status = s.statusOf(s.heldForwarders())
 	moment.Queues, moment.Topics = s.sort(destinations())
 	return moment

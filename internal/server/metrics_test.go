@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
@@ -46,7 +47,11 @@ func TestMetricsAreConventionalAndHoldNoSecret(t *testing.T) {
 
 func TestAlertsNameOnlyMetricsAndStatesThatExist(t *testing.T) {
 	member := httptest.NewRecorder()
-	gatherer := metrics.New(func() metrics.Moment { return metrics.Moment{Cluster: &api.Cluster{}} })
+	gatherer := metrics.New(func() metrics.Moment {
+		m := metrics.Moment{Cluster: &api.Cluster{}, Expiries: map[string]time.Time{"listen.tls.cert": time.Now()}}
+		m.Bridges.Bridges = make([]api.Bridge, 1) // one whose backlog is known
+		return m
+	})
 	promhttp.HandlerFor(gatherer, promhttp.HandlerOpts{}).ServeHTTP(member, httptest.NewRequest("GET", metricsPath, nil))
 	text := scrapeOneOfEach(t) + member.Body.String()
 	var file struct {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/sync/semaphore"
@@ -43,7 +44,9 @@ type Parts struct {
 	Users  *access.Users
 	// Link answers other Ferries under /link/, with a login of its own.
 	Link http.Handler
-	Log  *slog.Logger
+	// Expiries says when each certificate ends, by its key in the config. It may be nil.
+	Expiries func() map[string]time.Time
+	Log      *slog.Logger
 }
 
 // Server has the routes of one instance.
