@@ -76,6 +76,8 @@ type Deleted struct {
 type Endpoints struct {
 	Providers []Endpoint `json:"providers"`
 	Endpoints []Endpoint `json:"endpoints"`
+	// Defaults are the keys of defaults.bridges, without a source or a target.
+	Defaults config.Definition `json:"defaults"`
 }
 
 // Endpoint is a name that the config gives, with no login.

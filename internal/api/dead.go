@@ -35,6 +35,8 @@ type Replayed struct {
 	MayRepeat int64 `json:"may_repeat"`
 	// Damaged were chosen, and stay.
 	Damaged int64 `json:"damaged"`
+	// Later is the "after" that lists the letters which have been set aside since the replay began.
+	Later string `json:"later"`
 }
 
 // Purged answers POST /v1/dead-letters/purge.

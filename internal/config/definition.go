@@ -60,6 +60,19 @@ func (c Config) Written(name string) Definition {
 	return keys
 }
 
+// BridgeDefaults gives defaults.bridges as the file has it, without the ends, which may hold secrets.
+func (c Config) BridgeDefaults() Definition {
+	keys := Definition{}
+	if n := c.kept().bridgeDefaults; n != nil {
+		for _, entry := range n.children {
+			if !slices.Contains(endKeys, entry.name) {
+				keys[entry.name] = entry.value()
+			}
+		}
+	}
+	return keys
+}
+
 var wholeNumber = regexp.MustCompile(`^(0|[1-9]\d{0,14})$`)
 
 func (n *node) value() any {

@@ -58,7 +58,7 @@ func (s Service) ReplayLetters(ctx context.Context, choices []deadletter.Choice,
 	if err := gate.Pass(f); err != nil {
 		return done, err
 	}
-	done.Damaged = t.Damaged
+	done.Damaged, done.Later = t.Damaged, deadletter.Now()
 	refused := map[[2]string]error{}
 	for _, choice := range choices {
 		n, failed := s.Office.Replay(ctx, choice, func(r deadletter.Revival) error {

@@ -69,6 +69,9 @@ const prefix = "dead/"
 // newID sorts after all that this process has made.
 func newID() string { return uuid.Must(uuid.NewV7()).String() }
 
+// Now gives an id that sorts between the letters made so far and those to come.
+func Now() string { return newID() }
+
 // Put gives the write that stores a new letter. The caller commits it together
 // with the message's removal from where it was.
 func Put(l Letter) store.Put {

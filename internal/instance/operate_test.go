@@ -161,7 +161,7 @@ func TestAReplaySaysWhatMayRepeatAndWhatStays(t *testing.T) {
 		letter := deadletter.Letter{Reason: reason, Origin: "queue:q", Message: &message.Message{Body: []byte(reason)}}
 		r.must(db.Commit(store.Change{Lease: lease, Puts: []store.Put{deadletter.Put(letter)}}))
 	}
-	r.want(200, `{"replayed":2,"may_repeat":1,"damaged":1}`, "POST /v1/dead-letters/replay?origin=q")
+	r.want(200, `{"replayed":2,"may_repeat":1,"damaged":1,`, "POST /v1/dead-letters/replay?origin=q")
 	r.want(200, `"messages":2,`, "GET /v1/queues/q")
 	r.want(200, `{"purged":1}`, "POST /v1/dead-letters/purge?reason=damaged")
 }

@@ -201,7 +201,7 @@ func (r *Roster) definition(name string) (api.Defined, error) {
 // Endpoints lists what a definition can name.
 func (r *Roster) Endpoints() api.Endpoints {
 	c := r.present.Load().config
-	return api.Endpoints{Providers: listed(c.Providers()), Endpoints: listed(c.Endpoints)}
+	return api.Endpoints{Providers: listed(c.Providers()), Endpoints: listed(c.Endpoints), Defaults: c.BridgeDefaults()}
 }
 
 func listed(endpoints map[string]adapters.Endpoint) []api.Endpoint {

@@ -92,7 +92,7 @@ var aboutParams = map[string]struct{ kind, about string }{
 	"expect":          {"string", "A dry run's token. The operation then affects only the messages that it showed, or is refused."},
 	"force":           {"boolean", "Go ahead even if that discards or repeats messages."},
 	"forwarding":      {"boolean", "The side that forwards. Naming no side means both."},
-	"id":              {"string", "Dead letters' ids, with commas between."},
+	"id":              {"string", "Dead letters' ids, with commas between. In the list, one id of a letter or of its message."},
 	"incoming":        {"boolean", "The side that takes sends. Naming no side means both."},
 	"limit":           {"integer", "The most in the page."},
 	"max":             {"integer", "The most messages to receive."},

@@ -26,7 +26,7 @@ func (c *call) letterFilter() deadletter.Choice {
 }
 
 func (c *call) listDeadLetters() (api.DeadLetters, error) {
-	after, filter := c.params.text("after"), c.letterFilter()
+	after, id, filter := c.params.text("after"), c.params.text("id"), c.letterFilter()
 	if after != "" && uuid.Validate(after) != nil {
 		c.params.mistake(`after must be a dead letter's id, such as the "next" of the page before`)
 	}
@@ -37,7 +37,7 @@ func (c *call) listDeadLetters() (api.DeadLetters, error) {
 	}
 	err = deadletter.Scan(c.db, after, func(l deadletter.Letter) bool {
 		switch {
-		case !filter.Has(l):
+		case !filter.Has(l), id != "" && id != l.ID && id != l.Message.ID:
 		case room.take(l.Message):
 			answer.DeadLetters = append(answer.DeadLetters, letterOf(l))
 		case room.err == nil:

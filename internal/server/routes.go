@@ -79,7 +79,7 @@ func Routes() []Route {
 		route(viewer, "GET /v1/bridges/{bridge}/doubt", (*call).showDoubt, "limit after").held(),
 		route(viewer, "GET /v1/bridges/{bridge}/definition", (*call).showDefinition, ""),
 		route(viewer, "GET /v1/endpoints", (*call).listEndpoints, ""),
-		route(viewer, "GET /v1/dead-letters", (*call).listDeadLetters, "limit after origin bridge reason"),
+		route(viewer, "GET /v1/dead-letters", (*call).listDeadLetters, "limit after origin bridge reason id"),
 		route(viewer, "GET /v1/dead-letters/{id}", (*call).showDeadLetter, ""),
 
 		route(admin, "POST /v1/queues/{queue}/purge", (*call).purge, "selector").guarded(),
