@@ -138,7 +138,7 @@ func (b *tab) press(label string) {
 // confirm takes a dialog's button, and waits for the words of its success.
 func (b *tab) confirm(label, success string) {
 	b.t.Helper()
-	b.focus("dialog button", label)
+	b.focus("dialog button:not([aria-disabled=true])", label)
 	b.do(enter)
 	b.see(".toast", success)
 	b.seeNo("dialog")

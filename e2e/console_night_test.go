@@ -71,7 +71,7 @@ func TestConsoleCreatesABridgeSeesItBlockSettlesADoubtAndReplays(t *testing.T) {
 	b.expectOnlyText()
 	b.focus("details[open] button", "Replay")
 	b.do(enter)
-	b.see("dialog", "would then arrive twice")
+	b.see("dialog", "and then arrive twice")
 	b.confirm("Replay", "Replayed 1 dead letter")
 	b.see("main", "No dead letters")
 	await(t, "the replayed message", func() bool { return target.count() == 1 })

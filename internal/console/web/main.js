@@ -1,7 +1,9 @@
 // The console's start: it picks the page for the URL, and keeps it fresh.
 import { h } from './lib/dom.js';
+import { ignoreRepeats } from './lib/repeats.js';
 import { place } from './lib/route.js';
 import { redraw, show } from './lib/screen.js';
+import { drafts } from './model/drafts.js';
 import { live, refresh } from './model/live.js';
 import { troubles } from './model/troubles.js';
 import { clusterPage } from './pages/cluster.js';
@@ -26,7 +28,7 @@ function pageAt({ path: [section, name, part, subscription], params }) {
       return editorPage(undefined, params);
     case 'bridges':
     case 'saf':
-      if (!name) return flowsPage(section, params);
+      if (!name) return flowsPage(section);
       if (part === 'edit' && section === 'bridges') return editorPage(name, params);
       return part === 'doubt' ? doubtPage(section, name) : flowPage(section, name);
     case 'queues':
@@ -35,7 +37,7 @@ function pageAt({ path: [section, name, part, subscription], params }) {
       if (!name) return topicsPage();
       return subscription ? subscriptionPage(name, subscription) : topicPage(name);
     case 'dead-letters':
-      return lettersPage(params);
+      return lettersPage();
     case 'cluster':
       if (live.me.cluster) return clusterPage();
   }
@@ -43,6 +45,7 @@ function pageAt({ path: [section, name, part, subscription], params }) {
 }
 
 let current = null;
+let visits = 0;
 
 function view() {
   if (!live.status) {
@@ -50,10 +53,10 @@ function view() {
     document.title = 'Ferry';
     return [outageBanner(), live.login && loginPage()];
   }
-  if (current?.hash !== location.hash) {
+  if (!current) {
     const here = place();
     const [section = ''] = here.path;
-    current = { hash: location.hash, page: pageAt(here), section: section === 'new-bridge' ? 'bridges' : section };
+    current = { key: ++visits, page: pageAt(here), section: section === 'new-bridge' ? 'bridges' : section };
   }
   const all = troubles();
   const alarm = live.outage ? '(no answer) ' : all.length > 0 && `(${all.length}) `;
@@ -61,12 +64,13 @@ function view() {
   return [
     outageBanner(),
     topBar(current.section, all.length),
-    h('main', { key: current.hash, tabindex: -1, class: live.outage && 'stale' }, current.page(all)),
+    h('main', { key: current.key, tabindex: -1, class: live.outage && 'stale' }, current.page(all)),
   ];
 }
 
 addEventListener('hashchange', () => {
   document.querySelector('dialog')?.close();
+  current = null;
   redraw();
   document.querySelector('main')?.focus({ preventScroll: true });
   scrollTo(0, 0);
@@ -79,9 +83,15 @@ addEventListener('keydown', (event) => {
   filter.focus();
 });
 
+// What is typed outlasts Back and a new login, but not the page.
+addEventListener('beforeunload', (event) => {
+  if (drafts.size > 0 && document.querySelector('.editor')) event.preventDefault();
+});
+
 // A hidden tab polls seldom, so it catches up when it is looked at.
 document.addEventListener('visibilitychange', () => document.hidden || live.login || refresh());
 
+ignoreRepeats();
 show(view);
 refresh();
 // Ages and countdowns move between polls.

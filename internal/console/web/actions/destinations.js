@@ -1,13 +1,15 @@
 // What an operator can do with a queue, a topic or a subscription.
-import { post, remove } from '../lib/api.js';
+import { post } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { count } from '../lib/format.js';
 import { go } from '../lib/route.js';
-import { sum } from '../model/flows.js';
 import { live } from '../model/live.js';
+import { selectorFor } from '../model/selectors.js';
 import { subscriptionPath } from '../model/subscriptions.js';
 import { checkbox, textField } from '../parts/fields.js';
+import { guarded } from './guard.js';
 import { confirmed, direct } from './perform.js';
+import { tally } from './toast.js';
 
 export function destinationSteps(kind, d) {
   const path = [kind, d.name];
@@ -15,17 +17,23 @@ export function destinationSteps(kind, d) {
   return {
     pause: pauseStep(path, paused),
     resume: resumeStep(path, paused),
-    delete: d.state === 'orphaned' && confirmed('Delete', {
+    delete: d.state === 'orphaned' && guarded('Delete', {
       title: `Delete ${d.name}?`,
       danger: true,
-      body: [h('p', 'This cannot be undone.'), discardBox(sum(d.subscriptions ?? [d], (backlog) => backlog.messages))],
-      async operation({ force }) {
-        await remove(path, { force: Boolean(force) });
+      body: [h('p', 'This cannot be undone.'), checkbox({ name: 'force', label: 'Force: discard the messages that it holds' })],
+      does: 'discard',
+      request: ({ force }) => ({ method: 'DELETE', path, params: { force } }),
+      done(answer) {
         go([kind]);
-        return `${d.name} is deleted.`;
+        return deleted(d.name, answer);
       },
     }),
   };
+}
+
+export function deleted(name, { count: n, uncounted }) {
+  const lost = [n > 0 && count(n, 'message'), uncounted && 'any messages that Ferry could not count'].filter(Boolean).join(' and ');
+  return `${name} is deleted${lost && `, with ${lost}`}.`;
 }
 
 const sides = {
@@ -56,40 +64,42 @@ export function resumeStep(path, paused) {
   });
 }
 
-// backlogSteps work on what the selector matches, of a queue or of a subscription.
-export function backlogSteps(path, { subscription, selector }) {
+// backlogSteps work on one message or on what a selector matches, of a queue or of a subscription.
+export function backlogSteps(path, { subscription, message, selector = selectorFor(message) }) {
   const name = subscription ?? path[1];
+  const scope = message ? '' : ` ${selector ? 'matching' : 'all'}`;
   const which = selector ? ['The messages that match ', h('code', selector)] : 'All its messages';
   return [
-    confirmed(selector ? 'Move matching' : 'Move all', {
+    guarded(`Move${scope}`, {
       title: `Move messages from ${name}`,
-      body: [h('p', which, ' are moved, in order, but for those that a consumer holds.'), destinationField()],
-      async operation({ to }) {
-        const moved = await post([...path, 'move'], { subscription, selector, to });
-        return `Moved ${count(moved.count, 'message')} to ${to}.`;
-      },
+      body: [h('p', which, ' are moved, in order. Those that arrive after the count stay.'), destinationField()],
+      does: 'move',
+      request: ({ to }) => ({ path: [...path, 'move'], params: { subscription, selector, to } }),
+      done: (moved, { to }) => tally('Moved', moved.count, 'message', ` to ${to}`),
     }),
-    confirmed(selector ? 'Purge matching' : 'Purge all', {
+    guarded(`Purge${scope}`, {
       title: `Purge ${name}?`,
       danger: true,
-      body: h('p', which, ' are discarded, but for those that a consumer holds. This cannot be undone.'),
-      async operation() {
-        const purged = await post([...path, 'purge'], { subscription, selector });
-        return `Purged ${count(purged.count, 'message')}.`;
-      },
+      body: h('p', which, ' are discarded. Those that arrive after the count stay. This cannot be undone.'),
+      does: 'discard',
+      request: () => ({ path: [...path, 'purge'], params: { subscription, selector } }),
+      done: (purged) => tally('Purged', purged.count, 'message'),
     }),
   ];
 }
 
+// A bridge's subscription goes only with the bridge.
 export function deleteSubscription(s, next) {
-  return s.consumers === 0 && confirmed('Delete subscription', {
+  return s.consumers === 0 && !s.bridge && guarded('Delete subscription', {
     title: `Delete the subscription ${s.name}?`,
     danger: true,
-    body: h('p', `It holds ${count(s.messages, 'message')} of the topic ${s.topic}. Whatever it holds is discarded, and its subscriber misses what is sent until it subscribes again.`),
-    async operation() {
-      await remove(subscriptionPath(s));
+    body: h('p', `Its subscriber misses what is sent to the topic ${s.topic} until it subscribes again. This cannot be undone.`),
+    does: 'discard',
+    mayTakeArrivals: true,
+    request: () => ({ method: 'DELETE', path: subscriptionPath(s) }),
+    done(answer) {
       if (next) go(next);
-      return `${s.name} is deleted.`;
+      return deleted(s.name, answer);
     },
   });
 }
@@ -102,7 +112,3 @@ export const localEndpoints = () => [
 export function destinationField(more) {
   return textField({ name: 'to', label: 'To', placeholder: 'queue:NAME', required: true, suggest: localEndpoints, ...more });
 }
-
-// discardBox is the only way to force a delete, so messages that come while the
-// dialog is open are not discarded unasked.
-const discardBox = (n) => n > 0 && checkbox({ name: 'force', required: true, label: `Discard the ${count(n, 'message')} that it holds` });

@@ -1,14 +1,15 @@
 // What an operator can do with a bridge or an imported destination.
-import { post, remove } from '../lib/api.js';
+import { post } from '../lib/api.js';
 import { h } from '../lib/dom.js';
-import { count } from '../lib/format.js';
 import { go } from '../lib/route.js';
 import { nouns } from '../model/flows.js';
 import { operated } from '../model/live.js';
 import { checkbox, textField } from '../parts/fields.js';
-import { destinationField, pauseStep, resumeStep } from './destinations.js';
+import { deleted, destinationField, pauseStep, resumeStep } from './destinations.js';
+import { guarded } from './guard.js';
 import { confirmed, direct } from './perform.js';
 import { reload } from './reload.js';
+import { tally } from './toast.js';
 
 // flowSteps has only the steps that fit the flow's state.
 export function flowSteps(flow) {
@@ -39,7 +40,7 @@ function bridgeSteps(flow, isOrphan) {
   });
   if (isOrphan) {
     const { name, source, target } = flow;
-    return { drain, define: { label: 'Define it again', path: ['new-bridge'], params: { name, source, target }, forAdmin: true } };
+    return { drain, define: { label: 'Define it again', path: ['new-bridge'], params: { orphan: name, source, target }, forAdmin: true } };
   }
   const runs = flow.state !== 'stopped';
   return {
@@ -51,11 +52,12 @@ function bridgeSteps(flow, isOrphan) {
     }),
     drain: runs && drain,
     edit: flow.defined_in === 'console' && { label: 'Edit', path: [...flow.path, 'edit'], forAdmin: true },
-    clone: confirmed('Clone', {
+    clone: guarded('Clone', {
       title: `Clone ${flow.name}`,
       body: textField({ name: 'name', label: 'Name of the copy', value: `${flow.name}-copy`, required: true, hint: 'The copy begins stopped, so that you can edit it first.' }),
-      async operation({ name }) {
-        const copy = await post([...flow.path, 'clone'], { name: name.trim() });
+      does: 'repeat',
+      request: ({ name }) => ({ path: [...flow.path, 'clone'], params: { name: name.trim() } }),
+      async done(copy) {
         await operated();
         go(['bridges', copy.name]);
         return `${copy.name} is created, and stopped.`;
@@ -69,40 +71,37 @@ function importedSteps(flow, isOrphan) {
   return {
     pause: !isOrphan && pauseStep(flow.path, paused),
     resume: resumeStep(flow.path, paused),
-    move: flow.pending > 0 && confirmed('Move messages', {
+    move: flow.pending > 0 && guarded('Move messages', {
       title: `Move the messages of ${flow.name}`,
       body: [
         h('p', 'They go, in order, to another destination of this Ferry, and not to the present target.'),
         destinationField(),
-        checkbox({ name: 'force', label: 'Also move those that may have reached the target. They may then be in both places.' }),
+        checkbox({ name: 'force', label: 'Force: also move those that may have reached the target. They may then be in both places.' }),
       ],
-      async operation({ to, force }) {
-        const moved = await post([...flow.path, 'move'], { to, force: Boolean(force) });
-        return `Moved ${count(moved.count, 'message')} to ${to}.`;
-      },
+      does: 'move',
+      request: ({ to, force }) => ({ path: [...flow.path, 'move'], params: { to, force } }),
+      done: (moved, { to }) => tally('Moved', moved.count, 'message', ` to ${to}`),
     }),
   };
 }
 
 function deleteStep(flow) {
-  return confirmed('Delete', {
+  const isBridge = flow.kind === 'bridges';
+  return guarded('Delete', {
     title: `Delete the ${nouns[flow.kind]} ${flow.name}?`,
     danger: true,
     body: [
-      h('p', flow.kind === 'bridges' && 'Its subscription and its bookkeeping on the brokers go with it. ', 'This cannot be undone.'),
-      checkbox({ name: 'force', required: flow.pending > 0, label: forceLabel(flow) }),
+      h('p', isBridge && 'Its subscription and its bookkeeping on the brokers go with it. ', 'This cannot be undone.'),
+      checkbox({ name: 'force', label: ['Force: discard the messages that it holds', isBridge && ', and go ahead even if a broker cannot be reached'] }),
     ],
-    async operation({ force }) {
-      const { left_behind: left } = await remove(flow.path, { force: Boolean(force) });
+    does: 'discard',
+    mayTakeArrivals: isBridge,
+    request: ({ force }) => ({ method: 'DELETE', path: flow.path, params: { force } }),
+    done(answer) {
       go([flow.kind]);
-      return [`${flow.name} is deleted.`, ...(left ?? []).map((text) => `Left behind: ${text}`)];
+      return [deleted(flow.name, answer), ...(answer.left_behind ?? []).map((text) => `Left behind: ${text}`)];
     },
   });
-}
-
-function forceLabel(flow) {
-  const discard = flow.pending > 0 ? `Discard the ${count(flow.pending, 'message')} that it holds` : 'Force: discard whatever still waits for it';
-  return flow.kind === 'bridges' ? `${discard}, and go ahead even if a broker cannot be reached` : discard;
 }
 
 export function retryAll(flows) {

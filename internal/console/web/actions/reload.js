@@ -3,7 +3,8 @@ import { post } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { count } from '../lib/format.js';
 import { failureText } from '../parts/notices.js';
-import { ask, toast } from './perform.js';
+import { ask } from './dialog.js';
+import { toast } from './toast.js';
 
 export const reload = { label: 'Reload config', run: () => preview().catch((failure) => toast(failureText(failure), 'bad')) };
 

@@ -1,4 +1,5 @@
 // Requests to Ferry. URLs are relative to the page, so a proxy's path prefix holds.
+import { reworded } from './wording.js';
 
 // Tabs of one origin may front several Ferries, each under its own prefix.
 const tokenKey = `ferry token ${location.pathname}`;
@@ -10,12 +11,13 @@ export const hasToken = () => sessionStorage.getItem(tokenKey) !== null;
 export const keepToken = (token) => sessionStorage.setItem(tokenKey, token);
 export const forgetToken = () => sessionStorage.removeItem(tokenKey);
 
-// Failure has the status 0 if no answer came.
+// Failure has the status 0 if no answer came. One that mayPass is worth another try.
 export class Failure extends Error {
   constructor(status, text, mistakes) {
     super(text);
     this.status = status;
     this.mistakes = mistakes ?? [];
+    this.mayPass = status === 0 || status >= 500;
   }
 }
 
@@ -23,6 +25,9 @@ export const get = (path, params) => request('GET', path, params);
 export const post = (path, params) => request('POST', path, params);
 export const remove = (path, params) => request('DELETE', path, params);
 export const send = (method, path, body) => request(method, path, {}, JSON.stringify(body));
+
+// call makes a request that is described by an object, with some more parameters.
+export const call = ({ method = 'POST', path, params, body }, more) => request(method, path, { ...params, ...more }, body && JSON.stringify(body));
 
 // getMessages keeps every digit of a 64-bit property, in browsers that can.
 export const getMessages = (path, params) => request('GET', path, params, undefined, keepDigits);
@@ -48,7 +53,7 @@ async function request(method, path, params, body, reviver) {
     });
     text = await response.text();
   } catch {
-    throw new Failure(0, method === 'GET' ? 'Ferry did not answer.' : 'Ferry did not answer, so this may or may not have been done.');
+    throw new Failure(0, method === 'GET' || params?.dry_run ? 'Ferry did not answer.' : 'Ferry did not answer, so this may or may not have been done.');
   }
   if (!response.headers.get('Content-Type')?.startsWith('application/json')) {
     throw new Failure(0, `Something other than Ferry answered, with the status ${response.status}.`);
@@ -57,7 +62,7 @@ async function request(method, path, params, body, reviver) {
   const offset = Date.parse(response.headers.get('Date')) - Date.now();
   clockOffset = Math.abs(offset) > 3000 ? offset : 0;
   const answer = JSON.parse(text, reviver);
-  if (!response.ok) throw new Failure(response.status, answer.error, answer.mistakes);
+  if (!response.ok) throw new Failure(response.status, reworded(answer.error ?? ''), answer.mistakes);
   return answer;
 }
 

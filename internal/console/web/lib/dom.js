@@ -1,6 +1,7 @@
 // Pages describe their elements with h, and render changes only what differs from
 // the last description. So a refresh leaves focus, typing and open sections alone.
 // A string is only ever a text node or an attribute's value.
+import { markFocus } from './focus.js';
 
 const svgTags = new Set(['svg', 'path']);
 const text = '#text';
@@ -25,10 +26,10 @@ class Description {
 }
 
 export function render(parent, ...children) {
-  const focused = document.activeElement;
+  // Moving or removing an element takes its focus.
+  const refocus = markFocus();
   patchChildren(parent, children);
-  // Moving an element takes its focus.
-  if (focused?.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
+  refocus();
 }
 
 function patchChildren(parent, children) {

@@ -9,6 +9,18 @@ export function go(path, params) {
   location.hash = href(path, params);
 }
 
+// remember puts a page's filters in its URL, and adds no step to the history.
+export function remember(params) {
+  const here = place();
+  try {
+    history.replaceState(null, '', href(here.path, { ...here.params, ...params }));
+  } catch {
+    // Some browsers refuse this when it comes too often. The next key catches up.
+  }
+}
+
+export const isHere = (path) => href(path) === href(place().path);
+
 // place reads a fragment with broken escapes as a page that does not exist.
 export function place() {
   const [path, query] = location.hash.slice(2).split('?');

@@ -18,9 +18,11 @@ export const change = (action) => (event) => {
   redraw();
 };
 
+export const valuesOf = (form) => Object.fromEntries(new FormData(form));
+
 // submit gives a form's handler, which gets the form's values by name.
 export const submit = (action) => (event) => {
   event.preventDefault();
-  action(Object.fromEntries(new FormData(event.target)), event);
+  action(valuesOf(event.target), event);
   redraw();
 };

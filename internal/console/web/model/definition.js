@@ -40,6 +40,20 @@ export function edited(original, texts) {
   return definition;
 }
 
+// rebased carries what was typed over to a definition that someone else has changed meanwhile.
+// It lists their changes, each with whether the typed text takes its place.
+export function rebased(texts, original, latest) {
+  const [before, theirs] = [textsOf(original), textsOf(latest)];
+  // An endpoint's provider and its text are one choice.
+  const partsOf = (key) => (ends.includes(key.split('.')[0]) ? [key.split('.')[0], `${key.split('.')[0]}.provider`] : [key]);
+  const differs = (key, other) => (other[key] ?? '') !== (before[key] ?? '');
+  const isMine = (key) => partsOf(key).some((part) => part in texts && differs(part, texts));
+  return {
+    texts: { ...theirs, ...Object.fromEntries(Object.entries(texts).filter(([key]) => isMine(key))) },
+    changes: Object.keys({ ...before, ...theirs }).filter((key) => differs(key, theirs)).map((key) => ({ key, text: theirs[key], isReplaced: isMine(key) })),
+  };
+}
+
 const valueOf = (key, text) => (key === 'placement.members' && text ? text.split(/[\s,[\]]+/).filter(Boolean) : text);
 
 function endpointOf(key, provider, text) {

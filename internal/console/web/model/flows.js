@@ -1,5 +1,6 @@
 // A flow is a bridge or an imported destination: the API describes both alike.
 import { count, elapsed, seconds } from '../lib/format.js';
+import { reworded } from '../lib/wording.js';
 
 export const nouns = { bridges: 'bridge', saf: 'imported destination' };
 
@@ -40,6 +41,8 @@ function flowOf(kind, seen, localSource) {
   const stuck = s.state === 'connecting' && (s.detail === s.last_error || elapsed(s.since) > slowConnect);
   return {
     ...s, kind,
+    detail: reworded(s.detail),
+    last_error: reworded(s.last_error),
     id: `${kind}/${s.name}`,
     path: [kind, s.name],
     tone: stuck ? 'warn' : toneOf(s.state),
@@ -56,7 +59,7 @@ const products = {
 };
 
 // endOf splits an endpoint's URL into the system that has it, and its name there.
-function endOf(url) {
+export function endOf(url) {
   if (/^(queue|topic):/.test(url)) return { system: 'this Ferry', product: 'This Ferry', host: 'queues and topics', name: url, isLocal: true };
   const [, scheme, host, query] = url.match(/^(\w+):\/\/([^/?]*)[^?]*\??(.*)$/) ?? [];
   if (!scheme) return { system: 'an unknown system', product: 'Unknown', host: 'no longer defined', name: url || 'unknown' };

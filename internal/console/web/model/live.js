@@ -1,6 +1,7 @@
 // What the console knows of the instance, kept fresh by polling.
 import { forgetToken, get, hasToken } from '../lib/api.js';
 import { redraw } from '../lib/screen.js';
+import { handDraftsTo } from './drafts.js';
 import { flowsOf } from './flows.js';
 import { record } from './history.js';
 
@@ -36,6 +37,7 @@ export async function refresh() {
     const status = await get(['status']);
     for (const topic of status.topics) topic.subscriptions ??= []; // counts_unknown tells none from unknown
     if (turn !== latest) return;
+    handDraftsTo(me.user);
     Object.assign(live, { me, status, flows: flowsOf(status), answeredAt: Date.now(), outage: '', login: null });
     record(live.flows, live.answeredAt);
   } catch (failure) {
@@ -52,6 +54,7 @@ export function signOut(problem) {
   latest++;
   clearTimeout(timer);
   forgetToken();
+  document.querySelector('dialog')?.close();
   Object.assign(live, { me: null, status: null, flows: [], outage: '', login: { problem } });
   redraw();
   document.getElementById('token').focus();
@@ -62,23 +65,26 @@ export function operated() {
   return refresh();
 }
 
-// loader gives a function for a page to call as it draws. That gives {value} or
-// {failure} once there is one, and loads again when its arguments change, after an
-// operation, and after an outage.
+// loader gives a function for a page to call as it draws. That gives {value} or {failure}
+// once there is one, and whether it is loading. It loads again when its arguments change,
+// after an operation, and after an outage. Meanwhile the last result stands, unless the
+// first argument, which says what is wanted, is another.
 export function loader(load) {
-  let wanted;
+  let subject, wanted, failedAt;
   let result = {};
+  let loading = true;
   return (...args) => {
     const key = JSON.stringify([args, live.operations]);
+    if (subject !== JSON.stringify(args[0])) [subject, result, loading] = [JSON.stringify(args[0]), {}, true];
     if (live.outage) wanted = null;
-    else if (key !== wanted) {
-      wanted = key;
+    else if (key !== wanted || (!loading && result.failure?.mayPass && live.answeredAt > failedAt)) {
+      [wanted, loading] = [key, true];
       load(...args).then((value) => ({ value }), (failure) => ({ failure })).then((outcome) => {
         if (key !== wanted) return;
-        result = outcome;
+        [result, loading, failedAt] = [outcome, false, Date.now()];
         redraw();
       });
     }
-    return result;
+    return { ...result, loading };
   };
 }

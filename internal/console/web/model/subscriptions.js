@@ -5,7 +5,7 @@ import { live } from './live.js';
 export function isLeftOver(subscription) {
   const prefix = `ferry.${live.me.instance}.`;
   const owns = (bridge) => prefix + bridge.name === subscription.name && bridge.source === `topic:${subscription.topic}`;
-  return subscription.consumers === 0 && subscription.name.startsWith(prefix) && !live.status.bridges.some(owns);
+  return subscription.consumers === 0 && !subscription.bridge && subscription.name.startsWith(prefix) && !live.status.bridges.some(owns);
 }
 
 export const allSubscriptions = () => live.status.topics.flatMap((topic) => topic.subscriptions);

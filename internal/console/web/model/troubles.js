@@ -3,6 +3,7 @@
 import { flowSteps, retryAll } from '../actions/flows.js';
 import { deleteSubscription, destinationSteps } from '../actions/destinations.js';
 import { count, duration, seconds } from '../lib/format.js';
+import { reworded } from '../lib/wording.js';
 import { byGravity, countFlows, groupBy, nouns, sum } from './flows.js';
 import { live } from './live.js';
 import { allSubscriptions, isLeftOver, subscriptionPath } from './subscriptions.js';
@@ -35,7 +36,7 @@ export function clusterTroubles({ trouble, warnings }) {
       ...common, id: 'database', tone: 'bad', state: 'no database', subject: 'This member', title: 'cannot use the database', why: trouble,
       advice: 'It acknowledges nothing, and goes on by itself when the database is back. What you see may be out of date.',
     },
-    ...(warnings ?? []).map((why, i) => ({ ...common, id: `warning ${i}`, tone: 'warn', state: 'warning', subject: 'The cluster', title: 'needs an operator', why })),
+    ...(warnings ?? []).map((why, i) => ({ ...common, id: `warning ${i}`, tone: 'warn', state: 'warning', subject: 'The cluster', title: 'needs an operator', why: reworded(why) })),
   ].filter(Boolean);
 }
 
@@ -133,10 +134,11 @@ function pausedSides(d) {
   return d.incoming_paused ? 'It refuses sends' : 'It delivers nothing';
 }
 
+// A bridge's subscription is the bridge's trouble.
 function subscriptionTrouble(s) {
   const leftOver = isLeftOver(s);
   const age = seconds(s.oldest_age);
-  return (leftOver || (s.consumers === 0 && age > neglect)) && {
+  return (leftOver || (s.consumers === 0 && !s.bridge && age > neglect)) && {
     id: subscriptionPath(s).join('/'), tone: 'idle', state: leftOver ? 'left over' : 'no consumer', backlog: s.messages,
     subject: `Subscription ${s.name}`, path: subscriptionPath(s), title: leftOver ? 'belongs to no bridge' : `has not been read for ${duration(age)}`,
     why: `${count(s.messages, 'message')} of topic ${s.topic}`,

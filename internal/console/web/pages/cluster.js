@@ -3,6 +3,7 @@ import { forgetStep, migrateStep, workId } from '../actions/cluster.js';
 import { get } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { count, duration, number, seconds } from '../lib/format.js';
+import { reworded } from '../lib/wording.js';
 import { nouns, tones } from '../model/flows.js';
 import { live, loader } from '../model/live.js';
 import { clusterTroubles } from '../model/troubles.js';
@@ -49,7 +50,7 @@ function polled() {
   const load = loader(() => get(['cluster']).finally(() => { waiting = false; }));
   return () => {
     if (!waiting && asked !== live.answeredAt) [asked, waiting] = [live.answeredAt, true];
-    return load(asked);
+    return load('cluster', asked);
   };
 }
 
@@ -63,7 +64,7 @@ const memberColumns = [
 ];
 
 const workColumns = [
-  { label: 'Name', class: 'lead', cell: (w) => [link([sections[w.kind], w.name.replace(/~[1-9]\d*$/, '')], w.name), w.detail && h('div.muted', w.detail)] },
+  { label: 'Name', class: 'lead', cell: (w) => [link([sections[w.kind], w.name.replace(/~[1-9]\d*$/, '')], w.name), w.detail && h('div.muted', reworded(w.detail))] },
   { label: 'Kind', cell: kindOf },
   { label: 'Held by', cell: (w) => w.member || badge('none', 'warn') },
   { label: 'Preferred', cell: (w) => w.preferred || none() },

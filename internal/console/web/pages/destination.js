@@ -9,7 +9,7 @@ import { newBrowser } from '../parts/browser.js';
 import { heading, link, missing, panel, tile } from '../parts/layout.js';
 import { empty } from '../parts/notices.js';
 import { troubleCard } from '../parts/trouble.js';
-import { newSubscriptionTable, oldestOf, quotaShare, stateBadge, subscriptionBadge } from './destinations.js';
+import { newSubscriptionTable, oldestOf, quotaShare, readerOf, stateBadge, subscriptionBadge } from './destinations.js';
 
 export function queuePage(name) {
   const trail = [['Queues', ['queues']]];
@@ -44,7 +44,7 @@ export function subscriptionPage(topic, name) {
     const s = allSubscriptions().find((one) => one.topic === topic && one.name === name);
     if (!s) return missing(`subscription called ${name}`, trail);
     return [
-      heading({ title: name, trail, beside: subscriptionBadge(s), about: s.selector && `Takes messages where ${s.selector}`, steps: [deleteSubscription(s, ['topics', topic])] }),
+      heading({ title: name, trail, beside: [subscriptionBadge(s), readerOf(s)], about: s.selector && `Takes messages where ${s.selector}`, steps: [deleteSubscription(s, ['topics', topic])] }),
       backlogTiles(s),
       browser(s.messages),
     ];

@@ -15,8 +15,11 @@ export const quotaShare = (b) => Math.max(b.messages / b.quota_messages, b.bytes
 
 export function subscriptionBadge(s) {
   if (s.consumers > 0) return badge('in use', 'good');
+  if (s.bridge) return badge('kept for its bridge', 'idle');
   return isLeftOver(s) ? badge('left over', 'warn') : badge('no consumer', 'idle');
 }
+
+export const readerOf = (s) => s.bridge && link(['bridges', s.bridge], `Bridge ${s.bridge}`);
 
 const backlogColumns = [
   { label: 'Messages', class: 'number', cell: (b) => number(b.messages) },
@@ -38,7 +41,7 @@ export const newSubscriptionTable = () => newTable([
   },
   { label: 'State', cell: subscriptionBadge },
   ...backlogColumns,
-  { label: '', class: 'steps', cell: (s) => buttons([deleteSubscription(s)]) },
+  { label: '', class: 'steps', cell: (s) => readerOf(s) || buttons([deleteSubscription(s)]) },
 ], (s) => JSON.stringify([s.topic, s.name, s.name || s.selector]));
 
 function chosen(all, filter) {
@@ -63,7 +66,7 @@ export function queuesPage() {
 
 export function topicsPage() {
   const filter = newFilter('Filter by name or state');
-  const subscriptionFilter = newFilter('Filter by name or topic');
+  const subscriptionFilter = newFilter('Filter by name or topic', 'subscriptions');
   const subscriptionTable = newSubscriptionTable();
   const table = newTable([
     ...firstColumns('topics'),

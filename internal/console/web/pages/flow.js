@@ -4,6 +4,7 @@ import { get } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { duration, elapsed, number, size, time, until } from '../lib/format.js';
 import { href } from '../lib/route.js';
+import { reworded } from '../lib/wording.js';
 import { flatten, textOf } from '../model/definition.js';
 import { nouns } from '../model/flows.js';
 import { samplesOf } from '../model/history.js';
@@ -42,9 +43,9 @@ export function flowPage(kind, name) {
           panel('Guarantee', null, h('div.body.stack', guarantee(flow.guarantee)))),
         h('div.column',
           panel('Books', null, h('div.body.books', books(flow))),
-          flow.defined_in && panel('Definition', null, h('div.body.stack', loaded(definition(flow.since), definitionFacts))))),
+          flow.defined_in && panel('Definition', null, h('div.body.stack', loaded(definition(name, flow.since), definitionFacts))))),
       flow.warnings?.length > 0 && panel('Warnings', null,
-        h('div.body', facts(flow.warnings.toReversed().map(({ at, text }) => [time(at), text])))),
+        h('div.body', facts(flow.warnings.toReversed().map(({ at, text }) => [time(at), reworded(text)])))),
       kind === 'saf' && browser(flow.pending),
     ];
   };

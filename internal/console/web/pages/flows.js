@@ -24,9 +24,9 @@ export const lists = {
   saf: { title: 'Imported destinations', about: 'Local names for remote endpoints: a send is stored here, and then forwarded.', steps: [reload], none: noImported },
 };
 
-export function flowsPage(kind, params) {
+export function flowsPage(kind) {
   const { none, ...top } = lists[kind];
-  const filter = newFilter('Filter by name, state or broker', params.filter);
+  const filter = newFilter('Filter by name, state or broker');
   const table = newFlowTable();
   return () => {
     const all = live.flows.filter((flow) => flow.kind === kind);

@@ -2,13 +2,13 @@
 import { letterSteps } from '../actions/letters.js';
 import { h } from '../lib/dom.js';
 import { count, size } from '../lib/format.js';
-import { change, submit } from '../lib/screen.js';
 import { live } from '../model/live.js';
 import { select, textInput } from '../parts/fields.js';
 import { buttons, facts, heading, panel } from '../parts/layout.js';
 import { messageRow } from '../parts/message.js';
-import { empty, loaded } from '../parts/notices.js';
+import { empty } from '../parts/notices.js';
 import { newPager, pageSize } from '../parts/pager.js';
+import { newSearch } from '../parts/search.js';
 
 const advice = {
   refused: 'The target can never take it as things stand. Change the target or its limits, then replay it.',
@@ -21,32 +21,29 @@ const advice = {
   damaged: 'It changed on disk, and its body is what is left of its bytes. Check the disk, and have its sender send it again.',
 };
 
-export function lettersPage(params) {
-  const pager = newPager(['dead-letters']);
-  let filter = { origin: params.origin, reason: params.reason };
+export function lettersPage() {
+  const pager = newPager(['dead-letters'], 'dead_letters');
+  const search = newSearch(['origin', 'id', 'reason']);
 
-  function apply({ origin, reason }) {
-    filter = { origin: origin.trim(), reason };
-    pager.rewind();
-  }
-
-  const toolbar = () => h('form.toolbar', { onsubmit: submit(apply) },
-    textInput({ id: 'origin', name: 'origin', class: 'filter grow', value: params.origin, 'aria-label': 'Origin', placeholder: 'Origin: a bridge, queue or topic' }),
-    select({ name: 'reason', 'aria-label': 'Reason', onchange: change((event) => event.target.form.requestSubmit()) },
-      [['', 'Any reason'], ...Object.keys(advice).map((reason) => [reason, reason])], params.reason ?? ''),
-    h('button', 'Apply'));
+  const toolbar = ({ origin, id, reason }) => search.form(pager.rewind,
+    textInput({ name: 'origin', class: 'filter grow', value: origin, 'aria-label': 'Origin', placeholder: 'Origin: a bridge, queue or topic' }),
+    textInput({ name: 'id', class: 'grow', value: id, 'aria-label': 'Id', placeholder: 'Id of a message or a letter' }),
+    select({ name: 'reason', 'aria-label': 'Reason', onchange: (event) => event.target.form.requestSubmit() },
+      [...new Set(['', ...Object.keys(advice), reason])].map((one) => [one, one || 'Any reason']), reason));
 
   return () => {
     const total = live.status.dead_letters;
     const top = heading({ title: 'Dead letters', about: 'Messages that were set aside. They count against the quota until they are replayed or purged.' });
     if (total.messages === 0) return [top, h('div.panel', empty('No dead letters', h('p', 'A message that cannot be delivered shows here with its reason. A target that is full or away never makes one.')))];
     // New letters come last, so they change the list only while it is short.
-    const page = pager.page(filter, Math.min(total.messages, pageSize + 1));
-    const steps = page.value?.dead_letters.length > 0 && buttons(letterSteps(filter, !filter.reason || filter.reason === 'in-doubt'));
+    const page = pager.page(search.applied, Math.min(total.messages, pageSize + 1));
+    // What an id finds has its steps in its row.
+    const { id, origin, reason } = search.typed;
+    const steps = !id && buttons(search.applying(letterSteps({ origin, reason })));
     return [
       top,
-      panel(`${count(total.messages, 'dead letter')}, ${size(total.bytes)}`, steps, toolbar(),
-        loaded(page, ({ dead_letters: letters, next }) => [letters.length === 0 && empty('No dead letter matches'), letters.map(letterRow), pager.footer(next)])),
+      panel(`${count(total.messages, 'dead letter')}, ${size(total.bytes)}`, steps, toolbar(search.typed),
+        pager.list(page, (letters) => letters.map(letterRow), empty('No dead letter matches'))),
     ];
   };
 }
@@ -57,6 +54,6 @@ function letterRow({ id, reason, detail, origin, at, message }) {
     lead: [h('span.reason', h('span.tag', reason)), h('span.origin', origin)],
     more: h('div.letter',
       facts([['Why', detail || reason], ['What to do', advice[reason]], ['Letter', h('code', id)]]),
-      buttons(letterSteps({ id }, reason === 'in-doubt'))),
+      buttons(letterSteps({ id, origin, reason }))),
   });
 }

@@ -1,6 +1,7 @@
 // The first page: trouble, then load, then what flows where.
 import { h } from '../lib/dom.js';
 import { count, duration, number } from '../lib/format.js';
+import { place, remember } from '../lib/route.js';
 import { change, redraw } from '../lib/screen.js';
 import { groupBy, matches } from '../model/flows.js';
 import { totalSamples } from '../model/history.js';
@@ -19,10 +20,11 @@ export function overviewPage() {
   const filter = newFilter('Filter by name, state or broker');
   const table = newFlowTable();
   let troublesShown = troublesAtOnce;
-  let route = '';
+  let { route } = place().params;
 
   function pick(picked) {
     route = picked;
+    remember({ route });
     redraw();
   }
 

@@ -1,11 +1,13 @@
 // The fields of a bridge's form. A form has each field's first text, the config's
-// providers and endpoints, and the mistakes by field.
+// providers, endpoints and defaults, and the mistakes by field.
 import { localEndpoints } from '../actions/destinations.js';
 import { h } from '../lib/dom.js';
 import { redraw } from '../lib/screen.js';
+import { textsOf } from '../model/definition.js';
 import { field, select, textField, textInput } from './fields.js';
 
-export function keyField(form, { name, label, hint, usual, choices }) {
+export function keyField(form, { name, label, hint, usual: builtIn, choices }) {
+  const usual = textsOf(form.known.defaults)[name] || builtIn;
   const about = { name, label: [label, ' ', label.toLowerCase() !== name && h('code.key', name)], hint, mistake: form.mistakes[name] };
   const value = form.texts[name] ?? '';
   if (!choices) return textField({ ...about, value, placeholder: usual });

@@ -1,32 +1,32 @@
 // The messages of a queue, a subscription or an imported destination.
 import { h } from '../lib/dom.js';
-import { submit } from '../lib/screen.js';
+import { selectorOf } from '../model/selectors.js';
 import { buttons, panel } from './layout.js';
 import { messageRows } from './message.js';
-import { empty, loaded } from './notices.js';
+import { empty } from './notices.js';
 import { newPager } from './pager.js';
+import { newSearch } from './search.js';
 
-// newBrowser's stepsFor gives what can be done with the messages of a selection.
+// newBrowser's stepsFor gives what can be done with what a selector matches, or with one message.
 export function newBrowser(path, subscription, stepsFor = () => []) {
-  const pager = newPager([...path, 'messages']);
-  let selector = '';
+  const pager = newPager([...path, 'messages'], 'messages');
+  const search = newSearch(['selector']);
+  const rowSteps = (message) => (message.id && !message.in_flight ? stepsFor(path, { subscription, message }) : []);
+  // The list stands still while it is read: it loads again only if it is empty, or empties.
+  let stamp;
+  let isEmpty = false;
 
-  function select(values) {
-    selector = values.selector.trim();
-    pager.rewind();
-  }
-
-  // The list stands still while it is read: it loads again only if it fills or empties.
   return (held) => {
-    const page = pager.page({ subscription, selector }, held > 0);
-    return panel('Messages', page.value?.messages.length > 0 && buttons(stepsFor(path, { subscription, selector })),
-      h('form.toolbar', { onsubmit: submit(select) },
-        h('input.filter.grow', { type: 'search', name: 'selector', 'aria-label': 'Selector', placeholder: "Selector, such as region = 'eu'", spellcheck: 'false' }),
-        h('button', 'Apply')),
-      loaded(page, ({ messages, next }) => [
-        messages.length === 0 && empty(selector ? 'No message matches the selector' : 'No messages are waiting'),
-        messageRows(messages),
-        pager.footer(next),
-      ]));
+    const selector = selectorOf(search.applied.selector);
+    if (held === 0 || (isEmpty && !selector) || !stamp) stamp = held;
+    const page = pager.page({ subscription, selector }, stamp);
+    isEmpty = !page.loading && page.value?.messages.length === 0;
+    return panel('Messages', held > 0 && buttons(search.applying(stepsFor(path, { subscription, selector: selectorOf(search.typed.selector) }))),
+      search.form(pager.rewind, h('input.filter.grow', {
+        type: 'search', name: 'selector', value: search.typed.selector, spellcheck: 'false',
+        'aria-label': 'Id or selector', placeholder: "A message's id, or a selector such as region = 'eu'",
+      })),
+      pager.list(page, (messages) => messageRows(messages, rowSteps),
+        selector ? empty('No message matches', h('code', selector)) : empty('No messages are waiting')));
   };
 }

@@ -1,6 +1,7 @@
 // Tables, and the box that filters them.
 import { h } from '../lib/dom.js';
 import { number } from '../lib/format.js';
+import { place, remember } from '../lib/route.js';
 import { change } from '../lib/screen.js';
 import { empty } from './notices.js';
 
@@ -18,19 +19,23 @@ export function newTable(columns, keyOf) {
         columns.map((column) => h('td', { class: column.class, 'data-label': column.label }, column.cell(row))))))),
     rows.length > shown && h('footer',
       h('span.muted', `${number(shown)} of ${number(rows.length)}`),
-      h('button', { type: 'button', onclick: change(() => { shown += rowsAtOnce; }) }, 'Show more')),
+      h('button.repeats', { type: 'button', onclick: change(() => { shown += rowsAtOnce; }) }, 'Show more')),
   ]);
 }
 
-export function newFilter(placeholder, first = '') {
-  let text = first;
+// newFilter keeps its text in the URL, as the parameter of this name.
+export function newFilter(placeholder, param = 'filter') {
+  let text = place().params[param] ?? '';
   const words = () => text.toLowerCase().split(/\s+/).filter(Boolean);
   return {
     words,
     passes: (name) => words().every((word) => name.toLowerCase().includes(word)),
     box: () => h('input.filter', {
-      type: 'search', value: first, placeholder, 'aria-label': placeholder, 'aria-keyshortcuts': '/',
-      oninput: change((event) => { text = event.target.value; }),
+      type: 'search', value: text, placeholder, 'aria-label': placeholder, 'aria-keyshortcuts': '/',
+      oninput: change((event) => {
+        text = event.target.value;
+        remember({ [param]: text });
+      }),
     }),
   };
 }

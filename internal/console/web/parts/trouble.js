@@ -1,14 +1,14 @@
 // One trouble: what is stuck, why, and what to do.
 import { h } from '../lib/dom.js';
 import { count, duration, elapsed, until } from '../lib/format.js';
-import { href } from '../lib/route.js';
+import { isHere } from '../lib/route.js';
 import { sum } from '../model/flows.js';
 import { buttons, link } from './layout.js';
 import { badge } from './notices.js';
 
 export function troubleCard(trouble) {
   if (!trouble) return null;
-  const leadsAway = (path) => path && href(path) !== location.hash;
+  const leadsAway = (path) => path && !isHere(path);
   const steps = trouble.steps.filter((step) => step && (step.run || leadsAway(step.path)));
   return h('article.trouble', { key: trouble.id, class: trouble.tone },
     badge(trouble.state, trouble.tone),
