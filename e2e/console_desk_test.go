@@ -218,6 +218,19 @@ func (d *desk) seeValue(selector, value string) {
 	d.await("the value", `(selector, value) => document.querySelector(selector)?.value === value`, selector, value)
 }
 
+// seeCell waits for just this text in a table, in the row whose link has the name.
+func (d *desk) seeCell(name, column, text string) {
+	d.t.Helper()
+	d.await("the cell", `(name, column, text) => [...document.querySelectorAll('tr')].some((row) =>
+		row.querySelector('a')?.innerText === name && row.querySelector('[data-label="' + column + '"]')?.innerText === text)`, name, column, text)
+}
+
+func (d *desk) seeTile(label, figure string) {
+	d.t.Helper()
+	d.await("the tile", `(label, figure) => [...document.querySelectorAll('.tile')].some((tile) =>
+		tile.querySelector('h2').textContent === label && tile.querySelector('.figure').textContent === figure)`, label, figure)
+}
+
 func (d *desk) seeRows(n int) {
 	d.t.Helper()
 	d.await("so many rows", `(n) => document.querySelectorAll('.message').length === Number(n)`, fmt.Sprint(n))

@@ -247,6 +247,15 @@ func TestConsoleSettlesOnlyTheDoubtThatItHasShown(t *testing.T) {
 		}
 		d.see(".message", "third-110")
 	})
+
+	d.run("AStoppedBridgeShowsItsDoubt", "", func(*testing.T) {
+		d.call("POST", path+"/stop", "")
+		d.see(".trouble.bad", "is stopped with a doubt to settle")
+		d.press("Review and settle")
+		d.see("main", "110 messages in doubt", "It must run to take a decision")
+		d.press("Start")
+		d.see("main", "Resend", "Skip")
+	})
 }
 
 func TestConsoleSaysWhatATakeOverRepeats(t *testing.T) {

@@ -44,7 +44,7 @@ const sides = {
 
 // pauseStep and resumeStep take whether each side is paused, by its name in the API.
 export function pauseStep(path, paused) {
-  const running = Object.keys(paused).filter((side) => !paused[side]);
+  const running = Object.keys(paused).filter((side) => paused[side] === false);
   return running.length > 0 && confirmed('Pause', {
     title: `Pause ${path[1]}`,
     body: [running.map((side) => checkbox({ name: side, label: sides[side], checked: side === running.at(-1) })), h('p.muted', 'A pause outlives restarts.')],

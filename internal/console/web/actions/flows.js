@@ -16,7 +16,7 @@ export function flowSteps(flow) {
   const isOrphan = flow.state === 'orphaned';
   const [targetKind, ...targetName] = flow.target.split(':');
   return {
-    settle: flow.state === 'in-doubt' && { label: 'Review and settle', path: [...flow.path, 'doubt'] },
+    settle: (flow.state === 'in-doubt' || flow.doubt) && { label: 'Review and settle', path: [...flow.path, 'doubt'] },
     retry: ['blocked', 'connecting', 'standby', 'failed'].includes(flow.state) && tell(flow, 'Retry now', 'retry', 'is trying again'),
     target: flow.to.isLocal && { label: `Open ${flow.target}`, path: [`${targetKind}s`, targetName.join(':')] },
     delete: (isOrphan || flow.defined_in === 'console') && deleteStep(flow),
@@ -71,7 +71,7 @@ function importedSteps(flow, isOrphan) {
   return {
     pause: !isOrphan && pauseStep(flow.path, paused),
     resume: resumeStep(flow.path, paused),
-    move: flow.pending > 0 && guarded('Move messages', {
+    move: flow.pending !== 0 && guarded('Move messages', {
       title: `Move the messages of ${flow.name}`,
       body: [
         h('p', 'They go, in order, to another destination of this Ferry, and not to the present target.'),

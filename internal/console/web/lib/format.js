@@ -5,14 +5,18 @@ const whole = new Intl.NumberFormat('en', { maximumFractionDigits: 0 });
 const short = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
 const moment = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
 
-export const number = (n) => whole.format(n);
+// Ferry gives a figure that it does not know as null, which JavaScript would take for 0.
+export const unknown = 'unknown';
+
+export const number = (n) => (n === null ? unknown : whole.format(n));
 export const compact = (n) => short.format(n);
 export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? '' : 's'}`;
-export const rate = (n) => `${n > 0 && n < 10 ? n.toFixed(1) : number(n)}/s`;
+export const rate = (n) => (n === null ? unknown : `${n > 0 && n < 10 ? n.toFixed(1) : number(n)}/s`);
 export const time = (stamp) => moment.format(new Date(stamp));
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export function size(bytes) {
+  if (bytes === null) return unknown;
   const units = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB', 'EiB'];
   const power = Math.floor(Math.log2(Math.max(1, bytes)) / 10);
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${units[power]}`;

@@ -1,6 +1,7 @@
 // A flow is a bridge or an imported destination: the API describes both alike.
 import { count, elapsed, seconds } from '../lib/format.js';
 import { reworded } from '../lib/wording.js';
+import { total } from './figures.js';
 
 export const nouns = { bridges: 'bridge', saf: 'imported destination' };
 
@@ -25,9 +26,9 @@ const slowConnect = 10;
 export function flowsOf(status) {
   const local = new Map([
     ...status.queues.map((queue) => [`queue:${queue.name}`, queue]),
-    ...status.topics.flatMap((topic) => topic.subscriptions.map((s) => [`topic:${topic.name} ${s.name}`, s])),
+    ...status.topics.flatMap((topic) => topic.subscriptions.filter((s) => s.bridge).map((s) => [`topic:${topic.name} ${s.bridge}`, s])),
   ]);
-  const sourceOf = (s) => local.get(s.source) ?? local.get(`${s.source} ferry.${status.instance}.${s.name}`);
+  const sourceOf = (s) => local.get(s.source) ?? local.get(`${s.source} ${s.name}`);
   const all = [...status.bridges.map((s) => flowOf('bridges', s, sourceOf(s))), ...status.saf.map((s) => flowOf('saf', s))];
   // Healthy backlogs change with every poll, and must not shuffle the rows.
   return all.sort((a, b) => (a.tone === 'good' && b.tone === 'good' ? 0 : byGravity(a, b)));
@@ -36,8 +37,11 @@ export function flowsOf(status) {
 function flowOf(kind, seen, localSource) {
   // The console shows a whole cluster, so what another member runs is not on standby.
   const s = { ...seen, state: seen.member_state ?? seen.state };
-  // A bridge that stands still may have taken nothing, but a local source knows what waits.
-  const behind = s.state !== 'forwarding' && localSource?.messages > 0 ? localSource : null;
+  // A bridge that stands still may have taken nothing, but a local source knows the age of what waits.
+  // That age is another reader's concern if a selector leaves some of the messages.
+  const behind = s.state !== 'forwarding' && s.source_backlog > 0 && s.source_backlog >= localSource?.messages - localSource?.in_flight ? localSource : null;
+  // An imported destination's pending count includes its queue.
+  const atSource = kind === 'saf' ? 0 : s.source_backlog;
   const stuck = s.state === 'connecting' && (s.detail === s.last_error || elapsed(s.since) > slowConnect);
   return {
     ...s, kind,
@@ -45,13 +49,24 @@ function flowOf(kind, seen, localSource) {
     last_error: reworded(s.last_error),
     id: `${kind}/${s.name}`,
     path: [kind, s.name],
-    tone: stuck ? 'warn' : toneOf(s.state),
+    tone: stuck ? 'warn' : toneOf(s.state === 'stopped' && s.doubt ? 'in-doubt' : s.state),
     from: endOf(s.source),
     to: endOf(s.target),
-    // An imported destination's pending count includes its queue.
-    backlog: kind === 'saf' ? s.pending : s.pending + (behind?.messages ?? Math.max(0, s.source_backlog)),
-    oldest: Math.max(seconds(s.oldest_pending_age), seconds(behind?.oldest_age ?? '')),
+    atSource,
+    // These two are for ranking, and leave out what is not known.
+    backlog: total([s.pending, atSource]).known,
+    oldest: Math.max(seconds(s.oldest_pending_age ?? ''), seconds(behind?.oldest_age ?? '')),
   };
+}
+
+// backlogOf counts a message once, however many of the flows wait for it.
+export function backlogOf(flows) {
+  const atSources = groupBy(flows, (flow) => flow.source).flatMap((readers) => {
+    const own = total(readers.map((flow) => flow.atSource && flow.atSource - (flow.source_backlog_shared ?? 0)));
+    // The reader that shared messages belong to may not be among these.
+    return [Math.max(own.known, ...readers.map((flow) => flow.atSource ?? 0)), own.isPartial ? null : 0];
+  });
+  return total([...flows.map((flow) => flow.pending), ...atSources]);
 }
 
 const products = {

@@ -1,5 +1,6 @@
 // The samples behind the charts. They begin when the tab opens.
-import { sum } from './flows.js';
+import { total } from './figures.js';
+import { backlogOf } from './flows.js';
 
 // How far back a chart goes, in milliseconds.
 const span = 5 * 60 * 1000;
@@ -12,17 +13,18 @@ let totals = [];
 
 export const samplesOf = (flow) => byFlow.get(flow.id) ?? [];
 export const totalSamples = () => totals;
-export const rateOf = (flow) => samplesOf(flow).at(-1)?.rate ?? 0;
+export const rateOf = (flows) => total(flows.map((flow) => samplesOf(flow).at(-1)?.perSecond ?? null));
 
-// record gives a first sample no rate, since a rate needs two.
+// record keeps each rate and backlog as a total. A rate needs two samples whose books are known.
 export function record(flows, at) {
   const previous = totals.at(-1);
   if (previous && at - previous.at < shortestStep) return;
   const add = (samples, sample) => [...samples.filter((s) => at - s.at <= span), sample];
   byFlow = new Map(flows.map((flow) => {
     const last = samplesOf(flow).at(-1);
-    const rate = last && (Math.max(0, flow.forwarded - last.forwarded) * 1000) / (at - last.at);
-    return [flow.id, add(samplesOf(flow), { at, rate, forwarded: flow.forwarded, backlog: flow.backlog })];
+    const isKnown = last && last.forwarded !== null && flow.forwarded !== null;
+    const perSecond = isKnown ? (Math.max(0, flow.forwarded - last.forwarded) * 1000) / (at - last.at) : null;
+    return [flow.id, add(samplesOf(flow), { at, perSecond, forwarded: flow.forwarded, rate: total([perSecond]), backlog: backlogOf([flow]) })];
   }));
-  totals = add(totals, { at, rate: previous && sum(flows, rateOf), backlog: sum(flows, (flow) => flow.backlog) });
+  totals = add(totals, { at, rate: rateOf(flows), backlog: backlogOf(flows) });
 }

@@ -4,7 +4,7 @@ import { flowSteps, retryAll } from '../actions/flows.js';
 import { deleteSubscription, destinationSteps } from '../actions/destinations.js';
 import { count, duration, seconds } from '../lib/format.js';
 import { reworded } from '../lib/wording.js';
-import { byGravity, countFlows, groupBy, nouns, sum } from './flows.js';
+import { backlogOf, byGravity, countFlows, groupBy, nouns, sum } from './flows.js';
 import { live } from './live.js';
 import { allSubscriptions, isLeftOver, subscriptionPath } from './subscriptions.js';
 
@@ -43,13 +43,14 @@ export function clusterTroubles({ trouble, warnings }) {
 // Each doubt is a decision of its own, and each local queue fills by itself.
 function causeOf(flow) {
   const end = { source: flow.from, target: flow.to }[flow.waiting_for];
-  return flow.state === 'in-doubt' ? flow.id : [flow.state, diagnose(flow).problem, end?.system, end?.isLocal && end.name].join(' ');
+  return flow.state === 'in-doubt' || flow.doubt ? flow.id : [flow.state, diagnose(flow).problem, end?.system, end?.isLocal && end.name].join(' ');
 }
 
 // diagnose names steps by their keys in flowSteps, the best first.
 function diagnose(flow) {
   const say = (problem, advice, ...steps) => ({ problem, advice, steps });
   const isBridge = flow.kind === 'bridges';
+  const still = isBridge ? 'stopped' : 'paused';
   switch (flow.state) {
     case 'in-doubt':
       return say('waiting for your decision', 'Nothing moves until you choose to send the messages again or to set them aside.', 'settle');
@@ -64,7 +65,9 @@ function diagnose(flow) {
     case 'standby':
       return say('held by another connection', 'After a broken link this passes by itself. If it lasts, stop the other Ferry that runs it.', 'retry');
     case 'stopped':
-      return flow.backlog > 0 && say(isBridge ? 'stopped with messages waiting' : 'paused with messages waiting', 'The messages wait until forwarding goes on.', 'start', 'resume');
+      if (flow.doubt) return say(`${still} with a doubt to settle`, 'It must run to take your decision.', 'settle', 'start', 'resume');
+      if (flow.backlog > 0) return say(`${still} with messages waiting`, 'The messages wait until forwarding goes on.', 'start', 'resume');
+      return backlogOf([flow]).isPartial && say(`${still}, and messages may be waiting`, 'Ferry cannot count them now. Look at the source, or let it run.', 'start', 'resume');
     case 'blocked':
       if (flow.waiting_for === 'cluster') return say('waiting for the cluster', 'It goes on by itself once a member can run it. The Cluster page says more.');
       if (flow.waiting_for === 'store') return say('waiting for room in the store', 'Free some disk space, purge dead letters, or raise the quota. It then goes on by itself.', 'retry');
@@ -94,7 +97,7 @@ function sharedTrouble(flows) {
   const [first] = flows;
   const { problem, advice, steps } = diagnose(first);
   return {
-    id: causeOf(first), tone: flowTrouble(first).tone, state: first.state, flows, backlog: sum(flows, (flow) => flow.backlog),
+    id: causeOf(first), tone: flowTrouble(first).tone, state: first.state, flows, backlog: backlogOf(flows).known,
     subject: countFlows(flows), title: `are ${problem}`, why: `${first.name}: ${first.detail}`, advice,
     steps: [
       steps.includes('retry') && retryAll(flows),
@@ -114,13 +117,14 @@ export function destinationTrouble(kind, d) {
     backlog: sum(kind === 'queues' ? [d] : d.subscriptions, (held) => held.messages),
     why: kind === 'queues' && `${count(d.messages, 'message')}, ${count(d.consumers, 'consumer')}`,
   });
+  const alsoPaused = isPaused(d) ? ` It is also paused. ${pausedSides(d)} until it is resumed.` : '';
   switch (d.state) {
     case 'full':
-      return say('warn', 'is full', 'It has reached its quota. Check its consumers, move or purge messages, or raise the quota.', open, steps.resume);
+      return say('warn', 'is full', `It has reached its quota. Check its consumers, move or purge messages, or raise the quota.${alsoPaused}`, open, steps.resume);
     case 'unavailable':
       return { ...say('bad', 'has no member that answers for it', 'Its messages are safe. The Cluster page says more.'), why: '' };
     case 'congested':
-      return say('warn', 'is filling up', 'It is above its high threshold. Check that its consumers keep up.', open, steps.resume);
+      return say('warn', 'is filling up', `It is above its high threshold. Check that its consumers keep up.${alsoPaused}`, open, steps.resume);
     case 'orphaned':
       return say('warn', 'has left the config', 'It takes no more sends. Drain it, move its messages, or delete it.', open, steps.delete);
     case 'paused':
@@ -128,6 +132,8 @@ export function destinationTrouble(kind, d) {
   }
   return null;
 }
+
+export const isPaused = (d) => d.incoming_paused || d.outgoing_paused;
 
 function pausedSides(d) {
   if (d.incoming_paused && d.outgoing_paused) return 'It refuses sends and delivers nothing';

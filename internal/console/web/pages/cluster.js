@@ -8,7 +8,7 @@ import { nouns, tones } from '../model/flows.js';
 import { live, loader } from '../model/live.js';
 import { clusterTroubles } from '../model/troubles.js';
 import { buttons, heading, link, panel } from '../parts/layout.js';
-import { badge, empty, loaded } from '../parts/notices.js';
+import { badge, empty, loaded, notKnown } from '../parts/notices.js';
 import { newFilter, newTable, none } from '../parts/table.js';
 import { troubleCard } from '../parts/trouble.js';
 
@@ -30,11 +30,11 @@ export function clusterPage() {
     const all = (cluster.members ?? []).map((member) => ({ ...member, answers: member.name === cluster.member }));
     return [
       troubles.length > 0 && h('section.panel', { 'aria-label': 'Trouble' }, troubles.map(troubleCard)),
-      panel(count(all.length, 'member'), h('span.muted', `A member that is silent for ${cluster.lease} loses its work.`),
-        all.length > 0 && members(all.sort((a, b) => tones.indexOf(toneOf(a)) - tones.indexOf(toneOf(b))))),
+      all.length > 0 && panel(count(all.length, 'member'), h('span.muted', `A member that is silent for ${cluster.lease} loses its work.`),
+        members(all.sort((a, b) => tones.indexOf(toneOf(a)) - tones.indexOf(toneOf(b))))),
       cluster.work?.length > 0
         ? panel('Work', filter.box(), work(shown.sort((a, b) => Boolean(a.member) - Boolean(b.member)).map((one) => ({ ...one, step: migrateStep(one, all) }))))
-        : h('div.panel', empty('No bridges or destinations yet')),
+        : noWork(cluster),
     ];
   }
 
@@ -43,6 +43,8 @@ export function clusterPage() {
     loaded(answer(), view),
   ];
 }
+
+const noWork = ({ trouble }) => (trouble ? notKnown('The holders of its work') : h('div.panel', empty('No bridges or destinations yet')));
 
 // polled asks again at each poll of the status, but never overtakes a slow answer.
 function polled() {

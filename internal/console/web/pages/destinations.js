@@ -1,17 +1,22 @@
 // The lists of queues, and of topics with their subscriptions.
 import { deleteSubscription } from '../actions/destinations.js';
 import { h } from '../lib/dom.js';
-import { count, duration, number, seconds, size } from '../lib/format.js';
+import { count, duration, number, seconds, size, unknown } from '../lib/format.js';
 import { sum, toneOf, tones } from '../model/flows.js';
 import { live } from '../model/live.js';
 import { allSubscriptions, isLeftOver, subscriptionPath } from '../model/subscriptions.js';
+import { isPaused } from '../model/troubles.js';
 import { buttons, heading, link, panel } from '../parts/layout.js';
 import { badge, empty } from '../parts/notices.js';
 import { newFilter, newTable, none } from '../parts/table.js';
 
-export const stateBadge = ({ state }) => badge(state, toneOf(state));
-export const oldestOf = (backlog) => (backlog.messages > 0 ? duration(seconds(backlog.oldest_age)) : none());
-export const quotaShare = (b) => Math.max(b.messages / b.quota_messages, b.bytes / b.quota_bytes) || 0;
+// A graver state, such as full, must not hide a pause.
+const statesOf = (d) => [...new Set([d.state, isPaused(d) && 'paused'])].filter(Boolean);
+
+export const stateBadge = (d) => statesOf(d).map((state) => [badge(state, toneOf(state)), ' ']);
+const ifKnown = (cell) => (d) => (d.counts_unknown ? unknown : cell(d));
+export const oldestOf = ifKnown((b) => (b.messages > 0 ? duration(seconds(b.oldest_age)) : none()));
+export const quotaShare = ifKnown((b) => `${Math.floor(100 * Math.max(b.messages / b.quota_messages, b.bytes / b.quota_bytes) || 0)}%`);
 
 export function subscriptionBadge(s) {
   if (s.consumers > 0) return badge('in use', 'good');
@@ -24,7 +29,7 @@ export const readerOf = (s) => s.bridge && link(['bridges', s.bridge], `Bridge $
 const backlogColumns = [
   { label: 'Messages', class: 'number', cell: (b) => number(b.messages) },
   { label: 'Size', class: 'number', cell: (b) => size(b.bytes) },
-  { label: 'Of quota', class: 'number', cell: (b) => `${Math.floor(100 * quotaShare(b))}%` },
+  { label: 'Of quota', class: 'number', cell: quotaShare },
   { label: 'Oldest', class: 'number', cell: oldestOf },
   { label: 'Consumers', class: 'number', cell: (b) => number(b.consumers) },
 ];
@@ -46,7 +51,7 @@ export const newSubscriptionTable = () => newTable([
 
 function chosen(all, filter) {
   const gravity = (d) => tones.indexOf(toneOf(d.state));
-  return all.filter((d) => filter.passes(`${d.name} ${d.state}`)).sort((a, b) => gravity(a) - gravity(b));
+  return all.filter((d) => filter.passes([d.name, ...statesOf(d)].join(' '))).sort((a, b) => gravity(a) - gravity(b));
 }
 
 const noneDeclared = (kind) => h('div.panel', empty(`No ${kind}`,
@@ -70,8 +75,8 @@ export function topicsPage() {
   const subscriptionTable = newSubscriptionTable();
   const table = newTable([
     ...firstColumns('topics'),
-    { label: 'Subscriptions', class: 'number', cell: (topic) => number(topic.subscriptions.length) },
-    { label: 'Messages', class: 'number', cell: (topic) => number(sum(topic.subscriptions, (s) => s.messages)) },
+    { label: 'Subscriptions', class: 'number', cell: ifKnown((topic) => number(topic.subscriptions.length)) },
+    { label: 'Messages', class: 'number', cell: ifKnown((topic) => number(sum(topic.subscriptions, (s) => s.messages))) },
   ], (topic) => topic.name);
   return () => {
     const { topics } = live.status;
@@ -79,7 +84,7 @@ export function topicsPage() {
     return [
       heading({ title: 'Topics', about: 'A topic gives each of its subscriptions a copy of every message.' }),
       topics.length === 0 ? noneDeclared('topics') : panel(count(topics.length, 'topic'), filter.box(), table(chosen(topics, filter))),
-      subscriptions.length > 0 && panel(count(subscriptions.length, 'subscription'), subscriptionFilter.box(),
+      subscriptions.length > 0 && panel([topics.some((topic) => topic.counts_unknown) && 'At least ', count(subscriptions.length, 'subscription')], subscriptionFilter.box(),
         subscriptionTable(subscriptions.filter((s) => subscriptionFilter.passes(`${s.name} ${s.topic}`)))),
     ];
   };

@@ -37,7 +37,7 @@ export function doubtPage(kind, name) {
   return () => {
     const flow = findFlow(kind, name);
     if (!flow) return missing(`${nouns[kind]} called ${name}`, trail.slice(0, 1));
-    const page = pager.page({}, [flow.state, flow.since]);
+    const page = pager.page({}, [flow.state, flow.since, flow.doubt]);
     return [
       heading({ title: `Settle the doubt of ${name}`, trail, beside: badge(flow.state, flow.tone) }),
       loaded(page, (doubt) => (!doubt.in_doubt ? settled(flow) : [

@@ -2,17 +2,17 @@
 import { flowSteps } from '../actions/flows.js';
 import { get } from '../lib/api.js';
 import { h } from '../lib/dom.js';
-import { duration, elapsed, number, size, time, until } from '../lib/format.js';
+import { count, duration, elapsed, number, size, time, until } from '../lib/format.js';
 import { href } from '../lib/route.js';
 import { reworded } from '../lib/wording.js';
 import { flatten, textOf } from '../model/definition.js';
-import { nouns } from '../model/flows.js';
+import { backlogOf, nouns } from '../model/flows.js';
 import { samplesOf } from '../model/history.js';
 import { live, loader } from '../model/live.js';
 import { flowTrouble } from '../model/troubles.js';
 import { newBrowser } from '../parts/browser.js';
 import { charts } from '../parts/charts.js';
-import { originTag } from '../parts/flow-table.js';
+import { oldestText, originTag } from '../parts/flow-table.js';
 import { guarantee } from '../parts/guarantee.js';
 import { facts, heading, link, missing, panel, tile } from '../parts/layout.js';
 import { badge, loaded } from '../parts/notices.js';
@@ -36,7 +36,7 @@ export function flowPage(kind, name) {
         steps: ['start', 'stop', 'drain', 'resume', 'pause', 'move', 'edit', 'clone', 'delete'].map((key) => steps[key]),
       }),
       trouble && h('section.panel', troubleCard({ ...trouble, notes: null })),
-      h('div.tiles', charts(samplesOf(flow)), waitingTile(flow)),
+      h('div.tiles', charts(samplesOf(flow), backlogOf([flow])), waitingTile(flow)),
       h('div.halves',
         h('div.column',
           panel('State', null, h('div.body', stateFacts(flow))),
@@ -44,18 +44,18 @@ export function flowPage(kind, name) {
         h('div.column',
           panel('Books', null, h('div.body.books', books(flow))),
           flow.defined_in && panel('Definition', null, h('div.body.stack', loaded(definition(name, flow.since), definitionFacts))))),
-      flow.warnings?.length > 0 && panel('Warnings', null,
-        h('div.body', facts(flow.warnings.toReversed().map(({ at, text }) => [time(at), reworded(text)])))),
+      flow.warnings?.length > 0 && panel('Warnings', flow.earlier_warnings > 0 && h('span.muted', `The log has ${count(flow.earlier_warnings, 'earlier one')}.`),
+        h('div.body', facts(flow.warnings.toReversed().map(({ at, text, lasting }) => [time(at), [reworded(text), ' ', lasting && h('span.tag', 'still holds')]])))),
       kind === 'saf' && browser(flow.pending),
     ];
   };
 }
 
 function waitingTile(flow) {
-  return tile('Oldest message', flow.oldest > 0 ? duration(flow.oldest) : '–',
+  return tile('Oldest message', oldestText(flow),
     h('ul.ranking', [
       ['Pending in Ferry', number(flow.pending)],
-      flow.kind === 'saf' ? ['Their size', size(flow.pending_bytes)] : ['At the source', number(flow.backlog - flow.pending)],
+      flow.kind === 'saf' ? ['Their size', size(flow.pending_bytes)] : ['At the source', number(flow.atSource)],
       ['Next retry', flow.next_retry ? until(flow.next_retry) : '–'],
     ].map(([label, value]) => h('li', h('span.muted', label), value))));
 }

@@ -6,7 +6,7 @@ import { live } from '../model/live.js';
 import { select, textInput } from '../parts/fields.js';
 import { buttons, facts, heading, panel } from '../parts/layout.js';
 import { messageRow } from '../parts/message.js';
-import { empty } from '../parts/notices.js';
+import { empty, notKnown } from '../parts/notices.js';
 import { newPager, pageSize } from '../parts/pager.js';
 import { newSearch } from '../parts/search.js';
 
@@ -34,6 +34,7 @@ export function lettersPage() {
   return () => {
     const total = live.status.dead_letters;
     const top = heading({ title: 'Dead letters', about: 'Messages that were set aside. They count against the quota until they are replayed or purged.' });
+    if (total.counts_unknown) return [top, notKnown('The dead letters')];
     if (total.messages === 0) return [top, h('div.panel', empty('No dead letters', h('p', 'A message that cannot be delivered shows here with its reason. A target that is full or away never makes one.')))];
     // New letters come last, so they change the list only while it is short.
     const page = pager.page(search.applied, Math.min(total.messages, pageSize + 1));

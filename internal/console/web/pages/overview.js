@@ -1,9 +1,9 @@
 // The first page: trouble, then load, then what flows where.
 import { h } from '../lib/dom.js';
-import { count, duration, number } from '../lib/format.js';
+import { count, duration, number, unknown } from '../lib/format.js';
 import { place, remember } from '../lib/route.js';
 import { change, redraw } from '../lib/screen.js';
-import { groupBy, matches } from '../model/flows.js';
+import { backlogOf, groupBy, matches } from '../model/flows.js';
 import { totalSamples } from '../model/history.js';
 import { live } from '../model/live.js';
 import { charts } from '../parts/charts.js';
@@ -44,7 +44,7 @@ export function overviewPage() {
       troubles.length > troublesShown && h('footer',
         h('span.muted', `${troublesShown} of ${number(troubles.length)}, the gravest first`),
         h('button', { type: 'button', onclick: change(() => { troublesShown += 10 * troublesAtOnce; }) }, 'Show more'))),
-    live.flows.length === 0 ? h('div.panel', noBridges()) : [h('div.tiles', charts(totalSamples()), oldestTile()), flowsPanel()],
+    live.flows.length === 0 ? h('div.panel', noBridges()) : [h('div.tiles', charts(totalSamples(), backlogOf(live.flows)), oldestTile()), flowsPanel()],
   ];
 }
 
@@ -58,7 +58,9 @@ const census = () => groupBy(live.flows, (flow) => flow.state).map((alike) => `$
 
 function oldestTile() {
   const waiting = live.flows.filter((flow) => flow.oldest >= 1).sort((a, b) => b.oldest - a.oldest).slice(0, 3);
+  const isPartial = live.flows.some((flow) => flow.books_unknown);
+  if (waiting.length === 0 && isPartial) return tile('Oldest message', unknown, h('p.muted', 'Some books cannot be read.'));
   if (waiting.length === 0) return tile('Oldest message', '–', h('p.muted', 'Of those that Ferry has taken, none has waited a second.'));
-  return tile('Oldest message', duration(waiting[0].oldest),
+  return tile('Oldest message', [isPartial && 'at least ', duration(waiting[0].oldest)],
     h('ul.ranking', waiting.map((flow) => h('li', { key: flow.id }, link(flow.path, flow.name), h('span.muted', duration(flow.oldest))))));
 }

@@ -3,7 +3,8 @@
 import { h } from '../lib/dom.js';
 import { count, number, rate } from '../lib/format.js';
 import { href } from '../lib/route.js';
-import { countFlows, groupBy, sum } from '../model/flows.js';
+import { totalText } from '../model/figures.js';
+import { backlogOf, countFlows, groupBy, sum } from '../model/flows.js';
 import { rateOf } from '../model/history.js';
 import { badge } from './notices.js';
 
@@ -39,7 +40,7 @@ function systemsOf(lanes, side) {
 
 const systemBox = (end) => h('li', h('div.system', { title: end.system }, h('strong', end.product), h('span.sub', end.host)));
 
-const load = (flows) => `${rate(sum(flows, rateOf))} · ${number(sum(flows, (flow) => flow.backlog))} waiting`;
+const load = (flows) => `rate ${totalText(rateOf(flows), rate)} · backlog ${totalText(backlogOf(flows))}`;
 
 function singleLane(flow) {
   return h('a.lane', { href: href(flow.path), class: flow.tone },

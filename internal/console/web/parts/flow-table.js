@@ -1,5 +1,7 @@
 import { h } from '../lib/dom.js';
-import { duration, number, rate, until } from '../lib/format.js';
+import { duration, number, rate, unknown, until } from '../lib/format.js';
+import { totalText } from '../model/figures.js';
+import { backlogOf } from '../model/flows.js';
 import { rateOf } from '../model/history.js';
 import { link } from './layout.js';
 import { badge } from './notices.js';
@@ -11,6 +13,11 @@ export function originTag(flow) {
   return flow.defined_in === 'file' && h('span.tag', { title: 'Defined in the config file' }, 'config file');
 }
 
+export function oldestText(flow) {
+  if (flow.oldest > 0) return duration(flow.oldest);
+  return flow.books_unknown ? unknown : none();
+}
+
 export const newFlowTable = () => newTable([
   {
     label: 'Name', class: 'lead',
@@ -19,9 +26,9 @@ export const newFlowTable = () => newTable([
   },
   { label: 'State', cell: (f) => badge(f.state, f.tone) },
   { label: 'Guarantee', class: 'tight', cell: (f) => (f.guarantee.take.means ? f.qos : none()) },
-  { label: 'Rate', class: 'number', cell: (f) => (rateOf(f) > 0 ? rate(rateOf(f)) : none()) },
+  { label: 'Rate', class: 'number', cell: (f) => totalText(rateOf([f]), (n) => (n > 0 ? rate(n) : none())) },
   { label: 'Forwarded', class: 'number', cell: (f) => number(f.forwarded) },
-  { label: 'Backlog', class: 'number', cell: (f) => number(f.backlog) },
-  { label: 'Oldest', class: 'number', cell: (f) => (f.oldest > 0 ? duration(f.oldest) : none()) },
+  { label: 'Backlog', class: 'number', cell: (f) => totalText(backlogOf([f])) },
+  { label: 'Oldest', class: 'number', cell: oldestText },
   { label: 'Next retry', class: 'number', cell: (f) => (f.next_retry ? until(f.next_retry) : none()) },
 ], (flow) => flow.id);

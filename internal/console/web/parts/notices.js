@@ -14,6 +14,8 @@ export const problem = (failure) => failure && h('p.notice.bad', { role: 'alert'
 
 export const empty = (title, ...more) => h('div.empty', h('h3', title), more);
 
+export const notKnown = (what) => h('div.panel', empty(`${what} are unknown`, h('p', 'They show again once the cluster has its database, and a member that answers for them.')));
+
 // loaded draws what a loader gives.
 export function loaded({ value, failure }, view) {
   if (failure) return problem(failure);

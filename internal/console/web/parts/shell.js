@@ -18,7 +18,7 @@ export function topBar(section, troubleCount) {
     h('button.skip', { type: 'button', onclick: () => document.querySelector('main').focus() }, 'Skip to the content'),
     h('div.identity', brand(), h('span.muted', { title: `Ferry ${me.version}` }, me.instance)),
     h('nav', { 'aria-label': 'Sections' }, tabs.map(([name, label, n]) =>
-      h('a', { href: href([name]), 'aria-current': name === section && 'page' }, label, n > 0 && h('span.count', compact(n))))),
+      h('a', { href: href([name]), 'aria-current': name === section && 'page' }, label, n === null ? h('span.count', { title: 'Their number is unknown' }, '?') : n > 0 && h('span.count', compact(n))))),
     h('div.account',
       me.user && h('span.muted', `${me.user} (${me.role})`),
       me.user && hasToken() && h('button.quiet', { type: 'button', onclick: () => signOut('') }, 'Sign out')));

@@ -1,8 +1,9 @@
 // One trouble: what is stuck, why, and what to do.
 import { h } from '../lib/dom.js';
-import { count, duration, elapsed, until } from '../lib/format.js';
+import { duration, elapsed, until } from '../lib/format.js';
 import { isHere } from '../lib/route.js';
-import { sum } from '../model/flows.js';
+import { waitingText } from '../model/figures.js';
+import { backlogOf } from '../model/flows.js';
 import { buttons, link } from './layout.js';
 import { badge } from './notices.js';
 
@@ -23,11 +24,11 @@ export function troubleCard(trouble) {
 
 function figures(flows) {
   const lasted = Math.max(...flows.map((flow) => elapsed(flow.since)));
-  const backlog = sum(flows, (flow) => flow.backlog);
+  const backlog = backlogOf(flows);
   const retry = flows.find((flow) => flow.next_retry)?.next_retry;
   return [
     lasted > 0 && `for ${duration(lasted)}`,
-    backlog > 0 && `${count(backlog, 'message')} waiting`,
+    (backlog.known > 0 || backlog.isPartial) && waitingText(backlog),
     retry && `next retry ${until(retry)}`,
   ].filter(Boolean).join(' · ');
 }
