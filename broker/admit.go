@@ -24,6 +24,8 @@ type request struct {
 	// only, if set, is the one subscription that the messages are for.
 	only         string
 	inside, kept bool
+	// afforded is set if the disk's room has been promised already.
+	afforded bool
 
 	// Broker.mu guards these. verdict is nil once the change is with the writer.
 	verdict error
@@ -93,6 +95,11 @@ func (b *Broker) decide(r *request, instanceTaken bool) (final bool) {
 		if r.verdict = b.instanceFits(total, instanceTaken); r.verdict != nil {
 			r.needsInstance = total.Within(b.db.Quota())
 			return !r.needsInstance
+		}
+	}
+	if r.session == nil && !r.afforded {
+		if r.verdict = b.diskFitsMove(arrivals, r.change.removals); r.verdict != nil {
+			return true
 		}
 	}
 	for q, need := range needs {
@@ -166,11 +173,11 @@ func (q *queue) mayYetFit(need store.Usage, keep bool) bool {
 }
 
 func (b *Broker) instanceFits(need store.Usage, taken bool) error {
-	room, err := b.db.Room()
+	fits, err := b.db.Fits(need, b.writer.bytes+b.writer.committing)
 	switch {
 	case err != nil:
 		return failure.Of(errors.Join(ErrFull, err), "%v", err)
-	case taken || !need.Within(room):
+	case taken || !fits:
 		return failure.Of(ErrFull, "the instance's quota or its disk has no room for %s; drain a backlog, raise quota or free the disk", amount(need))
 	}
 	return nil

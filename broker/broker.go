@@ -12,6 +12,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/storage"
@@ -23,6 +24,8 @@ type Broker struct {
 	log     *slog.Logger
 	writer  writer
 	janitor janitor
+	// postponing is set while some queue may have doomed messages that wait for the disk.
+	postponing atomic.Bool
 
 	mu           sync.Mutex // guards the fields below
 	options      Options

@@ -40,6 +40,9 @@ func (q *queue) search(cl *claim) (more bool, err error) {
 	if q.gone {
 		return false, failure.Of(ErrNotFound, "what this consumer reads of %s has been deleted", q.destination.inWords())
 	}
+	if stuck := q.stuck.Load(); stuck != nil {
+		return false, *stuck
+	}
 	next, found := c.nextSpan()
 	if !found || q.destination.halted.Load() {
 		if len(cl.taken) == 0 && !slices.Contains(v.waiting, c) {
@@ -85,8 +88,7 @@ func (q *queue) examine(cl *claim, r *row) error {
 	case q.held[r.at] != nil:
 		return nil
 	case q.doom(r, cl.now) != "":
-		cl.doomed = append(cl.doomed, claimed{r, q.hold(r, nil)})
-		delete(cl.turns, r.unit)
+		q.takeDoomed(cl, r)
 		return nil
 	case r.due > cl.now, c.view.selector != nil && !c.view.selector.Matches(&r.message):
 		return nil
@@ -98,8 +100,7 @@ func (q *queue) examine(cl *claim, r *row) error {
 	}
 	if largest := cl.left.Largest; largest > 0 && int(r.size) > largest {
 		if r.tooLarge = cl.left.SetAside; r.tooLarge {
-			cl.doomed = append(cl.doomed, claimed{r, q.hold(r, nil)})
-			delete(cl.turns, r.unit)
+			q.takeDoomed(cl, r)
 			return nil
 		}
 		return failure.Of(ErrTooLarge, "the next message of %s has more than the %d bytes that were asked for", q.inWords(), largest)
@@ -115,6 +116,14 @@ func (q *queue) examine(cl *claim, r *row) error {
 		c.own.add(only(next))
 	}
 	return err
+}
+
+// takeDoomed leaves one that has been postponed to the janitor.
+func (q *queue) takeDoomed(cl *claim, r *row) {
+	if !q.postponed.has(r.at) || !q.needsRoom(r, cl.now) {
+		cl.doomed = append(cl.doomed, claimed{r, q.hold(r, nil)})
+		delete(cl.turns, r.unit)
+	}
 }
 
 // mayTake says whether it is this message's turn in its unit, and the unit is free

@@ -27,13 +27,25 @@ func (q *queue) doom(r *row, now int64) deadletter.Reason {
 	return ""
 }
 
-// dispose takes doomed messages out of the queue, to where its settings say. It
-// lets go of them whatever happens.
+// dispose takes doomed messages out of the queue, to where its settings say, or postpones
+// that. It lets go of them whatever happens.
 func (q *queue) dispose(doomed []claimed) error {
+	_, err := q.disposeOrPostpone(doomed)
+	return err
+}
+
+func (q *queue) disposeOrPostpone(doomed []claimed) (postponed bool, err error) {
 	if len(doomed) == 0 {
-		return nil
+		return false, nil
 	}
-	b, settings, now := q.broker, q.settings(), time.Now()
+	now := time.Now()
+	afforded, done := q.afford(doomed, now.UnixMilli())
+	defer done()
+	return len(afforded) < len(doomed), q.disposeNow(afforded, now)
+}
+
+func (q *queue) disposeNow(doomed []claimed, now time.Time) error {
+	b, settings := q.broker, q.settings()
 	for _, m := range doomed {
 		if err := q.loadBody(m.row); err != nil {
 			letGo(nil, holdsOf(doomed))
@@ -97,7 +109,7 @@ func (b *Broker) redirect(from *destination, c *change, m message.Message, reaso
 	if to == nil || to == from {
 		return errNoErrorQueue
 	}
-	r := &request{change: c}
+	r := &request{change: c, afforded: true}
 	r.add(to, deadletter.Redirected(m, reason, from.String()), now)
 	b.decide(r, false)
 	return r.verdict

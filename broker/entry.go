@@ -87,7 +87,7 @@ func (q *queue) page(s span, most int) (rows []*row, end position, err error) {
 		}
 		return true
 	})
-	return rows, end, err
+	return rows, end, q.noteDamage(err)
 }
 
 // loadBody makes the row's message whole.
@@ -97,7 +97,7 @@ func (q *queue) loadBody(r *row) error {
 	}
 	value, err := q.broker.db.Get(bodyPrefix + r.body)
 	if err != nil {
-		return err
+		return q.noteDamage(err)
 	}
 	body, _, intact := store.Unseal(value)
 	r.message.Body, r.damaged = body, !intact

@@ -51,7 +51,7 @@ func (q *queue) turn(name string) (next position, err error) {
 		}
 		return h != nil && !h.mayStay
 	})
-	return next, err
+	return next, q.noteDamage(err)
 }
 
 // letGo ends holds: of messages whose removal is committed, and of those that

@@ -2,7 +2,7 @@ package broker
 
 import (
 	"cmp"
-	"slices"
+	"errors"
 	"strings"
 	"time"
 
@@ -39,13 +39,15 @@ func (b *Broker) tidy() {
 		case <-b.janitor.wake:
 		case <-time.After(sleep):
 		}
+		var resumeErr error
 		if time.Since(expiredAt) >= round {
 			b.expireSubscriptions()
+			resumeErr = b.resumeDisposal()
 			expiredAt = time.Now()
 		}
 		busy, clearErr := b.clearDropped()
 		next, err := b.fireTimers()
-		switch err = cmp.Or(err, clearErr); {
+		switch err = cmp.Or(err, clearErr, resumeErr); {
 		case err != nil:
 			if err.Error() != complained {
 				b.log.Error("expiry and tidying wait for the store", "error", err)
@@ -91,7 +93,9 @@ func (b *Broker) fireTimers() (next int64, err error) {
 		q := b.queues[id]
 		b.mu.Unlock()
 		if q != nil && err == nil {
-			err = q.revisit(runs(positions), now)
+			if err = apartFromDamage(q.revisit(runs(positions), now)); errors.Is(err, errPostponed) {
+				err = nil
+			}
 		}
 	}
 	if err == nil {
@@ -132,8 +136,13 @@ func (q *queue) revisit(all []span, now int64) error {
 		q.nudge()
 		gone := q.gone
 		q.mu.Unlock()
-		if err = cmp.Or(q.dispose(doomed), err); err != nil || gone {
+		postponed, failed := q.disposeOrPostpone(doomed)
+		if err = cmp.Or(failed, err); err != nil || gone {
 			return err
+		}
+		if postponed {
+			q.postpone(all)
+			return errPostponed
 		}
 	}
 	return nil
@@ -155,7 +164,15 @@ func (b *Broker) expireSubscriptions() {
 // clearDropped deletes a page of each dropped queue, and says whether there may be more.
 func (b *Broker) clearDropped() (busy bool, err error) {
 	b.mu.Lock()
-	all := slices.Clone(b.dropped[:min(len(b.dropped), pageRows)])
+	var all []*queue
+	for _, q := range b.dropped {
+		if len(all) == pageRows {
+			break
+		}
+		if !q.damaged.Load() { // a damaged one waits for a repair
+			all = append(all, q)
+		}
+	}
 	b.mu.Unlock()
 	c := &change{}
 	for _, q := range all {

@@ -14,6 +14,7 @@ func (b *Broker) load() error {
 		return err
 	}
 	b.use(b.writer.state.DeadLetters)
+	b.postponing.Store(b.writer.state.Postponing)
 	records := map[string]map[string][]byte{destinationPrefix: {}, queuePrefix: {}, countPrefix: {}}
 	for prefix, found := range records {
 		err := b.db.Scan(store.Prefix(prefix), func(key string, value []byte) bool {
@@ -43,7 +44,7 @@ func (b *Broker) load() error {
 func (b *Broker) loadQueue(id string, definitionValue, countsValue []byte) error {
 	def, intact := readRecord[definition](definitionValue)
 	if !intact {
-		def = definition{Destination: Queue(ownPrefix + "damaged." + id)}
+		def = nameless(id)
 		b.log.Error("the record of a queue or subscription has changed in the store; its messages are now in another queue", "queue", def.Destination.Name)
 	}
 	c, intact := readRecord[counts](countsValue)
@@ -61,9 +62,17 @@ func (b *Broker) loadQueue(id string, definitionValue, countsValue []byte) error
 		return nil
 	}
 	q := b.newQueue(b.destination(def.Destination), id, def, c)
+	if b.writer.state.Postponing {
+		q.postponed = spans{everywhere}
+	}
 	var err error
 	q.filter, err = parseSelector(def.Selector)
 	return err
+}
+
+// nameless stands in for a damaged definition.
+func nameless(id string) definition {
+	return definition{Destination: Queue(ownPrefix + "damaged." + id)}
 }
 
 func (q *queue) recount() (c counts, err error) {

@@ -11,6 +11,8 @@ import (
 // the body has a row of its own, which they share and which a scan does not read.
 const inlineBytes = 8 << 10
 
+func (a arrival) sharesBody() bool { return len(a.message.Body)*len(a.queues) > inlineBytes }
+
 // plan turns changes into one commit. Memory stays as it is until that has landed.
 type plan struct {
 	store.Change
@@ -24,6 +26,8 @@ type plan struct {
 	// onces are those of this commit, with their digests.
 	onces map[string]string
 	timer int64
+	// cutRelays are those that it has failed.
+	cutRelays []*Session
 }
 
 type queuePlan struct {
@@ -62,8 +66,8 @@ func (p *plan) add(group []*change) error {
 		}
 		if c.err == nil {
 			p.include(c)
-		} else if c.relay != nil {
-			c.relay.failed = c.err
+		} else if c.relay != nil && c.relay.failed == nil {
+			c.relay.failed, p.cutRelays = c.err, append(p.cutRelays, c.relay)
 		}
 	}
 	p.addRecords()
@@ -97,7 +101,7 @@ func (p *plan) arrive(a arrival) {
 	if m.DeliverAt.After(p.now) {
 		e.due = millis(m.DeliverAt)
 	}
-	if len(m.Body)*len(a.queues) > inlineBytes {
+	if p.Messages++; a.sharesBody() {
 		e.body = a.queues[0].id + "/" + sortable(p.of(a.queues[0]).Last+1)
 		p.Puts = append(p.Puts, store.Put{Key: bodyPrefix + e.body, Value: store.SealBytes(m.Body)}, record(sharersPrefix+e.body, len(a.queues)))
 		m.Body = nil

@@ -24,6 +24,9 @@ type queue struct {
 	id          string
 	// length repeats counts.Stored.Messages, for use without broker.mu.
 	length atomic.Int64
+	// damaged is set once it has met a damaged page, and stuck once that has kept a message from leaving.
+	damaged atomic.Bool
+	stuck   atomic.Pointer[error]
 
 	// broker.mu guards these.
 	definition definition
@@ -49,7 +52,9 @@ type queue struct {
 	// laneEnds says how far the views have been told of each lane's arrivals.
 	laneEnds [lanes]uint64
 	fresh    fresh
-	gone     bool
+	// postponed covers the doomed messages that wait for the disk.
+	postponed spans
+	gone      bool
 }
 
 // definition is stored once for each queue.

@@ -52,8 +52,11 @@ func (q *queue) release(holds []*hold) (err error) {
 		var doomed []claimed
 		for _, r := range rows {
 			h := affected[r.at]
+			stored := r.deliveries == h.deliveries
 			if r.deliveries = h.deliveries; q.doom(r, now.UnixMilli()) != "" {
-				doomed = append(doomed, claimed{r, h})
+				if doomed = append(doomed, claimed{r, h}); !stored { // its disposal may be postponed
+					c.puts = append(c.puts, q.put(&r.entry, r.envelope))
+				}
 				continue
 			}
 			if r.due = c.timer; r.due != 0 {

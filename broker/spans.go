@@ -43,6 +43,11 @@ func (s *spans) remove(less span) {
 	*s = slices.Replace(*s, first, end, kept...)
 }
 
+func (s spans) has(p position) bool {
+	i := sort.Search(len(s), func(i int) bool { return s[i].to > p })
+	return i < len(s) && s[i].from <= p
+}
+
 func (s *spans) bound() {
 	for len(*s) > maxSpans {
 		gap := func(i int) position { return (*s)[i].from - (*s)[i-1].to }

@@ -1,15 +1,10 @@
 package broker
 
 import (
-	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
 )
-
-func (s spans) has(p position) bool {
-	return slices.ContainsFunc(s, func(one span) bool { return one.from <= p && p < one.to })
-}
 
 func TestSpansAreASetOfPositions(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {

@@ -53,6 +53,8 @@ type Backlog struct {
 	InFlight, Consumers       int
 	// Congested has reached its high threshold, and is not yet down to the low one.
 	Congested bool
+	// Damaged has met a damaged page of the store since the start.
+	Damaged bool
 	// Oldest is when the oldest message arrived, or zero.
 	Oldest time.Time
 	Books  Books
@@ -101,7 +103,7 @@ func (d *destination) status() Status {
 		s.Backlogs = append(s.Backlogs, Backlog{
 			Subscription: q.definition.Subscription, Selector: q.definition.Selector, Durable: !q.definition.Passing,
 			Messages: q.counts.Stored.Messages, Bytes: q.counts.Stored.Bytes, QuotaMessages: q.quota().Messages, QuotaBytes: q.quota().Bytes,
-			Consumers: q.consumers, Congested: q.congested, Books: q.counts.Books, queue: q, lanes: q.counts.Lanes,
+			Consumers: q.consumers, Congested: q.congested, Damaged: q.damaged.Load(), Books: q.counts.Books, queue: q, lanes: q.counts.Lanes,
 		})
 	}
 	return s

@@ -3,10 +3,12 @@ package broker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/ferry/ferry/internal/failure"
+	"github.com/ferry/ferry/internal/store"
 )
 
 // line is the sends that have found no room. Broker.mu guards it.
@@ -63,6 +65,9 @@ func (b *Broker) withdraw(r *request) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if i := slices.Index(b.waiting.requests, r); i >= 0 {
+		if first := b.waiting.forInstance; first != nil && r.full == nil && errors.As(first.verdict, new(store.DiskError)) {
+			r.verdict = first.verdict // those behind it wait for the disk too
+		}
 		b.waiting.requests, r.verdict = slices.Delete(b.waiting.requests, i, i+1), cmp.Or(r.refusal(), r.verdict)
 		r.leave()
 		b.admitWaiting()

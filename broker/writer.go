@@ -74,9 +74,10 @@ type writer struct {
 	brisk int
 
 	// Broker.mu guards these.
-	queue    []*change
-	bytes    int64
-	finished bool
+	queue []*change
+	// bytes are those of the queue, and committing those of the group that has left it.
+	bytes, committing int64
+	finished          bool
 }
 
 // state is written by every commit.
@@ -84,6 +85,8 @@ type state struct {
 	// Commit is drawn at random, and shows whether a failed commit landed.
 	Commit      uint32      `json:"commit"`
 	DeadLetters store.Usage `json:"dead_letters"`
+	// Postponing has the next start look for doomed messages, whose timers have gone.
+	Postponing bool `json:"postponing,omitempty"`
 }
 
 func (b *Broker) readState() (state, error) {
@@ -159,6 +162,7 @@ func (b *Broker) nextGroup(stopping bool) []*change {
 	}
 	group := slices.Clone(w.queue[:n])
 	w.queue, w.bytes, w.finished = slices.Delete(w.queue, 0, n), w.bytes-bytes, stopping && n == 0
+	w.committing = bytes
 	return group
 }
 
@@ -172,6 +176,12 @@ func (b *Broker) commitGroup(group []*change) map[*queue]*queuePlan {
 	landed := err == nil
 	if landed && len(p.Puts)+len(p.Deletes) > 0 {
 		landed, err = b.store(p, group[0].joint)
+	}
+	if errors.Is(err, store.ErrDamaged) {
+		if len(group) > 1 {
+			return b.commitApart(p, group)
+		}
+		group[0].blame(err)
 	}
 	if !landed {
 		p = b.newPlan()
@@ -197,9 +207,10 @@ func (b *Broker) store(p *plan, commit func(store.Change) error) (landed bool, e
 		commit = b.db.Commit
 	}
 	p.state.Commit += 1 + rand.Uint32N(1<<31)
+	p.state.Postponing = b.postponing.Load()
 	p.Puts = append(p.Puts, record(stateKey, p.state))
-	if err = commit(p.Change); err == nil {
-		return true, nil
+	if err = commit(p.Change); err == nil || errors.Is(err, store.ErrDamaged) {
+		return err == nil, err
 	}
 	stored, unreadable := b.readState()
 	switch {
@@ -219,7 +230,7 @@ func (b *Broker) account(p *plan, group []*change) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	more := p.state.DeadLetters.Minus(b.writer.state.DeadLetters)
-	b.writer.state = p.state
+	b.writer.state, b.writer.committing = p.state, 0
 	for _, c := range group {
 		for _, a := range c.arrivals {
 			for _, q := range a.queues {

@@ -66,6 +66,10 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations: {summary: "Ferry at {{ $labels.instance }} has room for less than a tenth of its quota"}
+      - alert: FerryStoreIsDamaged
+        expr: ferry_queue_state{state="damaged"} == 1 or ferry_topic_state{state="damaged"} == 1
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.queue }}{{ $labels.topic }} has met damage in the store; see ferry store check"}
       - alert: FerryHasNewDeadLetters
         expr: delta(ferry_dead_letters[15m]) > 0
         labels: {severity: warning}

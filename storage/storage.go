@@ -4,6 +4,7 @@ package storage
 import (
 	"cmp"
 	"errors"
+	"log/slog"
 
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/internal/store/sqlite"
@@ -22,14 +23,19 @@ type Options struct {
 	QuotaMessages, QuotaBytes int64
 	// MinFree is the disk space below which sources are left alone.
 	MinFree int64
+	// Logger is told if the folder is a copy that lacks commits. Nil is slog's default.
+	Logger *slog.Logger
 }
 
 // Open opens the SQLite store in dir, creating both if need be. It fails if
-// another process has it open.
+// another process has it open, or if the store has lost commits, which "ferry store repair" then saves.
 func Open(dir string, options Options) (*Store, error) {
 	backend, err := sqlite.Open(dir)
 	if err != nil {
 		return nil, err
+	}
+	if behind := backend.Behind(); behind.Commits > 0 {
+		cmp.Or(options.Logger, slog.Default()).Warn("the data folder is a copy of one that was in use, and lacks its latest commits", "data", dir, "lacks", behind.String())
 	}
 	db, err := store.New(backend, options.Name, store.Limits{
 		Quota:   store.Usage{Messages: cmp.Or(options.QuotaMessages, 100_000_000), Bytes: cmp.Or(options.QuotaBytes, 10<<30)},

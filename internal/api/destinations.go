@@ -62,6 +62,8 @@ type State string
 
 // The states, gravest first.
 const (
+	// Damaged has met a damaged page of the store since the start.
+	Damaged   State = "damaged"
 	Orphaned  State = "orphaned"
 	Full      State = "full"
 	Congested State = "congested"

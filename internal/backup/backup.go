@@ -23,8 +23,9 @@ const (
 )
 
 // Make writes a backup of the store in dir to an empty file, whether or not a Ferry runs there.
-func Make(ctx context.Context, dir string, file *os.File) error {
-	if err := sqlite.Snapshot(ctx, dir, file.Name()); err != nil {
+// It refuses a store with damaged pages or lost commits.
+func Make(ctx context.Context, dir string, file *os.File, room sqlite.Promise) error {
+	if err := sqlite.Snapshot(ctx, dir, file.Name(), room); err != nil {
 		return err
 	}
 	return seal(file, format)
@@ -70,7 +71,7 @@ func verify(file *os.File) (*io.SectionReader, byte, error) {
 }
 
 // Save puts the backup that fill writes at path, private to its owner, and gives its
-// size. Unless the backup is whole, what was at path stays.
+// size. Unless the backup is whole and can be restored, what was at path stays.
 func Save(path string, fill func(*os.File) error) (size int64, err error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return 0, fmt.Errorf("%s is not a file; give the backup a file's name", path)
@@ -92,6 +93,14 @@ func Save(path string, fill func(*os.File) error) (size int64, err error) {
 		return 0, fmt.Errorf("the backup did not arrive whole, so %s was not written; try again", path)
 	}
 	if err := errors.Join(file.Sync(), file.Close()); err != nil {
+		return 0, err
+	}
+	// As a restore will. It may have come from a Ferry that does not check its backups.
+	saved, err := sqlite.ReadSnapshot(file.Name())
+	if err != nil {
+		return 0, fmt.Errorf("%s was not written, since %w", path, err)
+	}
+	if err := saved.Close(); err != nil {
 		return 0, err
 	}
 	return database.Size() + trailerSize, sqlite.Rename(file.Name(), path)

@@ -43,7 +43,7 @@ func prepare(t *testing.T) (path, crashed string) {
 	s := must(sqlite.Open(dir))
 	defer s.Close()
 	put(s, "saved")
-	must(Save(path, func(f *os.File) error { return Make(t.Context(), dir, f) }))
+	must(Save(path, func(f *os.File) error { return Make(t.Context(), dir, f, sqlite.Beside(dir, f.Name(), 0)) }))
 	put(s, "later")
 	check(os.CopyFS(crashed, os.DirFS(dir)))
 	return path, crashed

@@ -22,6 +22,7 @@ import (
 	"github.com/ferry/ferry/internal/post"
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/internal/store/postgres"
+	"github.com/ferry/ferry/internal/store/sqlite"
 	"github.com/ferry/ferry/internal/testpeer/pgpeer"
 	"github.com/ferry/ferry/saf"
 	"github.com/ferry/ferry/storage"
@@ -108,7 +109,7 @@ func move(t *testing.T) moved {
 	check(db.Commit(store.Change{Lease: must(db.Acquire("test")), Puts: []store.Put{{Key: "roster/stopped", Value: []byte("record")}}}))
 
 	m := moved{t: t, database: database(t, pgpeer.URL(t)), id: db.ID(), letters: db.Letters()}
-	path := saved(t, func(f *os.File) error { return Make(t.Context(), dir, f) })
+	path := saved(t, func(f *os.File) error { return Make(t.Context(), dir, f, sqlite.Beside(dir, f.Name(), 0)) })
 	same(t, "the instance", must(RestoreInto(t.Context(), path, m.database, false)), "shop")
 	m.db = must(store.New(m.database, "", store.Limits{Quota: plenty}))
 	return m
@@ -275,7 +276,7 @@ func TestMessagesOfAQueueWhoseRecordIsDamagedMoveToo(t *testing.T) {
 	check(db.Commit(store.Change{Lease: must(db.Acquire("test")), Puts: []store.Put{{Key: key, Value: []byte("rubbish")}}}))
 
 	m := moved{t: t, database: database(t, pgpeer.URL(t))}
-	must(RestoreInto(t.Context(), saved(t, func(f *os.File) error { return Make(t.Context(), dir, f) }), m.database, false))
+	must(RestoreInto(t.Context(), saved(t, func(f *os.File) error { return Make(t.Context(), dir, f, sqlite.Beside(dir, f.Name(), 0)) }), m.database, false))
 	m.db = must(store.New(m.database, "", store.Limits{Quota: plenty}))
 	name := broker.Queue("ferry.damaged." + queueOf(key))
 	_, session := m.open(name)

@@ -14,7 +14,8 @@ import (
 
 // asGraveAs lets queues and bridges be sorted together.
 var asGraveAs = map[api.State]bridge.State{
-	api.Unavailable: bridge.Failed, api.Orphaned: bridge.Orphaned, api.Full: bridge.Blocked, api.Congested: bridge.Connecting, api.Paused: bridge.Stopped, api.Open: bridge.Forwarding,
+	api.Unavailable: bridge.Failed, api.Damaged: bridge.Failed, api.Orphaned: bridge.Orphaned, api.Full: bridge.Blocked,
+	api.Congested: bridge.Connecting, api.Paused: bridge.Stopped, api.Open: bridge.Forwarding,
 }
 
 var backlogHeading = []string{"MESSAGES", "SIZE", "IN FLIGHT", "CONSUMERS", "OLDEST"}

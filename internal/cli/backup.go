@@ -14,6 +14,8 @@ import (
 
 	"github.com/ferry/ferry/internal/backup"
 	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/repair"
+	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/internal/store/postgres"
 	"github.com/ferry/ferry/internal/store/sqlite"
 )
@@ -21,6 +23,8 @@ import (
 type savedBackup struct {
 	File  string `json:"file"`
 	Bytes int64  `json:"bytes"`
+	// Findings are of damage that the store has too, and that keeps nothing else from being restored.
+	Findings []store.Finding `json:"findings,omitempty"`
 }
 
 func backupCommand() *cobra.Command {
@@ -45,8 +49,16 @@ func backupCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return show(cmd, r.asJSON, savedBackup{args[0], bytes}, func(w io.Writer, b savedBackup) {
+		findings, err := repair.InBackup(ctx, args[0])
+		if err != nil {
+			return fmt.Errorf("%s was written, and cannot be read back: %w", args[0], err)
+		}
+		return show(cmd, r.asJSON, savedBackup{args[0], bytes, findings}, func(w io.Writer, b savedBackup) {
 			fmt.Fprintf(w, "saved %s (%s)\n", safe(b.File), size(b.Bytes))
+			if len(b.Findings) > 0 {
+				fmt.Fprintln(w, `It can be restored, but has the store's damaged records; see "ferry store check".`)
+				renderFindings(w, b.Findings)
+			}
 		})
 	})
 	cmd.MarkFlagsMutuallyExclusive("config", "data", "server")
@@ -55,7 +67,7 @@ func backupCommand() *cobra.Command {
 
 func backUp(ctx context.Context, c config.Config, file *os.File) error {
 	if c.Cluster == nil {
-		return backup.Make(ctx, c.Data, file)
+		return backup.Make(ctx, c.Data, file, sqlite.Beside(c.Data, file.Name(), c.MinFree))
 	}
 	database, err := openDatabase(c.Cluster)
 	if err != nil {

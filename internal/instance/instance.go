@@ -150,7 +150,7 @@ func openStore(ctx context.Context, c config.Config, log *slog.Logger) (in *Inst
 	in.config.Store(&c)
 	if c.Cluster == nil {
 		in.Store, err = storage.Open(c.Data, storage.Options{
-			Name: c.Name, QuotaMessages: c.Quota.Messages, QuotaBytes: c.Quota.Bytes, MinFree: c.MinFree,
+			Name: c.Name, QuotaMessages: c.Quota.Messages, QuotaBytes: c.Quota.Bytes, MinFree: c.MinFree, Logger: log,
 		})
 	} else if in.member, err = in.join(ctx); err == nil {
 		in.Store = (*storage.Store)(in.member.Store())

@@ -123,7 +123,7 @@ func readHead(db *store.DB, name string) (head, error) {
 
 func decodeHead(value []byte) (h head, err error) {
 	if text, _, intact := store.Unseal(value); !intact || json.Unmarshal(text, &h) != nil {
-		return head{}, fmt.Errorf("%w in its head; restore the data folder, or run the bridge under a new name", ErrDamaged)
+		return head{}, fmt.Errorf("%w in its head; %s", ErrDamaged, store.RepairAdvice)
 	}
 	return h, nil
 }

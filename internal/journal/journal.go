@@ -62,6 +62,11 @@ func Open(db *store.DB, name string, cache func() store.Usage) (*Journal, error)
 	if j.head, err = readHead(db, name); err != nil {
 		return nil, err
 	}
+	if j.head.ID != "" && j.head.Numbered == 0 { // any rows are from a discard that was cut short
+		if err := j.clearRows(); err != nil {
+			return nil, err
+		}
+	}
 	if err := j.loadInFlight(); err != nil {
 		return nil, err
 	}

@@ -46,15 +46,35 @@ func discard(db *store.DB, name string, source End) error {
 	if err != nil {
 		return err
 	}
-	j := &Journal{db: db, name: name}
+	j := &Journal{db: db, name: name, lease: lease}
 	before, _ := readHead(db, name) // a damaged one can be discarded too
 	h := head{ID: rand.Text(), Letters: before.Letters, Source: source}
 	err = db.Commit(store.Change{
 		Lease: lease, Puts: []store.Put{h.put(name)},
-		Deletes: []store.Range{j.rowsAfter(0), store.Prefix(j.runPrefix()), store.Prefix(j.ringPrefix()), store.Only(j.suspectsKey())},
+		Deletes: []store.Range{store.Prefix(j.runPrefix()), store.Prefix(j.ringPrefix()), store.Only(j.suspectsKey())},
 	})
-	if err == nil {
-		db.SetUsage(name, h.usage())
+	if err != nil {
+		return err
 	}
-	return err
+	db.SetUsage(name, h.usage())
+	return j.clearRows()
+}
+
+// clearRows deletes a page at a time, since a commit can take as much of the disk as it deletes.
+func (j *Journal) clearRows() error {
+	const pageBytes = 4 << 20
+	for rest := j.rowsAfter(0); ; {
+		page, bytes := rest, 0
+		err := j.db.Scan(rest, func(key string, value []byte) bool {
+			page.To, bytes = store.Only(key).To, bytes+len(key)+len(value)
+			return bytes < pageBytes
+		})
+		if err != nil || bytes == 0 {
+			return err
+		}
+		if err := j.db.Commit(store.Change{Lease: j.lease, Deletes: []store.Range{page}}); err != nil {
+			return err
+		}
+		rest.From = page.To
+	}
 }

@@ -105,25 +105,44 @@ func (j *Journal) putRow(r *row, buffer *[]byte) store.Put {
 func (j *Journal) scanRows(keys store.Range, visit func(*row) bool) error {
 	var damage error
 	err := j.db.Scan(keys, func(key string, value []byte) bool {
-		r := &row{}
-		var count int
-		var taken int64
-		_, err := fmt.Sscanf(key[len(j.rowPrefix()):], rowKeyFormat, &r.mark.Number, &r.mark.Run, &count, &r.filtered, &r.bytes, &taken)
-		if err != nil || count < 0 || int64(count) > r.bytes || count > maxLost+len(value)/minEntry {
-			damage = fmt.Errorf("%w at the key %q; restore the data folder", ErrDamaged, key)
-			return false
+		r, readable := j.decodeRow(key, value)
+		if !readable {
+			damage = fmt.Errorf("%w at the key %q; %s", ErrDamaged, key, store.RepairAdvice)
 		}
-		r.taken = time.UnixMilli(taken)
-		r.fill(make([]message.Message, count))
-		for i := range r.entries {
-			var intact bool
-			*r.entries[i].Message, value, intact = store.UnsealMessage(value)
-			r.entries[i].Damaged = !intact
-		}
-		return visit(r)
+		return readable && visit(r)
 	})
 	if err != nil {
 		return err
 	}
 	return damage
+}
+
+func (j *Journal) decodeRow(key string, value []byte) (r *row, readable bool) {
+	r = &row{}
+	var count int
+	var taken int64
+	_, err := fmt.Sscanf(key[len(j.rowPrefix()):], rowKeyFormat, &r.mark.Number, &r.mark.Run, &count, &r.filtered, &r.bytes, &taken)
+	if err != nil || count < 0 || int64(count) > r.bytes || count > maxLost+len(value)/minEntry {
+		return nil, false
+	}
+	r.taken = time.UnixMilli(taken)
+	r.fill(make([]message.Message, count))
+	// Damage to a length hides where the next entry begins. Those behind it are then found from the row's end.
+	var tail []byte
+	tailAt, searched := count, false
+	for i := range r.entries {
+		if i == tailAt {
+			value = tail
+		}
+		m, rest, intact := store.UnsealMessage(value)
+		if !intact && !searched {
+			var records int
+			tail, records = store.IntactTail(value, count-i-1)
+			tailAt, searched = count-records, true
+			value = value[:len(value)-len(tail)]
+			m, rest, _ = store.UnsealMessage(value)
+		}
+		*r.entries[i].Message, r.entries[i].Damaged, value = m, !intact, rest
+	}
+	return r, true
 }

@@ -76,6 +76,7 @@ func (j *Journal) sync(version uint64) error {
 		buffer := buffers.Get().(*[]byte)
 		defer recycle(buffer)
 		change.Puts = append(change.Puts, j.putRow(r, buffer))
+		change.Messages += int64(len(r.entries))
 	}
 	if err := j.db.Commit(change); err != nil {
 		return j.fail(err)

@@ -10,7 +10,7 @@ var (
 	bridgeStates = []bridge.State{
 		bridge.Stopped, bridge.Connecting, bridge.Forwarding, bridge.Blocked, bridge.InDoubt, bridge.Failed, bridge.Standby, bridge.Orphaned,
 	}
-	destinationStates = []api.State{api.Unavailable, api.Orphaned, api.Full, api.Congested, api.Paused, api.Open}
+	destinationStates = []api.State{api.Unavailable, api.Damaged, api.Orphaned, api.Full, api.Congested, api.Paused, api.Open}
 )
 
 func states[S ~string](s subject, all []S, now S) {

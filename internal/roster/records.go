@@ -1,9 +1,11 @@
 package roster
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"time"
 
 	"github.com/ferry/ferry/adapters"
@@ -81,7 +83,7 @@ func (r *Roster) readRecords() (map[string]record, error) {
 			r.log.Error("the stored definition or stop of a bridge is damaged; create or stop it again", "bridge", name)
 			return true
 		}
-		records[name], r.saved[name] = read, string(text)
+		records[name], r.saved[name] = read, string(bytes.TrimSpace(text))
 		return true
 	})
 }
@@ -95,11 +97,16 @@ func (r *Roster) save(records map[string]record) (err error) {
 		if text == r.saved[name] {
 			continue
 		}
+		change.Erase = change.Erase || r.saved[name] != "" // it may have held a password
 		if differing[name] = text; text == "" {
 			change.Deletes = append(change.Deletes, store.Only(recordPrefix+name))
 			continue
 		}
-		change.Puts = append(change.Puts, store.Put{Key: recordPrefix + name, Value: store.SealBytes([]byte(text))})
+		seal := store.SealBytes
+		if record.Definition != nil && !reflect.DeepEqual(record.Definition, record.Definition.Masked()) {
+			seal = store.SealSecret
+		}
+		change.Puts = append(change.Puts, store.Put{Key: recordPrefix + name, Value: seal([]byte(text))})
 	}
 	if len(differing) == 0 {
 		return nil

@@ -51,7 +51,7 @@ func (c *call) backUp() (download, error) {
 		return nil, err
 	}
 	scratch := func() (*os.File, error) { return sqlite.Scratch(c.parts.Data) }
-	fill := func(file *os.File) error { return backup.Make(c.ctx, c.parts.Data, file) }
+	fill := func(file *os.File) error { return backup.Make(c.ctx, c.parts.Data, file, c.db.Promise) }
 	if m := c.parts.Cluster; m != nil {
 		scratch = func() (*os.File, error) { return os.CreateTemp("", "ferry-backup-") }
 		fill = func(file *os.File) error { return backup.MakeFrom(c.ctx, m.Database(), file) }

@@ -160,6 +160,8 @@ func destinationOf(s broker.Status) api.Destination {
 func stateOf(s broker.Status) api.State {
 	full := func(b broker.Backlog) bool { return b.Messages >= b.QuotaMessages || b.Bytes >= b.QuotaBytes }
 	switch {
+	case slices.ContainsFunc(s.Backlogs, func(b broker.Backlog) bool { return b.Damaged }):
+		return api.Damaged
 	case s.Orphaned:
 		return api.Orphaned
 	case s.WaitingSends > 0 || slices.ContainsFunc(s.Backlogs, full):

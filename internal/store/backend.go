@@ -14,7 +14,7 @@ type Backend interface {
 	// Scan visits a range in key order until visit returns false. The values
 	// belong to the caller. visit must not call the backend.
 	Scan(r Range, visit func(key string, value []byte) bool) error
-	// Free says how many more bytes the disk has room for.
+	// Free says how many more bytes the disk has room for, beyond what the backend needs for its own work.
 	Free() (int64, error)
 	Close() error
 }
@@ -35,6 +35,10 @@ type Change struct {
 	Guard   Lease
 	Deletes []Range
 	Puts    []Put
+	// Messages is how many new ones Puts hold, so that a data folder can tell what a lost commit had.
+	Messages int64
+	// Erase has a data folder overwrite what is deleted or replaced. It is slow, and meant for SealSecret.
+	Erase bool
 }
 
 // Put sets one key. Keys are text without NUL.

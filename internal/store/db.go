@@ -19,6 +19,8 @@ type DB struct {
 type ledger struct {
 	disk   Backend
 	limits atomic.Pointer[Limits]
+	// promised is the disk space that work under way has yet to take.
+	promised atomic.Int64
 
 	mu     sync.Mutex // guards the fields below
 	owners map[string]Usage
@@ -34,7 +36,7 @@ type ledger struct {
 // New takes over backend. An empty name is the one that the store remembers, or
 // at first the host's.
 func New(backend Backend, name string, limits Limits) (*DB, error) {
-	db := &DB{backend: backend, ledger: &ledger{disk: backend, owners: map[string]Usage{}, letters: map[string]Usage{}}}
+	db := Bare(backend)
 	db.SetLimits(limits)
 	return db, db.identify(name)
 }

@@ -39,6 +39,27 @@ func Unseal(b []byte) (content, rest []byte, intact bool) {
 	return content, b[end:], binary.BigEndian.Uint32(b[4:]) == checksum(b[:4], content)
 }
 
+// IntactTail gives the longest end of b that is whole records, at most so many, and their number.
+func IntactTail(b []byte, most int) (tail []byte, records int) {
+	// chains has, for each start of one, how many records lead from there to the very end.
+	chains := map[int]int{len(b): 0}
+	start := len(b)
+	for i := len(b) - sealSize; i > 0; i-- {
+		size := uint64(binary.BigEndian.Uint32(b[i:]))
+		if size > uint64(len(b)) {
+			continue
+		}
+		after, leads := chains[i+sealSize+int(size)]
+		if !leads || after >= most {
+			continue
+		}
+		if _, _, intact := Unseal(b[i:]); intact {
+			chains[i], start = after+1, i
+		}
+	}
+	return b[start:], chains[start]
+}
+
 // checksum covers the length too, or a run of zeros would pass as empty records.
 func checksum(length, content []byte) uint32 {
 	return crc32.Update(crc32.Checksum(length, castagnoli), castagnoli, content)

@@ -24,38 +24,78 @@ func Scratch(dir string) (*os.File, error) {
 	return os.CreateTemp(filepath.Join(dir, scratchFolder), "copy")
 }
 
-// Snapshot copies the store in dir, as it is at one moment, into an empty file.
-// A Ferry may go on writing meanwhile.
-func Snapshot(ctx context.Context, dir, into string) error {
-	path := filepath.Join(dir, databaseFile)
-	if _, err := os.Stat(path); err != nil {
+// Promise sets room aside on a disk, as store.DB.Promise does.
+type Promise func(bytes int64) (done func(), err error)
+
+// Beside promises room for a file, and leaves minFree alone if that is on the disk of the store in dir.
+func Beside(dir, path string, minFree int64) Promise {
+	if !sameDisk(dir, filepath.Dir(path)) {
+		minFree = 0
+	}
+	return above(filepath.Dir(path), minFree)
+}
+
+func above(dir string, minFree int64) Promise {
+	return func(bytes int64) (func(), error) {
+		if free, err := diskFree(dir); err == nil && free-minFree < bytes {
+			return nil, store.DiskError{Err: fmt.Errorf("the disk has only %s to spare; make room on it", humanize.IBytes(uint64(max(0, free-minFree))))}
+		}
+		return func() {}, nil
+	}
+}
+
+func findStore(dir string) error {
+	if _, err := os.Stat(filepath.Join(dir, databaseFile)); err != nil {
 		return fmt.Errorf("there is no store in %s (%w); name a data folder", dir, errors.Unwrap(err))
+	}
+	return nil
+}
+
+// Snapshot copies the store in dir, as it is at one moment, into an empty file, and checks the copy.
+// A Ferry may go on writing meanwhile.
+func Snapshot(ctx context.Context, dir, into string, room Promise) error {
+	if err := findStore(dir); err != nil {
+		return err
 	}
 	into, err := filepath.Abs(into) // or a name that begins "file:" would be read as a URL
 	if err != nil {
 		return err
 	}
-	if err := refuseNewer(path); err != nil {
-		return fmt.Errorf("cannot copy the store %s: %w", path, err)
+	if err := snapshot(ctx, dir, into, room); err != nil {
+		return fmt.Errorf("cannot copy the store %s: %w", filepath.Join(dir, databaseFile), errors.Join(ctx.Err(), explain(err)))
 	}
-	db, err := connect(path, "mode=rw")
+	return nil
+}
+
+func snapshot(ctx context.Context, dir, into string, room Promise) error {
+	if _, err := refuseLoss(dir); err != nil {
+		return err
+	}
+	db, err := connect(filepath.Join(dir, databaseFile), "mode=rw")
 	if err != nil {
 		return err
 	}
 	defer db.Close()
 	if err := checkFormat(db); err != nil {
-		return fmt.Errorf("cannot copy the store %s: %w", path, err)
+		return err
 	}
 	var size int64
 	if err := db.QueryRow(`SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size`).Scan(&size); err != nil {
 		return err
 	}
-	if free, err := diskFree(filepath.Dir(into)); err == nil && free < size {
-		return store.DiskError{Err: fmt.Errorf("a copy of the store takes %s, and the disk has %s free; make room, or give ferry backup --data and a file on another disk",
-			humanize.IBytes(uint64(size)), humanize.IBytes(uint64(free)))}
+	done, err := room(size)
+	if err != nil {
+		return fmt.Errorf("a copy takes %s, and %w, or give ferry backup --data and a file on another disk", humanize.IBytes(uint64(size)), err)
 	}
-	if _, err := db.ExecContext(ctx, `VACUUM INTO ?`, into); err != nil {
-		return fmt.Errorf("cannot copy the store %s: %w", path, errors.Join(ctx.Err(), err))
+	_, err = db.ExecContext(ctx, `VACUUM INTO ?`, into)
+	if done(); err != nil {
+		return err
 	}
-	return nil
+	// VACUUM copies many kinds of damage without a word.
+	copied, err := connectToRead(into)
+	if err != nil {
+		return err
+	}
+	defer copied.Close()
+	return checkPages(ctx, copied, thoroughCheck)
 }

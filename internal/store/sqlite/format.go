@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/ferry/ferry/internal/store"
 )
@@ -31,20 +30,28 @@ func schema(journalMode string) string {
 		COMMIT`, pageSize, journalMode, applicationID, store.Format)
 }
 
-// prepare makes an empty database a store, and checks any other.
+// prepare makes a blank database a store, and checks any other.
 func (s *Store) prepare() error {
-	var tables int
-	if err := s.writer.QueryRowContext(forever, `SELECT count(*) FROM sqlite_schema`).Scan(&tables); err != nil {
-		return err
+	blank, err := isBlank(s.writer)
+	if blank {
+		_, err = s.writer.ExecContext(forever, schema("WAL"))
 	}
-	switch err := checkFormat(s.writer); {
-	case !errors.Is(err, errForeign):
-		return err
-	case tables > 0:
-		return fmt.Errorf("%w; give Ferry a folder of its own", err)
-	}
-	_, err := s.writer.ExecContext(forever, schema("WAL"))
 	return err
+}
+
+// isBlank refuses a database that is neither blank nor a store of this format.
+func isBlank(db querier) (bool, error) {
+	var tables int
+	if err := db.QueryRowContext(forever, `SELECT count(*) FROM sqlite_schema`).Scan(&tables); err != nil {
+		return false, err
+	}
+	switch err := checkFormat(db); {
+	case !errors.Is(err, errForeign):
+		return false, err
+	case tables > 0:
+		return false, fmt.Errorf("%w; give Ferry a folder of its own", err)
+	}
+	return true, nil
 }
 
 // querier is a pool or one connection.
@@ -61,24 +68,6 @@ func checkFormat(db querier) error {
 		return errForeign
 	case version != store.Format:
 		return fmt.Errorf("it has %w", store.FormatError(version))
-	}
-	return nil
-}
-
-// refuseNewer looks at a store that a crash has left with a log. A connection that may
-// write would move that log into the store as it closed, even after a refusal. Any other
-// trouble is left for that connection to report.
-func refuseNewer(path string) error {
-	if info, _ := os.Stat(path + "-wal"); info == nil {
-		return nil
-	}
-	db, err := connect(path, "mode=ro")
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	if err := checkFormat(db); errors.As(err, new(store.FormatError)) {
-		return err
 	}
 	return nil
 }

@@ -18,18 +18,29 @@ import (
 	_ "modernc.org/sqlite" // the driver
 )
 
-// The files in a data folder. SQLite's others are named by adding to databaseFile.
-const databaseFile, lockFile = "ferry.db", "ferry.lock"
+// The files in a data folder. The store's others are named by adding an ending to databaseFile.
+const (
+	databaseFile, lockFile = "ferry.db", "ferry.lock"
+
+	logEnding, tallyEnding, reserveEnding, repairedEnding = "-wal", "-tally", "-reserve", "-repaired"
+)
+
+// companions are the endings of the files that must never be taken for those of another database.
+var companions = []string{logEnding, "-shm", "-journal", tallyEnding}
+
+const readers, busyMillis = 2, 10_000
 
 // Store is a store.Backend.
 type Store struct {
-	dir  string
-	lock *flock.Flock
+	dir, path string
+	lock      *flock.Flock
 	// writers has only one connection, which is writer.
 	writers, reader *sql.DB
 	statements
-	// reusable is the bytes of the file that hold nothing.
-	reusable atomic.Int64
+	// slack is the room inside the store's files, less what they have yet to take for its own work.
+	slack   atomic.Int64
+	damaged atomic.Bool
+	behind  Tally
 	// quiet fires once there has been no commit for a while.
 	quiet *time.Timer
 
@@ -38,8 +49,15 @@ type Store struct {
 	writer  *sql.Conn
 	// epochs spares reading the leases that this process has given out. No other
 	// process can change them.
-	epochs map[string]int64
-	shrunk time.Time
+	epochs             map[string]int64
+	shrunk             time.Time
+	tally              bound
+	tallyFile, reserve *os.File
+	reserved           int64
+	// unerased is set while the log may hold a secret that has been deleted.
+	unerased bool
+	logTried time.Time
+	closed   bool
 
 	queueMu sync.Mutex
 	queue   []*request
@@ -52,14 +70,16 @@ func Open(dir string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{dir: dir, epochs: map[string]int64{}, lock: lock}
-	path := filepath.Join(dir, databaseFile)
-	if err := s.open(path); err != nil {
+	s := &Store{dir: dir, path: filepath.Join(dir, databaseFile), epochs: map[string]int64{}, lock: lock}
+	if err := s.open(); err != nil {
 		_ = s.Close()
-		return nil, fmt.Errorf("cannot open the store %s: %w", path, err)
+		return nil, fmt.Errorf("cannot open the store %s: %w", s.path, explain(err))
 	}
 	return s, nil
 }
+
+// Behind is what the store lacks of its original, if its folder was copied while a Ferry had it open.
+func (s *Store) Behind() Tally { return s.behind }
 
 // Owns says whether path is one of the files of a data folder's store.
 func Owns(path string) bool {
@@ -67,6 +87,8 @@ func Owns(path string) bool {
 	_, err := os.Stat(filepath.Join(dir, lockFile))
 	return err == nil && (name == databaseFile || name == lockFile || strings.HasPrefix(name, databaseFile+"-"))
 }
+
+var errInUse = errors.New("in use by another Ferry")
 
 // lockFolder creates the data folder if need be, and keeps any other Ferry out of it.
 func lockFolder(dir string) (*flock.Flock, error) {
@@ -80,30 +102,41 @@ func lockFolder(dir string) (*flock.Flock, error) {
 		return nil, fmt.Errorf("cannot lock the data folder: %w", err)
 	}
 	if !held {
-		return nil, fmt.Errorf("the data folder %s is in use by another Ferry; stop that one, or give this one a folder of its own", dir)
+		return nil, fmt.Errorf("the data folder %s is %w; stop that one, or give this one a folder of its own", dir, errInUse)
 	}
 	_ = os.RemoveAll(filepath.Join(dir, scratchFolder)) // it would only take room
+	makeRoomToOpen(dir)
+	if _, err := finishRepair(dir); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot put the repaired store in place: %w", err), lock.Close())
+	}
 	return lock, nil
 }
 
 func connect(path, options string) (*sql.DB, error) {
-	return sql.Open("sqlite", "file:"+url.PathEscape(filepath.ToSlash(path))+"?_pragma=busy_timeout(10000)&"+options)
+	return sql.Open("sqlite", fmt.Sprintf("file:%s?_pragma=busy_timeout(%d)&%s", url.PathEscape(filepath.ToSlash(path)), busyMillis, options))
 }
 
-func (s *Store) open(path string) error {
+func openPrivate(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+}
+
+// open takes every file descriptor that the store will need, since clients may use up the rest.
+func (s *Store) open() (err error) {
+	if s.behind, err = refuseLoss(s.dir); err != nil {
+		return err
+	}
 	// SQLite gives its other files the mode of this one.
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+	file, err := openPrivate(s.path)
 	if err != nil {
 		return err
 	}
 	if err := file.Close(); err != nil {
 		return err
 	}
-	if err := refuseNewer(path); err != nil {
-		return err
-	}
-	// Without fullfsync, macOS leaves a commit in the disk's cache.
-	if s.writers, err = connect(path, "_pragma=synchronous(FULL)&_pragma=fullfsync(1)&_pragma=journal_size_limit(33554432)"); err != nil {
+	// A crash may have come between the deletion of a secret and the emptying of the log.
+	s.unerased = sizeOf(s.path+logEnding) > 0
+	// Without fullfsync, macOS leaves a commit in the disk's cache. Without temp_store, a large statement opens a file.
+	if s.writers, err = connect(s.path, "_pragma=synchronous(FULL)&_pragma=fullfsync(1)&_pragma=journal_size_limit(33554432)&_pragma=temp_store(MEMORY)"); err != nil {
 		return err
 	}
 	if s.writer, err = s.writers.Conn(forever); err != nil {
@@ -112,17 +145,43 @@ func (s *Store) open(path string) error {
 	if err := s.prepare(); err != nil {
 		return err
 	}
-	if s.reader, err = connect(path, "_pragma=query_only(1)"); err != nil {
+	if err := s.openReaders(); err != nil {
 		return err
 	}
-	s.reader.SetMaxOpenConns(2)
 	if err := s.prepareStatements(); err != nil {
 		return err
 	}
+	if s.reserve, err = openPrivate(s.path + reserveEnding); err != nil {
+		return err
+	}
+	s.reserved = sizeOf(s.reserve.Name())
 	s.quiet = time.AfterFunc(math.MaxInt64, s.shrinkWhileQuiet)
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	if err := s.openTally(); err != nil {
+		return err
+	}
 	s.shrink()
+	return nil
+}
+
+// openReaders fills the pool, which would otherwise open a connection when it first needs one.
+func (s *Store) openReaders() (err error) {
+	if s.reader, err = connect(s.path, "_pragma=query_only(1)"); err != nil {
+		return err
+	}
+	s.reader.SetMaxOpenConns(readers)
+	s.reader.SetMaxIdleConns(readers)
+	for range readers {
+		conn, err := s.reader.Conn(forever)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		if err := checkFormat(conn); err != nil { // a first read opens the log
+			return err
+		}
+	}
 	return nil
 }
 
@@ -133,6 +192,12 @@ func (s *Store) Close() error {
 	if s.quiet != nil {
 		s.quiet.Stop()
 	}
+	s.closed = true
+	if s.tallyFile != nil {
+		s.tally.Folder = 0
+		s.publishTally()
+	}
+	_, _ = s.tallyFile.Close(), s.reserve.Close() // neither holds anything that must last
 	var err error
 	if s.writer != nil {
 		s.closeStatements()

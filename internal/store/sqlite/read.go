@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"database/sql"
 	"fmt"
 
 	"github.com/ferry/ferry/internal/store"
@@ -8,25 +9,33 @@ import (
 
 // Scan implements store.Backend.
 func (s *Store) Scan(r store.Range, visit func(key string, value []byte) bool) error {
-	if err := s.scan(r, visit); err != nil {
-		return fmt.Errorf("cannot read the disk at %s: %w", s.dir, err)
+	if err := scan(s.scanRange, r, visit); err != nil {
+		return s.failure("read", err)
 	}
 	return nil
 }
 
-func (s *Store) scan(r store.Range, visit func(key string, value []byte) bool) error {
-	rows, err := s.scanRange.Query(r.From, r.To)
+var errDisorder = fmt.Errorf("%w (its keys are out of order)", errUnsound)
+
+const selectRange = `SELECT key, value FROM entries WHERE key >= ? AND key < ? ORDER BY key`
+
+func scan(selectRange *sql.Stmt, r store.Range, visit func(key string, value []byte) bool) error {
+	rows, err := selectRange.Query(r.From, r.To)
 	if err != nil {
 		return err
 	}
 	defer rows.Close()
-	for rows.Next() {
-		var key string
+	for last := ""; rows.Next(); {
+		var key sql.NullString
 		var value blob
 		if err := rows.Scan(&key, &value); err != nil {
 			return err
 		}
-		if !visit(key, value) {
+		// A damaged index can give keys out of order, which would have a reader go round in circles.
+		if key.String < r.From || key.String >= r.To || key.String <= last {
+			return errDisorder
+		}
+		if last = key.String; !visit(last, value) {
 			break
 		}
 	}
@@ -40,13 +49,4 @@ type blob []byte
 func (b *blob) Scan(value any) error {
 	*b, _ = value.([]byte)
 	return nil
-}
-
-// Free implements store.Backend.
-func (s *Store) Free() (int64, error) {
-	free, err := diskFree(s.dir)
-	if err != nil {
-		return 0, fmt.Errorf("cannot tell how full the disk at %s is: %w", s.dir, err)
-	}
-	return free + s.reusable.Load(), nil
 }

@@ -7,9 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-
-	driver "modernc.org/sqlite"
-	codes "modernc.org/sqlite/lib"
 )
 
 // ErrExists refuses to replace a store.
@@ -45,8 +42,8 @@ func Replace(dir string, force bool, fill func(*os.File) error) error {
 			return fmt.Errorf("cannot close the old store, so it stays: %w", err)
 		}
 	}
-	// SQLite would apply the old store's log to the new one.
-	for _, ending := range []string{"-wal", "-shm", "-journal"} {
+	// SQLite would apply the old store's log to the new one, and its tally would show a loss.
+	for _, ending := range companions {
 		if err := os.RemoveAll(path + ending); err != nil {
 			return err
 		}
@@ -75,14 +72,11 @@ func checkSnapshot(db *sql.DB) error {
 	if err := checkFormat(db); err != nil {
 		return err
 	}
-	var verdict string
-	if err := db.QueryRow(`PRAGMA quick_check(1)`).Scan(&verdict); err != nil {
-		return err
+	err := checkPages(forever, db, quickCheck)
+	if isDamage(err) {
+		return fmt.Errorf("the store was damaged when it was copied: %w", err)
 	}
-	if verdict != "ok" {
-		return fmt.Errorf("the store was damaged when it was copied: %s", verdict)
-	}
-	return nil
+	return err
 }
 
 // emptyLog leaves all of a store in its main file, unless it is past reading.
@@ -94,7 +88,7 @@ func emptyLog(path string) error {
 	defer db.Close()
 	var busy, frames, moved int
 	err = db.QueryRow(`PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &frames, &moved)
-	if fault, ok := errors.AsType[*driver.Error](err); ok && (fault.Code()&0xff == codes.SQLITE_CORRUPT || fault.Code() == codes.SQLITE_NOTADB) {
+	if isDamage(err) {
 		return nil
 	}
 	if busy != 0 {

@@ -14,8 +14,8 @@ const rank = ({ tone, state }) => 2 * tones.indexOf(tone) - Number(state === 'bl
 export const byGravity = (a, b) => rank(a) - rank(b) || b.backlog - a.backlog;
 
 const stateTones = {
-  'in-doubt': 'bad', failed: 'bad', unavailable: 'bad', blocked: 'warn', orphaned: 'warn', standby: 'warn', full: 'warn', congested: 'warn',
-  forwarding: 'good', open: 'good',
+  'in-doubt': 'bad', failed: 'bad', unavailable: 'bad', damaged: 'bad', blocked: 'warn', orphaned: 'warn', standby: 'warn', full: 'warn',
+  congested: 'warn', forwarding: 'good', open: 'good',
 };
 
 export const toneOf = (state) => stateTones[state] ?? 'idle';

@@ -123,6 +123,8 @@ export function destinationTrouble(kind, d) {
       return say('warn', 'is full', `It has reached its quota. Check its consumers, move or purge messages, or raise the quota.${alsoPaused}`, open, steps.resume);
     case 'unavailable':
       return { ...say('bad', 'has no member that answers for it', 'Its messages are safe. The Cluster page says more.'), why: '' };
+    case 'damaged':
+      return say('bad', 'has met damage in the store', 'Stop Ferry, check the disk, and run "ferry store repair".');
     case 'congested':
       return say('warn', 'is filling up', `It is above its high threshold. Check that its consumers keep up.${alsoPaused}`, open, steps.resume);
     case 'orphaned':

@@ -1,6 +1,11 @@
 package sqlite
 
-import "golang.org/x/sys/windows"
+import (
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/windows"
+)
 
 func diskFree(dir string) (int64, error) {
 	path, err := windows.UTF16PtrFromString(dir)
@@ -10,4 +15,10 @@ func diskFree(dir string) (int64, error) {
 	var free uint64
 	err = windows.GetDiskFreeSpaceEx(path, &free, nil, nil)
 	return int64(free), err
+}
+
+func sameDisk(a, b string) bool {
+	a, _ = filepath.Abs(a)
+	b, _ = filepath.Abs(b)
+	return strings.EqualFold(filepath.VolumeName(a), filepath.VolumeName(b))
 }

@@ -1,0 +1,169 @@
+package broker
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/deadletter"
+	"github.com/ferry/ferry/internal/store"
+)
+
+// auditor compares the records of a store that no broker has open with its messages.
+type auditor struct {
+	db   *store.DB
+	mend *store.Mender
+	// sharers counts the intact messages that need each body, and whole says which bodies are.
+	sharers map[string]int
+	whole   map[string]bool
+	letters store.Usage
+}
+
+// Audit finds what is damaged or missing in each queue and subscription. With a mender it makes the
+// damaged messages dead letters, and works out the counts and the indexes again.
+func (door) Audit(db *store.DB, mend *store.Mender) (findings []store.Finding, err error) {
+	a := &auditor{db: db, mend: mend, sharers: map[string]int{}, whole: map[string]bool{}}
+	err = db.Scan(store.Prefix(bodyPrefix), func(key string, value []byte) bool {
+		_, _, a.whole[key[len(bodyPrefix):]] = store.Unseal(value)
+		return true
+	})
+	if err != nil {
+		return nil, err
+	}
+	ids, err := a.queueIDs()
+	if err != nil {
+		return nil, err
+	}
+	mend.Delete(store.Prefix(unitPrefix))
+	mend.Delete(store.Prefix(sharersPrefix))
+	for _, id := range ids {
+		f, err := a.queue(id)
+		if err != nil {
+			return nil, err
+		}
+		if f.Damaged+f.Missing > 0 || f.Detail != "" {
+			findings = append(findings, f)
+		}
+	}
+	slices.SortFunc(findings, func(a, b store.Finding) int { return cmp.Compare(a.Place, b.Place) })
+	if err := a.bodies(); err != nil || a.letters.Messages == 0 {
+		return findings, err
+	}
+	s, err := (&Broker{db: db}).readState()
+	s.DeadLetters = s.DeadLetters.Plus(a.letters)
+	mend.Put(record(stateKey, s))
+	return findings, err
+}
+
+// queueIDs gives those that have a record or a message.
+func (a *auditor) queueIDs() ([]string, error) {
+	ids := map[string]bool{}
+	for _, prefix := range []string{queuePrefix, countPrefix, messagePrefix} {
+		for keys, more := store.Prefix(prefix), true; more; {
+			more = false
+			err := a.db.Scan(keys, func(key string, _ []byte) bool {
+				id, _, hasRows := strings.Cut(key[len(prefix):], "/")
+				if ids[id], more = true, hasRows; more {
+					keys.From = store.Prefix(prefix + id + "/").To
+				}
+				return !more
+			})
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(ids)), nil
+}
+
+func (a *auditor) queue(id string) (f store.Finding, err error) {
+	definitionValue, err := a.db.Get(queuePrefix + id)
+	if err != nil {
+		return f, err
+	}
+	countsValue, err := a.db.Get(countPrefix + id)
+	if err != nil {
+		return f, err
+	}
+	def, named := readRecord[definition](definitionValue)
+	stored, counted := readRecord[counts](countsValue)
+	switch {
+	case !named:
+		def, f.Detail = nameless(id), "the record of its name is damaged; move its messages to where they belong"
+		a.mend.Put(record(queuePrefix+id, def))
+	case !counted:
+		f.Detail = "its books are damaged and begin again, so missing messages cannot be counted"
+	}
+	q := &queue{id: id, definition: def, destination: newDestination(def.Destination)}
+	found := counts{Last: stored.Last, Books: stored.Books}
+	err = a.db.Walk(store.Prefix(messagePrefix+id+"/"), func(key string, value []byte) error {
+		r := q.decode(key, value)
+		if found.Last = max(found.Last, r.at.number()); r.damaged || r.body != "" && !a.whole[r.body] || r.at >= everywhere.to || key != q.messageKey(r.at)+r.unit {
+			f.Damaged++
+			return a.bury(q, key, r)
+		}
+		found.Stored, found.Lanes = found.Stored.Plus(r.usage()), found.Lanes|1<<r.at.lane()
+		if r.body != "" {
+			a.sharers[r.body]++
+		}
+		for _, key := range q.indexKeys(&r.entry) {
+			a.mend.Put(store.Put{Key: key})
+		}
+		return nil
+	})
+	f.Place, f.Intact = q.inWords(), found.Stored.Messages
+	beyond := f.Intact + f.Damaged - stored.Stored.Messages
+	if f.Missing = max(0, -beyond); beyond > 0 && counted {
+		f.Detail = fmt.Sprintf("it holds %d more than its books say, which may have been delivered before", beyond)
+	}
+	found.Books.Received += max(0, beyond)
+	found.Books.Failed += f.Damaged + f.Missing
+	a.mend.Put(record(countPrefix+id, found))
+	return f, err
+}
+
+func (a *auditor) bury(q *queue, key string, r *row) error {
+	if a.mend == nil {
+		return nil
+	}
+	if !r.damaged && r.body != "" {
+		value, err := a.db.Get(bodyPrefix + r.body)
+		if err != nil {
+			return err
+		}
+		r.message.Body, _, _ = store.Unseal(value)
+	}
+	c := q.bury(&change{}, r, deadletter.Damaged, nil)
+	a.mend.Delete(store.Only(key))
+	a.mend.Put(c.puts[0])
+	a.letters = a.letters.Plus(c.deadLetters)
+	return nil
+}
+
+// bodies counts each one's sharers again. A whole one that no message needs is all that is left of one.
+func (a *auditor) bodies() error {
+	if a.mend == nil {
+		return nil
+	}
+	for body, whole := range a.whole {
+		if sharers := a.sharers[body]; sharers > 0 {
+			a.mend.Put(record(sharersPrefix+body, sharers))
+			continue
+		}
+		if a.mend.Delete(store.Only(bodyPrefix + body)); !whole {
+			continue
+		}
+		value, err := a.db.Get(bodyPrefix + body)
+		if err != nil {
+			return err
+		}
+		m := &message.Message{}
+		m.Body, _, _ = store.Unseal(value)
+		a.mend.Put(deadletter.Put(deadletter.Letter{Reason: deadletter.Damaged, Detail: "this body is whole, and the rest of its message is lost", Message: m}))
+		a.letters = a.letters.Plus(store.Usage{Messages: 1, Bytes: int64(m.Size())})
+	}
+	return nil
+}
