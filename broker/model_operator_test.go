@@ -22,7 +22,7 @@ func (w *world) count(t *rapid.T) {
 		var gone []*modelled
 		for _, m := range q.messages {
 			inWork := func(other *modelled) bool { return m.unit != "" && other.unit == m.unit && other.holder != nil }
-			if m.holder == nil && slices.Contains(shown, m) && !(moves && slices.ContainsFunc(q.messages, inWork)) {
+			if m.holder == nil && slices.Contains(shown, m) && (!moves || !slices.ContainsFunc(q.messages, inWork)) {
 				gone = append(gone, m)
 			}
 		}

@@ -133,6 +133,21 @@ tests:
           - exp_labels: {severity: critical, instance: a}
             exp_annotations: {summary: "Ferry at a has room for less than a tenth of its quota"}
 
+  - name: damage
+    interval: 1m
+    input_series:
+      - {series: 'ferry_queue_state{queue="q",state="damaged"}', values: 0x4 1x5}
+      - {series: 'ferry_topic_state{topic="t",state="damaged"}', values: 0x4 1x5}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: FerryStoreIsDamaged, exp_alerts: []}
+      - eval_time: 5m
+        alertname: FerryStoreIsDamaged
+        exp_alerts:
+          - exp_labels: {severity: critical, queue: q, state: damaged}
+            exp_annotations: {summary: "q has met damage in the store; see ferry store check"}
+          - exp_labels: {severity: critical, topic: t, state: damaged}
+            exp_annotations: {summary: "t has met damage in the store; see ferry store check"}
+
   - name: instances
     interval: 1m
     input_series:

@@ -131,7 +131,7 @@ func TestTheSchemaTakesTheExamplesAndRefusesMistakes(t *testing.T) {
 	}
 	written := len(good)
 	err := filepath.WalkDir(filepath.Dir(schemaFile), func(path string, _ fs.DirEntry, err error) error {
-		if err != nil || filepath.Ext(path) != ".yaml" || filepath.Base(path) == "alerts.yaml" {
+		if err != nil || filepath.Ext(path) != ".yaml" || strings.HasPrefix(filepath.Base(path), "alerts") {
 			return err
 		}
 		text, err := os.ReadFile(path)

@@ -51,7 +51,10 @@ func (c *call) showDoubt() (api.Doubt, error) {
 	}
 	after := c.after()
 	page, err := c.pageOf("", nil, func(yield func(broker.Browsed, error) bool) {
-		for i := after; i < uint64(len(doubt.Messages)) && yield(broker.Browsed{Message: *doubt.Messages[i], Position: i + 1}, nil); i++ {
+		for i := after; i < uint64(len(doubt.Messages)); i++ {
+			if !yield(broker.Browsed{Message: *doubt.Messages[i], Position: i + 1}, nil) {
+				return
+			}
 		}
 	})
 	return api.Doubt{InDoubt: inDoubt, Why: doubt.Why, Stranger: doubt.Stranger, Target: doubt.Target, Count: len(doubt.Messages), Browsed: page}, err

@@ -53,12 +53,13 @@ func examine(ctx context.Context, dir string, audit Audit, repair bool) (r Repor
 	}
 	lock, err := lockFolder(dir)
 	atRest := err == nil
-	if atRest {
+	switch {
+	case atRest:
 		defer lock.Close()
 		defer os.RemoveAll(filepath.Join(dir, scratchFolder))
-	} else if !errors.Is(err, errInUse) {
+	case !errors.Is(err, errInUse):
 		return r, err
-	} else if repair {
+	case repair:
 		return r, fmt.Errorf("the data folder %s is %w; stop that one first", dir, errInUse)
 	}
 	short, err := findShortfall(dir)
