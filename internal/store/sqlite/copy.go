@@ -92,10 +92,15 @@ func snapshot(ctx context.Context, dir, into string, room Promise) error {
 		return err
 	}
 	// VACUUM copies many kinds of damage without a word.
-	copied, err := connectToRead(into)
+	copied, err := connect(into, "mode=rw&_pragma=journal_mode(MEMORY)")
 	if err != nil {
 		return err
 	}
 	defer copied.Close()
-	return checkPages(ctx, copied, thoroughCheck)
+	if err := checkPages(ctx, copied, thoroughCheck); err != nil {
+		return err
+	}
+	// A release that keeps no tally restores a backup beside the file of a later tally.
+	_, err = copied.ExecContext(ctx, deleteTally)
+	return err
 }

@@ -193,7 +193,7 @@ func (s *Store) Close() error {
 		s.quiet.Stop()
 	}
 	s.closed = true
-	if s.tallyFile != nil {
+	if s.tally.Folder != 0 {
 		s.tally.Folder = 0
 		s.publishTally()
 	}

@@ -30,9 +30,13 @@ type Tally struct {
 const (
 	tallyKey    = "\x00"
 	selectTally = `SELECT value FROM entries WHERE rowid = 0`
-	insertTally = `INSERT OR REPLACE INTO entries (rowid, key, value) SELECT 0, x'00', ? WHERE NOT EXISTS (SELECT 1 FROM entries WHERE rowid = 0)`
+	insertTally = `INSERT OR REPLACE INTO entries (rowid, key, value) VALUES (0, x'00', ?)`
 	updateTally = `UPDATE entries SET value = ? WHERE rowid = 0`
+	deleteTally = `DELETE FROM entries WHERE rowid = 0`
 )
+
+// errNoTally is for a store that is new, restored, or from a release that kept none.
+var errNoTally = errors.New("the store has no tally")
 
 // bound is what the tally's file holds.
 type bound struct {
@@ -66,22 +70,31 @@ func folderMark(dir string) uint32 {
 
 // openTally needs s.writing.
 func (s *Store) openTally() (err error) {
-	if s.tally.Tally, err = readTally(s.writer); err != nil {
-		return err
-	}
-	err = s.withRoom(func() error {
-		_, err := s.writer.ExecContext(forever, insertTally, sealed(s.tally.Tally))
-		return err
-	})
-	if err != nil {
-		return err
-	}
 	if s.tallyFile, err = openPrivate(s.path + tallyEnding); err != nil {
+		return err
+	}
+	if s.tally.Tally, err = readTally(s.writer); errors.Is(err, errNoTally) {
+		err = s.beginTally()
+	}
+	if err != nil {
 		return err
 	}
 	s.tally.Folder = folderMark(s.dir)
 	s.publishTally()
 	return nil
+}
+
+// beginTally first ends, for good, any tally that another database has left in the file.
+func (s *Store) beginTally() error {
+	if err := errors.Join(s.tallyFile.Truncate(0), s.tallyFile.Sync()); err != nil {
+		return err
+	}
+	err := s.withRoom(func() error {
+		_, err := s.writer.ExecContext(forever, insertTally, sealed(Tally{}))
+		return err
+	})
+	s.emptyLog() // or the loss of this log would leave a store with no tally
+	return err
 }
 
 // publishTally needs s.writing. After a failure the file is only behind.
@@ -91,7 +104,7 @@ func readTally(db querier) (Tally, error) {
 	var value blob
 	err := db.QueryRowContext(forever, selectTally).Scan(&value)
 	if errors.Is(err, sql.ErrNoRows) {
-		err = nil
+		err = errNoTally
 	}
 	return unsealed[Tally](value), err
 }
@@ -145,6 +158,9 @@ func findShortfall(dir string) (short shortfall, err error) {
 	var inside Tally
 	if !empty { // SQLite would delete the log of an empty one
 		inside, err = peekTally(path)
+	}
+	if errors.Is(err, errNoTally) { // so the file is about a database that this one has replaced
+		outside, err = bound{}, nil
 	}
 	if short.bound = outside.Tally; err != nil {
 		return short, err

@@ -236,3 +236,34 @@ func TestAnErasedSecretIsInNoFileHoweverItsRowWasMoved(t *testing.T) {
 		}
 	}
 }
+
+func TestABackupThatAReleaseWithNoTallyHasRestoredIsNotTakenForALoss(t *testing.T) {
+	for name, madeByThatRelease := range map[string]bool{"its own backup": true, "a later one": false} {
+		t.Run(name, func(t *testing.T) {
+			dir, earlier, last := killed(t)
+			earlier.layOut(dir)
+			if madeByThatRelease {
+				s := must(Open(dir))
+				exec(t, s, "DELETE FROM entries WHERE rowid = 0")
+				check(s.Close())
+				check(os.Remove(filepath.Join(dir, tallyFile)))
+			}
+			snapshot := filepath.Join(t.TempDir(), "snapshot")
+			check(Snapshot(t.Context(), dir, snapshot, above(dir, 0)))
+			check(ready(snapshot))
+			files{databaseFile: must(os.ReadFile(snapshot)), tallyFile: last[tallyFile]}.layOut(dir)
+
+			s, lease := open(t, dir)
+			check(s.Commit(store.Change{Lease: lease, Puts: []store.Put{{Key: "new"}}}))
+			f := filesOf(dir)
+			if check(s.Close()); keysIn(dir) != 21 {
+				t.Errorf("there are %d keys", keysIn(dir))
+			}
+			delete(f, logFile)
+			f.layOut(dir)
+			if _, err := Open(dir); !errors.As(err, new(LossError)) {
+				t.Errorf("without the first log of the new tally: %v", err)
+			}
+		})
+	}
+}
