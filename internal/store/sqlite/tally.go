@@ -105,6 +105,8 @@ func readTally(db querier) (Tally, error) {
 	err := db.QueryRowContext(forever, selectTally).Scan(&value)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = errNoTally
+	} else if _, _, intact := store.Unseal(value); err == nil && !intact {
+		err = fmt.Errorf("%w (its count of commits has changed)", errUnsound)
 	}
 	return unsealed[Tally](value), err
 }

@@ -267,3 +267,17 @@ func TestABackupThatAReleaseWithNoTallyHasRestoredIsNotTakenForALoss(t *testing.
 		})
 	}
 }
+
+func TestADamagedTallyIsNotTakenForTheLossOfEveryCommit(t *testing.T) {
+	dir, _, _ := killed(t)
+	f := filesOf(dir)
+	row := sealed(unsealed[bound](f[tallyFile]).Tally)
+	f[databaseFile][bytes.Index(f[databaseFile], row)+len(row)-1] ^= 1
+	f.layOut(dir)
+	if _, err := Open(dir); !errors.Is(err, store.ErrDamaged) || errors.As(err, new(LossError)) {
+		t.Errorf("the start: %v", err)
+	}
+	if r := must(Repair(t.Context(), dir, noAudit)); r.Fault == "" || r.Lost != (Tally{}) || r.Unrecovered != (Tally{}) || keysIn(dir) != 40 {
+		t.Errorf("%+v", r)
+	}
+}
