@@ -85,7 +85,7 @@ func examine(ctx context.Context, dir string, audit Audit, repair bool) (r Repor
 		return r, fmt.Errorf("cannot copy what is left of the store %s, which stays as it is: %w", path, err)
 	}
 	// Without a bound, the lost commits are known only from the log, and so have been read.
-	if r.Unrecovered, r.Uncounted = r.Lost, saved.uncounted; (saved.tally.Commits > 0 || short.bound.Commits == 0) && short.behind.Commits == 0 {
+	if r.Unrecovered, r.Uncounted = r.Lost, saved.uncounted; saved.tally.Commits > 0 || short.bound.Commits == 0 {
 		r.Unrecovered = short.bound.since(saved.tally)
 	}
 	if repair {

@@ -143,8 +143,8 @@ func (LossError) Unwrap() error { return store.ErrDamaged }
 // shortfall is what a store lacks.
 type shortfall struct {
 	lost Tally
-	// behind is set in place of lost for a copy of a folder in use, whose files are of different moments.
-	behind Tally
+	// elsewhere is set if the folder may be a copy of one in use, whose files are of different moments.
+	elsewhere bool
 	// bound is the least that the store should have.
 	bound Tally
 }
@@ -173,9 +173,7 @@ func findShortfall(dir string) (short shortfall, err error) {
 		return short, err
 	}
 	short.lost.Commits = max(short.lost.Commits, dropped)
-	if outside.Folder != 0 && outside.Folder != folderMark(dir) && !empty {
-		short.lost, short.behind = Tally{}, short.lost
-	}
+	short.elsewhere = outside.Folder != 0 && outside.Folder != folderMark(dir) && !empty
 	return short, nil
 }
 
@@ -205,8 +203,8 @@ func connectToRead(path string) (*sql.DB, error) {
 // refuseLoss is findShortfall for whoever needs a whole store.
 func refuseLoss(dir string) (behind Tally, err error) {
 	short, err := findShortfall(dir)
-	if err == nil && short.lost.Commits > 0 {
+	if err == nil && short.lost.Commits > 0 && !short.elsewhere {
 		err = LossError{short.lost}
 	}
-	return short.behind, err
+	return short.lost, err
 }

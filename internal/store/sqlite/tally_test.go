@@ -281,3 +281,16 @@ func TestADamagedTallyIsNotTakenForTheLossOfEveryCommit(t *testing.T) {
 		t.Errorf("%+v", r)
 	}
 }
+
+func TestAFolderThatWasMovedAfterACrashIsCheckedAndRepairedAsAtHome(t *testing.T) {
+	_, earlier, f := killed(t)
+	f[logFile][len(earlier[logFile])+100] ^= 1
+	elsewhere := t.TempDir()
+	f.layOut(elsewhere)
+	if r := must(Check(t.Context(), elsewhere, noAudit)); r.Lost != (Tally{Commits: 20, Messages: 100}) {
+		t.Errorf("the check: %+v", r)
+	}
+	if r := must(Repair(t.Context(), elsewhere, noAudit)); r.Unrecovered != (Tally{}) || keysIn(elsewhere) != 40 {
+		t.Errorf("the repair left %d keys: %+v", keysIn(elsewhere), r)
+	}
+}
