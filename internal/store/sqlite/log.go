@@ -25,6 +25,7 @@ type writeLog struct {
 }
 
 type frame struct {
+	// page is zero in a frame that is left from an earlier log.
 	page uint32
 	// pages is the size of the database if this frame ends a commit, and otherwise zero.
 	pages uint32
@@ -62,6 +63,9 @@ func readLog(path string) (log writeLog, err error) {
 		sum.add(b[frameHeaderSize:])
 		if unbroken = unbroken && current && sum.is(b[16:]); !current {
 			f.pages = 0
+			if salt != "" && string(b[8:12]) != salt[:4] && string(b[12:16]) != salt[4:] { // and not only damaged
+				f.page = 0
+			}
 		}
 		if log.frames = append(log.frames, f); f.pages != 0 {
 			if end = len(log.frames); unbroken {

@@ -294,3 +294,39 @@ func TestAFolderThatWasMovedAfterACrashIsCheckedAndRepairedAsAtHome(t *testing.T
 		t.Errorf("the repair left %d keys: %+v", keysIn(elsewhere), r)
 	}
 }
+
+func TestARepairTakesNoPageFromAnEarlierLog(t *testing.T) {
+	dir := t.TempDir()
+	s, lease := open(t, dir)
+	put := func(key, value string) {
+		check(s.Commit(store.Change{Lease: lease, Puts: []store.Put{{Key: key, Value: bytes.Repeat([]byte(value), pageSize/2/len(value))}}}))
+	}
+	for _, key := range []string{"a", "b", "c", "d"} { // a page each
+		put(key, "first")
+	}
+	s.writing.Lock()
+	s.emptyLog()
+	s.writing.Unlock()
+	put("b", "stale")
+	old := filesOf(dir)[logFile]
+	put("b", "fresh")
+	s.writing.Lock()
+	s.emptyLog()
+	s.writing.Unlock()
+	for i := range 5 {
+		put("d", fmt.Sprint("last", i))
+	}
+	f := filesOf(dir)
+	check(s.Close())
+	// The disk has dropped one write, so a frame of the earlier log shows through.
+	at := logHeaderSize + (bytes.Index(old, []byte("stale"))-logHeaderSize)/frameSize*frameSize
+	copy(f[logFile][at:], old[at:at+frameSize])
+	f.layOut(dir)
+	must(Repair(t.Context(), dir, noAudit))
+	s, _ = open(t, dir)
+	got := ""
+	check(s.Scan(store.Range{To: "z"}, func(_ string, value []byte) bool { got += string(value[:5]) + " "; return true }))
+	if got != "first fresh first last4 " {
+		t.Errorf("the values are %s", got)
+	}
+}
