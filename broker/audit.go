@@ -97,6 +97,11 @@ func (a *auditor) queue(id string) (f store.Finding, err error) {
 	case !counted:
 		f.Detail = "its books are damaged and begin again, so missing messages cannot be counted"
 	}
+	if !counted {
+		if stored.Last, err = lastBody(a.db, id); err != nil {
+			return f, err
+		}
+	}
 	q := &queue{id: id, definition: def, destination: newDestination(def.Destination)}
 	found := counts{Last: stored.Last, Books: stored.Books}
 	err = a.db.Walk(store.Prefix(messagePrefix+id+"/"), func(key string, value []byte) error {

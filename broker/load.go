@@ -76,6 +76,9 @@ func nameless(id string) definition {
 }
 
 func (q *queue) recount() (c counts, err error) {
+	if c.Last, err = lastBody(q.broker.db, q.id); err != nil {
+		return c, err
+	}
 	err = q.broker.db.Scan(q.messageKeys(everywhere), func(key string, value []byte) bool {
 		r := q.decode(key, value)
 		c.Last, c.Stored = max(c.Last, r.at.number()), c.Stored.Plus(r.usage())
@@ -84,4 +87,15 @@ func (q *queue) recount() (c counts, err error) {
 	})
 	c.Books.Received = c.Stored.Messages
 	return c, err
+}
+
+// lastBody gives the highest number that a queue has lent to a body. Other subscriptions may still
+// need that body, so books that begin again must not give out its number.
+func lastBody(db *store.DB, id string) (last uint64, err error) {
+	prefix := bodyPrefix + id + "/"
+	err = db.Scan(store.Prefix(prefix), func(key string, _ []byte) bool {
+		last = max(last, numberAt(key, len(prefix)))
+		return true
+	})
+	return last, err
 }

@@ -232,3 +232,46 @@ func TestALostNameAndIdentityAreReported(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestBooksThatBeginAgainOverwriteNoSharedBody(t *testing.T) {
+	for name, repaired := range map[string]bool{"after a repair": true, "after a start": false} {
+		t.Run(name, func(t *testing.T) {
+			dir, news := t.TempDir(), broker.Topic("news")
+			// A body has its key from either subscription, so it takes many to be sure of some from each.
+			const each = 300
+			many := func(text string, size int) []string { return slices.Repeat([]string{strings.Repeat(text, size)}, each) }
+			f := start(t, dir)
+			read := func(subscription string) (got []string) {
+				s := must(f.NewSession(broker.SessionOptions{Mode: broker.AutoAck}))
+				defer s.Close()
+				c := must(s.Consume(news, broker.ConsumerOptions{Subscription: subscription, Durable: true}))
+				for {
+					batch := must(c.ReceiveBatch(t.Context(), broker.Limit{Messages: each}))
+					if len(batch) == 0 {
+						return got
+					}
+					for _, d := range batch {
+						got = append(got, string(d.Body[:min(1, len(d.Body))]))
+					}
+				}
+			}
+			read("a")
+			read("b")
+			f.send(news, message.Message{}, many("1", 5000)...)
+			read("a")
+			check(f.Close())
+			db := (*store.DB)(f.store)
+			mend := store.NewMender(db)
+			check(db.Walk(store.Prefix("count/"), func(key string, _ []byte) error { mend.Put(store.Put{Key: key, Value: []byte("damaged")}); return nil }))
+			check(mend.Flush())
+			if f.stop(); repaired {
+				must(Run(t.Context(), dir))
+			}
+			f = start(t, dir)
+			f.send(news, message.Message{}, many("2", 5000)...)
+			if got := read("b"); !slices.Equal(got, append(many("1", 1), many("2", 1)...)) {
+				t.Errorf("got %s", strings.Join(got, ""))
+			}
+		})
+	}
+}
