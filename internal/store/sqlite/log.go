@@ -79,6 +79,17 @@ func readLog(path string) (log writeLog, err error) {
 	return log, err
 }
 
+// syncLog makes a commit last that a kill has left written but not synced, before anything relies on it.
+func syncLog(path string) error {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
+
 // droppedFromLog looks twice, since a log that a Ferry is writing can seem broken, but not twice in one place.
 func droppedFromLog(path string, noDatabase bool) (commits int64, err error) {
 	first, err := readLog(path)

@@ -125,6 +125,9 @@ func (s *Store) open() (err error) {
 	if s.behind, err = refuseLoss(s.dir); err != nil {
 		return err
 	}
+	if err := syncLog(s.path + logEnding); err != nil {
+		return err
+	}
 	// SQLite gives its other files the mode of this one.
 	file, err := openPrivate(s.path)
 	if err != nil {

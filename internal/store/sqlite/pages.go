@@ -28,21 +28,14 @@ type image struct {
 	pages  uint32
 }
 
-// openImage takes in the commits behind any damage to the log if pastDamage is set.
-func openImage(path string, pastDamage bool) (*image, error) {
-	log, err := readLog(path + logEnding)
-	if err != nil {
-		return nil, err
-	}
-	if !pastDamage {
-		log.frames = log.frames[:log.sound]
-	}
+// openImage lays frames of the log over the database.
+func openImage(path string, frames []frame) (_ *image, err error) {
 	m := &image{logged: map[uint32]int64{}, pages: uint32((sizeOf(path) + pageSize - 1) / pageSize)}
-	for i, f := range log.frames {
+	for i, f := range frames {
 		m.logged[f.page], m.pages = logHeaderSize+int64(i)*frameSize+frameHeaderSize, max(m.pages, f.page)
 	}
-	if len(log.frames) > 0 { // the store may have shrunk
-		m.pages = min(m.pages, log.frames[len(log.frames)-1].pages)
+	if len(frames) > 0 { // the store may have shrunk
+		m.pages = min(m.pages, frames[len(frames)-1].pages)
 	}
 	for ending, file := range map[string]**os.File{"": &m.database, logEnding: &m.log} {
 		if *file, err = os.Open(path + ending); err != nil && !errors.Is(err, fs.ErrNotExist) {

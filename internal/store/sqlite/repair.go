@@ -137,7 +137,35 @@ func rebuild(ctx context.Context, dir string, pastDamage bool, audit Audit, mend
 	if _, err := above(dir, 0)(size); err != nil {
 		return saved, fmt.Errorf("a copy takes up to %s, and %w, or move the folder to a larger one", humanize.IBytes(uint64(size)), err)
 	}
-	m, err := openImage(path, pastDamage)
+	log, err := readLog(path + logEnding)
+	if err != nil {
+		return saved, err
+	}
+	if !pastDamage {
+		log.frames = log.frames[:log.sound]
+	}
+	saved, err = salvageInto(ctx, dir, log.frames)
+	// A log that has lost its end after a checkpoint is older than the database, and would spoil it.
+	if err == nil && saved.tally.Commits > 0 && saved.tally.Commits < checkpointedTally(path).Commits {
+		saved, err = salvageInto(ctx, dir, nil)
+	}
+	if err != nil {
+		return saved, err
+	}
+	copied, err := Open(scratch)
+	if err != nil {
+		return saved, err
+	}
+	_, err = audit(store.Bare(copied), mend)
+	if err = errors.Join(err, copied.Close()); err == nil && sizeOf(copied.path+logEnding) > 0 {
+		err = errors.New("the copy's log could not be emptied; make room on the disk")
+	}
+	return saved, err
+}
+
+// salvageInto saves the database, with these frames of its log, as that of the scratch folder.
+func salvageInto(ctx context.Context, dir string, frames []frame) (saved salvaged, err error) {
+	m, err := openImage(filepath.Join(dir, databaseFile), frames)
 	if err != nil {
 		return saved, err
 	}
@@ -150,18 +178,7 @@ func rebuild(ctx context.Context, dir string, pastDamage bool, audit Audit, mend
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return saved, err
 	}
-	if err := os.Rename(file.Name(), filepath.Join(scratch, databaseFile)); err != nil {
-		return saved, err
-	}
-	copied, err := Open(scratch)
-	if err != nil {
-		return saved, err
-	}
-	_, err = audit(store.Bare(copied), mend)
-	if err = errors.Join(err, copied.Close()); err == nil && sizeOf(copied.path+logEnding) > 0 {
-		err = errors.New("the copy's log could not be emptied; make room on the disk")
-	}
-	return saved, err
+	return saved, os.Rename(file.Name(), filepath.Join(dir, scratchFolder, databaseFile))
 }
 
 // finishRepair puts a repaired store in place, if there is one, and gives the folder of the old files.

@@ -143,7 +143,8 @@ func (LossError) Unwrap() error { return store.ErrDamaged }
 // shortfall is what a store lacks.
 type shortfall struct {
 	lost Tally
-	// elsewhere is set if the folder may be a copy of one in use, whose files are of different moments.
+	// elsewhere is set if the folder may be a copy of one in use, whose files are of different moments,
+	// and a repair would save no more.
 	elsewhere bool
 	// bound is the least that the store should have.
 	bound Tally
@@ -173,7 +174,7 @@ func findShortfall(dir string) (short shortfall, err error) {
 		return short, err
 	}
 	short.lost.Commits = max(short.lost.Commits, dropped)
-	short.elsewhere = outside.Folder != 0 && outside.Folder != folderMark(dir) && !empty
+	short.elsewhere = outside.Folder != 0 && outside.Folder != folderMark(dir) && !empty && dropped == 0
 	return short, nil
 }
 
@@ -187,6 +188,17 @@ func peekTally(path string) (Tally, error) {
 		return Tally{}, err
 	}
 	return readTally(db)
+}
+
+// checkpointedTally is the tally of the database without its log, or zero if that cannot be read.
+func checkpointedTally(path string) Tally {
+	db, err := connect(path, "mode=ro&immutable=1")
+	if err != nil {
+		return Tally{}
+	}
+	defer db.Close()
+	tally, _ := readTally(db)
+	return tally
 }
 
 // connectToRead leaves no files behind.

@@ -287,6 +287,9 @@ func TestAFolderThatWasMovedAfterACrashIsCheckedAndRepairedAsAtHome(t *testing.T
 	f[logFile][len(earlier[logFile])+100] ^= 1
 	elsewhere := t.TempDir()
 	f.layOut(elsewhere)
+	if _, err := Open(elsewhere); !errors.As(err, new(LossError)) {
+		t.Errorf("the start: %v", err)
+	}
 	if r := must(Check(t.Context(), elsewhere, noAudit)); r.Lost != (Tally{Commits: 20, Messages: 100}) {
 		t.Errorf("the check: %+v", r)
 	}
@@ -328,5 +331,14 @@ func TestARepairTakesNoPageFromAnEarlierLog(t *testing.T) {
 	check(s.Scan(store.Range{To: "z"}, func(_ string, value []byte) bool { got += string(value[:5]) + " "; return true }))
 	if got != "first fresh first last4 " {
 		t.Errorf("the values are %s", got)
+	}
+}
+
+func TestALogThatLostItsEndAfterACheckpointCostsNothing(t *testing.T) {
+	dir, earlier, f := killed(t)
+	f[databaseFile], f[logFile] = filesOf(dir)[databaseFile], earlier[logFile]
+	f.layOut(dir)
+	if r := must(Repair(t.Context(), dir, noAudit)); r.Unrecovered != (Tally{}) || keysIn(dir) != 40 {
+		t.Errorf("the repair left %d keys: %+v", keysIn(dir), r)
 	}
 }
