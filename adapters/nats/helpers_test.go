@@ -107,16 +107,9 @@ func addConsumer(t *testing.T, stream *natspeer.Stream, name string) jetstream.C
 	return consumer
 }
 
-func consumers(t *testing.T, stream *natspeer.Stream, prefix string) (names []string) {
+func consumers(t *testing.T, stream *natspeer.Stream, prefix string) []string {
 	t.Helper()
-	list := stream.Handle(t).ConsumerNames(soon(t))
-	for name := range list.Name() {
-		if strings.HasPrefix(name, prefix) {
-			names = append(names, name)
-		}
-	}
-	must(t, list.Err())
-	return names
+	return slices.DeleteFunc(stream.Consumers(t), func(name string) bool { return !strings.HasPrefix(name, prefix) })
 }
 
 // bridge stands in for the engine at one end: it keeps the checkpoint and the

@@ -25,17 +25,17 @@ func scan(selectRange *sql.Stmt, r store.Range, visit func(key string, value []b
 		return err
 	}
 	defer rows.Close()
-	for last := ""; rows.Next(); {
+	for last := (sql.NullString{}); rows.Next(); {
 		var key sql.NullString
 		var value blob
 		if err := rows.Scan(&key, &value); err != nil {
 			return err
 		}
 		// A damaged index can give keys out of order, which would have a reader go round in circles.
-		if key.String < r.From || key.String >= r.To || key.String <= last {
+		if key.String < r.From || key.String >= r.To || !key.Valid || last.Valid && key.String <= last.String {
 			return errDisorder
 		}
-		if last = key.String; !visit(last, value) {
+		if last = key; !visit(key.String, value) {
 			break
 		}
 	}

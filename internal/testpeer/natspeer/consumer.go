@@ -10,6 +10,22 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
+// Consumers gives the names of the stream's consumers. A cluster's leader answers for them, and it may
+// learn of a new stream later than the replicas do.
+func (s *Stream) Consumers(t testing.TB) (names []string) {
+	t.Helper()
+	stream := s.Handle(t)
+	retry(t, "the consumers of "+s.Name, func(ctx context.Context) error {
+		names = nil
+		list := stream.ConsumerNames(ctx)
+		for name := range list.Name() {
+			names = append(names, name)
+		}
+		return list.Err()
+	})
+	return names
+}
+
 // AwaitConsumers returns once the replicas of an interest stream have the same consumers.
 // One that has not yet heard of the first drops what is published.
 func (s *Stream) AwaitConsumers(t testing.TB) {
