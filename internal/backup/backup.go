@@ -41,21 +41,54 @@ func seal(file *os.File, format byte) error {
 	return err
 }
 
+var errUnmarked = errors.New(`it is cut short or damaged, or not a backup; use a whole file that "ferry backup" made`)
+
+// afterMark gives a backup's format and checksum.
+func afterMark(file *os.File, info os.FileInfo) ([]byte, error) {
+	size, trailer := info.Size()-trailerSize, make([]byte, trailerSize)
+	if size > 0 && info.Mode().IsRegular() {
+		if _, err := file.ReadAt(trailer, size); err != nil {
+			return nil, err
+		}
+	}
+	rest, marked := bytes.CutPrefix(trailer, []byte(mark))
+	if !marked {
+		return nil, errUnmarked
+	}
+	return rest, nil
+}
+
+// mayReplace refuses a path that holds anything but a backup, as when -c was left out before a config.
+func mayReplace(path string) error {
+	info, err := os.Stat(path)
+	switch {
+	case err == nil && !info.Mode().IsRegular():
+		return fmt.Errorf("%s is not a file; give the backup a file's name", path)
+	case sqlite.Owns(path):
+		return fmt.Errorf("%s is part of a store; give the backup another name", path)
+	case err != nil || info.Size() == 0:
+		return nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return fmt.Errorf("cannot tell whether %s is a backup (%w); remove it, or give the backup another name", path, errors.Unwrap(err))
+	}
+	defer file.Close()
+	if _, err = afterMark(file, info); errors.Is(err, errUnmarked) {
+		return fmt.Errorf("%s exists and is not a backup, so it stays; remove it, or give the backup another name", path)
+	}
+	return err
+}
+
 // verify gives the database in a backup that is whole, and the backup's format.
 func verify(file *os.File) (*io.SectionReader, byte, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return nil, 0, err
 	}
-	size, trailer := info.Size()-trailerSize, make([]byte, trailerSize)
-	if size > 0 && info.Mode().IsRegular() {
-		if _, err := file.ReadAt(trailer, size); err != nil {
-			return nil, 0, err
-		}
-	}
-	rest, marked := bytes.CutPrefix(trailer, []byte(mark))
-	if !marked {
-		return nil, 0, errors.New(`it is cut short or damaged, or not a backup; use a whole file that "ferry backup" made`)
+	rest, err := afterMark(file, info)
+	if err != nil {
+		return nil, 0, err
 	}
 	sum := sha256.New()
 	if _, err := io.Copy(sum, io.NewSectionReader(file, 0, info.Size()-sha256.Size)); err != nil {
@@ -67,17 +100,14 @@ func verify(file *os.File) (*io.SectionReader, byte, error) {
 	case rest[0] > clusterFormat:
 		return nil, 0, fmt.Errorf("it is a backup of format %d and this Ferry reads format %d; use a newer Ferry", rest[0], clusterFormat)
 	}
-	return io.NewSectionReader(file, 0, size), rest[0], nil
+	return io.NewSectionReader(file, 0, info.Size()-trailerSize), rest[0], nil
 }
 
 // Save puts the backup that fill writes at path, private to its owner, and gives its
 // size. Unless the backup is whole and can be restored, what was at path stays.
 func Save(path string, fill func(*os.File) error) (size int64, err error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return 0, fmt.Errorf("%s is not a file; give the backup a file's name", path)
-	}
-	if sqlite.Owns(path) {
-		return 0, fmt.Errorf("%s is part of a store; give the backup another name", path)
+	if err := mayReplace(path); err != nil {
+		return 0, err
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), ".ferry-backup-")
 	if err != nil {

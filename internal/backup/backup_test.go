@@ -129,3 +129,27 @@ func TestAFailedSaveKeepsTheLastBackupAndNeverHitsAStore(t *testing.T) {
 		}
 	}
 }
+
+func TestABackupReplacesOnlyABackupOrAnEmptyFile(t *testing.T) {
+	path, _ := prepare(t)
+	whole := must(os.ReadFile(path))
+	for name, c := range map[string]struct {
+		before   []byte
+		replaced bool
+	}{
+		"a backup":   {whole, true},
+		"empty":      {nil, true},
+		"a config":   {[]byte("queues: {orders: {}}\n"), false},
+		"a database": {whole[:int64(len(whole))-trailerSize], false},
+	} {
+		check(os.WriteFile(path, c.before, 0o600))
+		_, err := Save(path, func(f *os.File) error { _, err := f.Write(whole); return err })
+		want := c.before
+		if c.replaced {
+			want = whole
+		}
+		if (err == nil) != c.replaced || !bytes.Equal(must(os.ReadFile(path)), want) {
+			t.Errorf("%s: replaced should be %t; the error is %v", name, c.replaced, err)
+		}
+	}
+}
