@@ -89,10 +89,14 @@ func (r remote) adviseOn(name string, d api.Destination) []string {
 	case api.Unavailable:
 		return []string{"no member answers for " + name + ", or for a part of it: ferry cluster status" + r.flag}
 	case api.Full:
-		if d.OutgoingPaused {
-			return []string{fmt.Sprintf("%s is at its quota and paused, so sends wait or fail: ferry queue resume %s%s", name, quoted(name), r.flag)}
+		result := "sends wait or fail"
+		if strings.HasPrefix(name, "topic:") {
+			result += ", or with drop-oldest push out its oldest messages"
 		}
-		return []string{name + " is at its quota, so sends wait or fail: receive from it, or raise the quota"}
+		if d.OutgoingPaused {
+			return []string{fmt.Sprintf("%s is at its quota and paused, so %s: ferry queue resume %s%s", name, result, quoted(name), r.flag)}
+		}
+		return []string{name + " is at its quota, so " + result + ": receive from it, or raise the quota"}
 	}
 	return nil
 }

@@ -28,19 +28,29 @@ func queueCommand() *cobra.Command {
 	for _, sub := range []*cobra.Command{browse, move, purge} {
 		selectorFlag(sub)
 		sub.Flags().String("subscription", "", "for topic:NAME, the `name` of the subscription")
+		sub.PreRunE = subscriptionNeedsTopic
 	}
 	cmd.AddCommand(list, browse, purge, move, queuePauseCommand("pause"), queuePauseCommand("resume"), deleteQueueCommand())
 	return cmd
 }
 
-// destinationAt takes a bare name for a queue's.
-func destinationAt(name string) api.Path {
+func subscriptionNeedsTopic(cmd *cobra.Command, args []string) error {
+	if d := destinationNamed(args[0]); !d.Topic && cmd.Flags().Changed("subscription") {
+		return usagef("only a topic has subscriptions; leave out --subscription, or write %s", quoted("topic:"+d.Name))
+	}
+	return nil
+}
+
+// destinationNamed takes a bare name for a queue's.
+func destinationNamed(name string) broker.Destination {
 	d, err := broker.ParseDestination(name)
 	if err != nil {
 		d = broker.Queue(name)
 	}
-	return api.DestinationAt(d)
+	return d
 }
+
+func destinationAt(name string) api.Path { return api.DestinationAt(destinationNamed(name)) }
 
 func selectorFlag(cmd *cobra.Command) {
 	cmd.Flags().String("selector", "", "only the messages that this `selector` matches")
