@@ -15,6 +15,7 @@ import (
 
 // countLetters also bounds each choice to the letters that it has counted.
 func (s Service) countLetters(ctx context.Context, choices []deadletter.Choice, gate *effect.Gate) (all deadletter.Tally, _ error) {
+	all.Replayable = map[deadletter.Home]int64{}
 	for i := range choices {
 		choices[i].Before = gate.Bounds().Letter
 		t, err := deadletter.Count(ctx, s.DB, choices[i])
@@ -22,7 +23,10 @@ func (s Service) countLetters(ctx context.Context, choices []deadletter.Choice, 
 			return all, err
 		}
 		choices[i].Before = t.Before
-		all = deadletter.Tally{Letters: all.Letters + t.Letters, InDoubt: all.InDoubt + t.InDoubt, Damaged: all.Damaged + t.Damaged, Before: max(all.Before, t.Before)}
+		all.Letters, all.InDoubt, all.Damaged, all.Before = all.Letters+t.Letters, all.InDoubt+t.InDoubt, all.Damaged+t.Damaged, max(all.Before, t.Before)
+		for home, n := range t.Replayable {
+			all.Replayable[home] += n
+		}
 	}
 	return all, nil
 }
@@ -55,15 +59,26 @@ func (s Service) ReplayLetters(ctx context.Context, choices []deadletter.Choice,
 	if t.Damaged > 0 {
 		f.Warn("Damaged letters (%d) cannot be replayed, and stay.", t.Damaged)
 	}
+	if to.Name != "" && f.Count > 0 {
+		there, err := s.intakeOf(to)
+		if err != nil {
+			return done, err
+		}
+		there.warn(&f)
+	} else if !gate.IsOpen() {
+		if n := s.homeless(t.Replayable); n > 0 {
+			f.Warn("Those whose origin is gone or paused (%d) stay. Replay them to a queue.", n)
+		}
+	}
 	if err := gate.Pass(f); err != nil {
 		return done, err
 	}
 	done.Damaged, done.Later = t.Damaged, deadletter.Now()
-	refused := map[[2]string]error{}
+	refused := map[deadletter.Home]error{}
 	for _, choice := range choices {
 		n, failed := s.Office.Replay(ctx, choice, func(r deadletter.Revival) error {
 			// Each id is a choice of its own, and must not overtake an earlier one either.
-			origin := [2]string{r.Origin, r.Subscription}
+			origin := deadletter.Home{Origin: r.Origin, Subscription: r.Subscription}
 			err := refused[origin]
 			if err == nil {
 				err = s.revive(ctx, r, to)
@@ -82,12 +97,46 @@ func (s Service) ReplayLetters(ctx context.Context, choices []deadletter.Choice,
 	return done, err
 }
 
+// homeless counts the letters that their origins would refuse.
+func (s Service) homeless(letters map[deadletter.Home]int64) (n int64) {
+	takes := map[string]func(subscription string) bool{}
+	for home, count := range letters {
+		if takes[home.Origin] == nil {
+			takes[home.Origin] = s.takesBack(home.Origin)
+		}
+		if !takes[home.Origin](home.Subscription) {
+			n += count
+		}
+	}
+	return n
+}
+
+// takesBack asks an origin once, however many subscriptions it has.
+func (s Service) takesBack(origin string) func(subscription string) bool {
+	to, isDestination := destinationOf(origin)
+	if !isDestination {
+		isDefined := s.Roster.Defines(origin)
+		return func(string) bool { return isDefined }
+	}
+	there, err := s.intakeOf(to)
+	present := map[string]bool{"": true}
+	for _, b := range there.Backlogs {
+		present[b.Subscription] = true
+	}
+	return func(subscription string) bool { return err == nil && present[subscription] }
+}
+
+// destinationOf is false of a journal's origin.
+func destinationOf(origin string) (broker.Destination, bool) {
+	d, err := broker.ParseDestination(origin)
+	return d, err == nil && strings.Contains(origin, ":")
+}
+
 func (s Service) revive(ctx context.Context, r deadletter.Revival, to broker.Destination) error {
 	if to.Name != "" {
 		return s.Broker.Revive(ctx, to, "", r)
 	}
-	origin, err := broker.ParseDestination(r.Origin)
-	if err != nil || !strings.Contains(r.Origin, ":") {
+	if origin, isDestination := destinationOf(r.Origin); !isDestination {
 		if err := s.ReviveBridge(ctx, r); err != nil {
 			return cmp.Or(ctx.Err(), failure.Of(errors.Join(broker.ErrInUse, deadletter.ErrOrigin), "%v", err))
 		}

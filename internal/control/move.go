@@ -6,7 +6,6 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/broker"
 	"github.com/ferry/ferry/internal/effect"
 	"github.com/ferry/ferry/internal/failure"
@@ -19,10 +18,11 @@ import (
 
 // Move sends the selected messages that are not in flight to another destination.
 func (s Service) Move(ctx context.Context, from broker.Selection, to broker.Destination, gate *effect.Gate) (int64, error) {
-	if err := s.mayMove(from.From, to, s.Broker.Browse(ctx, from, 0)); err != nil {
+	there, err := s.mayMove(from.From, to, s.Broker.Browse(ctx, from, 0))
+	if err != nil {
 		return 0, err
 	}
-	if err := s.passSelection(ctx, from, gate); err != nil {
+	if err := s.passSelection(ctx, from, there, gate); err != nil {
 		return 0, err
 	}
 	return s.Broker.Move(ctx, from, to, gate.Bounds().Queues)
@@ -42,7 +42,8 @@ func (s Service) MoveImported(ctx context.Context, name string, to broker.Destin
 }
 
 func (s Service) passImported(ctx context.Context, name string, to broker.Destination, force bool, gate *effect.Gate) error {
-	if err := s.mayMove(broker.Queue(name), to, s.Agent.Browse(ctx, name, 0)); err != nil || gate.IsOpen() {
+	there, err := s.mayMove(broker.Queue(name), to, s.Agent.Browse(ctx, name, 0))
+	if err != nil || gate.IsOpen() {
 		return err
 	}
 	queued, err := s.Broker.Count(ctx, broker.Selection{From: broker.Queue(name)}, gate.Bounds().Queues)
@@ -58,30 +59,31 @@ func (s Service) passImported(ctx context.Context, name string, to broker.Destin
 	if force {
 		f.Warn("Messages that were sent to the target and never answered are moved too, and may then be in both places.")
 	}
+	there.warn(&f)
 	return gate.Pass(f)
 }
 
 // mayMove refuses a destination that would not keep every one of the messages.
-func (s Service) mayMove(from, to broker.Destination, messages iter.Seq2[broker.Browsed, error]) error {
+func (s Service) mayMove(from, to broker.Destination, messages iter.Seq2[broker.Browsed, error]) (intake, error) {
 	if to == from {
-		return failure.Of(broker.ErrInvalid, "the messages are in %s already; name another destination", to)
+		return intake{}, failure.Of(broker.ErrInvalid, "the messages are in %s already; name another destination", to)
 	}
-	if err := s.Broker.Screen(to, &message.Message{}); err != nil && !errors.Is(err, broker.ErrTooLarge) {
-		return err
+	status, err := s.intakeOf(to)
+	if err != nil || !to.Topic {
+		return status, err
 	}
-	status, err := s.Broker.Status(to)
+	return status, selectsAll(to, status.Backlogs, messages)
+}
+
+func selectsAll(to broker.Destination, subscriptions []broker.Backlog, messages iter.Seq2[broker.Browsed, error]) (err error) {
 	switch {
-	case err != nil && !errors.Is(err, broker.ErrNotFound): // one that is yet to be created takes them
-		return err
-	case status.Paused.Incoming:
-		return failure.Of(broker.ErrPaused, "%s is paused and takes no messages; resume it", to)
-	case !to.Topic, slices.ContainsFunc(status.Backlogs, func(b broker.Backlog) bool { return b.Selector == "" }):
+	case slices.ContainsFunc(subscriptions, func(b broker.Backlog) bool { return b.Selector == "" }):
 		return nil
-	case len(status.Backlogs) == 0:
+	case len(subscriptions) == 0:
 		return failure.Of(broker.ErrNotFound, "%s has no subscription, so the messages would be lost; subscribe first, or name a queue", to)
 	}
-	selectors := make([]*selector.Selector, len(status.Backlogs))
-	for i, b := range status.Backlogs {
+	selectors := make([]*selector.Selector, len(subscriptions))
+	for i, b := range subscriptions {
 		if selectors[i], err = selector.Parse(b.Selector); err != nil {
 			return err
 		}

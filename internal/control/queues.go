@@ -12,14 +12,15 @@ import (
 
 // Purge discards the selected messages that are not in flight.
 func (s Service) Purge(ctx context.Context, from broker.Selection, gate *effect.Gate) (int64, error) {
-	if err := s.passSelection(ctx, from, gate); err != nil {
+	if err := s.passSelection(ctx, from, intake{}, gate); err != nil {
 		return 0, err
 	}
 	return s.Broker.Purge(ctx, from, gate.Bounds().Queues)
 }
 
 // passSelection counts those in flight too, since a consumer may give them back at any moment.
-func (s Service) passSelection(ctx context.Context, from broker.Selection, gate *effect.Gate) error {
+// A purge has the zero intake.
+func (s Service) passSelection(ctx context.Context, from broker.Selection, to intake, gate *effect.Gate) error {
 	if gate.IsOpen() {
 		return nil
 	}
@@ -34,6 +35,7 @@ func (s Service) passSelection(ctx context.Context, from broker.Selection, gate 
 	if reader := s.Roster.Readers()[broker.Selection{From: from.From, Subscription: from.Subscription}]; reader != "" && t.Messages > 0 {
 		f.Warn("Bridge %s has yet to forward them, and its target will not get them.", reader)
 	}
+	to.warn(&f)
 	return gate.Pass(f)
 }
 

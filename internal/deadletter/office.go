@@ -198,17 +198,22 @@ func revived(l Letter) message.Message {
 	return m
 }
 
+// Home is where a letter came from.
+type Home struct{ Origin, Subscription string }
+
 // Tally counts chosen letters.
 type Tally struct {
 	// Letters include the others.
 	Letters, InDoubt, Damaged int64
+	// Replayable has those that are not damaged, by where they would go back to.
+	Replayable map[Home]int64
 	// Before bounds a later Choice to these letters.
 	Before string
 }
 
 // Count tallies the chosen letters.
 func Count(ctx context.Context, db *store.DB, choice Choice) (Tally, error) {
-	t := Tally{Before: "0"} // no id sorts before it
+	t := Tally{Before: "0", Replayable: map[Home]int64{}} // no id sorts before it
 	err := scan(db, choice.keys(), func(l Letter) bool {
 		if choice.Has(l) {
 			t.Letters, t.Before = t.Letters+1, l.ID+"0"
@@ -217,7 +222,9 @@ func Count(ctx context.Context, db *store.DB, choice Choice) (Tally, error) {
 				t.InDoubt++
 			case Damaged:
 				t.Damaged++
+				return ctx.Err() == nil
 			}
+			t.Replayable[Home{l.Origin, l.Subscription}]++
 		}
 		return ctx.Err() == nil
 	})

@@ -316,3 +316,69 @@ func TestAChangeOfSourceAndACloneSayWhatTheyStrandAndRepeat(t *testing.T) {
 	r.dryRun(0, "read from its start", define("PUT /v1/bridges/b", "b", "kafka://$CLOSED?topic=log"))
 	r.dryRun(0, `"warnings":[]`, define("PUT /v1/bridges/b", "b", "kafka://$CLOSED?topic=log&start=new"))
 }
+
+func TestADefinitionSaysWhatItsBridgeWouldDrop(t *testing.T) {
+	onBoth(t, []string{"queues: {in: {}, out: {}}", "topics: {t: {}}"}, func(r *rig) {
+		define := func(request, keys string) string {
+			return request + ` {"name": "b", "definition": {"source": "queue:in", "started": false, ` + keys + "}}"
+		}
+		const picky = `"target": "queue:out", "selector": "wanted"`
+		r.want(200, "ids", `POST /v1/queues/in/messages [{"body": "1", "properties": {"wanted": true}}, {"body": "2"}, {"body": "3"}]`)
+		r.dryRun(3, "topic:t has no subscription", define("POST /v1/bridges", `"target": "topic:t"`))
+		r.receive("topics/t", "subscription=s")
+		r.dryRun(0, `"warnings":[]`, define("POST /v1/bridges", `"target": "topic:t"`))
+		r.dryRun(2, "does not match (2)", define("POST /v1/bridges", picky+`, "unmatched": "drop"`))
+		keeping := r.dryRun(0, `"warnings":[]`, define("POST /v1/bridges", picky+`, "unmatched": "dead-letter"`))
+		r.want(412, "nothing was done", strings.Replace(keeping, "dead-letter", "drop", 1))
+		r.want(200, "", keeping)
+		r.await(`"version"`, "/v1/bridges/b/definition")
+		r.want(200, "", r.dryRun(2, "does not match (2)", define("PUT /v1/bridges/b", picky+`, "unmatched": "drop"`)))
+		r.await(`"drop"`, "/v1/bridges/b/definition")
+		r.dryRun(0, `"warnings":[]`, define("PUT /v1/bridges/b", picky+`, "unmatched": "drop", "notes": "the same route"`))
+		remote := `POST /v1/bridges {"name": "c", "definition": {"source": "amqp://` + silent(t) + `?queue=q", "unmatched": "drop", ` + picky + "}}"
+		r.dryRun(0, `"uncounted":true`, remote)
+	})
+}
+
+func TestTheDryRunOfAMoveSaysWhatItsDestinationWillNotKeep(t *testing.T) {
+	r := start(t, "queues: {q: {}, small: {quota: {messages: 3}}}", "topics: {t: {}}", "saf: {hq: {target: 'ferry://"+silent(t)+"?queue=q'}}")
+	r.send("queues/small", "1")
+	r.receive("topics/t", "subscription=passing&durable=false")
+	for from, queue := range map[string]string{"queues/q": "queues/q", "saf/hq": "queues/hq"} {
+		r.send(queue, "1", "2")
+		r.dryRun(2, `"warnings":[]`, "POST /v1/"+from+"/move?to=small")
+		r.send(queue, "3")
+		r.dryRun(3, "queue:small has room for only 2", "POST /v1/"+from+"/move?to=small")
+		r.dryRun(3, "No subscription of topic:t is durable", "POST /v1/"+from+"/move?to=topic:t")
+	}
+	r.receive("topics/t", "subscription=s")
+	r.dryRun(3, `"warnings":[]`, "POST /v1/queues/q/move?to=topic:t")
+}
+
+func TestTheDryRunOfAReplaySaysWhichLettersWouldStay(t *testing.T) {
+	r := start(t, "queues: {q: {}, in: {}, small: {quota: {messages: 1}}}", "topics: {t: {}}",
+		"bridges: {b: {source: 'queue:in', target: 'queue:q'}}", "saf: {hq: {target: 'ferry://"+silent(t)+"?queue=q'}}")
+	const replay = "POST /v1/dead-letters/replay?all"
+	r.receive("topics/t", "subscription=stays")
+	for origin, subscription := range map[string]string{"queue:q": "", "topic:t": "stays", "b": "", "saf.hq": "", "queue:hq": ""} {
+		r.buryFrom(origin, subscription, "1")
+	}
+	r.dryRun(5, `"warnings":[]`, replay)
+	r.want(404, "does not exist", replay+"&to=nowhere&dry_run")
+	r.dryRun(5, "queue:small has room for only 1", replay+"&to=small")
+	r.want(200, "", "POST /v1/queues/q/pause")
+	r.want(503, "is paused", replay+"&to=q&dry_run")
+	for origin, subscription := range map[string]string{"queue:gone": "", "topic:t": "left", "gone": "", "saf.gone": ""} {
+		r.buryFrom(origin, subscription, "2")
+	}
+	r.dryRun(9, "gone or paused (5) stay", replay)
+	r.want(404, "stopped after 4 messages", replay)
+}
+
+func TestAReplayReachesASubscriptionWhoseSelectorHasChanged(t *testing.T) {
+	r := start(t, "topics: {t: {}}")
+	r.receive("topics/t", "subscription=s&selector=wanted")
+	r.buryFrom("topic:t", "s", "1")
+	r.want(200, `{"replayed":1,`, "POST /v1/dead-letters/replay?all")
+	r.want(200, `"messages":1,`, "GET /v1/topics/t/subscriptions/s")
+}

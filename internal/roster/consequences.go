@@ -12,13 +12,16 @@ import (
 )
 
 // ofChange finds what a new definition does to the messages of the bridge or orphan that
-// has its name. It destroys none, so more may arrive before it is confirmed.
+// has its name, and to those at its source. It holds for later messages too, so more may
+// arrive before it is confirmed.
 func (r *Roster) ofChange(present *plan, drafted record, next bridge.Config) (f effect.Finding) {
 	last := present.records[next.Name].Last
+	f.MayGrow, f.State = true, routeOf(next)
 	if last == nil {
+		r.ofLosses(&f, present, bridge.Config{}, next)
 		return f
 	}
-	f.MayGrow, f.State = true, fmt.Sprint(routeOf(*last), routeOf(next))
+	f.State += routeOf(*last)
 	if last.Source.String() != next.Source.String() || last.Subscription != next.Subscription || last.Durable != next.Durable {
 		records := maps.Clone(present.records)
 		records[next.Name] = drafted
@@ -35,11 +38,12 @@ func (r *Roster) ofChange(present *plan, drafted record, next bridge.Config) (f 
 	if _, isDefined := present.entries[next.Name]; otherSelector && (pending > 0 || !isDefined) {
 		f.Warn("The bridge had %s and will have %s, which also decides on the journal's backlog (%d).", selectorOf(*last), selectorOf(next), pending)
 	}
+	r.ofLosses(&f, present, *last, next)
 	return f
 }
 
 func routeOf(b bridge.Config) string {
-	return fmt.Sprintf("%q %q %q %t %q", b.Source, b.Target, b.Subscription, b.Durable, b.Selector)
+	return fmt.Sprintf("%q %q %q %t %q %q", b.Source, b.Target, b.Subscription, b.Durable, b.Selector, b.Unmatched)
 }
 
 func selectorOf(b bridge.Config) string {

@@ -198,6 +198,12 @@ func (r *Roster) definition(name string) (api.Defined, error) {
 	return api.Defined{}, refusal{ErrNotFound, fmt.Sprintf("bridge %s is an orphan, and has no definition; create a bridge with its name", name)}
 }
 
+// Defines is true of a journal whose bridge or imported destination is no orphan.
+func (r *Roster) Defines(journal string) bool {
+	e := r.present.Load().entries[journal]
+	return e.definedIn != api.Nowhere || e.imported != nil
+}
+
 // Endpoints lists what a definition can name.
 func (r *Roster) Endpoints() api.Endpoints {
 	c := r.present.Load().config
