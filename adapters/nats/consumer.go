@@ -30,6 +30,8 @@ const (
 	ackWait = 365 * 24 * time.Hour
 	// abandonedAfter is when the server removes a consumer that is not durable.
 	abandonedAfter = time.Minute
+	// noRoom is JetStream's code for a consumer beyond max_consumers.
+	noRoom = 10026
 )
 
 func consumerName(link adapters.Link) string {
@@ -106,6 +108,11 @@ func (s *stream) replaceConsumer(ctx context.Context, config jetstream.ConsumerC
 		}
 	}
 	consumer, err := s.createConsumer(ctx, config)
+	if errorCode(err) == noRoom && s.config.Retention == jetstream.InterestPolicy && earlier != nil && len(left) > 1 {
+		if err = s.dropOlderGenerations(ctx, earlier, left); err == nil {
+			consumer, err = s.createConsumer(ctx, config)
+		}
+	}
 	if err == nil && s.config.Retention == jetstream.InterestPolicy && (keepPlace || earlier == nil || earlier.Config.FilterSubject != config.FilterSubject) {
 		err = s.awaitReplicas(ctx, consumer)
 	}
@@ -118,7 +125,7 @@ func (s *stream) replaceConsumer(ctx context.Context, config jetstream.ConsumerC
 }
 
 func (s *stream) createConsumer(ctx context.Context, config jetstream.ConsumerConfig) (*jetstream.ConsumerInfo, error) {
-	const noRoom, secondReader, overlappingReader = 10026, 10099, 10100
+	const secondReader, overlappingReader = 10099, 10100
 	consumer, err := s.js.CreateConsumer(ctx, s.config.Name, config)
 	switch code := errorCode(err); {
 	case code == noRoom:

@@ -28,7 +28,7 @@ var streamSettings = map[string][2]string{
 	"subjects":    {"refused: where the filter can match nothing", "refused: where the subject is not captured; a message's own is a dead letter"},
 	"retention":   {"handled: each kind has its own consumer", "handled: the duplicate window speaks for what is consumed"},
 	"max_consumers": {
-		"refused: an interest stream with room for one; otherwise no room is an error that names it", "handled: a recovery can do without a consumer",
+		"refused: where applications leave no room for Ferry, which needs two on an interest stream", "handled: a recovery can do without a consumer",
 	},
 	"max_msgs":                {gap, waits},
 	"max_bytes":               {gap, "handled: as max_msgs; a message that could never fit is a dead letter"},

@@ -64,6 +64,9 @@ func (a adapter) OpenSource(ctx context.Context, link adapters.Link) (adapters.S
 	if err == nil {
 		err = cmp.Or(s.suitsSource(), s.useStoredFilter(ctx))
 	}
+	if err == nil {
+		err = a.checkSeat(ctx, s)
+	}
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}

@@ -147,6 +147,7 @@ func (s *sender) halt(err error) { s.halted = cmp.Or(s.halted, err) }
 // prepare makes out the message for an item, with its id.
 func (s *sender) prepare(out *nats.Msg, item adapters.Item) *nats.Msg {
 	encodeInto(out, item.Message, s.subjectOf(item.Message), false)
+	s.unchecked.Add(1)
 	if s.exact {
 		out.Header[jetstream.MsgIDHeader] = []string{s.prefix.id(item.Mark, s.try)}
 		s.offered[item.Mark.Run] = max(s.offered[item.Mark.Run], item.Mark.Number)

@@ -157,3 +157,24 @@ func TestAMessageThatAStreamCanNeverTakeHoldsUpNoOther(t *testing.T) {
 	b.deliver(target, items[2:])
 	wantBodies(t, stream.Bodies(t), []string{"1", "3"})
 }
+
+func TestRepublishingThatBeginsWhileFerrySendsIsReported(t *testing.T) {
+	peer, _ := newStream(t, jetstream.StreamConfig{})
+	for _, busy := range []bool{false, true} {
+		stream := peer.NewStream(t, jetstream.StreamConfig{AllowAtomicPublish: true})
+		b := newBridge(t, stream.URL())
+		target, _ := b.openTarget()
+		b.deliver(target, b.items(1, 3))
+		must(t, target.Check(soon(t)))
+		stream.Edit(t, func(config *jetstream.StreamConfig) {
+			config.RePublish = &jetstream.RePublish{Source: ">", Destination: "again.>"}
+		})
+		if busy {
+			b.deliver(target, b.items(4, 6))
+		}
+		wantError(t, target.Check(soon(t)), "settings", "changed")
+		if warned := b.warned(); strings.Contains(warned, "copies of up to 3 messages") != busy || !busy && warned != "" {
+			t.Errorf("busy %t: warned %q", busy, warned)
+		}
+	}
+}

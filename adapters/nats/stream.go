@@ -23,6 +23,8 @@ type stream struct {
 	version version
 	// created is zero while the stream waits for create=true to make it.
 	created time.Time
+	// consumers is how many the stream had when the connection began.
+	consumers int
 }
 
 // openStream finds the place's stream, and changes nothing.
@@ -49,6 +51,7 @@ func (s *stream) learn(ctx context.Context) (*jetstream.StreamInfo, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.consumers = info.State.Consumers
 	if s.config, s.created, s.version = info.Config, info.Created, versionOf(info); s.version.before(oldest) {
 		return nil, tooOld(fmt.Sprintf("the server of stream %q", s.config.Name))
 	}

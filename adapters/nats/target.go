@@ -7,7 +7,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
@@ -26,6 +29,8 @@ type target struct {
 	exact   bool
 	jobs    chan *job
 	running sync.WaitGroup
+	// unchecked counts the messages offered since the stream's settings were last read.
+	unchecked atomic.Int64
 }
 
 // job is one Send.
@@ -127,6 +132,20 @@ func (t *target) Check(ctx context.Context) error {
 	defer t.guard(ctx)()
 	_, err := t.info(ctx)
 	return err
+}
+
+// info is the stream's. It reports republishing that began unseen, since the copies keep
+// the headers that order them here, and a stream that captures them obeys those too.
+func (t *target) info(ctx context.Context) (*jetstream.StreamInfo, error) {
+	info, err := t.stream.info(ctx)
+	if info == nil {
+		return nil, err
+	}
+	if sent := t.unchecked.Swap(0); sent > 0 && t.place.republishes(info.Config) && !t.place.republishes(t.config) {
+		t.link.Warn(fmt.Sprintf("stream %q began to republish while Ferry was sending; it has every message, but a stream that captures the copies of up to %d messages may have refused them",
+			t.config.Name, sent))
+	}
+	return info, err
 }
 
 func (t *target) Close() error {
