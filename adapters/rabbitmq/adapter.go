@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"sync"
 	"time"
 
 	"github.com/ferry/ferry/adapters"
@@ -27,9 +28,11 @@ func New(options Options) adapters.Adapter {
 
 type adapter struct {
 	Options
-	// renewal is how often a held proof is given back, and a binding made again.
+	// renewal is how often a held proof is given back.
 	// The shortest consumer timeout that RabbitMQ supports is a minute.
 	renewal time.Duration
+	// unbound has the name of each link that has found its source exchange missing, until it subscribes again.
+	unbound sync.Map
 }
 
 func (*adapter) DescribeSource(link adapters.Link) (adapters.SourceCaps, error) {
@@ -54,7 +57,7 @@ func (a *adapter) OpenSource(ctx context.Context, link adapters.Link) (adapters.
 		return nil, err
 	}
 	defer conn.watch(ctx)()
-	s := &source{conn: conn, place: p, deliveryLimit: usualDeliveryLimit}
+	s := &source{conn: conn, place: p, deliveryLimit: usualDeliveryLimit, unbound: &a.unbound}
 	// Recover creates a queue that is missing, and asks again.
 	if err := s.learnQueue(); err != nil && !hasCode(err, notFound) && !hasCode(err, inOthersUse) {
 		conn.close()
@@ -84,7 +87,11 @@ func (a *adapter) open(ctx context.Context, link adapters.Link, r role) (*connec
 		return nil, p, err
 	}
 	defer conn.watch(ctx)()
-	if _, err := conn.inspect(p); err != nil && (!p.create || !hasCode(err, notFound)) {
+	_, err = conn.inspect(p)
+	if r == asSource && p.isExchange() && hasCode(err, notFound) {
+		a.unbound.Store(link.Name, true)
+	}
+	if err != nil && (!p.create || !hasCode(err, notFound)) {
 		conn.close()
 		return nil, p, err
 	}

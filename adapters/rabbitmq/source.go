@@ -3,6 +3,7 @@ package rabbitmq
 import (
 	"cmp"
 	"context"
+	"sync"
 	"time"
 
 	"github.com/ferry/ferry/adapters"
@@ -16,6 +17,8 @@ type source struct {
 	// queueType is that of the queue that deliveries come from, or "".
 	queueType     string
 	deliveryLimit int
+	// unbound is the adapter's.
+	unbound *sync.Map
 
 	// Recover sets these. lock stays nil below ExactlyOnce.
 	ch       *channel
@@ -83,6 +86,7 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 		if s.state.Binding, err = s.conn.subscribe(s.place, old); err != nil {
 			return adapters.Proof{}, err
 		}
+		s.noteUnbound(old)
 		s.noteLeft(old)
 	}
 	if s.queueType == "" {

@@ -64,6 +64,13 @@ func (c *connection) subscribe(p place, old binding) (binding, error) {
 	return b, nil
 }
 
+// noteUnbound reports the gap of a subscription whose exchange was seen to be deleted.
+func (s *source) noteUnbound(old binding) {
+	if _, seen := s.unbound.LoadAndDelete(s.conn.link.Name); seen && old.Durable && old.Exchange == s.place.exchange {
+		s.conn.link.Warn(fmt.Sprintf("%s was deleted, and its bindings with it; what it got between its return and now is missed", s.place))
+	}
+}
+
 // noteLeft warns of an earlier subscription's queue, for as long as that is there.
 func (s *source) noteLeft(old binding) {
 	const text = "the subscription has changed; queue %q keeps its messages and goes on filling, so forward it and delete it"
@@ -128,7 +135,7 @@ func (c *connection) bind(b binding) error {
 // its bindings, and tells no consumer.
 func (c *connection) keepBound(b binding) (err error) {
 	for err == nil {
-		c.rest(c.renewal)
+		c.rest(c.renewal / 4)
 		stop := c.bound()
 		err = c.bind(b)
 		stop()

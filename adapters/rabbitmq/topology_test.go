@@ -132,6 +132,27 @@ func TestDeletedSubscriptionIsReportedAsAGap(t *testing.T) {
 	})
 }
 
+func TestASourceExchangeThatWasGoneIsReportedAsAGap(t *testing.T) {
+	onEachBroker(t, func(r *rig) {
+		exchange := r.Exchange(r.T, "fanout")
+		r.use("exchange=" + exchange)
+		r.must(r.source().Close())
+		r.Do(r.T, func(ch *amqp.Channel) error { return ch.ExchangeDelete(exchange, false, false) })
+		_, err := r.adapter.OpenSource(r.ctx, r.link)
+		wantError(r, err, "does not exist")
+		r.Do(r.T, func(ch *amqp.Channel) error {
+			return ch.ExchangeDeclare(exchange, "fanout", true, false, false, false, nil)
+		})
+		r.must(r.source().Close())
+		s := r.source()
+		if len(r.warnings) != 1 || !r.warned("is missed") {
+			r.Errorf("the warnings are %q", r.warnings)
+		}
+		r.Publish(r.T, exchange, "", numbered(0))
+		r.wantCount(bodiesOf(r.take(s, 1)), 1)
+	})
+}
+
 func TestSubscriptionThatIsNotDurableEndsWithItsConnection(t *testing.T) {
 	onEachBroker(t, func(r *rig) {
 		exchange := r.Exchange(r.T, "fanout")
