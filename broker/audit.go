@@ -92,7 +92,7 @@ func (a *auditor) queue(id string) (f store.Finding, err error) {
 	stored, counted := readRecord[counts](countsValue)
 	switch {
 	case !named:
-		def, f.Detail = nameless(id), "the record of its name is damaged; move its messages to where they belong"
+		def, f.Detail = nameless(id), "the record of its name is damaged; move any messages that it has to where they belong"
 		a.mend.Put(record(queuePrefix+id, def))
 	case !counted:
 		f.Detail = "its books are damaged and begin again, so missing messages cannot be counted"

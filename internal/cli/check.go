@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/bridge"
 	"github.com/ferry/ferry/internal/config"
 	"github.com/ferry/ferry/internal/store/postgres"
@@ -71,6 +72,8 @@ type bridgeCheck struct {
 	Guarantee *qos.Agreement `json:"guarantee"`
 	Error     string         `json:"error"`
 	asked     qos.Level
+	// unreachable is set if an end could not be opened, and no set-up was refused.
+	unreachable bool
 }
 
 func checkCommand() *cobra.Command {
@@ -176,7 +179,7 @@ func checkBridge(ctx context.Context, c config.Config, b bridge.Config, instance
 		result.Guarantee = new(c.WithOrderLimits(agreement, b))
 	}
 	if err != nil {
-		result.Error = err.Error()
+		result.Error, result.unreachable = err.Error(), result.Guarantee == nil && !errors.As(err, new(adapters.UnfitError))
 	}
 	return result
 }
@@ -194,7 +197,7 @@ func verdict(checks []bridgeCheck, kind string) error {
 	var unfit, unreachable []string
 	for _, b := range checks {
 		switch {
-		case b.Guarantee == nil:
+		case b.unreachable:
 			unreachable = append(unreachable, b.Name)
 		case b.Error != "":
 			unfit = append(unfit, b.Name)

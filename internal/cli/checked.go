@@ -112,7 +112,7 @@ func (b bridgeCheck) limits() []string {
 
 func (b bridgeCheck) outcome() string {
 	switch {
-	case b.Guarantee == nil:
+	case b.unreachable:
 		return "cannot connect"
 	case b.Error != "":
 		return "would not start"

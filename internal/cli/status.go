@@ -124,7 +124,7 @@ func (r remote) advise(kind forwarder, s bridge.Status) (lines []string) {
 	case bridge.InDoubt:
 		lines = append(lines, fmt.Sprintf("%s needs a decision: ferry %s resolve %[1]s%[3]s --resend (may repeat) or --skip (may lose)", s.Name, kind.command, r.flag))
 	case bridge.Failed:
-		lines = append(lines, s.Name+" cannot run: correct what its detail names, then ferry reload"+r.flag)
+		lines = append(lines, s.Name+" cannot run: correct what its detail names; if that is in the config, then ferry reload"+r.flag)
 	case bridge.Blocked:
 		if s.WaitingFor == "cluster" {
 			break
