@@ -22,18 +22,21 @@ func (q *queue) noteDamage(err error) error {
 
 // blame marks the queues of a change that has met damage. One whose messages cannot be removed delivers
 // no more, or it would deliver the same ones again and again. Where the change also stores something,
-// the damage may lie there, so the queue goes on.
-func (c *change) blame(err error) {
+// the damage may lie there, so the queue goes on. The result is err with a destination's name.
+func (c *change) blame(err error) error {
+	blamed := err
 	for _, a := range c.arrivals {
 		for _, q := range a.queues {
-			_ = q.noteDamage(err)
+			blamed = q.noteDamage(err)
 		}
 	}
 	for _, r := range c.removals {
-		if named := r.queue.noteDamage(err); len(c.arrivals) == 0 && c.deadLetters.Messages == 0 {
+		named := r.queue.noteDamage(err)
+		if blamed = named; len(c.arrivals) == 0 && c.deadLetters.Messages == 0 {
 			r.queue.stuck.Store(&named)
 		}
 	}
+	return blamed
 }
 
 // commitApart makes each change of a plan that has met damage in a commit of its own, so that the

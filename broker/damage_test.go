@@ -71,7 +71,7 @@ func TestDamageFailsNoOtherChangeOfItsCommitAndRepeatsNothing(t *testing.T) {
 		}
 		all.Wait()
 		r.must(sent)
-		r.fails(received, store.ErrDamaged)
+		r.fails(received, store.ErrDamaged, `queue "orders"`)
 		r.send(errs, "3")
 		r.holds(errs, "1", "2", "3")
 		_, err := r.consumer(ClientAck, orders, ConsumerOptions{}).ReceiveBatch(r.ctx, Limit{Messages: 1})

@@ -181,7 +181,7 @@ func (b *Broker) commitGroup(group []*change) map[*queue]*queuePlan {
 		if len(group) > 1 {
 			return b.commitApart(p, group)
 		}
-		group[0].blame(err)
+		err = group[0].blame(err)
 	}
 	if !landed {
 		p = b.newPlan()
