@@ -3,6 +3,7 @@ module github.com/ferry/ferry
 go 1.26.0
 
 require (
+	github.com/Azure/go-amqp v1.7.0
 	github.com/agnivade/levenshtein v1.2.2
 	github.com/cenkalti/backoff/v4 v4.3.0
 	github.com/cespare/xxhash/v2 v2.3.0

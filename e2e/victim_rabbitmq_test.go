@@ -26,20 +26,22 @@ func rabbitVictim(version rabbitpeer.Version) func(*testing.T) victim {
 }
 
 // rabbitClusterVictim strikes its nodes in turn. One pair of routes is connected to the node that
-// is struck, which in every other round leads their queues. The other pair is connected to the
-// next node, and the one that is struck leads theirs.
+// is struck. In every other round it leads the source's queue; a target would leave its leader's node.
+// The other pair is connected to the next node, and the one that is struck leads their queues.
 func rabbitClusterVictim(t *testing.T) victim {
 	c := rabbitpeer.NewCluster(t)
 	open := func() *end { return rabbitClusterQueue(t, c) }
-	near, far := outAndIn(t, "connected quorum", open), outAndIn(t, "led quorum", open)
+	// On a busy machine a drain's election takes seconds, and one that outlasts the timeout leaves doubt.
+	const timeout = "transaction_timeout: 10s"
+	near, far := outAndInWith(t, "connected quorum", open, timeout), outAndInWith(t, "led quorum", open, timeout)
 	for _, r := range slices.Concat(near, far) {
 		r.mayDoubt = []string{"kill", "restart", "cut-off"}
 	}
 	node := func(round int) *rabbitpeer.Broker { return c.Nodes[round%len(c.Nodes)] }
 	prepare := func(round int) {
 		c.AwaitWhole(t)
-		for _, r := range near {
-			c.MoveLeader(t, r.watched.name, node(round+round%2))
+		for i, r := range near {
+			c.MoveLeader(t, r.watched.name, node(round+max(i, round%2)))
 			r.connectTo(round % len(c.Nodes))
 		}
 		for _, r := range far {
@@ -67,7 +69,7 @@ func rabbitClusterVictim(t *testing.T) victim {
 		{"cut-off", func(round int) { c.Silence(node(round)) }, func(round int) {
 			time.Sleep(time.Second)
 			c.CutOff(node(round))
-			time.Sleep(3 * time.Second)
+			time.Sleep(10 * time.Second)
 			c.Rejoin(node(round))
 			c.AwaitWhole(t)
 		}},
@@ -83,13 +85,10 @@ func rabbitClusterQueue(t *testing.T, c *rabbitpeer.Cluster) *end {
 	return e
 }
 
-// connectTo leaves the watched end only one of its hosts, until a message has passed.
+// connectTo has the watched end connect again, and leaves it only one of its hosts until a message has passed.
 func (r *route) connectTo(host int) {
-	for i, proxy := range r.watched.proxy {
-		if i != host {
-			proxy.Down()
-		}
-	}
+	r.watched.proxy.Down()
+	r.watched.proxy[host].Up()
 	defer r.watched.proxy.Up()
 	r.source.publish(1)
 	sent := r.source.published[len(r.source.published)-1]

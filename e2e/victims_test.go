@@ -54,13 +54,17 @@ const impatient = "transaction_timeout: 3s"
 
 // outAndIn is a route from one new endpoint and a route to another. Their far ends come to no harm.
 func outAndIn(t *testing.T, name string, open func() *end) []*route {
+	return outAndInWith(t, name, open, impatient)
+}
+
+func outAndInWith(t *testing.T, name string, open func() *end, setting string) []*route {
 	from, to := open(), open()
 	routes := []*route{
 		{name: name + " source", source: from, target: limits.open(t), watched: from},
 		{name: name + " target", source: limits.open(t), target: to, watched: to},
 	}
 	for _, r := range routes {
-		r.ferry = startFerry(t, r.source, r.target, impatient)
+		r.ferry = startFerry(t, r.source, r.target, setting)
 	}
 	return routes
 }

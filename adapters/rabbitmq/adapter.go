@@ -23,7 +23,7 @@ func New(options Options) adapters.Adapter {
 	if options.Dial == nil {
 		options.Dial = new(net.Dialer).DialContext
 	}
-	return &adapter{Options: options, renewal: 20 * time.Second}
+	return &adapter{Options: options, renewal: 20 * time.Second, stayFor: stayFor}
 }
 
 type adapter struct {
@@ -33,6 +33,12 @@ type adapter struct {
 	renewal time.Duration
 	// unbound has the name of each link that has found its source exchange missing, until it subscribes again.
 	unbound sync.Map
+	// drained has the name of each link whose source a drain has closed, until its canary says so.
+	drained sync.Map
+	// moves counts, by a link's name, how often in a row its target has left the leader's node.
+	moves sync.Map
+	// stayFor is how long a target stays on that node after so many moves.
+	stayFor func(moves int) time.Duration
 }
 
 func (*adapter) DescribeSource(link adapters.Link) (adapters.SourceCaps, error) {
@@ -57,7 +63,7 @@ func (a *adapter) OpenSource(ctx context.Context, link adapters.Link) (adapters.
 		return nil, err
 	}
 	defer conn.watch(ctx)()
-	s := &source{conn: conn, place: p, deliveryLimit: usualDeliveryLimit, unbound: &a.unbound}
+	s := &source{adapter: a, conn: conn, place: p, deliveryLimit: usualDeliveryLimit}
 	// Recover creates a queue that is missing, and asks again.
 	if err := s.learnQueue(); err != nil && !hasCode(err, notFound) && !hasCode(err, inOthersUse) {
 		conn.close()

@@ -24,6 +24,17 @@ type clusterRig struct {
 // via has the next connection go to one node.
 func (r clusterRig) via(node int) { r.link.Endpoint.Hosts = []string{r.Nodes[node].Address} }
 
+// stayOnLeader keeps a target on the node that a test has chosen.
+func (r clusterRig) stayOnLeader() {
+	r.adapter.(*adapter).stayFor = func(int) time.Duration { return time.Hour }
+}
+
+// awaitLook waits until a target next sees its leader on another node.
+func (r clusterRig) awaitLook(t adapters.Target) {
+	inside(t).leaderElsewhere.Store(nil)
+	r.eventually("the target has looked", func() bool { return inside(t).leaderElsewhere.Load() != nil })
+}
+
 func (r clusterRig) heal(node int) {
 	r.Rejoin(r.Nodes[node])
 	r.AwaitWhole(r.T)
@@ -42,11 +53,15 @@ func TestInACluster(t *testing.T) {
 		{"so they do once the broker has stopped reading", func(r clusterRig) { noMajorityLeavesDoubt(r, 5*credit) }},
 		{"a failed node is not taken for a full queue", failedNodeIsNoFullQueue},
 		{"both ends outlive their proofs' node", endsOutliveTheirNode},
+		{"a target leaves its leader's node", targetLeavesItsLeader},
+		{"a drain of the leader's node leaves doubt", drainOfTheLeaderLeavesDoubt},
+		{"after a drain a source expects repeats", drainIsACrashToASource},
 		{"a rolling restart that drains each node raises no doubt", rollingRestartRaisesNoDoubt},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			r := clusterRig{rigOn(t, c.Nodes[0]), c}
 			r.link.Timeout = 6 * time.Second
+			r.stayOnLeader()
 			test.run(r)
 		})
 	}
@@ -175,6 +190,68 @@ func endsOutliveTheirNode(r clusterRig) {
 	r.want(fmt.Sprint(len(r.bookkeeping()), len(source.bookkeeping())), "2 2")
 }
 
+func targetLeavesItsLeader(r clusterRig) {
+	queue, user := r.useQueue(rabbitpeer.Quorum, nil), rabbitpeer.Name("user")
+	r.AddUser(r.T, user, "secret", `^ferry\.`, `^(ferry\.|amq\.default$)`, `^(ferry\.|`+queue+`$)`)
+	r.adapter, r.link.Endpoint.Login = New(Options{}), parse(r.T, "amqp://"+user+":secret@mq").Login
+	r.MoveLeader(r.T, queue, r.Nodes[0])
+	r.via(1)
+	target := r.target()
+	r.awaitLook(target)
+	r.mustSend(target, r.items(1)...)
+
+	r.MoveLeader(r.T, queue, r.Nodes[1])
+	r.eventually("the target sees its leader", func() bool { return inside(target).obstacle() != nil })
+	got, report := r.send(target, r.items(1)...)
+	r.want(got, spell([]adapters.Outcome{adapters.TryLater}))
+	if !errors.Is(report.Err, errOnLeader) || !errors.Is(report.Err, adapters.ErrSplit) {
+		r.Errorf("the send failed with %v", report.Err)
+	}
+	r.wantCount(r.bodiesIn(queue), 1)
+}
+
+func drainOfTheLeaderLeavesDoubt(r clusterRig) {
+	queue, node := r.useQueue(rabbitpeer.Quorum, nil), r.Nodes[1]
+	r.MoveLeader(r.T, queue, node)
+	r.via(1)
+	target := r.target()
+	items := r.items(100)
+	r.must(target.Send(r.ctx, items)().Err) // the answers are not stored, so all need the proof
+	node.Drain(r.T)
+	r.eventually("the connection is closed", func() bool { return inside(target).ch.IsClosed() })
+	r.send(target)
+	r.must(target.Close())
+
+	r.via(2)
+	r.checkpoint.Unanswered = items
+	_, proof := recovered(r.rig, r.adapter.OpenTarget)
+	wantError(r.T, errors.New(proof.Doubt), "drained node")
+	r.want(fmt.Sprint(strings.Count(spell(proof.Outcomes), "A")), "0")
+	node.Revive(r.T)
+	r.AwaitWhole(r.T)
+}
+
+func drainIsACrashToASource(r clusterRig) {
+	r.useQueue(rabbitpeer.Quorum, nil)
+	r.via(1)
+	r.mustSend(r.target(), r.items(1)...)
+	r.checkpoint = adapters.Checkpoint{}
+	first, _ := recovered(r.rig, r.adapter.OpenSource)
+	r.take(first, 1)
+	r.must(first.Close())
+	second, proof := recovered(r.rig, r.adapter.OpenSource)
+	r.want(fmt.Sprint(proof.Crashed), "false")
+	r.Nodes[1].Drain(r.T)
+	r.eventually("the connection is closed", func() bool { return second.(*source).ch.IsClosed() })
+	r.must(second.Close())
+
+	r.via(2)
+	_, proof = recovered(r.rig, r.adapter.OpenSource)
+	r.want(fmt.Sprint(proof.Crashed), "true")
+	r.Nodes[1].Revive(r.T)
+	r.AwaitWhole(r.T)
+}
+
 func rollingRestartRaisesNoDoubt(r clusterRig) {
 	ctx, cancel := context.WithTimeout(r.Context(), 3*patience) // for three restarts
 	defer cancel()
@@ -183,11 +260,14 @@ func rollingRestartRaisesNoDoubt(r clusterRig) {
 	r.via(0)
 	target := r.target()
 	for i, node := range r.Nodes {
-		r.MoveLeader(r.T, queue, node)
+		r.MoveLeader(r.T, queue, r.Nodes[(i+2)%len(r.Nodes)])
+		r.awaitLook(target)
 		items := r.items(500)
 		wait := target.Send(r.ctx, items)
 		node.Drain(r.T)
-		wait() // whatever it says is not stored, so all need the proof
+		wait() // what it says of the items is not stored, so all need the proof
+		r.eventually("the connection is closed", func() bool { return inside(target).ch.IsClosed() })
+		r.send(target)
 		r.must(target.Close())
 		r.via((i + 1) % len(r.Nodes))
 		r.checkpoint.Unanswered = items

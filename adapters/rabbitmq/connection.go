@@ -27,6 +27,7 @@ const (
 type connection struct {
 	*amqp.Connection
 	link    adapters.Link
+	address string
 	socket  *socket
 	renewal time.Duration
 	// alarm is why the broker has stopped reading, or nil.
@@ -87,23 +88,15 @@ func (a *adapter) connect(ctx context.Context, link adapters.Link, purpose strin
 
 // handshake leaves c.Connection nil unless it got as far as the login.
 func (c *connection) handshake(tcp net.Conn, address, purpose string, tuned tuning) error {
-	c.Connection = nil
-	e, stream := c.link.Endpoint, tcp
+	c.Connection, c.address = nil, address
+	e := c.link.Endpoint
 	auth, whose, err := credentials(e)
 	if err != nil {
 		return err
 	}
-	if isSecure(e) {
-		host, _, _ := net.SplitHostPort(address)
-		config, err := e.TLS.Config(host)
-		if err != nil {
-			return err
-		}
-		secure := tls.Client(tcp, config)
-		if err := secure.Handshake(); err != nil {
-			return fmt.Errorf("TLS failed; check tls.ca and that the port is for amqps://: %w", err)
-		}
-		stream = secure
+	stream, err := secure(tcp, e, address)
+	if err != nil {
+		return err
 	}
 	heartbeat := tuned.heartbeatFor(role(purpose), c.link.Timeout)
 	c.socket = newSocket(stream, tcp, 3*heartbeat+time.Second)
@@ -120,6 +113,23 @@ func (c *connection) handshake(tcp net.Conn, address, purpose string, tuned tuni
 	}
 	c.socket.in.agreed.Store(int64(conn.Config.FrameSize))
 	return nil
+}
+
+// secure puts TLS over tcp, if the endpoint asks for it.
+func secure(tcp net.Conn, e adapters.Endpoint, address string) (net.Conn, error) {
+	if !isSecure(e) {
+		return tcp, nil
+	}
+	host, _, _ := net.SplitHostPort(address)
+	config, err := e.TLS.Config(host)
+	if err != nil {
+		return nil, err
+	}
+	stream := tls.Client(tcp, config)
+	if err := stream.Handshake(); err != nil {
+		return nil, fmt.Errorf("TLS failed; check tls.ca and that the port is for amqps://: %w", err)
+	}
+	return stream, nil
 }
 
 // watch breaks the connection if ctx ends before stop is called.

@@ -7,8 +7,9 @@ import (
 )
 
 // A source's marker has a canary beside it, as a target's witness has. It is not sound if
-// RabbitMQ may have forgotten acks: after a restart of its node, or a fault that the last
-// connection saw. The next commit makes it sound again, since by then the journal knows.
+// RabbitMQ may have forgotten acks: after a restart of its node, a drain that may have stopped the
+// leader, or a fault that the last connection saw. The next commit makes it sound again, since by
+// then the journal knows.
 
 // takeLock fences earlier connections, and takes over the marker with the highest mark.
 // It publishes, and so fails in an alarm before any delivery is spent. away has the
@@ -38,6 +39,9 @@ func (s *source) takeLock() (crashed bool, away []string, err error) {
 				keep = held
 			}
 		}
+		if _, drained := s.adapter.drained.Load(s.conn.link.Name); drained {
+			h = stalled
+		}
 		crashed, away = h != sound, nil
 		for _, slot := range found.away {
 			away = append(away, s.canaryOf(slot))
@@ -46,6 +50,9 @@ func (s *source) takeLock() (crashed bool, away []string, err error) {
 			func(slot string) error { return s.conn.hatchCanary(s.canaryOf(slot), h) },
 			func(old *slot) error { return s.conn.removeCanary(s.canaryOf(old.name)) })
 	})
+	if err == nil {
+		s.adapter.drained.Delete(s.conn.link.Name)
+	}
 	return crashed, away, err
 }
 

@@ -2,6 +2,7 @@ package rabbitmq
 
 import (
 	"errors"
+	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -33,6 +34,11 @@ func (r *refusal) Error() string {
 // node is about to stop, and the proof must leave it first.
 func (r *refusal) Is(target error) bool {
 	return target == adapters.ErrSplit && r.code == amqp.ConnectionForced
+}
+
+// isDrain says whether a node has closed the connection for "rabbitmq-upgrade drain".
+func isDrain(err error) bool {
+	return hasCode(err, amqp.ConnectionForced) && strings.Contains(err.Error(), "maintenance mode")
 }
 
 // reasonOf takes the library's wrapping off an error.

@@ -143,6 +143,9 @@ func (s *sending) report() adapters.Report {
 	if s.transacts() {
 		s.noteRoutes()
 	}
+	if s.canary != nil && s.drainedWithLeader() {
+		s.canary.health.CompareAndSwap(int32(sound), int32(stalled))
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.inFlight--

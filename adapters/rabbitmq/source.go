@@ -3,7 +3,6 @@ package rabbitmq
 import (
 	"cmp"
 	"context"
-	"sync"
 	"time"
 
 	"github.com/ferry/ferry/adapters"
@@ -12,13 +11,12 @@ import (
 
 // source takes from a queue: the user's, or Ferry's own on an exchange.
 type source struct {
-	conn  *connection
-	place place
+	adapter *adapter
+	conn    *connection
+	place   place
 	// queueType is that of the queue that deliveries come from, or "".
 	queueType     string
 	deliveryLimit int
-	// unbound is the adapter's.
-	unbound *sync.Map
 
 	// Recover sets these. lock stays nil below ExactlyOnce.
 	ch       *channel
@@ -232,6 +230,9 @@ func (s *source) Check(ctx context.Context) (int64, error) {
 }
 
 func (s *source) Close() error {
+	if s.lock != nil && s.queueType != classicQueue && isDrain(s.ch.broken()) {
+		s.adapter.drained.Store(s.conn.link.Name, true)
+	}
 	s.conn.close()
 	return nil
 }

@@ -66,7 +66,7 @@ func (c *connection) subscribe(p place, old binding) (binding, error) {
 
 // noteUnbound reports the gap of a subscription whose exchange was seen to be deleted.
 func (s *source) noteUnbound(old binding) {
-	if _, seen := s.unbound.LoadAndDelete(s.conn.link.Name); seen && old.Durable && old.Exchange == s.place.exchange {
+	if _, seen := s.adapter.unbound.LoadAndDelete(s.conn.link.Name); seen && old.Durable && old.Exchange == s.place.exchange {
 		s.conn.link.Warn(fmt.Sprintf("%s was deleted, and its bindings with it; what it got between its return and now is missed", s.place))
 	}
 }

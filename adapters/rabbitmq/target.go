@@ -47,6 +47,8 @@ type target struct {
 
 	progress progress
 	gauge    gauge
+	// leaderElsewhere is when the queue's leader was last seen, if that was on another node.
+	leaderElsewhere atomic.Pointer[time.Time]
 	// troubled is set at the first nack.
 	troubled atomic.Bool
 	// judged is closed once the latest Send has its report. Only Send uses it.
@@ -119,6 +121,9 @@ func (t *target) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 		t.warnOfUnknownType()
 	}
 	t.conn.workers.Go(t.watchForStalls)
+	if t.mayHaveLeader() && !t.place.isExchange() && !t.conn.beforeV4() {
+		t.conn.workers.Go(t.watchLeader)
+	}
 	t.turn = rand.Text()[:8]
 	t.history.Turn, t.history.Found, t.history.Paced, t.history.Health = t.turn, t.lock.found, t.paced, sound
 	proof.State = encodeState(t.history)

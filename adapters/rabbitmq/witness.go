@@ -125,7 +125,7 @@ func (t *target) prove(checkpoint adapters.Checkpoint, h health) adapters.Proof 
 		for i, outcome := range proof.Outcomes {
 			if outcome == adapters.Accepted {
 				proof.Outcomes[i] = adapters.Unknown
-				proof.Doubt = "RabbitMQ routed these, but a queue was full, cut off or without a majority, and did not confirm them"
+				proof.Doubt = "RabbitMQ routed these, but a queue was full, cut off, without a majority or on a drained node, and did not confirm them"
 			}
 		}
 	case !t.history.Paced:
