@@ -3,6 +3,7 @@ package rabbitmq
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -13,7 +14,7 @@ import (
 
 const (
 	// leaderPeriod is how often a target looks where its queue's leader is, and leaderMemory how long a look counts.
-	leaderPeriod, leaderMemory = time.Second, 10 * time.Second
+	leaderPeriod, leaderMemory = time.Second, 5 * time.Second
 	// eagerMoves is how often in a row a target leaves the leader's node at once. Chance or a load balancer picks the next.
 	eagerMoves = 6
 )
@@ -21,23 +22,34 @@ const (
 var errOnLeader = again{errors.New("its leader is on the node that Ferry is connected to, where a drain can lose messages; Ferry tries another node")}
 
 // mayHaveLeader says whether messages may go to a quorum queue.
-func (t *target) mayHaveLeader() bool { return t.queueType != classicQueue }
+func (t *target) mayHaveLeader() bool { return t.queueType != classicQueue && !t.leaderless.Load() }
 
 // drainedWithLeader says whether a drain has ended the connection, and may have stopped the leader too.
-func (t *target) drainedWithLeader() bool {
-	seen := t.leaderElsewhere.Load()
-	return t.mayHaveLeader() && isDrain(t.ch.broken()) && (seen == nil || time.Since(*seen) > leaderMemory)
+func (s *sending) drainedWithLeader() bool {
+	seen := s.leaderElsewhere.Load()
+	return s.mayHaveLeader() && (isDrain(s.err) || isDrain(s.ch.broken())) && (seen == nil || time.Since(*seen) > leaderMemory)
 }
 
-// watchLeader runs until the connection ends, or the queue proves to have one replica.
+// watchLeader runs until the connection ends, or there is nothing to watch.
 func (t *target) watchLeader() {
-	connected := time.Now()
-	for pause := leaderPeriod; t.followLeader(connected) != nil && t.conn.rest(pause); {
-		pause = min(2*pause, time.Minute)
+	connected, failures, endWarning := time.Now(), 0, func() {}
+	for {
+		err := t.followLeader(connected, func() {
+			endWarning()
+			failures, endWarning = 0, func() {}
+		})
+		if err == nil || !t.conn.rest(leaderPeriod<<min(failures, 6)) {
+			return
+		}
+		if failures++; failures == 3 {
+			endWarning = t.conn.link.WarnWhile(fmt.Sprintf("Ferry cannot ask where the leader of RabbitMQ %s is, so a drain can leave messages in doubt; "+
+				"allow the user one more connection, with AMQP 1.0: %s", t.place, err))
+		}
 	}
 }
 
-func (t *target) followLeader(connected time.Time) error {
+// followLeader calls looked after each answer.
+func (t *target) followLeader(connected time.Time, looked func()) error {
 	ctx, cancel := context.WithTimeout(t.conn.life, t.conn.link.Timeout)
 	defer cancel()
 	m, err := t.adapter.openManagement(ctx, t.conn)
@@ -46,36 +58,43 @@ func (t *target) followLeader(connected time.Time) error {
 	}
 	defer m.close()
 	// Behind a load balancer, only the proof tells which node the target's own connection has.
-	own, _, err := m.locate(ctx, t.lock.queue)
+	proof, err := m.locate(ctx, t.lock.queue)
 	if err != nil {
 		return err
 	}
 	for {
 		ctx, cancel := context.WithTimeout(t.conn.life, t.conn.link.Timeout)
-		leader, replicated, err := m.locate(ctx, t.place.queue)
+		queue, err := m.locate(ctx, t.place.queue)
 		cancel()
-		if err != nil || !replicated {
+		if err != nil {
 			return err
 		}
-		t.noteLeader(leader == own, connected)
+		looked()
+		t.leaderless.Store(queue.queueType == classicQueue)
+		here := queue.leader == proof.leader
+		if here || queue.leader == "" || proof.leader == "" {
+			t.leaderElsewhere.Store(nil)
+		} else {
+			t.leaderElsewhere.Store(new(time.Now()))
+			t.adapter.moves.Delete(t.conn.link.Name)
+		}
+		if t.leaderless.Load() || here && len(queue.replicas) == 1 { // a single node, as far as Ferry can tell
+			return nil
+		}
+		if here {
+			t.leaveLeader(connected)
+		}
 		if !t.conn.rest(leaderPeriod) {
 			return nil
 		}
 	}
 }
 
-// noteLeader has the next Send end a connection to the leader's node. The Sends in flight get their answers first.
-func (t *target) noteLeader(here bool, connected time.Time) {
-	name := t.conn.link.Name
-	if !here {
-		t.leaderElsewhere.Store(new(time.Now()))
-		t.adapter.moves.Delete(name)
-		return
-	}
-	t.leaderElsewhere.Store(nil)
-	stored, _ := t.adapter.moves.Load(name)
+// leaveLeader has the next Send end the connection. The Sends in flight get their answers first.
+func (t *target) leaveLeader(connected time.Time) {
+	stored, _ := t.adapter.moves.Load(t.conn.link.Name)
 	if moves, _ := stored.(int); time.Since(connected) >= t.adapter.stayFor(moves) && t.obstacle() == nil {
-		t.adapter.moves.Store(name, moves+1)
+		t.adapter.moves.Store(t.conn.link.Name, moves+1)
 		t.halt(errOnLeader)
 	}
 }

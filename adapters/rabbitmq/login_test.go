@@ -2,6 +2,7 @@ package rabbitmq
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -16,12 +17,20 @@ import (
 	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
 )
 
-// passOne sends a message to the link's queue and takes it again.
+// passOne sends a message to the link's queue and takes it again. The login must serve for AMQP 1.0 too.
 func (r *rig) passOne() {
 	r.Helper()
 	r.checkpoint, r.sent = adapters.Checkpoint{}, 0
 	target := r.target()
 	r.mustSend(target, r.items(1)...)
+	if t := inside(target); !t.conn.beforeV4() {
+		m, err := t.adapter.openManagement(r.ctx, t.conn)
+		r.must(err)
+		found, err := m.locate(r.ctx, t.place.queue)
+		m.close()
+		r.must(err)
+		r.want(found.queueType, classicQueue)
+	}
 	r.checkpoint = adapters.Checkpoint{}
 	source := r.source()
 	r.wantCount(bodiesOf(r.take(source, 1)), 1)
@@ -51,6 +60,22 @@ func TestTLSChecksTheBrokerAndLogsInByPasswordOrCertificate(t *testing.T) {
 		r.link.Endpoint.Params["auth"] = "external"
 		r.passOne()
 	})
+}
+
+func TestATargetThatCannotAskForItsLeaderWarnsAndGoesOn(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, rabbitpeer.V4)
+	var dials atomic.Int64
+	r.adapter = New(Options{Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+		if dials.Add(1) > 1 {
+			return nil, errors.New("one connection only")
+		}
+		return new(net.Dialer).DialContext(ctx, network, address)
+	}})
+	r.useQueue(rabbitpeer.Quorum, nil)
+	target := r.target()
+	r.eventually("Ferry warns", func() bool { return r.warned("with AMQP 1.0: one connection only") })
+	r.mustSend(target, r.items(1)...)
 }
 
 func TestWrongPortForTheSchemeIsExplained(t *testing.T) {

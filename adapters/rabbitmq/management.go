@@ -3,7 +3,6 @@ package rabbitmq
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net"
 	"net/url"
 	"time"
@@ -68,24 +67,30 @@ func (m *management) attach(ctx context.Context) error {
 	return err
 }
 
-// locate gives the node that leads a queue, which for a classic queue is its only one.
-func (m *management) locate(ctx context.Context, queue string) (leader string, replicated bool, err error) {
+// whereabouts are a queue's. All is zero if it is missing.
+type whereabouts struct {
+	queueType string
+	// leader is a classic queue's only node. It is "" during an election.
+	leader   string
+	replicas []string
+}
+
+func (m *management) locate(ctx context.Context, queue string) (w whereabouts, err error) {
 	request := &amqp10.Message{Value: amqp10.Null{}, Properties: &amqp10.MessageProperties{
 		MessageID: queue, Subject: new("GET"), To: new("/queues/" + url.PathEscape(queue)), ReplyTo: new("$me"),
 	}}
 	if err := m.requests.Send(ctx, request, nil); err != nil {
-		return "", false, err
+		return w, err
 	}
 	answer, err := m.answers.Receive(ctx, nil)
 	if err != nil {
-		return "", false, err
+		return w, err
 	}
 	fields, _ := answer.Value.(map[string]any)
-	replicas, _ := fields["replicas"].([]string)
-	if leader, _ = fields["leader"].(string); leader == "" {
-		return "", false, fmt.Errorf("RabbitMQ names no leader of queue %q", queue)
-	}
-	return leader, len(replicas) > 1, nil
+	w.queueType, _ = fields["type"].(string)
+	w.leader, _ = fields["leader"].(string)
+	w.replicas, _ = fields["replicas"].([]string)
+	return w, nil
 }
 
 func (m *management) close() {

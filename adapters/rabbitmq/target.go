@@ -49,6 +49,8 @@ type target struct {
 	gauge    gauge
 	// leaderElsewhere is when the queue's leader was last seen, if that was on another node.
 	leaderElsewhere atomic.Pointer[time.Time]
+	// leaderless is set if a queue of unknown type proves to be classic.
+	leaderless atomic.Bool
 	// troubled is set at the first nack.
 	troubled atomic.Bool
 	// judged is closed once the latest Send has its report. Only Send uses it.
@@ -232,6 +234,9 @@ func (t *target) Send(ctx context.Context, items []adapters.Item) func() adapter
 		s.spread(ctx)
 	default:
 		return s.pipeline()
+	}
+	if t.judged != nil {
+		<-t.judged // or this report's State could lack what an earlier Send learns, and replace it
 	}
 	report := s.report()
 	return func() adapters.Report { return report }
