@@ -145,7 +145,8 @@ func (r *route) catchUp(t *testing.T) (h harm) {
 	last := r.target.wire.stopAt(t, r.source.next(1, small)[0], func() {})
 	last.release()
 	r.source.publish(1)
-	sent := r.source.published[len(r.source.published)-faultBurst-1:]
+	sent := r.source.published[r.compared:]
+	r.compared += len(sent)
 	var arrived, inDoubt []string
 	defer func() {
 		if t.Failed() {

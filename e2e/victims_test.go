@@ -29,6 +29,8 @@ type route struct {
 	ferry   *ferry
 	// mayDoubt names the faults after which no client could know what has arrived.
 	mayDoubt []string
+	// compared counts the source's messages of earlier rounds.
+	compared int
 	// lastLetter is the id of the newest dead letter that has been counted.
 	lastLetter string
 }
