@@ -64,7 +64,7 @@ func openTab(t *testing.T, url string) *tab {
 		stop()
 		<-read
 	})
-	b.do(chromedp.Navigate(url))
+	b.load(chromedp.Navigate(url))
 	return b
 }
 
@@ -100,6 +100,17 @@ func (b *tab) await(what, function string, args ...string) {
 		}
 		time.Sleep(40 * time.Millisecond) // leave the page some of the processor
 		return false
+	})
+}
+
+// load waits for the page that an action brings. Chrome can call it loaded early, and then fails a script that the old page's end cuts short.
+func (b *tab) load(action chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	b.holds(`() => window.isOld = true`)
+	b.do(action)
+	await(b.t, "the page to load", func() bool {
+		loaded, err := evaluate[bool](b, `!window.isOld && document.readyState === 'complete'`)
+		return err == nil && loaded
 	})
 }
 

@@ -51,7 +51,7 @@ bridges:
 		}
 		d.open("queues")
 		d.search("spare")
-		d.do(chromedp.Reload())
+		d.load(chromedp.Reload())
 		d.seeValue(".filter", "spare")
 		d.await("one row", `() => document.querySelectorAll('tbody tr').length === 1`)
 	})
