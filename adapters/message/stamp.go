@@ -11,7 +11,7 @@ const stamped = "ferry.stamped"
 var onlyStamped = Map{{Name: stamped, Value: Bool(true)}}
 
 // Stamp gives a message that has no Timestamp the time at which its broker stored it.
-// Selectors and targets see it as any other, but it is not worth a CarryHeader.
+// Selectors see it as any other, but it is not worth a CarryHeader.
 func Stamp(m *Message, stored time.Time) {
 	switch {
 	case !m.Timestamp.IsZero():
@@ -20,6 +20,12 @@ func Stamp(m *Message, stored time.Time) {
 	default:
 		m.Timestamp, m.Native = stored, slices.Concat(m.Native, onlyStamped)
 	}
+}
+
+// IsStamped says whether m's Timestamp came from Stamp.
+func IsStamped(m *Message) bool {
+	_, is := m.Native.Get(stamped)
+	return is
 }
 
 // unstamped gives m without Stamp's mark, and with the Timestamp that it will get anyway.

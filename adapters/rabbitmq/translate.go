@@ -145,7 +145,8 @@ func toPublishing(m *message.Message, key string, now time.Time) amqp.Publishing
 	if m.Priority != nil {
 		d.Priority = *m.Priority
 	}
-	if seconds := m.Timestamp.Unix(); seconds >= 0 {
+	// The field is for the sender's time, and costs RabbitMQ a tenth of its rate.
+	if seconds := m.Timestamp.Unix(); seconds >= 0 && !message.IsStamped(m) {
 		d.Timestamp = time.Unix(seconds, 0)
 	}
 	plain, original := plainMessage(&d), withoutExpiry(m)

@@ -205,3 +205,11 @@ func TestExpirationNeverEndsBeforeTheMessageExpires(t *testing.T) {
 		}
 	}
 }
+
+func TestASourceBrokersTimeIsNotSentAsTheSenders(t *testing.T) {
+	m := message.Message{Body: []byte("x")}
+	message.Stamp(&m, time.Now())
+	if p := toPublishing(&m, "", time.Now()); !p.Timestamp.IsZero() || len(p.Headers) > 0 {
+		t.Errorf("the timestamp is %s, and the headers are %v", p.Timestamp, p.Headers)
+	}
+}
