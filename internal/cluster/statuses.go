@@ -12,14 +12,15 @@ import (
 	"github.com/ferry/ferry/internal/post"
 )
 
-// Status sums a destination's parts. It fails at once if one cannot be asked.
+// Status sums a destination's parts. It waits only briefly for one that cannot be asked: long
+// enough for a new destination's parts to be taken up.
 func (b Broker) Status(name broker.Destination) (broker.Status, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
 	r, missing := b.member.existing(name)
 	var parts []broker.Status
 	for _, at := range r.places {
-		switch answer, err := b.member.ask(ctx, at, Request{Op: "status"}); {
+		switch answer, err := b.member.insist(ctx, at, Request{Op: "status"}); {
 		case errors.Is(err, broker.ErrNotFound):
 			missing = err
 		case err != nil:

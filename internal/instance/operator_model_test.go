@@ -254,3 +254,12 @@ func (l *ledger) compare() {
 		l.equal(fmt.Sprint(h, b.Messages, b.Received), fmt.Sprint(h, len(want), len(want)+b.Acknowledged+b.Dropped+b.Moved))
 	}
 }
+
+func TestANewQueueCanBeLookedAtOnceASendIsAcknowledged(t *testing.T) {
+	onBoth(t, []string{"auto_create: true"}, func(r *rig) {
+		for i := range 40 {
+			r.want(200, "ids", fmt.Sprintf(`POST /v1/queues/q%d/messages [{"body": "x"}]`, i))
+			r.want(200, `"messages":1`, fmt.Sprint("GET /v1/queues/q", i))
+		}
+	})
+}
