@@ -184,11 +184,18 @@ func (c *Cluster) Leader(t testing.TB, queue string) *Broker {
 func (c *Cluster) MoveLeader(t testing.TB, queue string, node *Broker) {
 	t.Helper()
 	err := node.await(func() error {
-		if c.Leader(t, queue) == node {
+		leader := c.Leader(t, queue)
+		if leader == node {
 			return nil
 		}
+		// A replica that is behind loses the election, and gets nothing from a leader that is asked to step down again and again.
 		return errors.New("moving the leader of queue " + queue + ": " + node.Eval(t, fmt.Sprintf(
-			`{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<"/">>, queue, %s)), rabbit_quorum_queue:transfer_leadership(Q, node())`, erlangText(queue))))
+			`{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<"/">>, queue, %s)), {Name, _} = amqqueue:get_pid(Q),
+			#{last_index := Last} = Leader = ra:key_metrics({Name, '%s'}),
+			case ra:key_metrics({Name, node()}) of
+				#{last_written_index := Own} when Own >= Last -> rabbit_quorum_queue:transfer_leadership(Q, node());
+				Behind -> {behind, Behind, Leader}
+			end`, erlangText(queue), leader.node())))
 	}, node.server)
 	if err != nil {
 		t.Fatal(err)
