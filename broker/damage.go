@@ -32,7 +32,8 @@ func (c *change) blame(err error) error {
 	}
 	for _, r := range c.removals {
 		named := r.queue.noteDamage(err)
-		if blamed = named; len(c.arrivals) == 0 && c.deadLetters.Messages == 0 {
+		blamed = named
+		if len(c.arrivals) == 0 && c.deadLetters.Messages == 0 {
 			r.queue.stuck.Store(&named)
 		}
 	}

@@ -48,7 +48,7 @@ func (t *target) watchLeader() {
 	}
 }
 
-// followLeader calls looked after each answer.
+// followLeader asks for the leader each leaderPeriod, on one management connection. It calls looked after each answer.
 func (t *target) followLeader(connected time.Time, looked func()) error {
 	ctx, cancel := context.WithTimeout(t.conn.life, t.conn.link.Timeout)
 	defer cancel()
@@ -70,24 +70,31 @@ func (t *target) followLeader(connected time.Time, looked func()) error {
 			return err
 		}
 		looked()
-		t.leaderless.Store(queue.queueType == classicQueue)
-		here := queue.leader == proof.leader
-		if here || queue.leader == "" || proof.leader == "" {
-			t.leaderElsewhere.Store(nil)
-		} else {
-			t.leaderElsewhere.Store(new(time.Now()))
-			t.adapter.moves.Delete(t.conn.link.Name)
-		}
-		if t.leaderless.Load() || here && len(queue.replicas) == 1 { // a single node, as far as Ferry can tell
-			return nil
-		}
-		if here {
-			t.leaveLeader(connected)
-		}
-		if !t.conn.rest(leaderPeriod) {
+		if !t.noteLeader(queue, proof.leader, connected) || !t.conn.rest(leaderPeriod) {
 			return nil
 		}
 	}
+}
+
+// noteLeader acts on one answer about the target queue, and says whether to go on asking.
+func (t *target) noteLeader(queue whereabouts, ownNode string, connected time.Time) bool {
+	if queue.queueType == classicQueue {
+		t.leaderless.Store(true)
+		return false
+	}
+	if queue.leader != ownNode && queue.leader != "" && ownNode != "" {
+		t.leaderElsewhere.Store(new(time.Now()))
+		t.adapter.moves.Delete(t.conn.link.Name)
+		return true
+	}
+	t.leaderElsewhere.Store(nil)
+	if queue.leader == ownNode {
+		if len(queue.replicas) == 1 {
+			return false // a single node, as far as Ferry can tell
+		}
+		t.leaveLeader(connected)
+	}
+	return true
 }
 
 // leaveLeader has the next Send end the connection. The Sends in flight get their answers first.
@@ -99,7 +106,8 @@ func (t *target) leaveLeader(connected time.Time) {
 	}
 }
 
-// stayFor grows to about an hour with the moves that have led back to the leader, as when the URL names only its node.
+// stayFor is how long a target stays on the leader's node after so many moves have led back there,
+// as when the URL names only that node. It doubles, up to about an hour.
 func stayFor(moves int) time.Duration {
 	if moves < eagerMoves {
 		return 0

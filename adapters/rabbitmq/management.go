@@ -20,7 +20,7 @@ type management struct {
 	answers  *amqp10.Receiver
 }
 
-// openManagement calls the address that c did.
+// openManagement connects to the same address as c.
 func (a *adapter) openManagement(ctx context.Context, c *connection) (_ *management, err error) {
 	e, m := c.link.Endpoint, new(management)
 	auth, _, err := credentials(e)
@@ -67,10 +67,10 @@ func (m *management) attach(ctx context.Context) error {
 	return err
 }
 
-// whereabouts are a queue's. All is zero if it is missing.
+// whereabouts say where a queue is. They are zero for a queue that does not exist.
 type whereabouts struct {
 	queueType string
-	// leader is a classic queue's only node. It is "" during an election.
+	// leader is the node that leads the queue, or that has a classic one. It is "" if RabbitMQ names none.
 	leader   string
 	replicas []string
 }
