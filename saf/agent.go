@@ -135,7 +135,7 @@ var ErrNotFound = errors.New("there is no imported destination")
 
 func (a *Agent) find(name string) (*destination, error) {
 	d := a.get(name)
-	if d == nil || d.orphaned && a.status(d).Pending == 0 {
+	if d == nil || d.orphaned && a.status(d).isEmpty() {
 		return nil, fmt.Errorf("%w called %.200q", ErrNotFound, name)
 	}
 	return d, nil

@@ -38,6 +38,8 @@ func (s Status) MarshalJSON() ([]byte, error) {
 	return nullable.Marshal(plain(s), s.BooksUnknown || s.SourceBacklogUnknown)
 }
 
+func (s Status) isEmpty() bool { return s.Pending == 0 && !s.BooksUnknown }
+
 // Status describes one imported destination.
 func (a *Agent) Status(name string) (Status, error) {
 	d, err := a.find(name)
@@ -55,7 +57,7 @@ func (a *Agent) Statuses() []Status {
 	a.mu.Unlock()
 	statuses := []Status{}
 	for _, d := range all {
-		if s := a.status(d); !d.orphaned || s.Pending > 0 || s.BooksUnknown {
+		if s := a.status(d); !d.orphaned || !s.isEmpty() {
 			statuses = append(statuses, s)
 		}
 	}

@@ -92,7 +92,7 @@ func (v *visit) serve() error {
 	case "statuses":
 		v.answer.Statuses = m.heldStatuses()
 	case "revive bridge":
-		if v.Revival.Messages = v.Messages; !m.Holds(v.Post) {
+		if v.Revival.Messages = v.Messages; !m.Serves(v.Post) {
 			return errMoved
 		}
 		return m.work.Revive(v.ctx, v.Revival)

@@ -36,7 +36,7 @@ func (m *Member) AtHolder(ctx context.Context, name post.Name, do func(address s
 	return m.patiently(ctx, func(v *view) error {
 		_, exists := v.posts[name]
 		switch holder := v.holder(name); {
-		case !exists || m.Holds(name):
+		case !exists || m.Serves(name):
 			do("")
 		case holder == nil:
 			return failure.Of(errMoved, "no member holds %s: %s", name, v.whyUnheld(name))

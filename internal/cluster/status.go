@@ -63,7 +63,7 @@ func (m *Member) Status() api.Cluster {
 func (m *Member) Settled() bool {
 	v := m.view.Load()
 	for name, member := range v.place() {
-		if holder := cmp.Or(v.holder(name), &peer{}); holder.Name != member || member == m.Name && !m.Holds(name) {
+		if holder := cmp.Or(v.holder(name), &peer{}); holder.Name != member || member == m.Name && !m.Serves(name) {
 			return false
 		}
 	}

@@ -19,6 +19,8 @@ type tenure struct {
 	since time.Time
 	// part is nil for a post with no broker, and until that is open.
 	part *part
+	// serving is set while the member's Work has it: from when it has started until it begins to stop.
+	serving bool
 }
 
 func (m *Member) held() map[post.Name]*tenure {
@@ -32,6 +34,24 @@ func (m *Member) Holds(name post.Name) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.tenures[name] != nil
+}
+
+// Serves says whether this member can answer an operator about a post. Just after a claim, and
+// just before a release, what the post holds would seem not to exist.
+func (m *Member) Serves(name post.Name) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.tenures[name] != nil && m.tenures[name].serving
+}
+
+func (m *Member) setServing(names map[post.Name]bool, serving bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for name := range names {
+		if t := m.tenures[name]; t != nil {
+			t.serving = serving
+		}
+	}
 }
 
 func (m *Member) hasLost(v *view, name post.Name, t *tenure) bool {
@@ -177,6 +197,7 @@ func (w *worker) take(v *view, names []post.Name) (err error) {
 	if err = cmp.Or(err, w.work.Hold(setOf(w.held()), nil)); err != nil {
 		return errors.Join(err, w.giveUp(taken, taken))
 	}
+	w.setServing(taken, true)
 	return nil
 }
 
@@ -194,6 +215,7 @@ func (w *worker) pinFor(v *view, name post.Name) string {
 
 // giveUp stops the bridges before the brokers that they may be using.
 func (w *worker) giveUp(names, lost map[post.Name]bool) error {
+	w.setServing(names, false)
 	kept := setOf(w.held())
 	maps.DeleteFunc(kept, func(name post.Name, _ bool) bool { return names[name] })
 	var closing sync.WaitGroup

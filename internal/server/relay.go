@@ -70,7 +70,7 @@ func (c *call) keepBody() ([]byte, error) {
 func (c *call) relayTo(name post.Name, to *url.URL, body []byte, always bool) (answer *relayed, err error) {
 	m := c.parts.Cluster
 	if c.r.Header.Get(relayedHeader) != "" {
-		if !m.Holds(name) {
+		if !m.Serves(name) {
 			return nil, errMisdirected
 		}
 		return nil, nil
