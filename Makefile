@@ -1,4 +1,4 @@
-.PHONY: build test test-containers peers lint bench bench-targets soak soak-sim soak-chaos soak-teeth fuzz dist
+.PHONY: build test test-containers peers lint bench bench-targets soak soak-sim soak-chaos soak-mutation fuzz dist
 
 build:
 	CGO_ENABLED=0 go build -o bin/ferry ./cmd/ferry
@@ -47,10 +47,10 @@ bench: bench-targets
 soak: soak-sim soak-chaos
 
 soak-sim:
-	go test ./internal/sim -count 1 -timeout 2h -v -run 'Schedules|Pair' -schedules 100000 -pairs
+	go test ./internal/testing/sim -count 1 -timeout 2h -v -run 'Schedules|Pair' -schedules 100000 -pairs
 
 soak-chaos:
 	FERRY_REQUIRE_PEERS=1 FERRY_TEST_FULL=all go test ./adapters/nats ./e2e -p 1 -count 1 -timeout 4h -v
 
-soak-teeth:
-	go run ./internal/sim/teeth
+soak-mutation:
+	go run ./internal/testing/sim/mutation

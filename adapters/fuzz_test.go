@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/testpeer/fuzzing"
+	"github.com/ferry/ferry/internal/testing/testpeer/fuzzing"
 )
 
 func FuzzEndpoint(f *testing.F) {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/ferry/ferry/internal/textfile"
+	"github.com/ferry/ferry/internal/base/textfile"
 )
 
 // Login is who Ferry is at a broker. An adapter refuses a part that it cannot use.
@@ -16,8 +16,7 @@ type Login struct {
 	Token    Secret
 	// Credentials is the content of a NATS credentials file, or an nkey seed.
 	Credentials Secret
-	// OAuth is left out of JSON when unset, since a cluster's members compare digests of that across releases.
-	OAuth OAuth `json:",omitzero"`
+	OAuth       OAuth
 }
 
 // OAuth gets tokens by the client credentials grant. The zero value is none.

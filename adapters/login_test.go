@@ -11,7 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/testnet"
+	"github.com/ferry/ferry/internal/testing/testnet"
 )
 
 // savings are the ways in which editors and shells save a text.

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ferry/ferry/internal/testnet"
+	"github.com/ferry/ferry/internal/testing/testnet"
 )
 
 // running is a Ferry with a config file, which is reached by plain HTTP. The queue that

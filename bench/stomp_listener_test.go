@@ -16,8 +16,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
-	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/activemqpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/rabbitpeer"
 )
 
 var sendTime = flag.Duration("send-time", 2*time.Second, "how long STOMP producers send in a round")

@@ -1,113 +1,109 @@
-// Package broker has queues and topics that behave as those of JMS do, kept in
-// Ferry's store.
+// Package broker has queues and topics that behave as those of JMS do, kept in Ferry's store.
+// docs/broker.md describes them, and docs/config.md says what each field of Settings means.
 //
-// Open a Broker, and give each client a Session. A send that returns no error is
-// on disk, unless the message is Transient. Memory does not grow with a backlog.
+// Open a Broker, and give each client a Session. A send that returns no error is on disk, unless
+// the message is Transient. Memory does not grow with a backlog.
 package broker
 
 import (
-	"cmp"
-	"fmt"
-	"log/slog"
-	"maps"
-	"slices"
-	"sync"
-	"sync/atomic"
+	"context"
+	"iter"
 
+	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/queues"
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/storage"
 )
 
 // Broker is the queues and topics of one store. It is safe for concurrent use.
-type Broker struct {
-	db      *store.DB
-	log     *slog.Logger
-	writer  writer
-	janitor janitor
-	// postponing is set while some queue may have doomed messages that wait for the disk.
-	postponing atomic.Bool
+type Broker queues.Broker
 
-	mu           sync.Mutex // guards the fields below
-	options      Options
-	destinations map[Destination]*destination
-	// queues has them by id, the dropped ones too.
-	queues   map[string]*queue
-	dropped  []*queue
-	sessions map[*Session]bool
-	// links has the session that has claimed each name.
-	links   map[string]*Session
-	waiting line
-	// used is what counts against the instance's quota.
-	used   store.Usage
-	closed bool
-}
+func (b *Broker) inner() *queues.Broker { return (*queues.Broker)(b) }
 
 // Open starts the broker. A store has one at a time.
 func Open(s *storage.Store, options Options) (*Broker, error) {
-	options, err := options.checked()
-	if err != nil {
-		return nil, err
-	}
-	b := &Broker{
-		db: (*store.DB)(s), options: options, log: cmp.Or(options.Logger, slog.Default()),
-		destinations: map[Destination]*destination{}, queues: map[string]*queue{},
-		sessions: map[*Session]bool{}, links: map[string]*Session{},
-	}
-	b.writer.worker, b.janitor.worker = newWorker(), newWorker()
-	if err := b.load(); err != nil {
-		return nil, err
-	}
-	b.applyOptions()
-	b.writer.start(b.write)
-	b.janitor.start(b.tidy)
-	return b, nil
+	b, err := queues.Open((*store.DB)(s), options)
+	return (*Broker)(b), err
 }
 
-// Close closes every session, and returns once all that was sent is stored. Close
-// the store after it.
-func (b *Broker) Close() error {
-	b.mu.Lock()
-	sessions := slices.Collect(maps.Keys(b.sessions))
-	b.closed = true
-	b.mu.Unlock()
-	var closing sync.WaitGroup // so that their writes share a sync
-	for _, s := range sessions {
-		closing.Go(s.Close)
-	}
-	closing.Wait()
-	b.janitor.stop()
-	b.writer.stop()
-	if err := b.writer.unheard; err != nil {
-		return fmt.Errorf("non-persistent messages were lost: %w", err)
-	}
-	return nil
+// Close closes every session, and returns once all that was sent is stored. Close the store after it.
+func (b *Broker) Close() error { return b.inner().Close() }
+
+// NewSession begins a session. Close it.
+func (b *Broker) NewSession(options SessionOptions) (*Session, error) {
+	return b.inner().NewSession(options)
 }
 
-// use counts more, or less, against the instance's quota. It needs b.mu.
-func (b *Broker) use(more store.Usage) {
-	b.used = b.used.Plus(more)
-	b.db.SetUsage("/broker", b.used) // no bridge has this name
-	b.db.SetLetters("/broker", b.writer.state.DeadLetters)
+// Request sends m with a temporary queue as its ReplyTo, and waits for the first message there.
+func (b *Broker) Request(ctx context.Context, to Destination, m message.Message) (message.Message, error) {
+	return b.inner().Request(ctx, to, m)
 }
 
-// worker is a goroutine that sleeps until it is woken.
-type worker struct {
-	wake, stopping, stopped chan struct{}
-	stop                    func()
+// Browse gives the messages after a Position, or all after zero, and leaves them where they are.
+func (b *Broker) Browse(ctx context.Context, s Selection, after uint64) iter.Seq2[Browsed, error] {
+	return b.inner().Browse(ctx, s, after)
 }
 
-func newWorker() worker {
-	w := worker{wake: make(chan struct{}, 1), stopping: make(chan struct{}), stopped: make(chan struct{})}
-	w.stop = sync.OnceFunc(func() {
-		close(w.stopping)
-		<-w.stopped
-	})
-	return w
+// Status describes one destination.
+func (b *Broker) Status(name Destination) (Status, error) { return b.inner().Status(name) }
+
+// Statuses describes every destination.
+func (b *Broker) Statuses() []Status { return b.inner().Statuses() }
+
+// Unsubscribe deletes a durable subscription that has no consumer, with its messages.
+func (b *Broker) Unsubscribe(topic, subscription string) error {
+	return b.inner().Unsubscribe(topic, subscription)
 }
 
-func (w worker) start(run func()) {
-	go func() {
-		defer close(w.stopped)
-		run()
-	}()
-}
+// Queue names a queue.
+func Queue(name string) Destination { return queues.Queue(name) }
+
+// Topic names a topic.
+func Topic(name string) Destination { return queues.Topic(name) }
+
+// ParseDestination reads queue:NAME or topic:NAME, or a message's ReplyTo.
+func ParseDestination(text string) (Destination, error) { return queues.ParseDestination(text) }
+
+// Defaults are the settings of a destination that sets none.
+func Defaults() Settings { return queues.Defaults() }
+
+// What a broker has, and how it is set up.
+type (
+	Options     = queues.Options
+	Settings    = queues.Settings
+	Expiry      = queues.Expiry
+	Destination = queues.Destination
+	Selection   = queues.Selection
+	Browsed     = queues.Browsed
+	Status      = queues.Status
+	Backlog     = queues.Backlog
+	Pause       = queues.Pause
+)
+
+// A Session has Send, Submit, Consume, Acknowledge, Release, Commit, Rollback, TemporaryQueue and
+// Close. A Consumer has Receive, ReceiveBatch and Close.
+type (
+	Session         = queues.Session
+	SessionOptions  = queues.SessionOptions
+	Mode            = queues.Mode
+	Transaction     = queues.Transaction
+	Send            = queues.Send
+	Consumer        = queues.Consumer
+	ConsumerOptions = queues.ConsumerOptions
+	Limit           = queues.Limit
+	Delivery        = queues.Delivery
+)
+
+// The modes of JMS. ClientAck is the zero value.
+const ClientAck, AutoAck, DupsOK, Transacted = queues.ClientAck, queues.AutoAck, queues.DupsOK, queues.Transacted
+
+// What becomes of an expired message.
+const DeadLetter, Discard, Log, Redirect, Forward = queues.DeadLetter, queues.Discard, queues.Log, queues.Redirect, queues.Forward
+
+// The kinds of failure, for errors.Is. A send that fails with one of these has stored nothing.
+// Any other error is the store's, and the send may have been stored.
+var (
+	ErrInvalid, ErrNotFound, ErrTooLarge = queues.ErrInvalid, queues.ErrNotFound, queues.ErrTooLarge
+	ErrFull, ErrPaused, ErrInUse         = queues.ErrFull, queues.ErrPaused, queues.ErrInUse
+	ErrSettled, ErrRepeated, ErrClosed   = queues.ErrSettled, queues.ErrRepeated, queues.ErrClosed
+)

@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/ferry/ferry/internal/testpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer"
 )
 
 const alertCases = "testdata/alerts_test.yaml"

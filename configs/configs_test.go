@@ -7,9 +7,9 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/ferry/ferry/internal/app/instance"
 	"github.com/ferry/ferry/internal/config"
-	"github.com/ferry/ferry/internal/instance"
-	"github.com/ferry/ferry/internal/testnet"
+	"github.com/ferry/ferry/internal/testing/testnet"
 )
 
 func TestEveryExampleLoads(t *testing.T) {

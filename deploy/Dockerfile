@@ -8,7 +8,7 @@ ARG VERSION=
 WORKDIR /src
 COPY . .
 RUN CGO_ENABLED=0 go build -trimpath -o /image/usr/bin/ferry \
-      -ldflags "-s -w -X $(go list -m)/internal/release.stamped=${VERSION}" ./cmd/ferry \
+      -ldflags "-s -w -X $(go list -m)/internal/base/release.stamped=${VERSION}" ./cmd/ferry \
  && install -D -m 644 deploy/ferry.yaml /image/etc/ferry/ferry.yaml \
  && install -D -m 644 /etc/ssl/certs/ca-certificates.crt /image/etc/ssl/certs/ca-certificates.crt \
  && install -d -m 1777 /image/tmp \

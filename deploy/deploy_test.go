@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ferry/ferry/internal/app/instance"
 	"github.com/ferry/ferry/internal/config"
-	"github.com/ferry/ferry/internal/instance"
 )
 
 func TestEveryConfigLoadsAndFitsWhatRunsIt(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"net/url"
 	"testing"
 
-	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/activemqpeer"
 )
 
 func activeMQQueue(t *testing.T) *end { return activeMQQueueOn(t, activemqpeer.Shared(t)) }

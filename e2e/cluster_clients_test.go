@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ferry/ferry/internal/testnet"
-	"github.com/ferry/ferry/internal/testpeer/pgpeer"
+	"github.com/ferry/ferry/internal/testing/testnet"
+	"github.com/ferry/ferry/internal/testing/testpeer/pgpeer"
 )
 
 const queuesAtHome = "queues: {on-a: {placement: {preferred: a, migration: always}}, on-b: {placement: {preferred: b, migration: always}}, spread: {distribution: distributed}}"

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ferry/ferry/internal/testnet"
-	"github.com/ferry/ferry/internal/testpeer/pgpeer"
-	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
+	"github.com/ferry/ferry/internal/testing/testnet"
+	"github.com/ferry/ferry/internal/testing/testpeer/pgpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/rabbitpeer"
 )
 
 // crew is a cluster of Ferry processes.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/ferry/ferry/internal/testpeer/natspeer"
-	"github.com/ferry/ferry/internal/testpeer/pgpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/natspeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/pgpeer"
 )
 
 func TestClusterShowsOneMessageIDForAMessageWithNoID(t *testing.T) {

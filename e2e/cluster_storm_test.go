@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ferry/ferry/internal/testpeer/pgpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/pgpeer"
 )
 
 // crewStorm has three flows: a bridge from source to target; the queue "bridged", which

@@ -15,7 +15,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/ferry/ferry/internal/testpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer"
 )
 
 var enter = chromedp.KeyEvent(kb.Enter)

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ferry/ferry/internal/testpeer/pgpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/pgpeer"
 )
 
 func TestConsoleSaysOnlyWhatIsTrue(t *testing.T) {

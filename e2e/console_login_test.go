@@ -12,7 +12,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/ferry/ferry/internal/testnet"
+	"github.com/ferry/ferry/internal/testing/testnet"
 )
 
 // behindPrefix gives the console's URL on a reverse proxy that answers nothing

@@ -5,7 +5,7 @@ package e2e
 import (
 	"testing"
 
-	"github.com/ferry/ferry/internal/testnet"
+	"github.com/ferry/ferry/internal/testing/testnet"
 )
 
 func TestAFanOutThroughAnotherBrokerMissesNothing(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/ferry/ferry/internal/testpeer/kafkapeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/kafkapeer"
 )
 
 // cluster is a way into Kafka through proxies of its own, with a login that has only the documented rights.

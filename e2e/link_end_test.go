@@ -18,8 +18,8 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/link"
-	"github.com/ferry/ferry/internal/testnet"
+	"github.com/ferry/ferry/internal/testing/testnet"
+	"github.com/ferry/ferry/internal/wire/link"
 )
 
 var otherFerry = kind{"ferry", func(t *testing.T) *end {

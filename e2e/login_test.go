@@ -10,8 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/ferry/ferry/internal/testpeer/natspeer"
-	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/natspeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/rabbitpeer"
 )
 
 // The words at its ends give a password away however the middle is escaped or cut.

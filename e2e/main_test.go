@@ -11,12 +11,12 @@ import (
 	"testing"
 	"time"
 
-	_ "github.com/ferry/ferry/internal/cli" // so that a change to Ferry ends a cached result
-	"github.com/ferry/ferry/internal/testpeer"
-	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
-	"github.com/ferry/ferry/internal/testpeer/kafkapeer"
-	"github.com/ferry/ferry/internal/testpeer/pgpeer"
-	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
+	_ "github.com/ferry/ferry/internal/app/cli" // so that a change to Ferry ends a cached result
+	"github.com/ferry/ferry/internal/testing/testpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/activemqpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/kafkapeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/pgpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/rabbitpeer"
 )
 
 // patience bounds every wait. It is long because machines that test are busy.

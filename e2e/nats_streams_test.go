@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/testpeer/natspeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/natspeer"
 )
 
 func TestACreatedStreamBecomesACopyOfWhatASelectorOnTimeTakes(t *testing.T) {

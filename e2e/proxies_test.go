@@ -5,7 +5,7 @@ package e2e
 import (
 	"strings"
 
-	"github.com/ferry/ferry/internal/testnet"
+	"github.com/ferry/ferry/internal/testing/testnet"
 )
 
 // proxies has one for each of an end's brokers, and breaks them together.

@@ -8,8 +8,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/ferry/ferry/internal/testnet"
-	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
+	"github.com/ferry/ferry/internal/testing/testnet"
+	"github.com/ferry/ferry/internal/testing/testpeer/rabbitpeer"
 )
 
 // These are the faults that the table of servers' faults lacks. The first node is never

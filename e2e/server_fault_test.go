@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ferry/ferry/internal/testpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer"
 )
 
 // serverFault is one column of the table. recover returns once the victim serves again.

@@ -9,7 +9,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/rabbitpeer"
 )
 
 func TestSilentTargetIsNoticedAndCalledAgain(t *testing.T) {

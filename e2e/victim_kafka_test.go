@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ferry/ferry/internal/testnet"
-	"github.com/ferry/ferry/internal/testpeer"
-	"github.com/ferry/ferry/internal/testpeer/kafkapeer"
+	"github.com/ferry/ferry/internal/testing/testnet"
+	"github.com/ferry/ferry/internal/testing/testpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/kafkapeer"
 )
 
 // kafkaVictim is three brokers that take turns. Each leads a source's topic and a target's, and

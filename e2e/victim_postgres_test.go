@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/ferry/ferry/internal/testpeer/pgpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/pgpeer"
 )
 
 func storeRoute(t *testing.T) *route {

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ferry/ferry/internal/testnet"
-	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
+	"github.com/ferry/ferry/internal/testing/testnet"
+	"github.com/ferry/ferry/internal/testing/testpeer/rabbitpeer"
 )
 
 func rabbitVictim(version rabbitpeer.Version) func(*testing.T) victim {

@@ -9,8 +9,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/ferry/ferry/internal/testpeer/natspeer"
-	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/natspeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/rabbitpeer"
 )
 
 // room is how many messages fill a small target.

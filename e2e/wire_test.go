@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/ferry/ferry/internal/testnet"
+	"github.com/ferry/ferry/internal/testing/testnet"
 )
 
 // wire is a link that can stop in the middle of a chosen message. Polling a

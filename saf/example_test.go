@@ -40,7 +40,7 @@ func Example() {
 	}}))
 	defer b.Close()
 	engine := must(bridge.NewEngine(store, bridge.Options{
-		Adapters: map[string]adapters.Adapter{"queue": local.New(local.Options{Broker: b})}, Logger: quiet,
+		Adapters: map[string]adapters.Adapter{"queue": local.New(local.Options{Broker: b})},
 	}))
 	defer engine.Stop(ctx, bridge.DrainInFlight)
 	check(must(saf.NewAgent(store, b, engine)).Add(imported))

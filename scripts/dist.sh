@@ -45,7 +45,7 @@ for platform in $PLATFORMS; do
 	echo "$name"
 	mkdir "$work/$name"
 	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -o "$work/$name/" \
-		-ldflags "-s -w -X $(go list -m)/internal/release.stamped=v$version" ./cmd/ferry
+		-ldflags "-s -w -X $(go list -m)/internal/base/release.stamped=v$version" ./cmd/ferry
 	cp -R README.md docs configs "$work/$name"
 	rm -r "$work/$name"/configs/*.go "$work/$name/configs/testdata"
 	pack "dist/$name.tar.gz" "$work" "$name"

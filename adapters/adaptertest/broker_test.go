@@ -11,7 +11,7 @@ import (
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/adaptertest"
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/testnet"
+	"github.com/ferry/ferry/internal/testing/testnet"
 )
 
 // Broker is a stand-in with one log, on which the suite itself is tested.

@@ -7,8 +7,7 @@ import (
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/adaptertest"
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/hub"
+	"github.com/ferry/ferry/internal/queues"
 )
 
 func TestContract(t *testing.T) {
@@ -21,15 +20,15 @@ func TestContract(t *testing.T) {
 	}
 }
 
-func harness(d broker.Destination, proxied bool) adaptertest.Harness {
+func harness(d queues.Destination, proxied bool) adaptertest.Harness {
 	const largest = 300 << 10
 	return adaptertest.Harness{Adapter: New(Options{}), New: func(t *testing.T) adaptertest.Fixture {
-		f := newFar(t, withSettings(func(s *broker.Settings) { s.MaxMessageSize = largest }))
-		reader := broker.Selection{From: d}
+		f := newFar(t, withSettings(func(s *queues.Settings) { s.MaxMessageSize = largest }))
+		reader := queues.Selection{From: d}
 		if d.Topic {
 			reader.Subscription = "reader"
-			s := f.session(broker.SessionOptions{})
-			_, err := s.Consume(d, broker.ConsumerOptions{Subscription: reader.Subscription, Durable: true})
+			s := f.session(queues.SessionOptions{})
+			_, err := s.Consume(d, queues.ConsumerOptions{Subscription: reader.Subscription, Durable: true})
 			must(t, err)
 			s.Close()
 		}
@@ -51,10 +50,10 @@ func harness(d broker.Destination, proxied bool) adaptertest.Harness {
 	}}
 }
 
-func (f *far) bookkeeping(d broker.Destination, l adapters.Link) (names []string) {
+func (f *far) bookkeeping(d queues.Destination, l adapters.Link) (names []string) {
 	for _, role := range []string{"source", "target"} {
-		s, name := f.session(broker.SessionOptions{}), "link.."+l.Name+" "+role+" "+d.String()
-		if note, err := hub.Inner.Claim(s, name); note != nil || err != nil {
+		s, name := f.session(queues.SessionOptions{}), "link.."+l.Name+" "+role+" "+d.String()
+		if note, err := s.Claim(name); note != nil || err != nil {
 			names = append(names, name)
 		}
 		s.Close()

@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/ferry/ferry/internal/link"
+	"github.com/ferry/ferry/internal/wire/link"
 )
 
 // errBodyRefused means that a request did not get past a proxy.

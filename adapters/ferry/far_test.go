@@ -16,20 +16,22 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/access"
-	"github.com/ferry/ferry/internal/hub"
-	"github.com/ferry/ferry/internal/linkserver"
-	"github.com/ferry/ferry/internal/testnet"
-	"github.com/ferry/ferry/storage"
+	"github.com/ferry/ferry/internal/client"
+	"github.com/ferry/ferry/internal/client/access"
+	"github.com/ferry/ferry/internal/listen/linkserver"
+	"github.com/ferry/ferry/internal/queues"
+	"github.com/ferry/ferry/internal/queues/provider"
+	"github.com/ferry/ferry/internal/store"
+	"github.com/ferry/ferry/internal/store/sqlite"
+	"github.com/ferry/ferry/internal/testing/testnet"
 )
 
 // patience only ends a test that hangs.
 const patience = time.Minute
 
 var (
-	orders = broker.Queue("orders")
-	prices = broker.Topic("prices")
+	orders = queues.Queue("orders")
+	prices = queues.Topic("prices")
 	quiet  = slog.New(slog.DiscardHandler)
 )
 
@@ -37,16 +39,16 @@ var (
 type far struct {
 	t            *testing.T
 	dir, address string
-	destinations map[broker.Destination]broker.Settings
+	destinations map[queues.Destination]queues.Settings
 	users        []access.User
 
-	store   *storage.Store
-	broker  *broker.Broker
+	store   *store.DB
+	broker  *queues.Broker
 	handler atomic.Pointer[linkserver.Handler]
 }
 
 func newFar(t *testing.T, adjust ...func(*far)) *far {
-	f := &far{t: t, dir: t.TempDir(), destinations: map[broker.Destination]broker.Settings{orders: broker.Defaults(), prices: broker.Defaults()}}
+	f := &far{t: t, dir: t.TempDir(), destinations: map[queues.Destination]queues.Settings{orders: queues.Defaults(), prices: queues.Defaults()}}
 	for _, change := range adjust {
 		change(f)
 	}
@@ -56,7 +58,7 @@ func newFar(t *testing.T, adjust ...func(*far)) *far {
 	return f
 }
 
-func withSettings(change func(*broker.Settings)) func(*far) {
+func withSettings(change func(*queues.Settings)) func(*far) {
 	return func(f *far) {
 		for d, settings := range f.destinations {
 			change(&settings)
@@ -69,11 +71,11 @@ func (f *far) ServeHTTP(w http.ResponseWriter, r *http.Request) { f.handler.Load
 
 func (f *far) start() {
 	var err error
-	f.store, err = storage.Open(f.dir, storage.Options{Name: "far"})
+	f.store, err = sqlite.OpenDB(f.dir, sqlite.Options{Name: "far"})
 	must(f.t, err)
-	f.broker, err = broker.Open(f.store, broker.Options{Destinations: f.destinations, Logger: quiet})
+	f.broker, err = queues.Open(f.store, queues.Options{Destinations: f.destinations, Logger: quiet})
 	must(f.t, err)
-	f.handler.Store(linkserver.New(hub.Of(f.broker), "", access.NewUsers(f.users, quiet), quiet))
+	f.handler.Store(linkserver.New(client.Options{Broker: provider.Of(f.broker), Users: access.NewUsers(f.users, quiet), Log: quiet}, ""))
 }
 
 func (f *far) stop() {
@@ -100,13 +102,13 @@ func copyOf(t *testing.T, dir string) string {
 	return copied
 }
 
-func (f *far) session(options broker.SessionOptions) *broker.Session {
+func (f *far) session(options queues.SessionOptions) *queues.Session {
 	s, err := f.broker.NewSession(options)
 	must(f.t, err)
 	return s
 }
 
-func (f *far) publish(to broker.Destination, bodies ...string) {
+func (f *far) publish(to queues.Destination, bodies ...string) {
 	messages := make([]message.Message, len(bodies))
 	for i, body := range bodies {
 		messages[i].Body = []byte(body)
@@ -114,13 +116,13 @@ func (f *far) publish(to broker.Destination, bodies ...string) {
 	f.send(to, messages...)
 }
 
-func (f *far) send(to broker.Destination, messages ...message.Message) {
-	s := f.session(broker.SessionOptions{})
+func (f *far) send(to queues.Destination, messages ...message.Message) {
+	s := f.session(queues.SessionOptions{})
 	defer s.Close()
 	must(f.t, s.Send(f.t.Context(), to, messages...))
 }
 
-func (f *far) messages(from broker.Selection) (all []message.Message) {
+func (f *far) messages(from queues.Selection) (all []message.Message) {
 	for m, err := range f.broker.Browse(f.t.Context(), from, 0) {
 		must(f.t, err)
 		all = append(all, m.Message)
@@ -128,7 +130,7 @@ func (f *far) messages(from broker.Selection) (all []message.Message) {
 	return all
 }
 
-func (f *far) bodies(from broker.Selection) []string { return bodiesOf(f.messages(from)) }
+func (f *far) bodies(from queues.Selection) []string { return bodiesOf(f.messages(from)) }
 
 func bodiesOf(messages []message.Message) (bodies []string) {
 	for _, m := range messages {

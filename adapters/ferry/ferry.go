@@ -3,12 +3,12 @@ package ferry
 
 import (
 	"context"
-	"net"
 	"sync"
 	"time"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/link"
+	"github.com/ferry/ferry/adapters/kit"
+	"github.com/ferry/ferry/internal/wire/link"
 	"github.com/ferry/ferry/qos"
 )
 
@@ -16,14 +16,11 @@ import (
 type Options struct {
 	// Dial opens a TCP connection, to a proxy if the environment names one. Nil
 	// means a net.Dialer.
-	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	Dial kit.Dialer
 }
 
 // New gives the adapter for other Ferries.
 func New(options Options) adapters.Adapter {
-	if options.Dial == nil {
-		options.Dial = new(net.Dialer).DialContext
-	}
 	return &adapter{options: options, now: time.Now, pasts: map[string]*past{}}
 }
 
@@ -68,7 +65,7 @@ func (a *adapter) OpenSource(ctx context.Context, l adapters.Link) (adapters.Sou
 	if err != nil {
 		return nil, err
 	}
-	return &source{session: s, caps: sourceCaps(s.place, l, opened.Place), receives: lane{session: s}}, nil
+	return &source{session: s, caps: sourceCaps(s.place, l, opened.Place), receives: sequence{session: s}}, nil
 }
 
 func (a *adapter) OpenTarget(ctx context.Context, l adapters.Link) (adapters.Target, error) {

@@ -10,10 +10,10 @@ import (
 	"testing"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/access"
-	"github.com/ferry/ferry/internal/link"
-	"github.com/ferry/ferry/internal/testnet"
+	"github.com/ferry/ferry/internal/client/access"
+	"github.com/ferry/ferry/internal/queues"
+	"github.com/ferry/ferry/internal/testing/testnet"
+	"github.com/ferry/ferry/internal/wire/link"
 )
 
 func withUsers(f *far) {
@@ -115,7 +115,7 @@ func TestUsersWithTheSameNamesShareNoSubscription(t *testing.T) {
 	}
 	must(t, source.Close())
 	must(t, a.Forget(bounded(t), kiosk))
-	if got := f.bodies(broker.Selection{From: prices, Subscription: "link.shop." + shop.Subscription}); len(got) != 2 {
+	if got := f.bodies(queues.Selection{From: prices, Subscription: "link.shop." + shop.Subscription}); len(got) != 2 {
 		t.Errorf("the shop has %q", got)
 	}
 }

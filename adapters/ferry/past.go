@@ -2,7 +2,7 @@ package ferry
 
 import (
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/link"
+	"github.com/ferry/ferry/internal/wire/link"
 )
 
 // maxAbandoned covers a few connects in a row whose close went unheard.

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/link"
+	"github.com/ferry/ferry/internal/wire/link"
 )
 
 const (
@@ -51,7 +51,7 @@ func (a *adapter) newPeer(e adapters.Endpoint, where place, address string) (*pe
 	// This is HTTP/1.1, with a connection for each call, so that a batch does not
 	// hold up a Hold. The transport repeats a POST only if it has written none of it.
 	transport := &http.Transport{
-		Proxy: http.ProxyFromEnvironment, DialContext: a.options.Dial, TLSClientConfig: config, DisableCompression: true,
+		Proxy: http.ProxyFromEnvironment, DialContext: a.options.Dial.DialContext, TLSClientConfig: config, DisableCompression: true,
 		MaxIdleConnsPerHost: 2 * link.Window, IdleConnTimeout: idleTime, MaxResponseHeaderBytes: maxFailure,
 	}
 	return &peer{place: where, root: root.String(), token: token, now: a.now, transport: transport}, nil

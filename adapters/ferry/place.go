@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/kit"
 )
 
 const defaultPort = 7380
@@ -24,7 +25,7 @@ func parsePlace(e adapters.Endpoint) (place, error) {
 	if topic != "" {
 		p.kind, p.name = "topic", topic
 	}
-	faults := []error{e.Allow("queue", "topic")}
+	faults := []error{e.Allow("queue", "topic"), kit.CheckTLS(e, "ferry"), kit.Logins{Of: "a Ferry login", Advice: "give a token or token_file", Token: true}.Check(e.Login)}
 	refuse := func(wrong bool, text string) {
 		if wrong {
 			faults = append(faults, errors.New(text))
@@ -32,9 +33,6 @@ func parsePlace(e adapters.Endpoint) (place, error) {
 	}
 	refuse(p.name == "", "the endpoint names no queue; add queue=NAME or topic=NAME")
 	refuse(queue != "" && topic != "", "the endpoint names both a queue and a topic; keep one")
-	refuse(!isSecure(e) && e.TLS != adapters.TLS{}, "tls is set, but ferry:// is not encrypted; write ferrys://")
-	refuse(e.Login.Credentials.IsSet(), "a Ferry login has no credentials file; give a token or token_file")
-	refuse(e.Login.OAuth.IsSet(), "a Ferry login has no oauth; give a token or token_file")
 	refuse(e.Login.Token.IsSet() && e.Login.Password.IsSet(), "there is both a token and a password; keep the token")
 	return p, errors.Join(faults...)
 }

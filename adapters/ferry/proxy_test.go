@@ -21,8 +21,8 @@ import (
 	"testing"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/testnet"
+	"github.com/ferry/ferry/internal/queues"
+	"github.com/ferry/ferry/internal/testing/testnet"
 )
 
 // namedProxy is never looked up: the tests that use it map it in their Dial.
@@ -79,7 +79,7 @@ func TestAMessageLargerThanAProxyTakesGoesInParts(t *testing.T) {
 		near := newNear(t)
 		near.publish(orders, want...)
 		near.bridge("queue:orders", "ferry://"+reverseProxy(t, f, maxBody)+"?queue=orders").awaitForwarded(3)
-		if !slices.Equal(f.bodies(broker.Selection{From: orders}), want) {
+		if !slices.Equal(f.bodies(queues.Selection{From: orders}), want) {
 			t.Errorf("through a proxy that takes %d bytes, the messages did not arrive as they were sent", maxBody)
 		}
 	}
@@ -96,7 +96,7 @@ func TestAProxyThatTakesAlmostNothingIsAClearWait(t *testing.T) {
 			t.Errorf("it must wait, and not be tried again at once: %+v", report)
 		}
 	}
-	if got := f.bodies(broker.Selection{From: orders}); got != nil {
+	if got := f.bodies(queues.Selection{From: orders}); got != nil {
 		t.Errorf("%q passed the message before it", got)
 	}
 }
@@ -114,7 +114,7 @@ func TestASendThatAProxyRepeatsLandsOnce(t *testing.T) {
 	}))
 	report := openTarget(t, New(Options{}), newLink(t, "ferry://"+address+"?queue=orders")).Send(bounded(t), numbered(1, "once"))()
 	wantWords(t, report.Err, "arrived twice")
-	if got := f.bodies(broker.Selection{From: orders}); len(got) != 1 || report.Results[0].Outcome != adapters.Unknown {
+	if got := f.bodies(queues.Selection{From: orders}); len(got) != 1 || report.Results[0].Outcome != adapters.Unknown {
 		t.Errorf("%q arrived, and the report is %+v", got, report)
 	}
 }
@@ -134,7 +134,7 @@ func TestSendsThatOvertakeEachOtherLandInOrder(t *testing.T) {
 	target := openTarget(t, New(Options{}), newLink(t, "ferry://"+address+"?queue=orders"))
 	first, second := target.Send(bounded(t), numbered(1, "a")), target.Send(bounded(t), numbered(2, "b"))
 	must(t, errors.Join(first().Err, second().Err))
-	if got := f.bodies(broker.Selection{From: orders}); !slices.Equal(got, []string{"a", "b"}) {
+	if got := f.bodies(queues.Selection{From: orders}); !slices.Equal(got, []string{"a", "b"}) {
 		t.Errorf("got %q", got)
 	}
 }
@@ -158,7 +158,7 @@ func TestABatchThatAProxyAltersIsNotStored(t *testing.T) {
 	}))
 	report := openTarget(t, New(Options{}), newLink(t, "ferry://"+address+"?queue=orders")).Send(bounded(t), numbered(1, "a"))()
 	wantWords(t, report.Err, "damaged")
-	if got := f.bodies(broker.Selection{From: orders}); got != nil {
+	if got := f.bodies(queues.Selection{From: orders}); got != nil {
 		t.Errorf("got %q", got)
 	}
 }

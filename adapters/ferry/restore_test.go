@@ -9,9 +9,10 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/adapters/local"
-	"github.com/ferry/ferry/bridge"
-	"github.com/ferry/ferry/broker"
+	"github.com/ferry/ferry/internal/engine"
+	"github.com/ferry/ferry/internal/engine/localend"
+	"github.com/ferry/ferry/internal/queues"
+	"github.com/ferry/ferry/internal/queues/provider"
 )
 
 // near is the Ferry that dials. Nobody calls its handler.
@@ -21,23 +22,23 @@ func newNear(t *testing.T) near { return near{newFar(t)} }
 
 // running is a bridge with an engine of its own.
 type running struct {
-	*bridge.Bridge
+	*engine.Bridge
 	t    *testing.T
 	stop func()
 }
 
 func (n near) bridge(source, target string) running {
-	engine, err := bridge.NewEngine(n.store, bridge.Options{Logger: quiet, Adapters: map[string]adapters.Adapter{
-		"ferry": New(Options{}), "queue": local.New(local.Options{Broker: n.broker}),
+	bridges, err := engine.NewEngine(n.store, engine.Options{Logger: quiet, Adapters: map[string]adapters.Adapter{
+		"ferry": New(Options{}), "queue": localend.New(provider.Of(n.broker)),
 	}})
 	must(n.t, err)
-	config := bridge.Defaults()
+	config := engine.Defaults()
 	config.Name, config.Source, config.Target = "orders", endpoint(n.t, source), endpoint(n.t, target)
 	config.Reconnect.Min, config.Reconnect.Max = 20*time.Millisecond, 100*time.Millisecond
-	b, err := engine.Add(config)
+	b, err := bridges.Add(config)
 	must(n.t, err)
 	ctx := bounded(n.t)
-	stop := sync.OnceFunc(func() { engine.Stop(ctx, bridge.DrainInFlight) })
+	stop := sync.OnceFunc(func() { bridges.Stop(ctx, engine.DrainInFlight) })
 	n.t.Cleanup(stop)
 	return running{b, n.t, stop}
 }
@@ -83,7 +84,7 @@ func (r route) move(body string) {
 	await(b.t, body+" to arrive", func() bool { return slices.Contains(r.arrived(), body) })
 }
 
-func (r route) arrived() []string { return r.to.bodies(broker.Selection{From: orders}) }
+func (r route) arrived() []string { return r.to.bodies(queues.Selection{From: orders}) }
 
 func TestARestoredFarStoreHoldsTheBridgeUntilAnOperatorDecides(t *testing.T) {
 	eachWay(t, func(t *testing.T, r route) {
@@ -94,7 +95,7 @@ func TestARestoredFarStoreHoldsTheBridgeUntilAnOperatorDecides(t *testing.T) {
 		b := r.start()
 		b.awaitStranger("gone back from message 2 to 1", "restored")
 		r.from.publish(orders, "third")
-		must(t, b.Resolve(bridge.Resend))
+		must(t, b.Resolve(engine.Resend))
 		await(t, "the next message", func() bool { return slices.Contains(r.arrived(), "third") })
 	})
 }
@@ -128,7 +129,7 @@ func TestACopyOfTheNearStoreNeverTakesATurn(t *testing.T) {
 		original.awaitForwarded(2)
 		status := original.Status()
 		twin := copied.bridge(status.Source, status.Target)
-		await(t, "the copy to stand by", func() bool { return twin.Status().State == bridge.Standby })
+		await(t, "the copy to stand by", func() bool { return twin.Status().State == engine.Standby })
 		original.stop()
 		twin.awaitStranger("never issued")
 	})
@@ -140,7 +141,7 @@ func TestAReplacedFarStoreIsAWarning(t *testing.T) {
 		r.far.moveTo(t.TempDir())
 		b := r.start()
 		await(t, "the warning", func() bool {
-			return slices.ContainsFunc(b.Status().Warnings, func(w bridge.Warning) bool { return strings.Contains(w.Text, "another store than before") })
+			return slices.ContainsFunc(b.Status().Warnings, func(w engine.Warning) bool { return strings.Contains(w.Text, "another store than before") })
 		})
 	})
 }

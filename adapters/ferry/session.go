@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/link"
+	"github.com/ferry/ferry/internal/wire/link"
 )
 
 const (
@@ -27,7 +27,7 @@ type session struct {
 	link    adapters.Link
 	id      string
 	maxBody int
-	writes  lane
+	writes  sequence
 	// roundTrip is how long the quicker of the opening and the recovery took.
 	roundTrip time.Duration
 

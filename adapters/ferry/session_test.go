@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/adapters/local"
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/hub"
-	"github.com/ferry/ferry/internal/testnet"
+	"github.com/ferry/ferry/internal/engine/localend"
+	"github.com/ferry/ferry/internal/queues"
+	"github.com/ferry/ferry/internal/queues/provider"
+	"github.com/ferry/ferry/internal/testing/testnet"
 	"github.com/ferry/ferry/qos"
 )
 
@@ -45,7 +45,7 @@ func TestASilentHolderLosesTheLinkAndLandsNothingLater(t *testing.T) {
 	late := holder.Send(bounded(t), numbered(1, "late"))
 	await(t, "the lock", func() bool { return tryLock(t, newLink(t, f.url("queue=orders"))) == nil })
 	line.Up()
-	if report, got := late(), f.bodies(broker.Selection{From: orders}); report.Err == nil || got != nil {
+	if report, got := late(), f.bodies(queues.Selection{From: orders}); report.Err == nil || got != nil {
 		t.Errorf("%q arrived, and the report is %+v", got, report)
 	}
 }
@@ -64,7 +64,7 @@ func TestAReconnectEndsItsOwnSessionThoughTheCloseWentUnheard(t *testing.T) {
 
 func TestAFullQueuePushesBackAndLetsNothingPass(t *testing.T) {
 	t.Parallel()
-	f := newFar(t, withSettings(func(s *broker.Settings) { s.Quota.Messages, s.SendTimeout = 2, time.Millisecond }))
+	f := newFar(t, withSettings(func(s *queues.Settings) { s.Quota.Messages, s.SendTimeout = 2, time.Millisecond }))
 	target := openTarget(t, New(Options{}), newLink(t, f.url("queue=orders")))
 	var outcomes []adapters.Outcome
 	for _, wait := range []func() adapters.Report{target.Send(bounded(t), numbered(1, "a", "b", "c")), target.Send(bounded(t), numbered(4, "d"))} {
@@ -83,15 +83,15 @@ func TestAFullQueuePushesBackAndLetsNothingPass(t *testing.T) {
 
 func TestScreenAgreesWithTheFarBrokerToTheByte(t *testing.T) {
 	t.Parallel()
-	for _, limit := range []func(*broker.Settings){
-		func(s *broker.Settings) { s.MaxMessageSize = 1000 },
-		func(s *broker.Settings) { s.Quota.Bytes = 1000 },
+	for _, limit := range []func(*queues.Settings){
+		func(s *queues.Settings) { s.MaxMessageSize = 1000 },
+		func(s *queues.Settings) { s.Quota.Bytes = 1000 },
 	} {
 		f := newFar(t, withSettings(limit))
 		target := openTarget(t, New(Options{}), newLink(t, f.url("queue=orders")))
 		for size := 900; size < 1100; size++ {
 			m := &message.Message{Body: make([]byte, size)}
-			if here, there := target.Screen(m), hub.Of(f.broker).Screen(orders, m); (here == nil) != (there == nil) {
+			if here, there := target.Screen(m), provider.Of(f.broker).Screen(orders, m); (here == nil) != (there == nil) {
 				t.Fatalf("%d bytes: here %v, and there %v", size, here, there)
 			}
 		}
@@ -106,7 +106,7 @@ func TestTheSelectorRunsAtTheSourceWhichKeepsTheRest(t *testing.T) {
 	l.Selector = "JMSType = 'eu'"
 	delivery := receive(t, openSource(t, New(Options{}), l))
 	must(t, delivery.Ack(bounded(t), adapters.Mark{Run: 7, Number: 1}))
-	if got, left := bodiesOf(delivery.Messages), f.bodies(broker.Selection{From: orders}); !slices.Equal(got, []string{"eu"}) || !slices.Equal(left, []string{"us"}) {
+	if got, left := bodiesOf(delivery.Messages), f.bodies(queues.Selection{From: orders}); !slices.Equal(got, []string{"eu"}) || !slices.Equal(left, []string{"us"}) {
 		t.Errorf("%q came, and %q is left", got, left)
 	}
 }
@@ -114,7 +114,7 @@ func TestTheSelectorRunsAtTheSourceWhichKeepsTheRest(t *testing.T) {
 func TestCapsAreThoseOfTheFarSidesOwnBridges(t *testing.T) {
 	t.Parallel()
 	f := newFar(t)
-	own := local.New(local.Options{Broker: f.broker})
+	own := localend.New(provider.Of(f.broker))
 	for query, name := range map[string]string{"queue=orders": "queue:orders", "topic=prices": "topic:prices"} {
 		want, err := own.DescribeSource(newLink(t, name))
 		must(t, err)
@@ -144,7 +144,7 @@ func TestTimeRemainingSurvivesClocksThatDiffer(t *testing.T) {
 		items[0].Message.Expires, items[1].Message.DeliverAt = a.now().Add(left), a.now().Add(left)
 		l := newLink(t, f.url("queue=orders"))
 		must(t, openTarget(t, a, l).Send(bounded(t), items)().Err)
-		for _, m := range f.messages(broker.Selection{From: orders}) {
+		for _, m := range f.messages(queues.Selection{From: orders}) {
 			if string(m.Body) == "now" {
 				wantLeft("pushed", time.Until(m.Expires))
 			} else {
@@ -179,12 +179,12 @@ func TestNothingOvertakesWhatADeadProcessHeldBelowExactlyOnce(t *testing.T) {
 
 func TestAMessageTooLargeToPullHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
-	f := newFar(t, withSettings(func(s *broker.Settings) { s.MaxMessageSize, s.ErrorQueue = 100<<20, "errors" }))
+	f := newFar(t, withSettings(func(s *queues.Settings) { s.MaxMessageSize, s.ErrorQueue = 100<<20, "errors" }))
 	f.send(orders, message.Message{ID: "huge", Body: make([]byte, 65<<20)}, message.Message{Body: []byte("next")})
 	source := openSource(t, New(Options{}), newLink(t, f.url("queue=orders")))
 	d, err := source.Receive(bounded(t), adapters.Limit{Messages: 10, Bytes: 64 << 20})
 	must(t, err)
-	if got, aside := bodiesOf(d.Messages), f.messages(broker.Selection{From: broker.Queue("errors")}); !slices.Equal(got, []string{"next"}) || len(aside) != 1 || len(aside[0].Body) != 65<<20 {
+	if got, aside := bodiesOf(d.Messages), f.messages(queues.Selection{From: queues.Queue("errors")}); !slices.Equal(got, []string{"next"}) || len(aside) != 1 || len(aside[0].Body) != 65<<20 {
 		t.Errorf("%d messages came, and %d were set aside", len(got), len(aside))
 	}
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/link"
+	"github.com/ferry/ferry/internal/wire/link"
 )
 
 type source struct {
@@ -16,7 +16,7 @@ type source struct {
 	given int64
 
 	mu       sync.Mutex // guards the fields below, since an ack asks for more
-	receives lane
+	receives sequence
 	// limit is the latest Receive's, or zero after a Drain.
 	limit adapters.Limit
 	// polls have been asked for and not given, and unacknowledged counts those given.
@@ -72,7 +72,7 @@ func (s *source) give(c *call) adapters.Delivery {
 	for i, item := range c.items {
 		messages[i] = *item.Message
 	}
-	c.items = nil // the lane keeps the call for a while
+	c.items = nil // the sequence keeps the call for a while
 	s.unacknowledged++
 	s.given += int64(len(messages))
 	begin := func(ctx context.Context, mark adapters.Mark) func() error {

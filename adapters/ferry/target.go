@@ -8,7 +8,7 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/link"
+	"github.com/ferry/ferry/internal/wire/link"
 )
 
 type target struct {

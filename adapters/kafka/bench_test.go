@@ -8,7 +8,7 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/testpeer/kafkapeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/kafkapeer"
 )
 
 // Run these with -benchtime 200000x: each round is one record of 1 KiB. The

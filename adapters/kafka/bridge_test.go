@@ -7,38 +7,38 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/bridge"
-	"github.com/ferry/ferry/internal/testpeer/kafkapeer"
+	"github.com/ferry/ferry/internal/engine"
+	"github.com/ferry/ferry/internal/store/sqlite"
+	"github.com/ferry/ferry/internal/testing/testpeer/kafkapeer"
 	"github.com/ferry/ferry/qos"
-	"github.com/ferry/ferry/storage"
 )
 
 // run starts a bridge on a new store. Every such store has the same name.
-func run(t testing.TB, from, to *kafkapeer.Topic, change func(*bridge.Config)) *bridge.Bridge {
+func run(t testing.TB, from, to *kafkapeer.Topic, change func(*engine.Config)) *engine.Bridge {
 	t.Helper()
-	store, err := storage.Open(t.TempDir(), storage.Options{Name: "test"})
+	store, err := sqlite.OpenDB(t.TempDir(), sqlite.Options{Name: "test"})
 	must(t, err)
-	engine, err := bridge.NewEngine(store, bridge.Options{
+	bridges, err := engine.NewEngine(store, engine.Options{
 		Adapters: map[string]adapters.Adapter{"kafka": New(Options{})}, Logger: slog.New(slog.DiscardHandler),
 	})
 	must(t, err)
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), patience)
 		defer cancel()
-		engine.Stop(ctx, bridge.DrainInFlight)
+		bridges.Stop(ctx, engine.DrainInFlight)
 		must(t, store.Close())
 	})
-	config := bridge.Defaults()
+	config := engine.Defaults()
 	config.Name, config.Source, config.Target = "b", endpoint(t, from.URL()), endpoint(t, to.URL())
 	change(&config)
-	b, err := engine.Add(config)
+	b, err := bridges.Add(config)
 	must(t, err)
 	return b
 }
 
-func runUntilEmpty(t testing.TB, from, to *kafkapeer.Topic, level qos.Level) bridge.Status {
+func runUntilEmpty(t testing.TB, from, to *kafkapeer.Topic, level qos.Level) engine.Status {
 	t.Helper()
-	b := run(t, from, to, func(c *bridge.Config) { c.UntilEmpty, c.QoS = true, level })
+	b := run(t, from, to, func(c *engine.Config) { c.UntilEmpty, c.QoS = true, level })
 	select {
 	case <-b.Done():
 	case <-time.After(patience):
@@ -61,12 +61,12 @@ func TestTwinsNeverTakeTurns(t *testing.T) {
 	peer := best(t)
 	from, to := peer.NewTopic(t, 1), peer.NewTopic(t, 1)
 	// Without a group at the source, only the target can tell them apart.
-	quick := func(c *bridge.Config) {
-		c.Durable, c.Reconnect = false, bridge.Reconnect{Min: 20 * time.Millisecond, Increment: 20 * time.Millisecond, Max: time.Second}
+	quick := func(c *engine.Config) {
+		c.Durable, c.Reconnect = false, engine.Reconnect{Min: 20 * time.Millisecond, Increment: 20 * time.Millisecond, Max: time.Second}
 	}
 	a, b := run(t, from, to, quick), run(t, from, to, quick)
-	for _, twin := range []*bridge.Bridge{a, b} {
-		eventually(t, "both to connect", func() bool { return twin.Status().State == bridge.Forwarding })
+	for _, twin := range []*engine.Bridge{a, b} {
+		eventually(t, "both to connect", func() bool { return twin.Status().State == engine.Forwarding })
 	}
 	for first := 0; first < 100; first += 10 {
 		publish(t, from, 0, numbered(first, 10)...)
@@ -75,7 +75,7 @@ func TestTwinsNeverTakeTurns(t *testing.T) {
 	if a.Status().Forwarded == 0 {
 		a, b = b, a
 	}
-	eventually(t, "the other to hold", func() bool { return b.Status().State == bridge.InDoubt })
+	eventually(t, "the other to hold", func() bool { return b.Status().State == engine.InDoubt })
 	equal(t, "forwarded", []int64{100, 0}, []int64{a.Status().Forwarded, b.Status().Forwarded})
 	equal(t, "arrived", numbered(0, 100), to.Bodies(t))
 }

@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/testpeer/kafkapeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/kafkapeer"
 	"github.com/ferry/ferry/qos"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/testpeer/kafkapeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/kafkapeer"
 )
 
 // takeFlaws gives each body, or "!" for a message that is set aside, and the details of those.

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"testing"
 
-	"github.com/ferry/ferry/internal/testpeer/fuzzing"
+	"github.com/ferry/ferry/internal/testing/testpeer/fuzzing"
 )
 
 func FuzzBatch(f *testing.F) {

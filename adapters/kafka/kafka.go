@@ -4,23 +4,20 @@ package kafka
 import (
 	"context"
 	"errors"
-	"net"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/kit"
 )
 
 // Options configures the adapter. The zero value works.
 type Options struct {
 	// Dial opens connections to brokers, both those that an endpoint lists and
 	// those that the cluster advertises. Nil uses a net.Dialer.
-	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	Dial kit.Dialer
 }
 
 // New gives the adapter for the scheme "kafka".
 func New(options Options) adapters.Adapter {
-	if options.Dial == nil {
-		options.Dial = new(net.Dialer).DialContext
-	}
 	return adapter{options}
 }
 

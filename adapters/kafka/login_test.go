@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/testnet"
-	"github.com/ferry/ferry/internal/testpeer/kafkapeer"
+	"github.com/ferry/ferry/internal/testing/testnet"
+	"github.com/ferry/ferry/internal/testing/testpeer/kafkapeer"
 )
 
 var byPassword = adapters.Login{User: kafkapeer.User, Password: adapters.SecretText(kafkapeer.Password)}

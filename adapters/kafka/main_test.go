@@ -4,7 +4,7 @@ import (
 	"flag"
 	"testing"
 
-	"github.com/ferry/ferry/internal/testpeer/kafkapeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/kafkapeer"
 )
 
 func TestMain(m *testing.M) {

@@ -19,7 +19,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/textfile"
+	"github.com/ferry/ferry/internal/base/textfile"
 )
 
 // checkOAuth quotes only the URL's host, since the rest could hold a secret.

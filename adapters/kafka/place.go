@@ -12,7 +12,7 @@ import (
 	"github.com/segmentio/kafka-go/compress"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/spelling"
+	"github.com/ferry/ferry/internal/base/spelling"
 )
 
 const (

@@ -2,9 +2,7 @@ package kafka
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
 	"sync"
 	"time"
@@ -14,6 +12,7 @@ import (
 	"github.com/segmentio/kafka-go/sasl"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/kit"
 )
 
 const (
@@ -60,7 +59,7 @@ func (p *pool) take(ctx context.Context, address string) (*connection, error) {
 	ctx, cancel := context.WithTimeout(ctx, p.patience)
 	defer cancel()
 	defer context.AfterFunc(p.life, cancel)()
-	raw, err := p.options.Dial(ctx, "tcp", address)
+	raw, err := p.options.Dial.DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
@@ -96,9 +95,11 @@ func (p *pool) giveBack(address string, c *connection) {
 // begin makes a new connection ready for any request.
 func (c *connection) begin(ctx context.Context, address string) error {
 	if c.pool.tls != nil {
-		if err := c.secure(ctx, address); err != nil {
+		secured, err := kit.Secure(ctx, c.raw, *c.pool.tls, address, "one on which the broker speaks TLS")
+		if err != nil {
 			return err
 		}
+		c.stream = secured
 	}
 	c.offer = offer{protocol.ApiVersions: {}}
 	err := c.greet(ctx, &apiversions.Request{}, func(r *reader) (err error) {
@@ -127,23 +128,6 @@ func (c *connection) greet(ctx context.Context, m protocol.Message, read func(*r
 		return err
 	}
 	return readAnswer(answer, req.key, f, read)
-}
-
-func (c *connection) secure(ctx context.Context, address string) error {
-	host, _, err := net.SplitHostPort(address)
-	if err != nil {
-		return err
-	}
-	config, err := c.pool.tls.Config(host)
-	if err != nil {
-		return err
-	}
-	secured := tls.Client(c.raw, config)
-	if err := secured.HandshakeContext(ctx); err != nil {
-		return fmt.Errorf("%w; check that the broker speaks TLS on this port, and that tls.ca names its authority", err)
-	}
-	c.stream = secured
-	return nil
 }
 
 // Read gives up on a link that is silent, but not on one that is slow.

@@ -13,8 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ferry/ferry/internal/testpeer"
-	"github.com/ferry/ferry/internal/testpeer/kafkapeer"
+	"github.com/ferry/ferry/internal/testing/testpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/kafkapeer"
 	"github.com/ferry/ferry/qos"
 )
 

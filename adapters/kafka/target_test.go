@@ -18,7 +18,7 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/testpeer/kafkapeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/kafkapeer"
 	"github.com/ferry/ferry/qos"
 )
 

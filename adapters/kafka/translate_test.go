@@ -12,8 +12,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/testpeer/kafkapeer"
-	"github.com/ferry/ferry/internal/testpeer/messagegen"
+	"github.com/ferry/ferry/internal/testing/testpeer/kafkapeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/messagegen"
 )
 
 var headerNames = rapid.OneOf(rapid.SampledFrom(fieldHeaders[:]), rapid.SampledFrom([]string{"a", "b"}), messagegen.Text())

@@ -4,8 +4,9 @@ package local
 import (
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/hub"
-	"github.com/ferry/ferry/internal/localend"
+	"github.com/ferry/ferry/internal/engine/localend"
+	"github.com/ferry/ferry/internal/queues"
+	"github.com/ferry/ferry/internal/queues/provider"
 )
 
 // Options say which broker the adapter is for.
@@ -15,4 +16,6 @@ type Options struct {
 }
 
 // New gives the adapter for the schemes "queue" and "topic".
-func New(options Options) adapters.Adapter { return localend.New(hub.Of(options.Broker)) }
+func New(options Options) adapters.Adapter {
+	return localend.New(provider.Of((*queues.Broker)(options.Broker)))
+}

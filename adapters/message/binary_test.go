@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/testpeer/messagegen"
+	"github.com/ferry/ferry/internal/testing/testpeer/messagegen"
 )
 
 func encode(t rapid.TB, m message.Message) []byte {

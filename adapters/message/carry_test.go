@@ -12,7 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/testpeer/messagegen"
+	"github.com/ferry/ferry/internal/testing/testpeer/messagegen"
 )
 
 // Each model gives what a source would read back from a broker that loses things.

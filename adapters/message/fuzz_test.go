@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ferry/ferry/internal/testpeer/fuzzing"
+	"github.com/ferry/ferry/internal/testing/testpeer/fuzzing"
 )
 
 var fuzzSeeds = []Message{

@@ -87,7 +87,7 @@ func (a adapter) connect(ctx context.Context, link adapters.Link, p place) (*con
 		if p.inboxPrefix != "" {
 			options = append(options, nats.CustomInboxPrefix(p.inboxPrefix))
 		}
-		raw, err := a.options.Dial(ctx, "tcp", address)
+		raw, err := a.options.Dial.DialContext(ctx, "tcp", address)
 		if err != nil {
 			return err
 		}

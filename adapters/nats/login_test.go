@@ -9,8 +9,8 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/testnet"
-	"github.com/ferry/ferry/internal/testpeer/natspeer"
+	"github.com/ferry/ferry/internal/testing/testnet"
+	"github.com/ferry/ferry/internal/testing/testpeer/natspeer"
 )
 
 // roundTrip writes a stream, recovers from a crash and reads it, which takes every kind of request.

@@ -5,22 +5,19 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/kit"
 )
 
 // Options configures the adapter. The zero value works.
 type Options struct {
 	// Dial opens connections to servers. Nil uses a net.Dialer.
-	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	Dial kit.Dialer
 }
 
 // New gives the adapter for the scheme "nats".
 func New(options Options) adapters.Adapter {
-	if options.Dial == nil {
-		options.Dial = new(net.Dialer).DialContext
-	}
 	return adapter{options, &searches{byLink: map[string]*search{}}}
 }
 

@@ -14,8 +14,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/testnet"
-	"github.com/ferry/ferry/internal/testpeer/natspeer"
+	"github.com/ferry/ferry/internal/testing/testnet"
+	"github.com/ferry/ferry/internal/testing/testpeer/natspeer"
 )
 
 func TestMistakesInAnEndpointAreNamed(t *testing.T) {

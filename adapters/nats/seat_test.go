@@ -6,7 +6,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/ferry/ferry/internal/testpeer/natspeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/natspeer"
 )
 
 func TestAStreamWhoseConsumersLeaveNoSeatIsRefusedBeforeItIsRead(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"pgregory.net/rapid"
 
-	"github.com/ferry/ferry/internal/testpeer/natspeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/natspeer"
 )
 
 func TestATransformedFilterMatchesWhatTheServerStores(t *testing.T) {

@@ -5,24 +5,21 @@ package rabbitmq
 import (
 	"context"
 	"fmt"
-	"net"
 	"sync"
 	"time"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/kit"
 )
 
 // Options adjust the adapter. The zero value is ready for use.
 type Options struct {
 	// Dial opens a TCP connection. Nil means a net.Dialer.
-	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	Dial kit.Dialer
 }
 
 // New gives the adapter for RabbitMQ.
 func New(options Options) adapters.Adapter {
-	if options.Dial == nil {
-		options.Dial = new(net.Dialer).DialContext
-	}
 	return &adapter{Options: options, renewal: 20 * time.Second, stayFor: stayFor}
 }
 

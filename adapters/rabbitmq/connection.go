@@ -3,7 +3,6 @@ package rabbitmq
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -14,6 +13,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/kit"
 )
 
 const (
@@ -52,15 +52,15 @@ func (a *adapter) connect(ctx context.Context, link adapters.Link, purpose strin
 		defer cancel()
 		dialing, endDial := context.WithTimeout(ctx, cmp.Or(tuned.dialTime, patience))
 		defer endDial()
-		tcp, err := a.Dial(dialing, "tcp", address)
+		tcp, err := a.Dial.DialContext(dialing, "tcp", address)
 		if err != nil {
 			return err
 		}
 		stop := context.AfterFunc(ctx, func() { _ = tcp.Close() })
-		err = c.handshake(tcp, address, purpose, tuned)
+		err = c.handshake(ctx, tcp, address, purpose, tuned)
 		if !stop() {
 			if err == nil || c.Connection == nil {
-				return fmt.Errorf("no answer from the broker: %w", ctx.Err())
+				return kit.NoAnswer(ctx)
 			}
 			return fmt.Errorf("%w (%w)", err, ctx.Err())
 		}
@@ -87,14 +87,14 @@ func (a *adapter) connect(ctx context.Context, link adapters.Link, purpose strin
 }
 
 // handshake leaves c.Connection nil unless it got as far as the login.
-func (c *connection) handshake(tcp net.Conn, address, purpose string, tuned tuning) error {
+func (c *connection) handshake(ctx context.Context, tcp net.Conn, address, purpose string, tuned tuning) error {
 	c.Connection, c.address = nil, address
 	e := c.link.Endpoint
 	auth, whose, err := credentials(e)
 	if err != nil {
 		return err
 	}
-	stream, err := secure(tcp, e, address)
+	stream, err := secure(ctx, tcp, e, address)
 	if err != nil {
 		return err
 	}
@@ -116,27 +116,16 @@ func (c *connection) handshake(tcp net.Conn, address, purpose string, tuned tuni
 }
 
 // secure puts TLS over tcp, if the endpoint asks for it.
-func secure(tcp net.Conn, e adapters.Endpoint, address string) (net.Conn, error) {
+func secure(ctx context.Context, tcp net.Conn, e adapters.Endpoint, address string) (net.Conn, error) {
 	if !isSecure(e) {
 		return tcp, nil
 	}
-	host, _, _ := net.SplitHostPort(address)
-	config, err := e.TLS.Config(host)
-	if err != nil {
-		return nil, err
-	}
-	stream := tls.Client(tcp, config)
-	if err := stream.Handshake(); err != nil {
-		return nil, fmt.Errorf("TLS failed; check tls.ca and that the port is for amqps://: %w", err)
-	}
-	return stream, nil
+	return kit.Secure(ctx, tcp, e.TLS, address, "for amqps://")
 }
 
 // watch breaks the connection if ctx ends before stop is called.
 func (c *connection) watch(ctx context.Context) (stop func()) {
-	unwatch := context.AfterFunc(ctx, func() {
-		c.socket.abort(fmt.Errorf("no answer from the broker: %w", ctx.Err()))
-	})
+	unwatch := kit.Watch(ctx, c.socket.abort)
 	return func() { unwatch() }
 }
 

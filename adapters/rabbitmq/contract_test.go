@@ -11,7 +11,7 @@ import (
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/adaptertest"
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/rabbitpeer"
 )
 
 func TestQueueSourceKeepsTheContract(t *testing.T) {

@@ -3,7 +3,6 @@ package rabbitmq
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"sync"
 	"time"
@@ -11,6 +10,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/kit"
 	"github.com/ferry/ferry/adapters/message"
 )
 
@@ -125,7 +125,7 @@ func (f *feed) drain(ctx context.Context) (batch, error) {
 			return batch{}, nil
 		}
 		if !f.await(ctx) {
-			return batch{}, f.queue.explain(fmt.Errorf("no answer from the broker: %w", ctx.Err()))
+			return batch{}, f.queue.explain(kit.NoAnswer(ctx))
 		}
 	}
 	f.replacing = false

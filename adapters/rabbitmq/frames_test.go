@@ -17,7 +17,7 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/testpeer/messagegen"
+	"github.com/ferry/ferry/internal/testing/testpeer/messagegen"
 )
 
 // pythonConn tags the header "big" as Celery's client would.

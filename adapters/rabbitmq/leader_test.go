@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/rabbitpeer"
 )
 
 func TestAQueueOfUnknownTypeThatProvesClassicHasNoLeader(t *testing.T) {

@@ -8,7 +8,8 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/spelling"
+	"github.com/ferry/ferry/adapters/kit"
+	"github.com/ferry/ferry/internal/base/spelling"
 )
 
 func isSecure(e adapters.Endpoint) bool { return e.Scheme == "amqps" }
@@ -30,20 +31,12 @@ func checkLogin(e adapters.Endpoint) error {
 	switch login := e.Login; {
 	case e.Params["auth"] != "" && e.Params["auth_mechanism"] != "":
 		return errors.New("auth and auth_mechanism are one parameter; keep one")
-	case login.Token.IsSet() || login.Credentials.IsSet():
-		return errors.New("a RabbitMQ login has no token or credentials file; give a user and a password")
-	case login.OAuth.IsSet():
-		return errors.New("a RabbitMQ login has no oauth; give a user and a password")
-	case !isSecure(e) && e.TLS != adapters.TLS{}:
-		return errors.New("tls is set, but amqp:// is not encrypted; write amqps://")
 	case byCertificate(e) && (!isSecure(e) || e.TLS.Cert == ""):
 		return errors.New("auth=external logs in by certificate; it needs amqps://, tls.cert and tls.key")
 	case byCertificate(e) && (login.User != "" || login.Password.IsSet()):
 		return errors.New("auth=external takes the user from the certificate; remove the user and the password")
-	case login.User == "" && login.Password.IsSet():
-		return errors.New("there is a password but no user; add the user")
 	}
-	return nil
+	return cmp.Or(kit.Logins{Of: "a RabbitMQ login", Advice: "give a user and a password"}.Check(e.Login), kit.CheckTLS(e, "amqp"))
 }
 
 // credentials also says whose they are, in words that an error can show.

@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/testnet"
-	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
+	"github.com/ferry/ferry/internal/testing/testnet"
+	"github.com/ferry/ferry/internal/testing/testpeer/rabbitpeer"
 )
 
 // passOne sends a message to the link's queue and takes it again. The login must serve for AMQP 1.0 too.

@@ -31,7 +31,7 @@ func (a *adapter) openManagement(ctx context.Context, c *connection) (_ *managem
 	if plain, ok := auth.(*amqp.PlainAuth); ok {
 		login = amqp10.SASLTypePlain(plain.Username, plain.Password)
 	}
-	if m.tcp, err = a.Dial(ctx, "tcp", c.address); err != nil {
+	if m.tcp, err = a.Dial.DialContext(ctx, "tcp", c.address); err != nil {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = m.tcp.Close() })()
@@ -40,7 +40,7 @@ func (a *adapter) openManagement(ctx context.Context, c *connection) (_ *managem
 			m.close()
 		}
 	}()
-	stream, err := secure(m.tcp, e, c.address)
+	stream, err := secure(ctx, m.tcp, e, c.address)
 	if err != nil {
 		return nil, err
 	}

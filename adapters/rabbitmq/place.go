@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/spelling"
+	"github.com/ferry/ferry/internal/base/spelling"
 )
 
 // maxShort is the most bytes in AMQP's short string: a name, a routing key or a

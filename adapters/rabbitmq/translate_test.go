@@ -16,8 +16,8 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/testpeer/messagegen"
-	"github.com/ferry/ferry/internal/testpeer/rabbitpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/messagegen"
+	"github.com/ferry/ferry/internal/testing/testpeer/rabbitpeer"
 )
 
 // roundTripper sends messages through a queue, and says how each has changed.

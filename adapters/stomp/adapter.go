@@ -6,24 +6,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"sync"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/stomp"
+	"github.com/ferry/ferry/adapters/kit"
+	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
 // Options adjust the adapter. The zero value is ready for use.
 type Options struct {
 	// Dial opens a TCP connection. Nil means a net.Dialer.
-	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	Dial kit.Dialer
 }
 
 // New gives the adapter for ActiveMQ.
 func New(options Options) adapters.Adapter {
-	if options.Dial == nil {
-		options.Dial = new(net.Dialer).DialContext
-	}
 	return &adapter{Options: options}
 }
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/stomp"
+	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
 // A message that STOMP cannot carry is whole only on the broker. A NACK has ActiveMQ move it

@@ -9,8 +9,8 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/bridge"
-	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
+	"github.com/ferry/ferry/internal/engine"
+	"github.com/ferry/ferry/internal/testing/testpeer/activemqpeer"
 )
 
 // oddAmongTexts gives n texts, with this message before each.
@@ -118,7 +118,7 @@ func TestAnObjectThatTheBrokerCannotConvertHoldsNothingUp(t *testing.T) {
 				letters = append(letters, activemqpeer.JMS{Kind: "map", Map: map[string]string{"n": "String:" + text}, NonPersistent: c.nonPersistent})
 			}
 			r.SendJMS(t, c.kind+"://"+from, letters...)
-			r.awaitEnd(r.bridge("maps=true&"+c.kind+"="+from, "maps=true&queue="+to, func(c *bridge.Config) {
+			r.awaitEnd(r.bridge("maps=true&"+c.kind+"="+from, "maps=true&queue="+to, func(c *engine.Config) {
 				c.UntilEmpty, c.Subscription = true, link.Subscription
 			}))
 			var got []string

@@ -6,7 +6,7 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/activemqpeer"
 )
 
 // Run these with -benchtime 20000x: each round is one persistent bytes message of 1 KiB.

@@ -12,12 +12,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/stomp"
+	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
 const (
-	// typeHeader makes a text of a body that has a content-length.
-	typeHeader = "amq-msg-type"
 	// transformation asks ActiveMQ to convert a body. Asked for anyAsXML, it says
 	// in the same header whether it found a map or an object.
 	transformation = "transformation"
@@ -48,7 +46,7 @@ func readBody(m *message.Message, f *stomp.Frame) {
 		m.Body = []byte{}
 	}
 	switch {
-	case f.Get(stomp.ContentLength) != "" && !strings.EqualFold(f.Get(typeHeader), "text"):
+	case f.Get(stomp.ContentLength) != "" && !strings.EqualFold(f.Get(stomp.TypeHeader), "text"):
 		m.BodyKind = message.BytesBody
 	case f.Get(transformation) == mapAsXML && len(f.Body) > 0:
 		m.BodyKind = message.MapBody
@@ -74,7 +72,7 @@ func writeBody(f *stomp.Frame, m *message.Message, p place) {
 		f.Add(stomp.ContentLength, strconv.Itoa(len(f.Body)))
 	case bytes.IndexByte(f.Body, 0) >= 0:
 		f.Add(stomp.ContentLength, strconv.Itoa(len(f.Body)))
-		f.Add(typeHeader, "text")
+		f.Add(stomp.TypeHeader, "text")
 	}
 }
 

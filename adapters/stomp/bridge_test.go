@@ -8,36 +8,36 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/bridge"
-	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
+	"github.com/ferry/ferry/internal/engine"
+	"github.com/ferry/ferry/internal/store/sqlite"
+	"github.com/ferry/ferry/internal/testing/testpeer/activemqpeer"
 	"github.com/ferry/ferry/qos"
-	"github.com/ferry/ferry/storage"
 )
 
 // bridge starts one on a new store.
-func (r *rig) bridge(from, to string, change func(*bridge.Config)) *bridge.Bridge {
+func (r *rig) bridge(from, to string, change func(*engine.Config)) *engine.Bridge {
 	r.t.Helper()
-	store, err := storage.Open(r.t.TempDir(), storage.Options{Name: "test"})
+	store, err := sqlite.OpenDB(r.t.TempDir(), sqlite.Options{Name: "test"})
 	r.must(err)
-	engine, err := bridge.NewEngine(store, bridge.Options{
+	bridges, err := engine.NewEngine(store, engine.Options{
 		Adapters: map[string]adapters.Adapter{"stomp": New(Options{})}, Logger: slog.New(slog.DiscardHandler),
 	})
 	r.must(err)
 	r.t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.ctx), time.Minute)
 		defer cancel()
-		engine.Stop(ctx, bridge.DrainInFlight)
+		bridges.Stop(ctx, engine.DrainInFlight)
 		r.must(store.Close())
 	})
-	config := bridge.Defaults()
+	config := engine.Defaults()
 	config.Name, config.Source, config.Target = "b", parse(r.t, r.URL(from)), parse(r.t, r.URL(to))
 	change(&config)
-	b, err := engine.Add(config)
+	b, err := bridges.Add(config)
 	r.must(err)
 	return b
 }
 
-func (r *rig) awaitEnd(b *bridge.Bridge) {
+func (r *rig) awaitEnd(b *engine.Bridge) {
 	r.t.Helper()
 	select {
 	case <-b.Done():
@@ -47,12 +47,12 @@ func (r *rig) awaitEnd(b *bridge.Bridge) {
 }
 
 func TestUntilEmptyEndsWhenAllHasMoved(t *testing.T) {
-	for name, change := range map[string]func(*bridge.Config){
-		"by default":        func(*bridge.Config) {},
-		"at most once":      func(c *bridge.Config) { c.QoS = qos.AtMostOnce },
-		"a batch at a time": func(c *bridge.Config) { c.Async, c.Batch.Size = false, 7 },
-		"with few bytes":    func(c *bridge.Config) { c.Batch.Bytes = 16 << 10 },
-		"with a selector":   func(c *bridge.Config) { c.Selector, c.Batch.Size = "JMSPriority = 4", 7 },
+	for name, change := range map[string]func(*engine.Config){
+		"by default":        func(*engine.Config) {},
+		"at most once":      func(c *engine.Config) { c.QoS = qos.AtMostOnce },
+		"a batch at a time": func(c *engine.Config) { c.Async, c.Batch.Size = false, 7 },
+		"with few bytes":    func(c *engine.Config) { c.Batch.Bytes = 16 << 10 },
+		"with a selector":   func(c *engine.Config) { c.Selector, c.Batch.Size = "JMSPriority = 4", 7 },
 	} {
 		for _, kind := range []string{"queue", "topic"} {
 			t.Run(kind+" "+name, func(t *testing.T) {
@@ -64,7 +64,7 @@ func TestUntilEmptyEndsWhenAllHasMoved(t *testing.T) {
 					bodies[i] += strings.Repeat(".", 2<<10)
 				}
 				r.Publish(t, "/"+kind+"/"+from, bodies...)
-				b := r.bridge(kind+"="+from, "queue="+to, func(c *bridge.Config) {
+				b := r.bridge(kind+"="+from, "queue="+to, func(c *engine.Config) {
 					c.UntilEmpty, c.Subscription = true, link.Subscription
 					change(c)
 				})

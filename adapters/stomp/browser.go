@@ -3,7 +3,7 @@ package stomp
 import (
 	"context"
 
-	"github.com/ferry/ferry/internal/stomp"
+	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
 // emptyQueue is browsed to learn that all earlier deliveries have arrived. They

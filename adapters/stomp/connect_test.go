@@ -11,7 +11,7 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/activemqpeer"
 	"github.com/ferry/ferry/qos"
 )
 

@@ -13,7 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ferry/ferry/internal/stomp"
+	"github.com/ferry/ferry/adapters/kit"
+	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
 // closeWait is how long the broker gets for its last words.
@@ -179,13 +180,9 @@ func (c *connection) await(ctx context.Context, done func() bool) error {
 		select {
 		case <-changed:
 		case <-ctx.Done():
-			return noAnswer(ctx)
+			return kit.NoAnswer(ctx)
 		}
 	}
-}
-
-func noAnswer(ctx context.Context) error {
-	return fmt.Errorf("the broker has not answered; it may be full or out of reach: %w", ctx.Err())
 }
 
 // fail ends the connection. It skips TLS's farewell, which can block.
@@ -207,7 +204,7 @@ func (c *connection) failure() error {
 
 // watch ends the connection if the context ends, which frees a blocked write.
 func (c *connection) watch(ctx context.Context) (stop func() bool) {
-	return context.AfterFunc(ctx, func() { c.fail(noAnswer(ctx)) })
+	return kit.Watch(ctx, c.fail)
 }
 
 // send writes frames, with no others between them. If ask is set, the last asks

@@ -7,7 +7,7 @@ import (
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/adaptertest"
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/activemqpeer"
 )
 
 func TestQueueSourceKeepsTheContract(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/stomp"
+	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
 // With maps=true ActiveMQ converts each map and object as it delivers it. If it cannot, as

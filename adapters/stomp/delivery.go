@@ -6,7 +6,7 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/stomp"
+	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
 // batch is what a source keeps of a delivery until its ack is confirmed.

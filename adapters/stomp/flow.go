@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/stomp"
+	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
 // STOMP can neither pause a subscription nor change its prefetch, and what an

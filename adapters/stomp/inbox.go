@@ -1,6 +1,6 @@
 package stomp
 
-import "github.com/ferry/ferry/internal/stomp"
+import "github.com/ferry/ferry/internal/wire/stomp"
 
 // defaultRoom is an inbox's size until a Limit gives one.
 const defaultRoom = 4 << 20

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ferry/ferry/internal/stomp"
+	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
 // ActiveMQ stamps a message with the time whenever it sends it to a consumer or a browser,

@@ -10,7 +10,8 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/activemqpeer"
+	"github.com/ferry/ferry/internal/wire/stomp"
 	"github.com/ferry/ferry/qos"
 )
 
@@ -46,7 +47,7 @@ func TestJavaClientsExchangeTextBytesAndMaps(t *testing.T) {
 	r.send(r.target(r.link("maps=true&queue="+to), qos.ExactlyOnce), taken...)
 	for i, got := range r.ReceiveJMS(t, to, "", len(sent)) {
 		want := sent[i]
-		want.Properties = map[string]string{"region": "String:eu", "count": "String:3", idHeader: "String:" + want.ID}
+		want.Properties = map[string]string{"region": "String:eu", "count": "String:3", stomp.IDHeader: "String:" + want.ID}
 		if want.Kind == "map" {
 			want.Properties[transformation] = "String:" + mapAsXML
 		}

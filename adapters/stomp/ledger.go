@@ -7,7 +7,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/stomp"
+	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
 const (
@@ -44,7 +44,7 @@ type sighting struct {
 
 // sight takes in the body, since a Java property can replace the message-id header.
 func sight(f *stomp.Frame, m *message.Message) sighting {
-	s := sighting{hash: hashID(messageID(f)) + 3*xxhash.Sum64(f.Body), priority: jmsPriority(m)}
+	s := sighting{hash: hashID(messageID(f)) + 3*xxhash.Sum64(f.Body), priority: stomp.Priority(m)}
 	if m.Transient {
 		s.transient = 1
 	}
@@ -91,7 +91,7 @@ func readLedger(state []byte, p place) *ledger {
 		case kindSurveying:
 			l.surveying = hash
 		default:
-			l.await(sighting{hash, min(rest[8], maxPriority), rest[9] & 1})
+			l.await(sighting{hash, min(rest[8], stomp.MaxPriority), rest[9] & 1})
 		}
 	}
 	l.doubtful = l.doubtful[max(0, len(l.doubtful)-maxDoubtful):]

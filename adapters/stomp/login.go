@@ -1,8 +1,8 @@
 package stomp
 
 import (
+	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -10,7 +10,8 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/stomp"
+	"github.com/ferry/ferry/adapters/kit"
+	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
 // minSilence keeps a short timeout from making heart-beats a load of their own.
@@ -26,17 +27,7 @@ func defaultPort(e adapters.Endpoint) int {
 }
 
 func checkLogin(e adapters.Endpoint) error {
-	switch login := e.Login; {
-	case login.Token.IsSet() || login.Credentials.IsSet():
-		return errors.New("an ActiveMQ login has no token or credentials file; give a user and a password")
-	case login.OAuth.IsSet():
-		return errors.New("an ActiveMQ login has no oauth; give a user and a password")
-	case !isSecure(e) && e.TLS != adapters.TLS{}:
-		return errors.New("tls is set, but stomp:// is not encrypted; write stomps://")
-	case login.User == "" && login.Password.IsSet():
-		return errors.New("there is a password but no user; add the user")
-	}
-	return nil
+	return cmp.Or(kit.Logins{Of: "an ActiveMQ login", Advice: "give a user and a password"}.Check(e.Login), kit.CheckTLS(e, "stomp"))
 }
 
 // connect logs in. No two connections can have one client id, unless it is empty.
@@ -52,7 +43,11 @@ func (a *adapter) connect(ctx context.Context, link adapters.Link, address, clie
 	if err := addLogin(hello, link.Endpoint.Login); err != nil {
 		return nil, err
 	}
-	tcp, stream, err := a.dial(ctx, link.Endpoint, host, address)
+	tcp, err := a.Dial.DialContext(ctx, "tcp", address)
+	stream := tcp
+	if err == nil && isSecure(link.Endpoint) {
+		stream, err = kit.Secure(ctx, tcp, link.Endpoint.TLS, address, "ActiveMQ's stomp+ssl connector")
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -81,22 +76,6 @@ func addLogin(hello *stomp.Frame, login adapters.Login) error {
 		hello.Add("passcode", escape.Replace(password))
 	}
 	return err
-}
-
-func (a *adapter) dial(ctx context.Context, e adapters.Endpoint, host, address string) (tcp, stream net.Conn, err error) {
-	config, err := e.TLS.Config(host)
-	if err != nil {
-		return nil, nil, err
-	}
-	if tcp, err = a.Dial(ctx, "tcp", address); err != nil || !isSecure(e) {
-		return tcp, tcp, err
-	}
-	secure := tls.Client(tcp, config)
-	if err := secure.HandshakeContext(ctx); err != nil {
-		_ = tcp.Close()
-		return nil, nil, fmt.Errorf("TLS failed; check tls.ca, and that the port is ActiveMQ's stomp+ssl connector: %w", err)
-	}
-	return tcp, secure, nil
 }
 
 func (c *connection) greet(hello *stomp.Frame) (stomp.HeartBeat, error) {

@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/stomp"
+	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
 const (

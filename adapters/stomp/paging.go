@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/ferry/ferry/internal/stomp"
+	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
 // ActiveMQ loads no more of a queue once a page of it (200 messages) waits for a consumer,

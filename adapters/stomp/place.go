@@ -8,8 +8,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/spelling"
-	"github.com/ferry/ferry/internal/stomp"
+	"github.com/ferry/ferry/internal/base/spelling"
+	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
 // maxName is the most bytes in a queue's, a topic's or a subscription's name.

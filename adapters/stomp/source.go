@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/stomp"
+	"github.com/ferry/ferry/internal/wire/stomp"
 	"github.com/ferry/ferry/qos"
 )
 

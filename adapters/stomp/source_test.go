@@ -13,8 +13,8 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/stomp"
-	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/activemqpeer"
+	"github.com/ferry/ferry/internal/wire/stomp"
 	"github.com/ferry/ferry/qos"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/testpeer"
-	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/activemqpeer"
 )
 
 var single = adapters.Limit{Messages: 1, Bytes: 1 << 20}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/stomp"
+	"github.com/ferry/ferry/internal/wire/stomp"
 	"github.com/ferry/ferry/qos"
 )
 

@@ -4,7 +4,8 @@ import (
 	"testing"
 
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/activemqpeer"
+	"github.com/ferry/ferry/internal/wire/stomp"
 	"github.com/ferry/ferry/qos"
 )
 
@@ -47,7 +48,7 @@ func TestTextFromOtherBrokersReachesJavaAsText(t *testing.T) {
 func TestABytesMessageThatHoldsJSONStaysOne(t *testing.T) {
 	r, from, to := newRig(t), activemqpeer.Name("q"), activemqpeer.Name("q")
 	r.PublishMany(t, "/queue/"+from, 2, func(i int) activemqpeer.Message {
-		return activemqpeer.Message{Body: "{}", Headers: []map[string]string{{"content-type": "application/json"}, {idHeader: "order-1"}}[i]}
+		return activemqpeer.Message{Body: "{}", Headers: []map[string]string{{"content-type": "application/json"}, {stomp.IDHeader: "order-1"}}[i]}
 	})
 	r.send(r.target(r.link("queue="+to), qos.ExactlyOnce), r.take(r.source(r.link("queue="+from)), ample, 2)...)
 	if got := r.ReadAll(t, to); got[0].Text || got[1].Text {

@@ -1,22 +1,12 @@
 package stomp
 
 import (
-	"cmp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/stomp"
-)
-
-const (
-	idHeader = stomp.IDHeader
-
-	defaultPriority = 4
-	maxPriority     = 9
+	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
 // reserved are the names that no property may have as a header.
@@ -29,7 +19,7 @@ var reserved = func() map[string]bool {
 		JMSXDeliveryCount JMSXGroupID JMSXGroupSeq JMSXUserID scheduledJobId`) {
 		names[name] = true
 	}
-	for _, name := range []string{stomp.ContentLength, typeHeader, transformation, idHeader, message.HopsHeader, message.CarryHeader} {
+	for _, name := range []string{stomp.ContentLength, stomp.TypeHeader, transformation, stomp.IDHeader, message.HopsHeader, message.CarryHeader} {
 		names[name] = true
 	}
 	return names
@@ -55,16 +45,15 @@ func plainMessage(f *stomp.Frame) message.Message {
 	m := message.Message{Transient: true}
 	readBody(&m, f)
 	var hasID bool
-	if m.ID, hasID = f.Lookup(idHeader); !hasID {
+	if m.ID, hasID = f.Lookup(stomp.IDHeader); !hasID {
 		m.ID = f.Get("message-id")
 	}
 	for _, h := range f.Headers {
 		if !readField(&m, h) {
-			m.Properties = append(m.Properties, message.Property{Name: h.Name, Value: message.Untyped(h.Value)})
+			m.Properties = append(m.Properties, h.Property())
 		}
 	}
-	// ActiveMQ keeps them in a hash table, and checksums need one order.
-	slices.SortStableFunc(m.Properties, func(a, b message.Property) int { return cmp.Compare(a.Name, b.Name) })
+	stomp.SortProperties(m.Properties)
 	stomp.KeepBytes(&m)
 	return m
 }
@@ -73,16 +62,6 @@ func plainMessage(f *stomp.Frame) message.Message {
 // takes that field's header, whatever its value.
 func readField(m *message.Message, h stomp.Header) bool {
 	switch h.Name {
-	case "correlation-id":
-		m.CorrelationID = h.Value
-	case "content-type":
-		m.ContentType = h.Value
-	case "reply-to":
-		m.ReplyTo = h.Value
-	case "type":
-		m.Type = h.Value
-	case message.HopsHeader:
-		m.Hops = h.Value
 	case "persistent":
 		m.Transient = h.Value != "true"
 	case "timestamp":
@@ -98,9 +77,9 @@ func readField(m *message.Message, h stomp.Header) bool {
 	case transformation:
 		return strings.HasPrefix(h.Value, "jms-")
 	case "ack", "destination", "message-id", "original-destination", "redelivered", "subscription", "JMSXDeliveryCount", "JMSXGroupID",
-		stomp.ContentLength, typeHeader, idHeader, message.CarryHeader:
+		stomp.ContentLength, stomp.TypeHeader, stomp.IDHeader, message.CarryHeader:
 	default:
-		return false
+		return stomp.ReadTextField(m, h)
 	}
 	return true
 }
@@ -113,13 +92,6 @@ func readTime(t *time.Time, text string) bool {
 	return err == nil
 }
 
-func jmsPriority(m *message.Message) uint8 {
-	if m.Priority == nil {
-		return defaultPriority
-	}
-	return min(*m.Priority, maxPriority)
-}
-
 // toFrame leaves to the broker nothing but the message-id, so that Carry sees the
 // message as it will be delivered.
 func toFrame(m *message.Message, p place, now time.Time) *stomp.Frame {
@@ -129,17 +101,13 @@ func toFrame(m *message.Message, p place, now time.Time) *stomp.Frame {
 	}
 	f.Add("destination", p.destination())
 	f.Add("persistent", strconv.FormatBool(!m.Transient))
-	f.Add("priority", strconv.Itoa(int(jmsPriority(m))))
+	f.Add("priority", strconv.Itoa(int(stomp.Priority(m))))
 	f.Add("timestamp", strconv.FormatInt(now.UnixMilli(), 10))
-	f.Add(idHeader, headerText(m.ID))
+	f.Add(stomp.IDHeader, headerText(m.ID))
 	if !m.Expires.IsZero() {
 		f.Add("expires", strconv.FormatInt(max(1, m.Expires.Add(time.Millisecond-1).UnixMilli()), 10))
 	}
-	for _, h := range [...]stomp.Header{
-		{Name: "correlation-id", Value: m.CorrelationID}, {Name: "content-type", Value: m.ContentType},
-		{Name: "type", Value: m.Type}, {Name: "reply-to", Value: replyAddress(m.ReplyTo)},
-		{Name: "JMSXGroupID", Value: m.UnitOfOrder}, {Name: message.HopsHeader, Value: m.Hops},
-	} {
+	for _, h := range stomp.TextFields(m, replyAddress(m.ReplyTo)) {
 		if headerText(h.Value) != "" {
 			f.Headers = append(f.Headers, h)
 		}
@@ -171,7 +139,7 @@ func writeProperties(f *stomp.Frame, properties message.Map) {
 
 // headerText leaves out text that would not come back as it went. Carry keeps it.
 func headerText(text string) string {
-	if !utf8.ValidString(text) || strings.IndexByte(text, 0) >= 0 {
+	if !stomp.IsHeaderText(text) {
 		return ""
 	}
 	return text

@@ -11,8 +11,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/internal/testpeer/activemqpeer"
-	"github.com/ferry/ferry/internal/testpeer/messagegen"
+	"github.com/ferry/ferry/internal/testing/testpeer/activemqpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/messagegen"
+	"github.com/ferry/ferry/internal/wire/stomp"
 	"github.com/ferry/ferry/qos"
 )
 
@@ -63,7 +64,7 @@ func TestMessageFromActiveMQArrivesAsItLeft(t *testing.T) {
 	r.send(r.target(r.link("queue="+to), qos.ExactlyOnce), taken...)
 	want, got := r.ReadAll(t, twin), r.ReadAll(t, to)
 	for i := range got {
-		want[i].Headers[idHeader] = taken[i].ID
+		want[i].Headers[stomp.IDHeader] = taken[i].ID
 		for _, headers := range []map[string]string{want[i].Headers, got[i].Headers} {
 			maps.DeleteFunc(headers, func(name, _ string) bool { return name == "message-id" || name == "ack" || name == "destination" })
 		}
@@ -81,7 +82,7 @@ func TestFieldsAndPropertiesArePlainHeaders(t *testing.T) {
 	})
 	got := r.ReadAll(t, queue)[0]
 	for name, want := range map[string]string{
-		idHeader: "order-1", message.HopsHeader: "a.b", "priority": "9", "persistent": "", "reply-to": "_INBOX.1", "expires": "4102444800001", "count": "3",
+		stomp.IDHeader: "order-1", message.HopsHeader: "a.b", "priority": "9", "persistent": "", "reply-to": "_INBOX.1", "expires": "4102444800001", "count": "3",
 	} {
 		if got.Headers[name] != want {
 			t.Errorf("%s is %q, want %q", name, got.Headers[name], want)

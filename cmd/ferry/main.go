@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/ferry/ferry/internal/cli"
+	"github.com/ferry/ferry/internal/app/cli"
 )
 
 func main() {

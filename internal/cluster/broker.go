@@ -10,19 +10,18 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/deadletter"
-	"github.com/ferry/ferry/internal/effect"
-	"github.com/ferry/ferry/internal/failure"
-	"github.com/ferry/ferry/internal/hub"
-	"github.com/ferry/ferry/internal/inner"
-	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/internal/base/effect"
+	"github.com/ferry/ferry/internal/base/failure"
+	"github.com/ferry/ferry/internal/cluster/assignment"
+	"github.com/ferry/ferry/internal/queues"
+	"github.com/ferry/ferry/internal/queues/provider"
+	"github.com/ferry/ferry/internal/store/deadletter"
 )
 
-// Broker is all of a cluster's destinations. It implements hub.Broker.
+// Broker is all of a cluster's destinations. It implements provider.Broker.
 type Broker struct{ member *Member }
 
-var _ hub.Broker = Broker{}
+var _ provider.Broker = Broker{}
 
 // Broker gives the cluster's destinations, as seen from this member.
 func (m *Member) Broker() Broker { return Broker{m} }
@@ -31,9 +30,9 @@ func (m *Member) Broker() Broker { return Broker{m} }
 func (b Broker) ID() string { return b.member.db.ID() }
 
 // Configure sets the options of the parts that this member holds, now or later.
-func (b Broker) Configure(options broker.Options) (err error) {
+func (b Broker) Configure(options queues.Options) (err error) {
 	options.Destinations = maps.Clone(options.Destinations)
-	options.QueueDefaults, options.TopicDefaults = cmp.Or(options.QueueDefaults, new(broker.Defaults())), cmp.Or(options.TopicDefaults, new(broker.Defaults()))
+	options.QueueDefaults, options.TopicDefaults = cmp.Or(options.QueueDefaults, new(queues.Defaults())), cmp.Or(options.TopicDefaults, new(queues.Defaults()))
 	m := b.member
 	m.mu.Lock()
 	m.options = options
@@ -49,40 +48,40 @@ func (b Broker) Configure(options broker.Options) (err error) {
 }
 
 // Screen asks a part only about a destination that the config does not have.
-func (b Broker) Screen(to broker.Destination, m *message.Message) error {
+func (b Broker) Screen(to queues.Destination, m *message.Message) error {
 	err := b.member.screenByConfig(to, m)
-	if !errors.Is(err, broker.ErrNotFound) {
+	if !errors.Is(err, queues.ErrNotFound) {
 		return err
 	}
 	largest, err := b.Largest(to)
 	if err == nil && m.Size() > largest {
-		return failure.Of(broker.ErrTooLarge, "the message is larger than the %d bytes that %s takes; raise max_message_size or quota.bytes", largest, to)
+		return failure.Of(queues.ErrTooLarge, "the message is larger than the %d bytes that %s takes; raise max_message_size or quota.bytes", largest, to)
 	}
 	return err
 }
 
 // Largest is the same for every part.
-func (b Broker) Largest(to broker.Destination) (int, error) {
+func (b Broker) Largest(to queues.Destination) (int, error) {
 	own, err := b.member.rules()
 	if err != nil {
 		return 0, err
 	}
-	if largest, err := own.Largest(wholeOf(to)); !errors.Is(err, broker.ErrNotFound) {
+	if largest, err := own.Largest(wholeOf(to)); !errors.Is(err, queues.ErrNotFound) {
 		return largest, err
 	}
 	r, err := b.member.existing(to)
 	if err != nil {
 		return 0, err
 	}
-	answer, err := b.member.ask(context.Background(), r.places[0], Request{Op: "largest"})
-	return int(answer.Count), harmless(err)
+	largest, err := ask(context.Background(), b.member, r.places[0], largestCall{})
+	return largest, harmless(err)
 }
 
 // Room is that of the fullest part.
-func (b Broker) Room(to broker.Destination) (messages, bytes int64) { return b.room(to, false) }
+func (b Broker) Room(to queues.Destination) (messages, bytes int64) { return b.room(to, false) }
 
 // room with keep counts none that dropping messages would make.
-func (b Broker) room(to broker.Destination, keep bool) (messages, bytes int64) {
+func (b Broker) room(to queues.Destination, keep bool) (messages, bytes int64) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	messages, bytes = math.MaxInt64, math.MaxInt64
@@ -91,8 +90,8 @@ func (b Broker) room(to broker.Destination, keep bool) (messages, bytes int64) {
 		return 0, 0
 	}
 	for _, at := range r.places {
-		answer, _ := b.member.ask(ctx, at, Request{Op: "room", Kept: keep}) // none, if it fails
-		messages, bytes = min(messages, answer.Room.Messages), min(bytes, answer.Room.Bytes)
+		room, _ := ask(ctx, b.member, at, roomCall{keep}) // none, if it fails
+		messages, bytes = min(messages, room.Messages), min(bytes, room.Bytes)
 	}
 	return messages, bytes
 }
@@ -109,17 +108,17 @@ func SplitPosition(position uint64) (part int, within uint64) {
 }
 
 // Browse gives one part after the other.
-func (b Broker) Browse(ctx context.Context, s broker.Selection, after uint64) iter.Seq2[broker.Browsed, error] {
-	return func(yield func(broker.Browsed, error) bool) {
+func (b Broker) Browse(ctx context.Context, s queues.Selection, after uint64) iter.Seq2[queues.Browsed, error] {
+	return func(yield func(queues.Browsed, error) bool) {
 		r, err := b.member.existing(s.From)
 		for i, from := SplitPosition(after); err == nil && i < len(r.places); {
-			var page *Answer
-			page, err = b.member.insist(ctx, r.places[i], Request{Op: "browse", Selection: s, Number: from})
-			if len(r.places) > 1 && errors.Is(err, broker.ErrNotFound) {
+			var page page
+			page, err = insist(ctx, b.member, r.places[i], browseCall{selecting{Selection: s}, from})
+			if len(r.places) > 1 && errors.Is(err, queues.ErrNotFound) {
 				err = nil // no client has used this part yet
 			}
 			for j, m := range page.Messages {
-				if from = page.Numbers[j]; !yield(broker.Browsed{Message: m, Position: JoinPosition(i, from), InFlight: page.InFlight[j]}, nil) {
+				if from = page.Positions[j]; !yield(queues.Browsed{Message: m, Position: JoinPosition(i, from), InFlight: page.InFlight[j]}, nil) {
 					return
 				}
 			}
@@ -128,18 +127,18 @@ func (b Broker) Browse(ctx context.Context, s broker.Selection, after uint64) it
 			}
 		}
 		if err != nil {
-			yield(broker.Browsed{}, err)
+			yield(queues.Browsed{}, err)
 		}
 	}
 }
 
 // everyPart stops at a failure. It passes over a part that lacks what is asked for, unless all do.
-func (b Broker) everyPart(d broker.Destination, ask func(place) error) error {
+func (b Broker) everyPart(d queues.Destination, ask func(place) error) error {
 	r, err := b.member.existing(d)
 	lacking := 0
 	for _, at := range r.places {
 		failed := ask(at)
-		if errors.Is(failed, broker.ErrNotFound) {
+		if errors.Is(failed, queues.ErrNotFound) {
 			if lacking++; lacking < len(r.places) {
 				continue
 			}
@@ -152,36 +151,36 @@ func (b Broker) everyPart(d broker.Destination, ask func(place) error) error {
 }
 
 // atEveryPart sums the counts.
-func (b Broker) atEveryPart(ctx context.Context, d broker.Destination, request Request) (count int64, err error) {
+func (b Broker) atEveryPart(ctx context.Context, d queues.Destination, c call[int64]) (count int64, err error) {
 	err = b.everyPart(d, func(at place) error {
-		answer, err := b.member.insist(ctx, at, request)
-		count += answer.Count
+		n, err := insist(ctx, b.member, at, c)
+		count += n
 		return err
 	})
 	return count, err
 }
 
-// Count implements hub.Broker.
-func (b Broker) Count(ctx context.Context, s broker.Selection, within effect.Extent) (all effect.Tally, err error) {
+// Count implements provider.Broker.
+func (b Broker) Count(ctx context.Context, s queues.Selection, within effect.Extent) (all effect.Tally, err error) {
 	err = b.everyPart(s.From, func(at place) error {
-		answer, err := b.member.insist(ctx, at, Request{Op: "count", Selection: s, Within: within})
-		all.Add(answer.Tally)
+		tally, err := insist(ctx, b.member, at, countCall{selecting{s, within}})
+		all.Add(tally)
 		return err
 	})
 	return all, err
 }
 
-// Purge implements hub.Broker.
-func (b Broker) Purge(ctx context.Context, s broker.Selection, within effect.Extent) (int64, error) {
-	return b.atEveryPart(ctx, s.From, Request{Op: "purge", Selection: s, Within: within})
+// Purge implements provider.Broker.
+func (b Broker) Purge(ctx context.Context, s queues.Selection, within effect.Extent) (int64, error) {
+	return b.atEveryPart(ctx, s.From, purgeCall{selecting{s, within}})
 }
 
-// Move puts the messages in each part's outbox, from which they are carried on.
-func (b Broker) Move(ctx context.Context, s broker.Selection, to broker.Destination, within effect.Extent) (int64, error) {
+// Move puts the messages in each part's transit queue, from which they are carried on.
+func (b Broker) Move(ctx context.Context, s queues.Selection, to queues.Destination, within effect.Extent) (int64, error) {
 	if wholeOf(to) == wholeOf(s.From) {
-		return 0, failure.Of(broker.ErrInvalid, "the messages are in %s already; name another destination", wholeOf(to))
+		return 0, failure.Of(queues.ErrInvalid, "the messages are in %s already; name another destination", wholeOf(to))
 	}
-	if err := b.Screen(to, &message.Message{}); err != nil && !errors.Is(err, broker.ErrTooLarge) {
+	if err := b.Screen(to, &message.Message{}); err != nil && !errors.Is(err, queues.ErrTooLarge) {
 		return 0, err
 	}
 	if _, err := b.member.openWhole(to); err != nil {
@@ -189,84 +188,84 @@ func (b Broker) Move(ctx context.Context, s broker.Selection, to broker.Destinat
 	}
 	switch status, _ := b.Status(to); { // one that is yet to be created takes them
 	case to.Topic && len(status.Backlogs) == 0:
-		return 0, failure.Of(broker.ErrNotFound, "%s has no subscription, so the messages would be lost; subscribe first, or name a queue", to)
+		return 0, failure.Of(queues.ErrNotFound, "%s has no subscription, so the messages would be lost; subscribe first, or name a queue", to)
 	case status.Paused.Incoming:
-		return 0, failure.Of(broker.ErrPaused, "%s is paused and takes no messages; resume it", to)
+		return 0, failure.Of(queues.ErrPaused, "%s is paused and takes no messages; resume it", to)
 	}
-	return b.atEveryPart(ctx, s.From, Request{Op: "move", Selection: s, To: to, Within: within})
+	return b.atEveryPart(ctx, s.From, moveCall{selecting{s, within}, to})
 }
 
-// Pause implements hub.Broker.
-func (b Broker) Pause(name broker.Destination, sides broker.Pause) error {
-	_, err := b.atEveryPart(context.Background(), name, Request{Op: "pause", Sides: sides})
+// Pause implements provider.Broker.
+func (b Broker) Pause(name queues.Destination, sides queues.Pause) error {
+	_, err := b.atEveryPart(context.Background(), name, pauseCall{Sides: sides})
 	return err
 }
 
-// Resume implements hub.Broker.
-func (b Broker) Resume(name broker.Destination, sides broker.Pause) error {
-	_, err := b.atEveryPart(context.Background(), name, Request{Op: "resume", Sides: sides})
+// Resume implements provider.Broker.
+func (b Broker) Resume(name queues.Destination, sides queues.Pause) error {
+	_, err := b.atEveryPart(context.Background(), name, pauseCall{Sides: sides, Resume: true})
 	return err
 }
 
-// Revive refuses letters whose units of order are in different parts, and the office then
+// Replay refuses letters whose units of order are in different parts, and the remover then
 // offers fewer.
-func (b Broker) Revive(ctx context.Context, to broker.Destination, subscription string, revival deadletter.Revival) error {
+func (b Broker) Replay(ctx context.Context, to queues.Destination, subscription string, letters deadletter.Replay) error {
 	m := b.member
 	r, err := m.open(wholeOf(to))
 	if err != nil {
 		return err
 	}
 	v, chosen := m.view.Load(), place{}
-	for i := range revival.Messages {
-		if unit := inner.UnitOf(&revival.Messages[i]); unit != "" {
+	for i := range letters.Messages {
+		if unit := queues.UnitOf(&letters.Messages[i]); unit != "" {
 			at := v.choose(r, unit, 0)
 			if chosen = cmp.Or(chosen, at); at != chosen {
-				return failure.Of(broker.ErrTooLarge, "the letters belong in different parts of %s", r.name)
+				return failure.Of(queues.ErrTooLarge, "the letters belong in different parts of %s", r.name)
 			}
 		}
 	}
-	return m.revive(ctx, cmp.Or(chosen, v.choose(r, "", m.turns.Add(1))), Request{Op: "revive", Text: subscription}, revival)
+	return m.replay(ctx, cmp.Or(chosen, v.choose(r, "", m.turns.Add(1))), subscription, letters)
 }
 
-// ReviveBridge has a bridge's holder put dead letters back in its journal.
-func (m *Member) ReviveBridge(ctx context.Context, revival deadletter.Revival) error {
-	name := post.OfBridge(revival.Origin)
-	if _, exists := m.view.Load().posts[name]; !exists {
-		return failure.Of(broker.ErrNotFound, "bridge %s is no longer defined; define it again, or replay to a queue", revival.Origin)
+// ReplayBridge has a bridge's holder put dead letters back in its journal.
+func (m *Member) ReplayBridge(ctx context.Context, letters deadletter.Replay) error {
+	name := assignment.OfBridge(letters.Origin)
+	if _, exists := m.view.Load().assignments[name]; !exists {
+		return failure.Of(queues.ErrNotFound, "bridge %s is no longer defined; define it again, or replay to a queue", letters.Origin)
 	}
-	return m.revive(ctx, place{post: name}, Request{Op: "revive bridge"}, revival)
+	return m.replay(ctx, place{assignment: name}, "", letters)
 }
 
-func (m *Member) revive(ctx context.Context, at place, r Request, revival deadletter.Revival) error {
-	r.Messages, r.Revival = revival.Messages, revival
-	r.Revival.Messages = nil
-	_, err := m.insist(ctx, at, r)
+func (m *Member) replay(ctx context.Context, at place, subscription string, letters deadletter.Replay) error {
+	c := replayCall{subscription, letters, letters.Messages}
+	c.Replay.Messages = nil
+	_, err := insist(ctx, m, at, c)
 	return err
 }
 
 // SetCarried counts only where the relay and the queue are at one member, as an imported
 // destination's always are.
 func (b Broker) SetCarried(queue, relay string, messages, bytes int64) {
-	if p := b.member.partAt(post.Of(broker.Queue(queue))); p != nil {
+	if p := b.member.partAt(assignment.Of(queues.Queue(queue))); p != nil {
 		p.SetCarried(queue, relay, messages, bytes)
 	}
 }
 
 // ExpireCarried has a message become a dead letter if no part can redirect it just now.
-func (b Broker) ExpireCarried(from broker.Destination, key string, m message.Message) broker.Expiry {
+func (b Broker) ExpireCarried(from queues.Destination, key string, m message.Message) queues.Expiry {
 	b.member.mu.Lock()
 	settings, declared := b.member.options.Destinations[wholeOf(from)]
 	b.member.mu.Unlock()
-	if own, err := b.member.rules(); err == nil && declared && settings.OnExpiry != broker.Redirect {
+	if own, err := b.member.rules(); err == nil && declared && settings.OnExpiry != queues.Redirect {
 		return own.ExpireCarried(wholeOf(from), key, m) // it writes nothing
 	}
 	r := b.member.find(b.member.view.Load(), from)
 	if len(r.places) == 0 {
-		return broker.DeadLetter
+		return queues.DeadLetter
 	}
-	answer, err := b.member.ask(context.Background(), r.places[0], Request{Op: "expire", Key: key, Messages: Messages{m}})
+	action, err := ask(context.Background(), b.member, r.places[0], expireCall{key, messages{m}})
 	if err != nil {
-		return broker.DeadLetter
+		return queues.DeadLetter
 	}
-	return broker.Expiry(answer.Bytes)
+	return action
 }

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ferry/ferry/internal/failure"
+	"github.com/ferry/ferry/internal/base/failure"
 )
 
 // complain has every member's status show what is wrong about something, until it is
@@ -55,7 +55,7 @@ func (m *Member) keepInTouch() {
 }
 
 func (m *Member) ping(p *peer) error {
-	l, err := m.lineTo(m.life, p)
+	l, err := m.connTo(m.life, p)
 	if err == nil {
 		select {
 		case err = <-l.ping():
@@ -68,10 +68,10 @@ func (m *Member) ping(p *peer) error {
 	return nil
 }
 
-func (l *line) ping() <-chan error {
+func (l *peerConn) ping() <-chan error {
 	done := make(chan error, 1)
 	go func() {
-		_, err := l.call(context.Background(), &Request{Op: "ping"})
+		_, err := callOn(context.Background(), l, request{}, pingCall{})
 		done <- err
 	}()
 	return done

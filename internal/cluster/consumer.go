@@ -8,15 +8,16 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/failure"
-	"github.com/ferry/ferry/internal/hub"
+	"github.com/ferry/ferry/internal/base/budget"
+	"github.com/ferry/ferry/internal/base/failure"
+	"github.com/ferry/ferry/internal/queues"
+	"github.com/ferry/ferry/internal/queues/provider"
 )
 
 // consumer reads every part of a destination, in turn. It takes nothing ahead.
 type consumer struct {
 	session *session
-	options broker.ConsumerOptions
+	options queues.ConsumerOptions
 	id      uint64
 	// whole is set if it must end when it loses a part, where others join the part again
 	// at its next holder.
@@ -26,10 +27,10 @@ type consumer struct {
 	end   context.CancelFunc
 
 	// Only the goroutine that receives changes these, under mu.
-	mu    sync.Mutex
-	route route
-	taps  []*tap
-	turn  int
+	mu     sync.Mutex
+	layout layout
+	taps   []*tap
+	turn   int
 }
 
 // tap is the consumer at one part.
@@ -43,7 +44,7 @@ type tap struct {
 	dry atomic.Bool
 }
 
-func (s *session) Consume(from broker.Destination, options broker.ConsumerOptions) (hub.Consumer, error) {
+func (s *session) Consume(from queues.Destination, options queues.ConsumerOptions) (provider.Consumer, error) {
 	r, err := s.member.open(from)
 	if err != nil {
 		return nil, err
@@ -55,10 +56,10 @@ func (s *session) Consume(from broker.Destination, options broker.ConsumerOption
 	return c, nil
 }
 
-func (s *session) consume(r route, options broker.ConsumerOptions) (*consumer, error) {
+func (s *session) consume(r layout, options queues.ConsumerOptions) (*consumer, error) {
 	m := s.member
-	// A subscription that is not durable ends when its part moves.
-	c := &consumer{session: s, options: options, id: m.numbers.Add(1), whole: s.relay || r.name.Topic && !options.Durable, wake: make(chan struct{}, 1)}
+	// A subscription that is not durable ends when its part moves, and so does an exclusive consumer's turn.
+	c := &consumer{session: s, options: options, id: m.numbers.Add(1), whole: s.relay || options.Exclusive || r.name.Topic && !options.Durable, wake: make(chan struct{}, 1)}
 	c.life, c.end = context.WithCancel(s.life)
 	c.follow(r)
 	// One part of a queue shows that the consumer is in order. A subscription must be at all.
@@ -81,15 +82,15 @@ func (s *session) consume(r route, options broker.ConsumerOptions) (*consumer, e
 
 // followCut starts afresh if the destination has been cut anew.
 func (c *consumer) followCut(v *view) {
-	if now := c.session.member.find(v, c.route.name); len(now.places) > 0 && !slices.Equal(now.places, c.route.places) {
+	if now := c.session.member.find(v, c.layout.name); len(now.places) > 0 && !slices.Equal(now.places, c.layout.places) {
 		c.follow(now)
 	}
 }
 
-func (c *consumer) follow(r route) {
+func (c *consumer) follow(r layout) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.route, c.taps, c.turn = r, nil, int(c.session.member.consumers.Add(1)%uint64(len(r.places)))
+	c.layout, c.taps, c.turn = r, nil, int(c.session.member.consumers.Add(1)%uint64(len(r.places)))
 	for part, at := range r.places {
 		c.taps = append(c.taps, &tap{place: at, part: part})
 	}
@@ -99,11 +100,13 @@ func (c *consumer) join(t *tap) (*branch, error) {
 	if b := t.branch.Load(); b.live() {
 		return b, nil
 	} else if b != nil && c.whole {
-		return nil, unavailable("%s has moved to another member", t.post)
+		return nil, unavailable("%s has moved to another member", t.assignment)
 	}
-	b, err := c.session.branchAt(c.life, t.post)
+	b, err := c.session.branchAt(c.life, t.assignment)
 	if err == nil {
-		_, err = b.call(c.life, &Request{Op: "consume", Number: c.id, Destination: t.name, Consumer: c.options})
+		options := c.options
+		options.Exclusive = options.Exclusive && t.part == 0 // the first part decides for all
+		_, err = inBranch(c.life, b, consumeCall{c.id, t.name, options})
 	}
 	if err != nil {
 		return nil, harmless(err)
@@ -114,9 +117,9 @@ func (c *consumer) join(t *tap) (*branch, error) {
 	return b, nil
 }
 
-var errConsumerClosed = failure.Of(broker.ErrClosed, "the consumer is closed")
+var errConsumerClosed = failure.Of(queues.ErrClosed, "the consumer is closed")
 
-func (c *consumer) ReceiveBatch(ctx context.Context, limit broker.Limit) ([]broker.Delivery, error) {
+func (c *consumer) ReceiveWithin(ctx context.Context, limit queues.Limit, loan *budget.Loan) ([]queues.Delivery, error) {
 	m := c.session.member
 	timeout, waits := time.NewTimer(limit.Wait), limit.Wait > 0
 	defer timeout.Stop()
@@ -129,7 +132,7 @@ func (c *consumer) ReceiveBatch(ctx context.Context, limit broker.Limit) ([]brok
 		if !c.whole {
 			c.followCut(m.view.Load())
 		}
-		batch, away, err := c.round(ctx, limit, waits)
+		batch, away, err := c.round(ctx, limit, loan, waits)
 		if len(batch) > 0 || err != nil {
 			return batch, err
 		}
@@ -161,15 +164,22 @@ func (c *consumer) ReceiveBatch(ctx context.Context, limit broker.Limit) ([]brok
 
 // round asks each part that may have something, until one has. If none has and the
 // consumer is to wait, each is asked to say when it has.
-func (c *consumer) round(ctx context.Context, limit broker.Limit, waits bool) (batch []broker.Delivery, away, err error) {
+func (c *consumer) round(ctx context.Context, limit queues.Limit, loan *budget.Loan, waits bool) (batch []queues.Delivery, away, err error) {
 	var empty []*tap
-	for range c.taps {
-		c.turn = (c.turn + 1) % len(c.taps)
-		t := c.taps[c.turn]
+	taps := c.taps
+	if standsBy, err := c.standsBy(); err != nil {
+		return nil, nil, err
+	} else if standsBy {
+		taps = taps[:1]
+	}
+	for range taps {
+		c.turn = (c.turn + 1) % len(taps)
+		t := taps[c.turn]
 		if t.dry.Load() {
 			continue
 		}
-		switch batch, err = c.receive(ctx, t, limit); {
+		batch, err = queues.SearchWithin(ctx, loan, limit, func(limit queues.Limit) ([]queues.Delivery, error) { return c.receive(ctx, t, limit) })
+		switch {
 		case len(batch) > 0:
 			return batch, nil, nil
 		case isLost(err) && !c.whole:
@@ -184,7 +194,7 @@ func (c *consumer) round(ctx context.Context, limit broker.Limit, waits bool) (b
 		t := empty[i]
 		t.dry.Store(true)
 		go func() {
-			_, _ = t.branch.Load().call(context.Background(), &Request{Op: "await", Number: c.id}) // the next receive meets any failure
+			_, _ = inBranch(context.Background(), t.branch.Load(), awaitCall{c.id}) // the next receive meets any failure
 			t.dry.Store(false)
 			signal(c.wake)
 		}()
@@ -192,7 +202,18 @@ func (c *consumer) round(ctx context.Context, limit broker.Limit, waits bool) (b
 	return nil, away, nil
 }
 
-func (c *consumer) receive(ctx context.Context, t *tap, limit broker.Limit) ([]broker.Delivery, error) {
+// standsBy asks the first of several parts whether an exclusive consumer must leave the others alone.
+func (c *consumer) standsBy() (bool, error) {
+	if !c.options.Exclusive || len(c.taps) == 1 {
+		return false, nil
+	}
+	return inBranch(c.life, c.taps[0].branch.Load(), standbyCall{c.id})
+}
+
+// copiesOnTheWay is how often a message is in memory while a call carries it.
+const copiesOnTheWay = 4
+
+func (c *consumer) receive(ctx context.Context, t *tap, limit queues.Limit) ([]queues.Delivery, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -203,13 +224,16 @@ func (c *consumer) receive(ctx context.Context, t *tap, limit broker.Limit) ([]b
 	if err != nil {
 		return nil, err
 	}
-	answer, err := b.call(context.Background(), &Request{Op: "receive", Number: c.id, Limit: limit})
-	batch := make([]broker.Delivery, len(answer.Messages))
-	for i, m := range answer.Messages {
-		batch[i] = hub.Inner.WithTicket(broker.Delivery{Message: m, Destination: c.route.name}, ticket{b, answer.Numbers[i]})
+	answer, err := inBranch(context.Background(), b, receiveCall{c.id, limit})
+	if answer.Oversize > 0 {
+		return nil, &queues.Oversize{Size: copiesOnTheWay * answer.Oversize}
 	}
-	for i, within := range answer.Positions {
-		batch[i].Position = JoinPosition(t.part, within)
+	batch := make([]queues.Delivery, len(answer.Messages))
+	for i, m := range answer.Messages {
+		batch[i] = queues.Delivery{
+			Message: m, Destination: c.layout.name, Position: JoinPosition(t.part, answer.Positions[i]),
+			Ticket: queues.Ticket{Session: b.id, Number: answer.Tickets[i]},
+		}
 	}
 	return batch, err
 }
@@ -222,8 +246,8 @@ func (c *consumer) joined() []*tap {
 
 func (c *consumer) Backlog() (sum int64) {
 	for _, t := range c.joined() {
-		answer, _ := t.branch.Load().call(c.life, &Request{Op: "backlog", Number: c.id}) // a receive reports a failure
-		sum += answer.Count
+		n, _ := inBranch(c.life, t.branch.Load(), backlogCall{c.id}) // a receive reports a failure
+		sum += n
 	}
 	return sum
 }
@@ -234,5 +258,5 @@ func (c *consumer) Close() {
 }
 
 func (c *consumer) leave(t *tap) {
-	_, _ = t.branch.Load().call(context.Background(), &Request{Op: "leave", Number: c.id}) // it ends with its branch anyway
+	_, _ = inBranch(context.Background(), t.branch.Load(), leaveCall{c.id}) // it ends with its branch anyway
 }

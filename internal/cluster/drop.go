@@ -5,31 +5,29 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/effect"
-	"github.com/ferry/ferry/internal/hub"
+	"github.com/ferry/ferry/internal/base/effect"
+	"github.com/ferry/ferry/internal/queues"
 )
 
 // Drop has every part stand ready before any deletes, so that a refusal changes nothing.
-func (b Broker) Drop(ctx context.Context, s broker.Selection, approve func(effect.Tally) error) (held int64, err error) {
+func (b Broker) Drop(ctx context.Context, s queues.Selection, approve func(effect.Tally) error) (held int64, err error) {
 	type readyPart struct {
-		line    *line
-		call    uint64
-		failure error
+		peerConn *peerConn
+		call     uint64
+		failure  error
 	}
 	var ready []*readyPart
 	var all effect.Tally
 	m := b.member
 	err = b.everyPart(s.From, func(at place) error {
-		return m.patientlyAt(ctx, at.post, func() error {
-			l, err := m.lineAt(ctx, at.post)
+		return m.patientlyAt(ctx, at.assignment, func() error {
+			l, err := m.connAt(ctx, at.assignment)
 			if err != nil {
 				return err
 			}
-			r := &Request{Op: "prepare drop", Post: at.post, Destination: at.name, Selection: s}
-			answer, err := l.call(ctx, r)
+			answer, err := callOn(ctx, l, request{Assignment: at.assignment, Destination: at.name}, dropCall{selecting{Selection: s}})
 			if err == nil {
-				ready = append(ready, &readyPart{line: l, call: r.Call})
+				ready = append(ready, &readyPart{peerConn: l, call: answer.Call})
 				all.Add(answer.Tally)
 			}
 			return harmless(err)
@@ -38,13 +36,13 @@ func (b Broker) Drop(ctx context.Context, s broker.Selection, approve func(effec
 	if err == nil {
 		err = approve(all)
 	}
-	outcome := Landed
+	outcome := landed
 	if err != nil {
-		outcome = Abandoned
+		outcome = abandoned
 	}
 	// One part may stand still for a joint commit that waits for another to be unsealed.
 	together(ready, func(p *readyPart) {
-		_, p.failure = p.line.call(context.Background(), &Request{Op: "wait", Number: p.call, Outcome: outcome})
+		_, p.failure = callOn(context.Background(), p.peerConn, request{}, finishCall{p.call, outcome})
 	})
 	for _, p := range ready {
 		if err == nil && p.failure != nil {
@@ -54,22 +52,28 @@ func (b Broker) Drop(ctx context.Context, s broker.Selection, approve func(effec
 	return all.Messages, err
 }
 
-// prepareDrop is a host's side. "wait" follows, and a part that is not told in time deletes nothing.
-func (v *visit) prepareDrop() error {
-	tally, finish, err := hub.Inner.Of(v.part.broker).PrepareDrop(v.Selection)
-	if v.answer.Tally = tally; err != nil {
-		return err
-	}
-	patience, cancel := context.WithTimeout(v.life, v.member.Lease)
-	keep := context.AfterFunc(patience, func() { _ = finish(false) }) // it writes nothing
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.waits[v.Call] = func(outcome Outcome) error {
-		defer cancel()
-		if !keep() {
-			return errors.New("a part was not told in time")
+// dropCall has a part stand ready. A finishCall follows, and a part that is not told in time deletes nothing.
+type dropCall struct{ Of selecting }
+
+type readyToDrop struct {
+	Call  uint64
+	Tally effect.Tally
+}
+
+func (c dropCall) serve(v *visit) (readyToDrop, error) {
+	return atPart(v, func(p *part) (readyToDrop, error) {
+		tally, finish, err := p.PrepareDrop(c.Of.at(v))
+		if err != nil {
+			return readyToDrop{}, err
 		}
-		return finish(outcome == Landed)
-	}
-	return nil
+		patience, cancel := context.WithTimeout(v.life, v.member.Lease)
+		keep := context.AfterFunc(patience, func() { _ = finish(false) }) // it writes nothing
+		return readyToDrop{Tally: tally, Call: v.leaveToFinish(func(told outcome) error {
+			defer cancel()
+			if !keep() {
+				return errors.New("a part was not told in time")
+			}
+			return finish(told == landed)
+		})}, nil
+	})
 }

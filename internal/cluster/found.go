@@ -6,13 +6,7 @@ import (
 	"fmt"
 
 	"github.com/ferry/ferry/internal/store"
-)
-
-const (
-	nameKey   = "cluster/name"
-	secretKey = "cluster/secret"
-	// termsPrefix is followed by a member's name.
-	termsPrefix = "cluster/terms/"
+	"github.com/ferry/ferry/internal/store/schema"
 )
 
 func (m *Member) get(key string) (value []byte, err error) {
@@ -28,7 +22,7 @@ func (m *Member) get(key string) (value []byte, err error) {
 func (m *Member) found() error {
 	// A restored store keeps its instance's name, which its proofs on brokers go by.
 	name := cmp.Or(m.Cluster, m.Name)
-	values := map[string]string{nameKey: name, store.NameKey: name, store.IDKey: rand.Text(), secretKey: rand.Text()}
+	values := map[string]string{schema.ClusterName: name, schema.InstanceName: name, schema.InstanceID: rand.Text(), schema.ClusterSecret: rand.Text()}
 	lease, err := m.database.Acquire("instance")
 	if err != nil {
 		return err
@@ -44,15 +38,15 @@ func (m *Member) found() error {
 			values[key] = string(stored)
 		}
 	}
-	if m.Cluster != "" && m.Cluster != values[nameKey] {
-		return fmt.Errorf("the database is that of cluster %q, and cluster.name is %q; correct the name, or give this cluster a database of its own", values[nameKey], m.Cluster)
+	if m.Cluster != "" && m.Cluster != values[schema.ClusterName] {
+		return fmt.Errorf("the database is that of cluster %q, and cluster.name is %q; correct the name, or give this cluster a database of its own", values[schema.ClusterName], m.Cluster)
 	}
 	if len(change.Puts) > 0 {
 		if err := m.database.Commit(change); err != nil {
 			return err
 		}
 	}
-	m.Cluster = values[nameKey]
-	m.trust, err = newTrust(values[secretKey])
+	m.Cluster = values[schema.ClusterName]
+	m.trust, err = newTrust(values[schema.ClusterSecret])
 	return err
 }

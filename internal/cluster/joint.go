@@ -6,10 +6,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/failure"
-	"github.com/ferry/ferry/internal/hub"
-	"github.com/ferry/ferry/internal/inner"
+	"github.com/ferry/ferry/internal/base/failure"
+	"github.com/ferry/ferry/internal/queues"
 	"github.com/ferry/ferry/internal/store"
 )
 
@@ -19,113 +17,137 @@ import (
 
 var errAbandoned = errors.New("another part of the transaction was refused")
 
-// submit is a host's side of "submit" and of "prepare". "wait" follows either.
-func (v *visit) submit() error {
-	t, terms := broker.Transaction{Acks: v.deliveries(), Key: v.Key, Fingerprint: v.Fingerprint}, inner.Terms{Inside: v.Inside, Kept: v.Kept}
-	if v.HasNote {
-		terms.Note = append([]byte{}, v.Note...)
+// outcome is what became of a joint commit.
+type outcome int
+
+const (
+	unknown outcome = iota
+	landed
+	abandoned
+)
+
+// submitCall is a transaction's share for one part. A finishCall follows.
+type submitCall struct {
+	// Joint has the part only plan its share.
+	Joint bool
+	// Messages go to To, one each. Parts is how many the sender took their destination to have.
+	Messages         messages
+	To               []queues.Destination
+	Parts            int
+	Acks             []queues.Ticket
+	Key, Fingerprint string
+	Note             []byte
+	HasNote          bool
+	Inside, Kept     bool
+	// Patience, unless it is zero, bounds a wait for room.
+	Patience time.Duration
+}
+
+type submitted struct {
+	Call uint64
+	// Change is the part's share of a joint commit, if it has one.
+	Change *store.Change
+}
+
+func (c submitCall) serve(v *visit) (submitted, error) {
+	return inSession(v, func(g *hostedSession) (submitted, error) { return c.submit(v, g) })
+}
+
+func (c submitCall) submit(v *visit, g *hostedSession) (answer submitted, _ error) {
+	acks := c.Acks // what waits for the finish must not keep the messages
+	t := queues.Transaction{Acks: v.deliveries(g.part, acks), Key: c.Key, Fingerprint: c.Fingerprint, Terms: queues.Terms{Inside: c.Inside, Kept: c.Kept}}
+	if c.HasNote {
+		t.Terms.Note = append([]byte{}, c.Note...)
 	}
-	for i, to := range v.SendTo {
-		t.Sends = append(t.Sends, broker.Send{To: to, Message: v.Messages[i]})
+	for i, to := range c.To {
+		t.Sends = append(t.Sends, queues.Send{To: to, Message: c.Messages[i]})
 	}
-	if own, _ := v.Post.Part(); v.Parts != 0 && v.Parts != len(v.member.view.Load().parts[wholeOf(own)]) {
-		return errMoved // it has been cut anew, so a unit of order belongs elsewhere
+	if own, _ := v.Assignment.Part(); c.Parts != 0 && c.Parts != len(v.member.view.Load().parts[wholeOf(own)]) {
+		return answer, errMoved // it has been cut anew, so a unit of order belongs elsewhere
 	}
 	ctx := v.ctx
-	if v.Patience > 0 {
+	if c.Patience > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, v.Patience)
+		ctx, cancel = context.WithTimeout(ctx, c.Patience)
 		defer cancel()
 	}
-	planned, told := make(chan store.Change, 1), make(chan Outcome, 1)
-	if v.Op == "prepare" {
-		terms.Joint = func(change store.Change) error {
-			planned <- v.part.keys.translate(change)
-			return v.awaitOutcome(told)
+	planned, told := make(chan store.Change, 1), make(chan outcome, 1)
+	if c.Joint {
+		t.Terms.Joint = func(change store.Change) error {
+			planned <- g.part.keys.translate(change)
+			return v.awaitOutcome(g.part, told)
 		}
 	}
-	wait, err := v.guest.session.Submit(ctx, hub.Inner.WithTerms(t, terms))
+	wait, err := g.session.Submit(ctx, t)
 	if err != nil {
-		return err
+		return answer, err
 	}
-	if v.Op == "submit" {
-		v.forget()
-	} else {
+	if c.Joint {
 		done := make(chan error, 1)
 		go func() { done <- wait() }()
 		select {
 		case change := <-planned:
-			v.answer.Change = &change
+			answer.Change = &change
 		case err := <-done: // it is refused, or has nothing to write
-			return err
+			return answer, err
 		}
+	} else {
+		v.forget(acks)
 	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.waits[v.Call] = func(outcome Outcome) error {
-		if told <- outcome; outcome == Landed {
-			v.forget()
+	answer.Call = v.leaveToFinish(func(o outcome) error {
+		if told <- o; o == landed {
+			v.forget(acks)
 		}
 		return wait()
-	}
-	return nil
+	})
+	return answer, nil
 }
 
-func (v *visit) awaitOutcome(told <-chan Outcome) error {
-	outcome := Unknown
+func (v *visit) awaitOutcome(p *part, told <-chan outcome) error {
+	outcome := unknown
 	select {
 	case outcome = <-told:
 	case <-v.life.Done():
 	case <-time.After(v.member.Lease):
 	}
 	switch outcome {
-	case Landed:
+	case landed:
 		return nil
-	case Abandoned:
+	case abandoned:
 		return errAbandoned
 	}
-	return v.part.keys.fail(errors.New("the outcome of a transaction is unknown"))
+	return p.keys.fail(errors.New("the outcome of a transaction is unknown"))
 }
 
-func (v *visit) wait() error {
-	v.mu.Lock()
-	wait := v.waits[v.Number]
-	delete(v.waits, v.Number)
-	v.mu.Unlock()
-	if wait == nil {
-		return errors.New("the member that holds the destination knows of no such transaction")
-	}
-	return wait(v.Outcome)
-}
-
-// commitJointly is the client's side. The shares are sorted by post, or two transactions
+// commitJointly is the client's side. The shares are sorted by assignment, or two transactions
 // could wait for each other. Unless it has begun, nothing has changed.
-func (s *session) commitJointly(ctx context.Context, t broker.Transaction, shares []*share) (begun bool, err error) {
+func (s *session) commitJointly(ctx context.Context, t queues.Transaction, shares []*share) (begun bool, err error) {
 	var changes []store.Change
 	var prepared []*share
 	// The first try may have taken the room that a repeat would be refused for.
 	if err := s.member.lookUp(t); err != nil {
 		return false, err
 	}
-	outcome := Abandoned
+	outcome := abandoned
 	defer func() { tell(prepared, outcome) }()
 	var deadline time.Time
 	for _, sh := range shares {
 		// The earlier ones stand still meanwhile, and must be told before they give up.
 		earlier, stop := prepared, func() bool { return true }
-		if sh.Op = "prepare"; len(earlier) > 0 {
-			sh.Patience, stop = s.member.Lease/8, time.AfterFunc(time.Until(deadline), func() { tell(earlier, Abandoned) }).Stop
+		if sh.Joint = true; len(earlier) > 0 {
+			sh.Patience, stop = s.member.Lease/8, time.AfterFunc(time.Until(deadline), func() { tell(earlier, abandoned) }).Stop
 		}
-		answer, err := sh.branch.call(ctx, &sh.Request)
+		answer, err := inBranch(ctx, sh.branch, sh.submitCall)
 		if !stop() {
 			prepared, err = nil, cmp.Or(err, errMoved)
 		}
 		if answer.Change != nil {
+			sh.call = answer.Call
 			changes, prepared = append(changes, *answer.Change), append(prepared, sh)
 			deadline = cmp.Or(deadline, time.Now().Add(s.member.Lease/2))
 		}
 		if errors.Is(err, context.DeadlineExceeded) {
-			err = failure.Of(broker.ErrFull, "%s takes no more just now; try again", sh.Post)
+			err = failure.Of(queues.ErrFull, "%s takes no more just now; try again", sh.assignment)
 		}
 		if err != nil {
 			return false, harmless(err)
@@ -136,19 +158,19 @@ func (s *session) commitJointly(ctx context.Context, t broker.Transaction, share
 	}
 	switch err = s.member.database.CommitAll(changes); {
 	case err == nil:
-		outcome = Landed
+		outcome = landed
 	case errors.Is(err, store.ErrFenced):
 		return false, errMoved
 	default:
-		outcome = Unknown
+		outcome = unknown
 	}
 	return true, err
 }
 
-func tell(prepared []*share, outcome Outcome) {
+func tell(prepared []*share, outcome outcome) {
 	together(prepared, func(sh *share) {
 		// Each one's failure is that of the commit, or follows it.
-		_, _ = sh.branch.call(context.Background(), &Request{Op: "wait", Number: sh.Call, Outcome: outcome})
+		_, _ = inBranch(context.Background(), sh.branch, finishCall{sh.call, outcome})
 	})
 }
 

@@ -4,12 +4,12 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/ferry/ferry/internal/deadletter"
-	"github.com/ferry/ferry/internal/imported"
-	"github.com/ferry/ferry/internal/journal"
-	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/internal/base/failure"
+	"github.com/ferry/ferry/internal/cluster/assignment"
 	"github.com/ferry/ferry/internal/store"
+	"github.com/ferry/ferry/internal/store/deadletter"
 	"github.com/ferry/ferry/internal/store/postgres"
+	"github.com/ferry/ferry/internal/store/schema"
 )
 
 // sharedKeys is the database as all but the brokers use it.
@@ -18,33 +18,33 @@ type sharedKeys struct {
 	member *Member
 }
 
-// Acquire gives a journal's lease only to the holder of its post, so a bridge that has
-// lost its post cannot take it back by opening its journal again.
+// Acquire gives a journal's lease only to the holder of its assignment, so a bridge that has
+// lost its assignment cannot take it back by opening its journal again.
 func (k sharedKeys) Acquire(name string) (store.Lease, error) {
-	if bridge, is := strings.CutPrefix(name, journal.LeasePrefix); is {
-		return k.AcquireUnder(string(post.OfBridge(bridge)), name)
+	if bridge, is := strings.CutPrefix(name, schema.JournalLease); is {
+		return k.AcquireUnder(string(assignment.OfBridge(bridge)), name)
 	}
 	if name == deadletter.Owner {
-		return k.AcquireUnder(string(post.Office), name)
+		return k.AcquireUnder(string(assignment.Coordinator), name)
 	}
 	return k.Store.Acquire(name + "@" + k.member.Name)
 }
 
 // partKeys is the database as one broker uses it. After one failed write it refuses
-// everything: the post is then taken afresh, which is the only recovery.
+// everything: the assignment is then taken afresh, which is the only recovery.
 type partKeys struct {
 	*postgres.Store
-	post   post.Name
-	failed func()
-	lease  store.Lease
-	fault  atomic.Pointer[partFault]
+	assignment assignment.Name
+	failed     func()
+	lease      store.Lease
+	fault      atomic.Pointer[partFault]
 }
 
 // partFault counts as store.ErrFenced, since another broker will go on.
 type partFault struct{ error }
 
 func (partFault) Is(target error) bool {
-	return target == store.ErrFenced || target == imported.ErrAway
+	return target == store.ErrFenced || target == failure.ErrBrief
 }
 
 func (k *partKeys) fail(err error) error {
@@ -62,7 +62,7 @@ func (k *partKeys) check() error {
 }
 
 func (k *partKeys) Acquire(string) (_ store.Lease, err error) {
-	k.lease, err = k.AcquireUnder(string(k.post), "broker/"+string(k.post))
+	k.lease, err = k.AcquireUnder(string(k.assignment), "broker/"+string(k.assignment))
 	return k.lease, err
 }
 
@@ -82,13 +82,13 @@ func (k *partKeys) translate(change store.Change) store.Change {
 		stored.Deletes[i] = k.storedRange(r)
 	}
 	for i, put := range change.Puts {
-		stored.Puts[i] = store.Put{Key: k.post.Key(put.Key), Value: put.Value}
+		stored.Puts[i] = store.Put{Key: k.assignment.Key(put.Key), Value: put.Value}
 	}
 	return stored
 }
 
 func (k *partKeys) storedRange(r store.Range) store.Range {
-	from := k.post.Key(r.From)
+	from := k.assignment.Key(r.From)
 	return store.Range{From: from, To: strings.TrimSuffix(from, r.From) + r.To}
 }
 

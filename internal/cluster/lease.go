@@ -8,11 +8,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ferry/ferry/internal/deadletter"
-	"github.com/ferry/ferry/internal/post"
-	"github.com/ferry/ferry/internal/release"
+	"github.com/ferry/ferry/internal/base/release"
+	"github.com/ferry/ferry/internal/cluster/assignment"
 	"github.com/ferry/ferry/internal/store"
+	"github.com/ferry/ferry/internal/store/deadletter"
 	"github.com/ferry/ferry/internal/store/postgres"
+	"github.com/ferry/ferry/internal/store/schema"
 )
 
 // beat is the time between renewals, each of which also surveys the cluster.
@@ -52,7 +53,7 @@ func (m *Member) keepLease() {
 
 func (m *Member) renew(spareUntil time.Time) error {
 	m.mu.Lock()
-	m.note.Version = release.Version()
+	m.note.Protocol, m.note.Version = protocol, release.Version()
 	text, _ := json.Marshal(m.note) // it has only text and numbers
 	m.mu.Unlock()
 	last, asked := m.view.Load(), time.Now()
@@ -66,11 +67,13 @@ func (m *Member) renew(spareUntil time.Time) error {
 		members[i] = m.readPeer(row, last.member(row.Name))
 		members[i].spared = !row.Left && asked.Before(spareUntil) && last.member(row.Name).up()
 	}
-	v := newView(members, survey.Posts)
+	v := newView(members, survey.Assignments)
 	v.asked = asked
 	m.reckon(v)
 	m.show(v)
-	m.hangUp(func(l *line) bool { return v.find(func(p *peer) bool { return p.Token == l.token && p.up() }) == nil })
+	m.hangUp(func(l *peerConn) bool {
+		return v.find(func(p *peer) bool { return p.Token == l.token && p.up() }) == nil
+	})
 	return nil
 }
 
@@ -86,7 +89,7 @@ func (m *Member) readPeer(row postgres.Member, before *peer) *peer {
 	if before != nil && before.terms != nil && before.Terms == p.Terms {
 		p.terms = before.terms
 	} else if p.Alive && p.Terms != "" {
-		if text, err := m.get(termsPrefix + p.Name); err == nil && digest(text) == p.Terms {
+		if text, err := m.get(schema.Terms + p.Name); err == nil && digest(text) == p.Terms {
 			_ = json.Unmarshal(text, &p.terms) // as above
 		} else if before != nil && before.Token == p.Token {
 			p.terms, p.Terms = before.terms, before.Terms
@@ -111,7 +114,7 @@ func (m *Member) publish(terms Terms) error {
 	}
 	lease, err := m.db.Acquire("terms")
 	if err == nil {
-		err = m.db.Commit(store.Change{Lease: lease, Puts: []store.Put{{Key: termsPrefix + m.Name, Value: text}}})
+		err = m.db.Commit(store.Change{Lease: lease, Puts: []store.Put{{Key: schema.Terms + m.Name, Value: text}}})
 	}
 	if err == nil {
 		m.mu.Lock()
@@ -133,9 +136,9 @@ func (m *Member) reckon(v *view) {
 	defer m.mu.Unlock()
 	m.note.Used, m.note.Letters = m.db.Reckon(func(owner string) bool {
 		if owner == deadletter.Owner {
-			return m.tenures[post.Office] != nil
+			return m.tenures[assignment.Coordinator] != nil
 		}
-		return m.tenures[post.Name(owner)] != nil && owner != string(post.Office) || m.tenures[post.OfBridge(owner)] != nil
+		return m.tenures[assignment.Name(owner)] != nil && owner != string(assignment.Coordinator) || m.tenures[assignment.OfBridge(owner)] != nil
 	}, used, letters)
 }
 
@@ -150,7 +153,7 @@ func (m *Member) Trouble() error {
 	return nil
 }
 
-// lapsed is true once others may have taken this member's posts.
+// lapsed is true once others may have taken this member's assignments.
 func (m *Member) lapsed(v *view) bool { return time.Since(v.asked) >= m.Lease }
 
 // refresh waits for a view that shows all that has been done so far.

@@ -1,7 +1,7 @@
 // Package cluster makes a Ferry one of several that share PostgreSQL.
 //
-// Each member renews a lease in the database, and holds some of the posts. All work out
-// the same placement from the same survey, so there is no leader. Taking a post raises
+// Each member renews a lease in the database, and holds some of the assignments. All work out
+// the same placement from the same survey, so there is no leader. Taking an assignment raises
 // its epoch, which every commit checks; nothing else is needed for safety.
 //
 // Each part of a destination has a broker of its own at its holder. Broker joins them
@@ -20,10 +20,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/deadletter"
-	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/internal/cluster/assignment"
+	"github.com/ferry/ferry/internal/queues"
 	"github.com/ferry/ferry/internal/store"
+	"github.com/ferry/ferry/internal/store/deadletter"
 	"github.com/ferry/ferry/internal/store/postgres"
 )
 
@@ -42,16 +42,17 @@ type Options struct {
 	Log     *slog.Logger
 }
 
-// Work is what a member does with its posts, apart from running their brokers.
+// Work is what a member does with its assignments, apart from running their brokers.
 type Work interface {
 	// Terms reads the stored definitions again.
 	Terms() (Terms, error)
-	// Hold stops what is not held, and starts what is. Lost posts cannot be written to.
-	Hold(held, lost map[post.Name]bool) error
-	// Report describes what is held, for Reports to give to any member.
-	Report() []byte
-	// Revive puts dead letters back in the journal of a bridge that is held.
-	Revive(context.Context, deadletter.Revival) error
+	// Assign stops what is not held, and starts what is. Lost assignments cannot be written to.
+	Assign(held, lost map[assignment.Name]bool) error
+	// Answer serves what a member's Work has given to AskHolder or AskAll. changedNothing lets
+	// the request be made again at the next holder.
+	Answer(ctx context.Context, request []byte) (answer []byte, changedNothing bool)
+	// Replay puts dead letters back in the journal of a bridge that is held.
+	Replay(context.Context, deadletter.Replay) error
 }
 
 // Member is this process's place in a cluster. It is safe for concurrent use.
@@ -62,8 +63,11 @@ type Member struct {
 	trust    trust
 	work     Work
 
-	view atomic.Pointer[view]
-	// lastOwn is the latest broker of its own post.
+	view      atomic.Pointer[view]
+	clientIDs queues.ClientIDs
+	// branches has each *branch of this member's sessions, by id.
+	branches sync.Map
+	// lastOwn is the latest broker of its own assignment.
 	lastOwn atomic.Pointer[part]
 	// look asks for a renewal now, and wake for a round of work.
 	look, wake chan struct{}
@@ -77,16 +81,16 @@ type Member struct {
 	mu   sync.Mutex // guards the fields below
 	note note
 	// options are those of the whole cluster's destinations.
-	options  broker.Options
-	tenures  map[post.Name]*tenure
-	lines    map[string]*line
+	options  queues.Options
+	tenures  map[assignment.Name]*tenure
+	conns    map[string]*peerConn
 	revision int64 // rises when the terms may have changed
 }
 
 // Join waits for the database, and for the lease of any earlier member of this name to
 // run out. The member holds nothing until Start. Close it.
 func Join(ctx context.Context, options Options) (*Member, error) {
-	m := &Member{Options: options, look: make(chan struct{}, 1), wake: make(chan struct{}, 1), tenures: map[post.Name]*tenure{}, lines: map[string]*line{}}
+	m := &Member{Options: options, look: make(chan struct{}, 1), wake: make(chan struct{}, 1), tenures: map[assignment.Name]*tenure{}, conns: map[string]*peerConn{}}
 	m.note.Complaints = map[string]string{}
 	m.view.Store(newView(nil, nil))
 	var takenSince time.Time
@@ -148,7 +152,7 @@ func (m *Member) Store() *store.DB { return m.db }
 // Database is for backups.
 func (m *Member) Database() *postgres.Store { return m.database }
 
-// Start begins to take posts, and returns once a lone member is at work. It takes the
+// Start begins to take assignments, and returns once a lone member is at work. It takes the
 // members' calls out of the listener. That which it gives has the other connections, in
 // TLS if secure is not nil, and those on which members pass on HTTP requests.
 func (m *Member) Start(work Work, listener net.Listener, secure *tls.Config) net.Listener {
@@ -207,7 +211,7 @@ func (m *Member) Close() error {
 		m.Log.Warn("the others take over when this member's lease runs out", "error", err)
 	}
 	m.tellAll()
-	m.hangUp(func(*line) bool { return true })
+	m.hangUp(func(*peerConn) bool { return true })
 	return m.database.Close()
 }
 

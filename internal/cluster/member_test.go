@@ -8,19 +8,19 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/deadletter"
-	"github.com/ferry/ferry/internal/hub"
-	"github.com/ferry/ferry/internal/inner"
-	"github.com/ferry/ferry/internal/journal"
-	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/internal/cluster/assignment"
+	"github.com/ferry/ferry/internal/queues"
 	"github.com/ferry/ferry/internal/store"
-	"github.com/ferry/ferry/internal/testnet"
-	"github.com/ferry/ferry/internal/testpeer/pgpeer"
+	"github.com/ferry/ferry/internal/store/deadletter"
+	"github.com/ferry/ferry/internal/store/postgres"
+	"github.com/ferry/ferry/internal/store/schema"
+	"github.com/ferry/ferry/internal/testing/testnet"
+	"github.com/ferry/ferry/internal/testing/testpeer/pgpeer"
 )
 
 func TestMain(m *testing.M) {
@@ -32,14 +32,14 @@ func TestMain(m *testing.M) {
 // idle is Work that defines a bridge and a queue of two parts, and runs nothing.
 type idle struct{}
 
-var queue = broker.Queue("q")
+var queue = queues.Queue("q")
 
 func (idle) Terms() (Terms, error) {
-	return Terms{Placements: map[post.Name]post.Placement{post.OfBridge("x"): {}, post.Of(queue): {Distributed: true, Members: []string{"a", "b"}}}}, nil
+	return Terms{Placements: map[assignment.Name]assignment.Placement{assignment.OfBridge("x"): {}, assignment.Of(queue): {Distributed: true, Members: []string{"a", "b"}}}}, nil
 }
-func (idle) Hold(_, _ map[post.Name]bool) error               { return nil }
-func (idle) Report() []byte                                   { return nil }
-func (idle) Revive(context.Context, deadletter.Revival) error { return nil }
+func (idle) Assign(_, _ map[assignment.Name]bool) error      { return nil }
+func (idle) Answer(context.Context, []byte) ([]byte, bool)   { return nil, true }
+func (idle) Replay(context.Context, deadletter.Replay) error { return nil }
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -56,7 +56,7 @@ func alone(t *testing.T) *Member {
 		Limits: store.Limits{Quota: store.Usage{Messages: 1000, Bytes: 1 << 20}},
 	})
 	must(t, err)
-	must(t, m.Broker().Configure(broker.Options{Destinations: map[broker.Destination]broker.Settings{queue: broker.Defaults()}}))
+	must(t, m.Broker().Configure(queues.Options{Destinations: map[queues.Destination]queues.Settings{queue: queues.Defaults()}}))
 	listener, err := net.Listen("tcp", testnet.Address(testnet.Ports(t)))
 	must(t, err)
 	listener = m.Start(idle{}, listener, nil)
@@ -65,9 +65,9 @@ func alone(t *testing.T) *Member {
 	return m
 }
 
-func TestWhatHasLostItsPostIsFencedAndCannotTakeItBack(t *testing.T) {
+func TestWhatHasLostItsAssignmentIsFencedAndCannotTakeItBack(t *testing.T) {
 	m := alone(t)
-	lease, err := m.db.Acquire(journal.LeasePrefix + "x")
+	lease, err := m.db.Acquire(schema.JournalLease + "x")
 	must(t, err)
 	keys := m.partAt("queue:q~1").keys
 	must(t, errors.Join(m.database.Release("bridge:x"), m.database.Release("queue:q~1")))
@@ -83,11 +83,11 @@ func TestWhatHasLostItsPostIsFencedAndCannotTakeItBack(t *testing.T) {
 }
 
 func TestASendThatGoesByAnOlderCutIsRefused(t *testing.T) {
-	s := alone(t).Broker().newSession(broker.SessionOptions{}, false)
+	s := alone(t).Broker().newSession(queues.SessionOptions{}, false)
 	defer s.Close()
 	b, err := s.branchAt(t.Context(), "queue:q~1")
 	must(t, err)
-	_, err = b.call(t.Context(), &Request{Op: "submit", Parts: 6, Messages: Messages{{}}, SendTo: []broker.Destination{broker.Queue("q~1")}})
+	_, err = inBranch(t.Context(), b, submitCall{Parts: 6, Messages: messages{{}}, To: []queues.Destination{queues.Queue("q~1")}})
 	if !errors.Is(err, errMoved) {
 		t.Error(err)
 	}
@@ -95,7 +95,7 @@ func TestASendThatGoesByAnOlderCutIsRefused(t *testing.T) {
 
 func TestALinksWriteDoesNotPassAFailedOneAtAnotherPart(t *testing.T) {
 	m := alone(t)
-	s := m.Broker().newSession(broker.SessionOptions{}, true)
+	s := m.Broker().newSession(queues.SessionOptions{}, true)
 	defer s.Close()
 	_, err := s.Claim("link", queue)
 	must(t, err)
@@ -106,7 +106,7 @@ func TestALinksWriteDoesNotPassAFailedOneAtAnotherPart(t *testing.T) {
 		CREATE TRIGGER refuse BEFORE INSERT ON ferry_entries FOR EACH ROW EXECUTE FUNCTION refuse()`)
 	must(t, err)
 	for _, unit := range []string{"d", "a"} {
-		wait, err := s.Submit(t.Context(), hub.Inner.WithTerms(broker.Transaction{Sends: []broker.Send{{To: queue, Message: message.Message{UnitOfOrder: unit}}}}, inner.Terms{Note: []byte(unit)}))
+		wait, err := s.Submit(t.Context(), queues.Transaction{Sends: []queues.Send{{To: queue, Message: message.Message{UnitOfOrder: unit}}}, Terms: queues.Terms{Note: []byte(unit)}})
 		if unit == "d" {
 			must(t, err)
 		} else if err == nil && wait() == nil {
@@ -124,7 +124,8 @@ func TestAStrangerCannotCallAMember(t *testing.T) {
 		_, err = conn.Write([]byte{callsFollow})
 		must(t, err)
 		secured := tls.Client(conn, config)
-		return errors.Join(gob.NewEncoder(secured).Encode(Request{Op: "ping"}), gob.NewDecoder(secured).Decode(&Answer{}))
+		out := gob.NewEncoder(secured)
+		return errors.Join(out.Encode(request{Op: "pingCall"}), out.Encode(pingCall{}), gob.NewDecoder(secured).Decode(&reply{}))
 	}
 	must(t, call(m.trust.config))
 	other, err := newTrust("another secret")
@@ -134,5 +135,22 @@ func TestAStrangerCannotCallAMember(t *testing.T) {
 		if config.Certificates = certificates; call(config) == nil {
 			t.Errorf("a call with %d certificates of its own was answered", len(certificates))
 		}
+	}
+}
+
+func TestMembersOfTwoProtocolsRefuseEachOther(t *testing.T) {
+	m := alone(t)
+	first, err := postgres.Open(m.URL, nil, time.Minute)
+	must(t, err)
+	defer first.Close()
+	const firstNote = `{"address":"127.0.0.1:1"}`
+	if _, err := first.Renew("old", time.Minute, []byte(firstNote)); err == nil || !strings.Contains(err.Error(), "member a speaks cluster protocol 2 and this Ferry speaks 1; stop every member") {
+		t.Errorf("an older member: %v", err)
+	}
+	must(t, m.Close())
+	_, err = first.Renew("old", time.Minute, []byte(firstNote))
+	must(t, err)
+	if _, err := Join(t.Context(), m.Options); err == nil || !strings.Contains(err.Error(), "member old speaks cluster protocol 1 and this Ferry speaks 2") {
+		t.Errorf("a newer member: %v", err)
 	}
 }

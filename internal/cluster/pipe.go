@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// pipe carries Requests one way and Answers the other. It ends at any failure, and when
+// pipe carries calls one way and their answers the other. It ends at any failure, and when
 // the other side has been silent for too long, as a frozen member is.
 //
 // net/rpc would do, but it keeps the linker from dropping unused methods, which adds
@@ -21,14 +21,15 @@ type pipe struct {
 	end     context.CancelFunc
 	in      *gob.Decoder
 
-	writing sync.Mutex // guards out
+	writing sync.Mutex // guards the fields below
+	buffer  *bufio.Writer
 	out     *gob.Encoder
 }
 
 // newPipe ends with life, and calls end.
 func newPipe(life context.Context, end context.CancelFunc, conn net.Conn, silence time.Duration) *pipe {
-	p := &pipe{conn: conn, silence: silence, life: life, end: end, out: gob.NewEncoder(conn)}
-	p.in = gob.NewDecoder(bufio.NewReader(p))
+	p := &pipe{conn: conn, silence: silence, life: life, end: end, buffer: bufio.NewWriter(conn)}
+	p.in, p.out = gob.NewDecoder(bufio.NewReader(p)), gob.NewEncoder(p.buffer)
 	context.AfterFunc(life, func() {
 		_ = conn.SetDeadline(time.Now()) // or closing could wait for a write
 		_ = conn.Close()
@@ -41,23 +42,22 @@ func (p *pipe) Read(b []byte) (int, error) {
 	return p.conn.Read(b)
 }
 
-// send has no error: the pipe ends.
-func send[T Request | Answer](p *pipe, value *T) {
+// send has no error: the pipe ends. The content is a call or an answer, of whichever type.
+func (p *pipe) send(head, content any) {
 	p.writing.Lock()
 	defer p.writing.Unlock()
-	if p.out.Encode(value) != nil {
+	if p.out.Encode(head) != nil || p.out.Encode(content) != nil || p.buffer.Flush() != nil {
 		p.end()
 	}
 }
 
-// receiveAll returns when the pipe ends.
-func receiveAll[T Request | Answer](p *pipe, take func(*T)) {
+// receiveAll has take read what follows each head. It returns when the pipe ends.
+func receiveAll[H request | reply](p *pipe, take func(H) error) {
 	defer p.end()
 	for {
-		value := new(T)
-		if p.in.Decode(value) != nil {
+		var head H
+		if p.in.Decode(&head) != nil || take(head) != nil {
 			return
 		}
-		take(value)
 	}
 }

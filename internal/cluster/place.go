@@ -4,27 +4,27 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/internal/cluster/assignment"
 )
 
-// rule is how one post is placed. Every member finds the same, even if their configs differ.
+// rule is how one assignment is placed. Every member finds the same, even if their configs differ.
 type rule struct {
-	post.Placement
-	// family is the post of the whole destination, or the post itself.
-	family post.Name
+	assignment.Placement
+	// family is the assignment of the whole destination, or the assignment itself.
+	family assignment.Name
 	// able are the members that may take it now.
 	able []string
 	// defined is set if a member's config or a stored definition has it.
 	defined bool
 }
 
-func (v *view) ruleOf(name post.Name) rule {
+func (v *view) ruleOf(name assignment.Name) rule {
 	r := rule{family: name}
-	var defaults post.Name
+	var defaults assignment.Name
 	if part, is := name.Part(); is {
-		r.family = post.Of(wholeOf(part))
+		r.family = assignment.Of(wholeOf(part))
 		part.Name = ""
-		defaults = post.Of(part)
+		defaults = assignment.Of(part)
 	}
 	defines := func(p *peer) bool {
 		_, has := p.terms.Placements[r.family]
@@ -51,41 +51,41 @@ func (r rule) allows(member string) bool {
 	return len(r.Members) == 0 || slices.Contains(r.Members, member)
 }
 
-// bound gives the only member that is to hold a post, if its rule leaves no choice.
+// bound gives the only member that is to hold an assignment, if its rule leaves no choice.
 // That member may be down.
-func (v *view) bound(name post.Name, r rule) string {
-	p, able := v.posts[name], func(member string) bool { return slices.Contains(r.able, member) }
+func (v *view) bound(name assignment.Name, r rule) string {
+	p, able := v.assignments[name], func(member string) bool { return slices.Contains(r.able, member) }
 	switch {
 	case able(p.Pinned):
 		return p.Pinned
-	case r.Migration == post.Off && v.member(p.Member) != nil && r.allows(p.Member):
+	case r.Migration == assignment.Off && v.member(p.Member) != nil && r.allows(p.Member):
 		// Parts still spread over the members that are up, or the first would keep them all.
 		if !r.Distributed || !able(p.Member) {
 			return p.Member
 		}
-	case r.Migration == post.Off && p.Member == "", able(r.Preferred):
+	case r.Migration == assignment.Off && p.Member == "", able(r.Preferred):
 		return r.Preferred
 	}
 	return ""
 }
 
-// place says which member should hold each post, or "" if none can. It moves a post
+// place says which member should hold each assignment, or "" if none can. It moves an assignment
 // only if that evens out the parts of its destination, or else the members' loads.
-func (v *view) place() map[post.Name]string {
+func (v *view) place() map[assignment.Name]string {
 	type share struct {
-		family post.Name
+		family assignment.Name
 		member string
 	}
-	places, rules := map[post.Name]string{}, map[post.Name]rule{}
+	places, rules := map[assignment.Name]string{}, map[assignment.Name]rule{}
 	shares, loads := map[share]int{}, map[string]int{}
-	weigh := func(name post.Name, sign int) {
+	weigh := func(name assignment.Name, sign int) {
 		// The rest take no work to speak of.
 		if _, isPart := name.Part(); isPart || rules[name].defined {
 			shares[share{rules[name].family, places[name]}] += sign
 			loads[places[name]] += sign
 		}
 	}
-	var free []post.Name
+	var free []assignment.Name
 	for _, name := range v.names() {
 		r := v.ruleOf(name)
 		member := v.bound(name, r)
@@ -100,7 +100,7 @@ func (v *view) place() map[post.Name]string {
 		places[name], rules[name] = member, r
 		weigh(name, 1)
 	}
-	settle := func(name post.Name) (moved bool) {
+	settle := func(name assignment.Name) (moved bool) {
 		r, now := rules[name], places[name]
 		lighter := func(a, b string) int {
 			return cmp.Or(cmp.Compare(shares[share{r.family, a}], shares[share{r.family, b}]), cmp.Compare(loads[a], loads[b]))
@@ -122,7 +122,7 @@ func (v *view) place() map[post.Name]string {
 		moved = false
 		for _, name := range free {
 			_, isPart := name.Part()
-			if r := rules[name]; (r.Migration != post.Off || r.Distributed) && (isPart || r.defined) {
+			if r := rules[name]; (r.Migration != assignment.Off || r.Distributed) && (isPart || r.defined) {
 				moved = settle(name) || moved
 			}
 		}

@@ -8,37 +8,37 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/internal/cluster/assignment"
+	"github.com/ferry/ferry/internal/queues"
 	"github.com/ferry/ferry/internal/store/postgres"
 )
 
 // world is a cluster in which each member does at its own pace what place says.
 type world struct {
-	members []*peer
-	posts   map[post.Name]postgres.Post
+	members     []*peer
+	assignments map[assignment.Name]postgres.Assignment
 }
 
-func (w *world) view() *view { return newView(w.members, slices.Collect(maps.Values(w.posts))) }
+func (w *world) view() *view { return newView(w.members, slices.Collect(maps.Values(w.assignments))) }
 
 func drawWorld(t *rapid.T, constrained bool) *world {
 	names := []string{"a", "b", "c", "d", "e"}[:rapid.IntRange(1, 5).Draw(t, "members")]
-	terms, w := &Terms{Placements: map[post.Name]post.Placement{}}, &world{posts: map[post.Name]postgres.Post{}}
+	terms, w := &Terms{Placements: map[assignment.Name]assignment.Placement{}}, &world{assignments: map[assignment.Name]postgres.Assignment{}}
 	for _, name := range names {
 		w.members = append(w.members, &peer{Member: postgres.Member{Name: name, Token: name, Alive: name == "a" || rapid.Bool().Draw(t, "alive")}, terms: terms})
 	}
 	anyone := rapid.SampledFrom(append([]string{""}, names...))
 	for i := range rapid.IntRange(1, 12).Draw(t, "destinations") {
-		p := post.Placement{Distributed: rapid.Bool().Draw(t, "distributed")}
+		p := assignment.Placement{Distributed: rapid.Bool().Draw(t, "distributed")}
 		if constrained {
 			p.Members = rapid.SliceOfDistinct(rapid.SampledFrom(names), rapid.ID).Draw(t, "allowed")
-			p.Migration, p.Preferred = post.Migration(rapid.IntRange(0, 2).Draw(t, "migration")), anyone.Draw(t, "preferred")
+			p.Migration, p.Preferred = assignment.Migration(rapid.IntRange(0, 2).Draw(t, "migration")), anyone.Draw(t, "preferred")
 		}
-		whole := broker.Queue(fmt.Sprint("q", i))
-		terms.Placements[post.Of(whole)] = p
-		for _, name := range postsOf(post.Cut(whole, p.Parts())) {
+		whole := queues.Queue(fmt.Sprint("q", i))
+		terms.Placements[assignment.Of(whole)] = p
+		for _, name := range assignmentsOf(assignment.Cut(whole, p.Parts())) {
 			holder := anyone.Draw(t, "holder")
-			w.posts[post.Name(name)] = postgres.Post{Name: name, Holder: holder, Member: holder}
+			w.assignments[assignment.Name(name)] = postgres.Assignment{Name: name, Holder: holder, Member: holder}
 		}
 	}
 	return w
@@ -48,9 +48,9 @@ func drawWorld(t *rapid.T, constrained bool) *world {
 func (w *world) settle(t *rapid.T) *view {
 	for range 1000 {
 		v := w.view()
-		places, moves := v.place(), map[string][]postgres.Post{}
+		places, moves := v.place(), map[string][]postgres.Assignment{}
 		for _, name := range v.names() {
-			p, member := v.posts[name], places[name]
+			p, member := v.assignments[name], places[name]
 			if holder := v.holder(name); holder != nil && holder.Name != member {
 				p.Holder = ""
 				moves[holder.Name] = append(moves[holder.Name], p)
@@ -63,7 +63,7 @@ func (w *world) settle(t *rapid.T) *view {
 			return v
 		}
 		for _, p := range moves[rapid.SampledFrom(slices.Sorted(maps.Keys(moves))).Draw(t, "mover")] {
-			w.posts[post.Name(p.Name)] = p
+			w.assignments[assignment.Name(p.Name)] = p
 		}
 	}
 	t.Fatal("the placement never settles")
@@ -73,14 +73,14 @@ func (w *world) settle(t *rapid.T) *view {
 func TestPlacementSettlesWithinItsRules(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		v := drawWorld(t, true).settle(t)
-		for name := range v.posts {
+		for name := range v.assignments {
 			switch r, holder := v.ruleOf(name), v.holder(name); {
-			case holder == nil && len(r.able) > 0 && r.Migration != post.Off:
+			case holder == nil && len(r.able) > 0 && r.Migration != assignment.Off:
 				t.Fatalf("%s is not held, though %v could", name, r.able)
 			case holder == nil:
 			case !r.allows(holder.Name):
 				t.Fatalf("%s is at %s, which is not among %v", name, holder.Name, r.Members)
-			case r.Migration != post.Off && slices.Contains(r.able, r.Preferred) && holder.Name != r.Preferred:
+			case r.Migration != assignment.Off && slices.Contains(r.able, r.Preferred) && holder.Name != r.Preferred:
 				t.Fatalf("%s is at %s, and prefers %s", name, holder.Name, r.Preferred)
 			}
 		}
@@ -90,11 +90,11 @@ func TestPlacementSettlesWithinItsRules(t *testing.T) {
 func TestWorkAndEachDestinationsPartsAreSharedEvenly(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		v := drawWorld(t, false).settle(t)
-		spread := func(names []post.Name) int {
+		spread := func(names []assignment.Name) int {
 			var loads []int
 			for _, p := range v.members {
 				if p.up() {
-					loads = append(loads, len(slices.DeleteFunc(slices.Clone(names), func(name post.Name) bool { return v.holder(name) != p })))
+					loads = append(loads, len(slices.DeleteFunc(slices.Clone(names), func(name assignment.Name) bool { return v.holder(name) != p })))
 				}
 			}
 			return slices.Max(loads) - slices.Min(loads)
@@ -103,9 +103,9 @@ func TestWorkAndEachDestinationsPartsAreSharedEvenly(t *testing.T) {
 			t.Fatalf("the members' loads differ by %d", n)
 		}
 		for whole, parts := range v.parts {
-			var names []post.Name
+			var names []assignment.Name
 			for _, part := range parts {
-				names = append(names, post.Of(part))
+				names = append(names, assignment.Of(part))
 			}
 			if n := spread(names); n > 1 {
 				t.Fatalf("the members' shares of %s differ by %d", whole, n)
@@ -116,8 +116,8 @@ func TestWorkAndEachDestinationsPartsAreSharedEvenly(t *testing.T) {
 
 // Stored messages are in the parts that these gave, so they must never change.
 func TestAUnitOfOrderHasItsPartForGood(t *testing.T) {
-	var r route
-	for _, part := range post.Cut(broker.Queue("q"), 6) {
+	var r layout
+	for _, part := range assignment.Cut(queues.Queue("q"), 6) {
 		r.places = append(r.places, place{name: part})
 	}
 	for unit, want := range map[string]string{"a": "q~4", "order-17": "q~3", "客户": "q~2"} {

@@ -9,22 +9,22 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/failure"
-	"github.com/ferry/ferry/internal/hub"
-	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/internal/base/failure"
+	"github.com/ferry/ferry/internal/cluster/assignment"
+	"github.com/ferry/ferry/internal/queues"
+	"github.com/ferry/ferry/internal/queues/provider"
 )
 
 // session has a branch at each part that it uses.
 type session struct {
 	member  *Member
-	options broker.SessionOptions
+	options queues.SessionOptions
 	relay   bool
 	life    context.Context
 	end     context.CancelFunc
 
 	mu       sync.Mutex // guards the fields below, and is held while a branch opens
-	branches map[post.Name]*branch
+	branches map[assignment.Name]*branch
 	// claimed is set once it has a link. A branch that it then loses is not replaced.
 	claimed []place
 	// failed is a relay's first failed write.
@@ -33,54 +33,61 @@ type session struct {
 
 // branch is a session at one part's broker, for one tenure.
 type branch struct {
-	line *line
-	post post.Name
-	id   uint64
-	lost atomic.Bool
+	peerConn   *peerConn
+	assignment assignment.Name
+	id         uint64
+	lost       atomic.Bool
 }
 
-var errSessionClosed = failure.Of(broker.ErrClosed, "the session is closed")
+var errSessionClosed = failure.Of(queues.ErrClosed, "the session is closed")
 
-// NewSession implements hub.Broker.
-func (b Broker) NewSession(options broker.SessionOptions) (hub.Session, error) {
+// NewSession implements provider.Broker.
+func (b Broker) NewSession(options queues.SessionOptions) (provider.Session, error) {
 	if b.member.life.Err() != nil {
 		return nil, errStopping
 	}
 	return b.newSession(options, false), nil
 }
 
-// NewRelay implements hub.Broker.
-func (b Broker) NewRelay() (hub.Session, error) {
+// NewRelay implements provider.Broker.
+func (b Broker) NewRelay() (provider.Session, error) {
 	if b.member.life.Err() != nil {
 		return nil, errStopping
 	}
-	return b.newSession(broker.SessionOptions{}, true), nil
+	return b.newSession(queues.SessionOptions{}, true), nil
 }
 
-func (b Broker) newSession(options broker.SessionOptions, relay bool) *session {
+func (b Broker) newSession(options queues.SessionOptions, relay bool) *session {
 	options.ClientID = cmp.Or(options.ClientID, rand.Text())
-	s := &session{member: b.member, options: options, relay: relay, branches: map[post.Name]*branch{}}
+	s := &session{member: b.member, options: options, relay: relay, branches: map[assignment.Name]*branch{}}
 	s.life, s.end = context.WithCancel(context.Background())
 	return s
 }
 
-func (b *branch) call(ctx context.Context, r *Request) (*Answer, error) {
-	r.Post, r.Branch = b.post, b.id
-	answer, err := b.line.call(ctx, r)
-	if isLost(err) && !b.lost.Swap(true) && r.Op != "close" {
+func inBranch[A any](ctx context.Context, b *branch, c call[A]) (A, error) {
+	answer, err := callOn(ctx, b.peerConn, request{Assignment: b.assignment, Branch: b.id}, c)
+	if isLost(err) && !b.lost.Swap(true) {
 		go b.close()
 	}
 	return answer, err
 }
 
 func (b *branch) close() {
-	_, _ = b.call(context.Background(), &Request{Op: "close"}) // it ends with its line anyway
+	b.peerConn.member.branches.Delete(b.id)
+	_, _ = callOn(context.Background(), b.peerConn, request{Assignment: b.assignment, Branch: b.id}, closeCall{}) // it ends with its peer connection anyway
 }
 
-func (b *branch) live() bool { return b != nil && !b.lost.Load() && b.line.life.Err() == nil }
+// branchOf gives the branch that has a delivery in hand, or nil.
+func (m *Member) branchOf(d queues.Delivery) *branch {
+	found, _ := m.branches.Load(d.Ticket.Session)
+	b, _ := found.(*branch)
+	return b
+}
 
-// branchAt fails with errMoved while the post has no holder that answers.
-func (s *session) branchAt(ctx context.Context, name post.Name) (*branch, error) {
+func (b *branch) live() bool { return b != nil && !b.lost.Load() && b.peerConn.life.Err() == nil }
+
+// branchAt fails with errMoved while the assignment has no holder that answers.
+func (s *session) branchAt(ctx context.Context, name assignment.Name) (*branch, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch b := s.branches[name]; {
@@ -91,47 +98,48 @@ func (s *session) branchAt(ctx context.Context, name post.Name) (*branch, error)
 	case s.claimed != nil:
 		return nil, unavailable("%s has moved to another member", name)
 	}
-	l, err := s.member.lineAt(ctx, name)
+	l, err := s.member.connAt(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	b := &branch{line: l, post: name, id: s.member.numbers.Add(1)}
-	if _, err := b.call(ctx, &Request{Op: "open", Open: true, Mode: s.options, Relay: s.relay}); err != nil {
+	b := &branch{peerConn: l, assignment: name, id: s.member.numbers.Add(1)}
+	if _, err := inBranch(ctx, b, openCall{s.options, s.relay}); err != nil {
 		return nil, harmless(err)
 	}
+	if before := s.branches[name]; before != nil {
+		s.member.branches.Delete(before.id)
+	}
 	s.branches[name] = b
+	s.member.branches.Store(b.id, b)
 	return b, nil
 }
 
 // callAt is for calls that may be made again at the next holder.
-func (s *session) callAt(name post.Name, r Request) (answer *Answer, err error) {
-	answer = &Answer{}
+func callAt[A any](s *session, name assignment.Name, c call[A]) (answer A, err error) {
 	err = s.member.patientlyAt(s.life, name, func() error {
 		b, err := s.branchAt(s.life, name)
 		if err == nil {
-			answer, err = b.call(s.life, &r)
+			answer, err = inBranch(s.life, b, c)
 		}
 		return harmless(err)
 	})
 	return answer, err
 }
 
-func (s *session) TemporaryQueue() (broker.Destination, error) {
-	answer, err := s.callAt(post.OfMember(s.member.Name), Request{Op: "temporary"})
-	return broker.Queue(string(answer.Bytes) + temporaryMark + s.member.Name), err
+func (s *session) TemporaryQueue() (queues.Destination, error) {
+	d, err := callAt(s, assignment.OfMember(s.member.Name), temporaryCall{})
+	return queues.Queue(d.Name + temporaryMark + s.member.Name), err
 }
 
 // Claim takes the link at every part. They share its note, which is final once the last
 // has seen to it that nothing more can land.
-func (s *session) Claim(link string, on broker.Destination) (note []byte, err error) {
+func (s *session) Claim(link string, on queues.Destination) (note []byte, err error) {
 	r, err := s.member.open(on)
 	if isGone(err) {
-		r, err = route{places: []place{{post: post.OfMember(s.member.Name)}}}, nil // its note can still be removed
+		r, err = layout{places: []place{{assignment: assignment.OfMember(s.member.Name)}}}, nil // its note can still be removed
 	}
 	for i := 0; i < len(r.places) && err == nil; i++ {
-		var answer *Answer
-		answer, err = s.callAt(r.places[i].post, Request{Op: "claim", Text: link})
-		note = answer.Bytes
+		note, err = callAt(s, r.places[i].assignment, claimCall{link})
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -139,30 +147,16 @@ func (s *session) Claim(link string, on broker.Destination) (note []byte, err er
 	return note, err
 }
 
-// ticket goes with each delivery.
-type ticket struct {
-	branch *branch
-	number uint64
-}
-
-func (s *session) Acknowledge(deliveries ...broker.Delivery) error {
-	wait, err := s.Submit(s.life, broker.Transaction{Acks: deliveries})
-	if err != nil {
-		return err
-	}
-	return wait()
-}
-
 // Release passes over what was at a part that has moved, which comes again anyway.
-func (s *session) Release(deliveries ...broker.Delivery) (err error) {
-	byBranch := map[*branch][]Ticket{}
+func (s *session) Release(deliveries ...queues.Delivery) (err error) {
+	byBranch := map[*branch][]queues.Ticket{}
 	for _, d := range deliveries {
-		if t, has := hub.Inner.Ticket(d).(ticket); has && t.branch.live() {
-			byBranch[t.branch] = append(byBranch[t.branch], Ticket{t.branch.id, t.number})
+		if b := s.member.branchOf(d); b.live() {
+			byBranch[b] = append(byBranch[b], d.Ticket)
 		}
 	}
 	for b, tickets := range byBranch {
-		if _, failed := b.call(context.Background(), &Request{Op: "release", Tickets: tickets}); !isLost(failed) {
+		if _, failed := inBranch(context.Background(), b, releaseCall{tickets}); !isLost(failed) {
 			err = cmp.Or(err, failed)
 		}
 	}
@@ -171,7 +165,7 @@ func (s *session) Release(deliveries ...broker.Delivery) (err error) {
 
 func (s *session) Rollback() (err error) {
 	for _, b := range s.opened() {
-		if _, failed := b.call(context.Background(), &Request{Op: "roll back"}); !isLost(failed) {
+		if _, failed := inBranch(context.Background(), b, rollbackCall{}); !isLost(failed) {
 			err = cmp.Or(err, failed)
 		}
 	}

@@ -11,22 +11,22 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/api"
-	"github.com/ferry/ferry/internal/failure"
-	"github.com/ferry/ferry/internal/post"
-	"github.com/ferry/ferry/internal/spelling"
+	"github.com/ferry/ferry/internal/base/failure"
+	"github.com/ferry/ferry/internal/base/spelling"
+	"github.com/ferry/ferry/internal/cluster/assignment"
+	"github.com/ferry/ferry/internal/queues"
 	"github.com/ferry/ferry/internal/store"
+	"github.com/ferry/ferry/internal/store/schema"
 )
 
 // Status describes the cluster as this member last saw it.
-func (m *Member) Status() api.Cluster {
+func (m *Member) Status() Status {
 	v := m.view.Load()
-	c := api.Cluster{Name: m.Cluster, Member: m.Name, Lease: m.Lease.String(), Members: []api.Member{}, Work: []api.Work{}, Warnings: v.disagreements()}
+	c := Status{Name: m.Cluster, Member: m.Name, Lease: m.Lease.String(), Members: []MemberStatus{}, Work: []WorkStatus{}, Warnings: v.disagreements()}
 	if err := m.Trouble(); err != nil {
 		c.Trouble = err.Error()
 	}
-	holds, warned := map[string]int{}, map[post.Name]bool{}
+	holds, warned := map[string]int{}, map[assignment.Name]bool{}
 	for _, name := range v.names() {
 		w, shown := m.describe(v, name)
 		if !shown {
@@ -52,14 +52,14 @@ func (m *Member) Status() api.Cluster {
 		if p.state() == "lost" && c.Trouble == "" {
 			c.Warnings = append(c.Warnings, fmt.Sprintf(`member %s is lost; start it again, or if it is gone for good, use "ferry cluster forget %[1]s"`, p.Name))
 		}
-		c.Members = append(c.Members, api.Member{
+		c.Members = append(c.Members, MemberStatus{
 			Name: p.Name, Address: p.Address, State: p.state(), Version: p.Version, Silent: p.Silent.Round(time.Millisecond).String(), Holds: holds[p.Name],
 		})
 	}
 	return c
 }
 
-// Settled is true while every post is where the placement has it, as far as this member has seen.
+// Settled is true while every assignment is where the placement has it, as far as this member has seen.
 func (m *Member) Settled() bool {
 	v := m.view.Load()
 	for name, member := range v.place() {
@@ -83,9 +83,9 @@ func (p *peer) state() string {
 }
 
 // describe shows destinations, and the bridges that are defined.
-func (m *Member) describe(v *view, name post.Name) (w api.Work, shown bool) {
+func (m *Member) describe(v *view, name assignment.Name) (w WorkStatus, shown bool) {
 	r := v.ruleOf(name)
-	w = api.Work{Preferred: r.Preferred, Migration: r.Migration.String(), Epoch: v.posts[name].Epoch}
+	w = WorkStatus{Preferred: r.Preferred, Migration: r.Migration.String(), Epoch: v.assignments[name].Epoch}
 	w.Kind, w.Name, _ = strings.Cut(string(name), ":")
 	part, isPart := name.Part()
 	m.mu.Lock()
@@ -101,7 +101,7 @@ func (m *Member) describe(v *view, name post.Name) (w api.Work, shown bool) {
 	return w, isPart || r.defined
 }
 
-func (v *view) whyUnheld(name post.Name) string {
+func (v *view) whyUnheld(name assignment.Name) string {
 	switch r := v.ruleOf(name); {
 	case v.bound(name, r) != "" && !slices.Contains(r.able, v.bound(name, r)):
 		return fmt.Sprintf(`its migration is off, so it waits for member %s; start that, or use "ferry cluster migrate"`, v.bound(name, r))
@@ -144,25 +144,25 @@ func (w *worker) warnOfDisagreements(v *view) {
 }
 
 // Migrate moves a bridge or a part to a member, and keeps it there while that is up.
-func (m *Member) Migrate(ctx context.Context, order api.Migration) (api.Work, error) {
+func (m *Member) Migrate(ctx context.Context, order Migration) (WorkStatus, error) {
 	v, err := m.refresh()
 	if err != nil {
-		return api.Work{}, err
+		return WorkStatus{}, err
 	}
 	name, err := m.named(v, order.Name)
 	if err != nil {
-		return api.Work{}, err
+		return WorkStatus{}, err
 	}
 	switch r, target := v.ruleOf(name), v.member(order.Member); {
 	case target == nil:
-		return api.Work{}, failure.Of(broker.ErrNotFound, "there is no member %.80q; %s", order.Member, spelling.Suggest(order.Member, r.able))
+		return WorkStatus{}, failure.Of(queues.ErrNotFound, "there is no member %.80q; %s", order.Member, spelling.Suggest(order.Member, r.able))
 	case !target.willing():
-		return api.Work{}, failure.Of(broker.ErrInUse, "member %s is %s; start it, or choose another", target.Name, target.state())
+		return WorkStatus{}, failure.Of(queues.ErrInUse, "member %s is %s; start it, or choose another", target.Name, target.state())
 	case !slices.Contains(r.able, target.Name):
-		return api.Work{}, failure.Of(broker.ErrInUse, "the placement of %s or the config of member %s does not let that hold it; choose one of %s", name, target.Name, strings.Join(r.able, ", "))
+		return WorkStatus{}, failure.Of(queues.ErrInUse, "the placement of %s or the config of member %s does not let that hold it; choose one of %s", name, target.Name, strings.Join(r.able, ", "))
 	}
 	if err := m.database.Pin(string(name), order.Member); err != nil {
-		return api.Work{}, unavailable("%v", err)
+		return WorkStatus{}, unavailable("%v", err)
 	}
 	go m.tellAll()
 	err = m.patiently(ctx, func(now *view) error {
@@ -175,13 +175,13 @@ func (m *Member) Migrate(ctx context.Context, order api.Migration) (api.Work, er
 	return w, err
 }
 
-// named finds the post that an operator means.
-func (m *Member) named(v *view, given string) (post.Name, error) {
-	var found []post.Name
+// named finds the assignment that an operator means.
+func (m *Member) named(v *view, given string) (assignment.Name, error) {
+	var found []assignment.Name
 	var names, parts []string
 	for _, name := range v.names() {
 		w, shown := m.describe(v, name)
-		whole, index := post.Whole(w.Name)
+		whole, index := assignment.Whole(w.Name)
 		means := func(text string) bool { return given == text || given == w.Kind+":"+text }
 		switch {
 		case !shown:
@@ -197,11 +197,11 @@ func (m *Member) named(v *view, given string) (post.Name, error) {
 	case len(found) == 1:
 		return found[0], nil
 	case len(found) > 1:
-		return "", failure.Of(broker.ErrInvalid, "%.80q could be %s or %s; write one of those", given, found[0], found[1])
+		return "", failure.Of(queues.ErrInvalid, "%.80q could be %s or %s; write one of those", given, found[0], found[1])
 	case len(parts) > 0:
-		return "", failure.Of(broker.ErrInvalid, "%.80q is distributed; name one of its parts: %s", given, strings.Join(parts, ", "))
+		return "", failure.Of(queues.ErrInvalid, "%.80q is distributed; name one of its parts: %s", given, strings.Join(parts, ", "))
 	}
-	return "", failure.Of(broker.ErrNotFound, "the cluster has no bridge or destination called %.80q; %s", given, spelling.Suggest(given, names))
+	return "", failure.Of(queues.ErrNotFound, "the cluster has no bridge or destination called %.80q; %s", given, spelling.Suggest(given, names))
 }
 
 // Forget removes a member that is gone for good. What waited for it goes to another.
@@ -211,13 +211,13 @@ func (m *Member) Forget(name string) error {
 	case err != nil:
 		return err
 	case p == nil:
-		return failure.Of(broker.ErrNotFound, "there is no member %.80q; see ferry cluster status", name)
+		return failure.Of(queues.ErrNotFound, "there is no member %.80q; see ferry cluster status", name)
 	case p.up():
-		return failure.Of(broker.ErrInUse, "member %s is up; stop it first", name)
+		return failure.Of(queues.ErrInUse, "member %s is up; stop it first", name)
 	}
 	lease, err := m.db.Acquire("forget")
 	if err == nil {
-		err = m.db.Commit(store.Change{Lease: lease, Deletes: []store.Range{store.Only(termsPrefix + name)}})
+		err = m.db.Commit(store.Change{Lease: lease, Deletes: []store.Range{store.Only(schema.Terms + name)}})
 	}
 	if err == nil {
 		err = m.database.ForgetMember(name)

@@ -10,27 +10,28 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/hub"
-	"github.com/ferry/ferry/internal/inner"
-	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/internal/cluster/assignment"
+	"github.com/ferry/ferry/internal/queues"
 )
 
 // share is what a transaction asks of one part.
 type share struct {
-	Request
-	branch *branch
+	submitCall
+	assignment assignment.Name
+	branch     *branch
+	// call is what its finishCall is to name.
+	call uint64
 }
 
-func isGone(err error) bool { return errors.Is(err, broker.ErrNotFound) }
+func isGone(err error) bool { return errors.Is(err, queues.ErrNotFound) }
 
 // Submit waits while a part is on the move. An error that it returns has stored nothing.
-func (s *session) Submit(ctx context.Context, t broker.Transaction) (wait func() error, err error) {
+func (s *session) Submit(ctx context.Context, t queues.Transaction) (wait func() error, err error) {
 	turn := s.member.turns.Add(uint64(min(len(t.Sends), 1)))
 	// What may go to any part looks for one with room, before it waits at the last.
 	for range s.member.choices(t) - 1 {
 		wait, err = s.offer(ctx, t, turn, time.Nanosecond)
-		if !errors.Is(err, broker.ErrFull) && !errors.Is(err, broker.ErrPaused) && !errors.Is(err, context.DeadlineExceeded) {
+		if !errors.Is(err, queues.ErrFull) && !errors.Is(err, queues.ErrPaused) && !errors.Is(err, context.DeadlineExceeded) {
 			return wait, err
 		}
 		turn++
@@ -39,15 +40,15 @@ func (s *session) Submit(ctx context.Context, t broker.Transaction) (wait func()
 }
 
 // choices is how many parts could each take all of a transaction.
-func (m *Member) choices(t broker.Transaction) int {
+func (m *Member) choices(t queues.Transaction) int {
 	if t.Key != "" || len(t.Acks) > 0 || len(t.Sends) == 0 ||
-		slices.ContainsFunc(t.Sends, func(send broker.Send) bool { return send.To != t.Sends[0].To || inner.UnitOf(&send.Message) != "" }) {
+		slices.ContainsFunc(t.Sends, func(send queues.Send) bool { return send.To != t.Sends[0].To || queues.UnitOf(&send.Message) != "" }) {
 		return 1
 	}
 	return len(m.view.Load().parts[t.Sends[0].To])
 }
 
-func (s *session) offer(ctx context.Context, t broker.Transaction, turn uint64, patience time.Duration) (wait func() error, err error) {
+func (s *session) offer(ctx context.Context, t queues.Transaction, turn uint64, patience time.Duration) (wait func() error, err error) {
 	err = s.member.patiently(ctx, func(v *view) (err error) {
 		s.mu.Lock()
 		failed, alone := s.failed, len(s.claimed) > 1
@@ -62,7 +63,7 @@ func (s *session) offer(ctx context.Context, t broker.Transaction, turn uint64, 
 		if err == nil {
 			wait, err = s.submit(ctx, t, shares)
 		}
-		if errors.Is(err, broker.ErrSettled) && t.Key != "" {
+		if errors.Is(err, queues.ErrSettled) && t.Key != "" {
 			err = cmp.Or(s.member.ruleOut(t), err)
 		}
 		// A link's writes land in order, and only one part can see to that by itself.
@@ -74,19 +75,20 @@ func (s *session) offer(ctx context.Context, t broker.Transaction, turn uint64, 
 	return wait, err
 }
 
-func (s *session) submit(ctx context.Context, t broker.Transaction, shares []*share) (wait func() error, err error) {
+func (s *session) submit(ctx context.Context, t queues.Transaction, shares []*share) (wait func() error, err error) {
 	if len(shares) == 0 {
 		return known(nil), nil
 	}
 	var begun bool
+	var answer submitted
 	if len(shares) > 1 {
 		if begun, err = s.commitJointly(ctx, t, shares); err != nil && s.relay {
 			s.fail(err) // the parts that were prepared take no more from it
 		}
-	} else if _, err = shares[0].branch.call(ctx, &shares[0].Request); err == nil {
-		done := make(chan error, 1)
+	} else if answer, err = inBranch(ctx, shares[0].branch, shares[0].submitCall); err == nil {
+		b, done := shares[0].branch, make(chan error, 1)
 		go func() {
-			_, err := shares[0].branch.call(context.Background(), &Request{Op: "wait", Number: shares[0].Call})
+			_, err := inBranch(context.Background(), b, finishCall{Call: answer.Call})
 			if errors.Is(err, errMoved) {
 				err = errUnanswered // it had been accepted
 			}
@@ -105,7 +107,7 @@ func (s *session) submit(ctx context.Context, t broker.Transaction, shares []*sh
 func known(outcome error) (wait func() error) { return func() error { return outcome } }
 
 // outcome is that of a transaction that has begun. If it failed, its acks are released.
-func (s *session) outcome(t broker.Transaction, err error) error {
+func (s *session) outcome(t queues.Transaction, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -122,51 +124,51 @@ func (s *session) fail(err error) {
 	s.failed = cmp.Or(s.failed, err)
 }
 
-// divide gives each part's share of a transaction, sorted by post.
-func (s *session) divide(ctx context.Context, v *view, t broker.Transaction, turn uint64) ([]*share, error) {
-	m, terms, byPost := s.member, hub.Inner.Terms(t), map[post.Name]*share{}
-	at := func(name post.Name) *share {
-		if byPost[name] == nil {
-			byPost[name] = &share{Request: Request{Op: "submit", Post: name, Inside: terms.Inside, Kept: terms.Kept}}
+// divide gives each part's share of a transaction, sorted by assignment.
+func (s *session) divide(ctx context.Context, v *view, t queues.Transaction, turn uint64) ([]*share, error) {
+	m, terms, byAssignment := s.member, t.Terms, map[assignment.Name]*share{}
+	at := func(name assignment.Name) *share {
+		if byAssignment[name] == nil {
+			byAssignment[name] = &share{assignment: name, submitCall: submitCall{Inside: terms.Inside, Kept: terms.Kept}}
 		}
-		return byPost[name]
+		return byAssignment[name]
 	}
 	for _, d := range t.Acks {
-		held, has := hub.Inner.Ticket(d).(ticket)
-		if !has || !held.branch.live() {
+		b := m.branchOf(d)
+		if !b.live() {
 			return nil, errVoid
 		}
-		sh := at(held.branch.post)
-		sh.Tickets = append(sh.Tickets, Ticket{held.branch.id, held.number})
+		sh := at(b.assignment)
+		sh.Acks = append(sh.Acks, d.Ticket)
 	}
 	// The first send decides where the key goes, so that every try meets the same writer.
 	var keeper *share
-	routes := map[broker.Destination]route{}
+	layouts := map[queues.Destination]layout{}
 	for _, send := range t.Sends {
-		r, found := routes[send.To]
+		r, found := layouts[send.To]
 		if !found {
 			var err error
 			if r, err = m.openWhole(send.To); err != nil {
 				return nil, err
 			}
-			routes[send.To] = r
+			layouts[send.To] = r
 		}
-		to := v.choose(r, cmp.Or(inner.UnitOf(&send.Message), t.Key), turn)
-		sh := at(to.post)
-		if sh.Messages, sh.SendTo = append(sh.Messages, send.Message), append(sh.SendTo, to.name); !send.To.Temporary() {
+		to := v.choose(r, cmp.Or(queues.UnitOf(&send.Message), t.Key), turn)
+		sh := at(to.assignment)
+		if sh.Messages, sh.To = append(sh.Messages, send.Message), append(sh.To, to.name); !send.To.Temporary() {
 			sh.Parts = len(r.places)
 		}
 		keeper = cmp.Or(keeper, sh)
 	}
 	s.mu.Lock()
-	if len(byPost) == 0 && terms.Note != nil && len(s.claimed) > 0 {
-		at(s.claimed[0].post)
+	if len(byAssignment) == 0 && terms.Note != nil && len(s.claimed) > 0 {
+		at(s.claimed[0].assignment)
 	}
 	s.mu.Unlock()
-	shares := slices.SortedFunc(maps.Values(byPost), func(a, b *share) int { return cmp.Compare(a.Post, b.Post) })
+	shares := slices.SortedFunc(maps.Values(byAssignment), func(a, b *share) int { return cmp.Compare(a.assignment, b.assignment) })
 	for _, sh := range shares {
 		var err error
-		if sh.branch, err = s.branchAt(ctx, sh.Post); err != nil {
+		if sh.branch, err = s.branchAt(ctx, sh.assignment); err != nil {
 			return nil, err
 		}
 		keeper = cmp.Or(keeper, sh)
@@ -179,13 +181,13 @@ func (s *session) divide(ctx context.Context, v *view, t broker.Transaction, tur
 
 // choose gives the same part for the same text, always: stored messages depend on it.
 // Without one, the parts that are held take turns.
-func (v *view) choose(r route, text string, turn uint64) place {
+func (v *view) choose(r layout, text string, turn uint64) place {
 	n := uint64(len(r.places))
 	if text != "" {
 		return r.places[uint64(crc32.ChecksumIEEE([]byte(text)))%n]
 	}
 	for i := range n {
-		if at := r.places[(turn+i)%n]; v.holder(at.post) != nil {
+		if at := r.places[(turn+i)%n]; v.holder(at.assignment) != nil {
 			return at
 		}
 	}

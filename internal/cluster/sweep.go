@@ -3,22 +3,20 @@ package cluster
 import (
 	"time"
 
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/imported"
-	"github.com/ferry/ferry/internal/journal"
-	"github.com/ferry/ferry/internal/post"
-	"github.com/ferry/ferry/internal/roster"
+	"github.com/ferry/ferry/internal/cluster/assignment"
+	"github.com/ferry/ferry/internal/queues"
 	"github.com/ferry/ferry/internal/store"
+	"github.com/ferry/ferry/internal/store/schema"
 )
 
-// sweep removes the posts of what is no longer defined, and holds nothing. One that has
+// sweep removes the assignments of what is no longer defined, and holds nothing. One that has
 // made dead letters stays, since it keeps their count.
 func (w *worker) sweep(v *view) (changed bool, err error) {
 	if time.Since(w.swept) < 5*w.beat() {
 		return false, nil
 	}
 	w.swept = time.Now()
-	gone := map[post.Name]bool{}
+	gone := map[assignment.Name]bool{}
 	for name := range w.held() {
 		var done bool
 		bridge, isBridge := name.Bridge()
@@ -40,19 +38,19 @@ func (w *worker) sweep(v *view) (changed bool, err error) {
 }
 
 func keysOfBridge(name string) []store.Range {
-	return []store.Range{roster.Record(name), journal.Rows(name), journal.Suspects(name)}
+	return []store.Range{store.Only(schema.Roster + name), store.Prefix(schema.Row + name + "/"), store.Only(schema.Suspects + name)}
 }
 
-func (w *worker) sweepParts(parts []broker.Destination) (done bool, err error) {
+func (w *worker) sweepParts(parts []queues.Destination) (done bool, err error) {
 	var empty, discard []store.Range
 	for _, part := range parts {
-		keys := partKeys{post: post.Of(part)}
-		if _, err := w.ask(w.working, place{keys.post, part}, Request{Op: "idle"}); err != nil {
-			return false, nil //nolint:nilerr // it is in use, or may be
+		keys := partKeys{assignment: assignment.Of(part)}
+		if idle, _ := ask(w.working, w.Member, place{keys.assignment, part}, idleCall{}); !idle { // or may not be
+			return false, nil
 		}
 		// Timers remove idempotency keys, which are not among its own.
-		empty = append(append(empty, contentsOf(part)...), keys.storedRange(store.Prefix("timer/")))
-		empty, discard = append(empty, keysOfBridge(imported.Prefix+part.Name)...), append(discard, store.Prefix(keys.post.Key("")))
+		empty = append(append(empty, contentsOf(part)...), keys.storedRange(store.Prefix(schema.Timer)))
+		empty, discard = append(empty, keysOfBridge(schema.Imported+part.Name)...), append(discard, store.Prefix(keys.assignment.Key("")))
 	}
-	return w.database.Reshape(postsOf(parts), nil, empty, discard)
+	return w.database.Reshape(assignmentsOf(parts), nil, empty, discard)
 }

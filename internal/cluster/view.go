@@ -6,14 +6,16 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/internal/cluster/assignment"
+	"github.com/ferry/ferry/internal/queues"
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/internal/store/postgres"
 )
 
 // note is what a member tells the others with each renewal of its lease.
 type note struct {
+	// Protocol comes first, where the database looks for it.
+	Protocol int    `json:"protocol"`
 	Address  string `json:"address"`
 	Version  string `json:"version"`
 	Stopping bool   `json:"stopping,omitempty"`
@@ -31,7 +33,7 @@ type note struct {
 type Terms struct {
 	// Placements has each bridge and whole destination that it defines, and under
 	// "queue:" and "topic:" the defaults.
-	Placements map[post.Name]post.Placement `json:"placements"`
+	Placements map[assignment.Name]assignment.Placement `json:"placements"`
 	// Digests should be the same at every member.
 	Digests map[string]string `json:"digests"`
 }
@@ -54,10 +56,10 @@ func (p *peer) willing() bool { return p.up() && !p.Stopping && p.terms != nil }
 // view is the cluster at one moment. It does not change once it is made.
 type view struct {
 	// members are sorted by name.
-	members []*peer
-	posts   map[post.Name]postgres.Post
+	members     []*peer
+	assignments map[assignment.Name]postgres.Assignment
 	// parts has those of each whole destination, in order.
-	parts map[broker.Destination][]broker.Destination
+	parts map[queues.Destination][]queues.Destination
 	// asked is when the survey was asked for. trouble is set if a later one has failed.
 	asked   time.Time
 	trouble error
@@ -65,40 +67,40 @@ type view struct {
 	stale chan struct{}
 }
 
-func newView(members []*peer, posts []postgres.Post) *view {
-	v := &view{members: members, posts: map[post.Name]postgres.Post{}, parts: map[broker.Destination][]broker.Destination{}, stale: make(chan struct{})}
-	for _, p := range posts {
-		name := post.Name(p.Name)
-		v.posts[name] = p
+func newView(members []*peer, assignments []postgres.Assignment) *view {
+	v := &view{members: members, assignments: map[assignment.Name]postgres.Assignment{}, parts: map[queues.Destination][]queues.Destination{}, stale: make(chan struct{})}
+	for _, p := range assignments {
+		name := assignment.Name(p.Name)
+		v.assignments[name] = p
 		if part, is := name.Part(); is {
 			v.parts[wholeOf(part)] = append(v.parts[wholeOf(part)], part)
 		}
 	}
 	for _, parts := range v.parts {
-		slices.SortFunc(parts, func(a, b broker.Destination) int { return cmp.Compare(indexOf(a), indexOf(b)) })
+		slices.SortFunc(parts, func(a, b queues.Destination) int { return cmp.Compare(indexOf(a), indexOf(b)) })
 	}
 	return v
 }
 
-func wholeOf(part broker.Destination) broker.Destination {
-	part.Name, _ = post.Whole(part.Name)
+func wholeOf(part queues.Destination) queues.Destination {
+	part.Name, _ = assignment.Whole(part.Name)
 	return part
 }
 
-func indexOf(part broker.Destination) int {
-	_, index := post.Whole(part.Name)
+func indexOf(part queues.Destination) int {
+	_, index := assignment.Whole(part.Name)
 	return index
 }
 
-func (v *view) names() []post.Name { return slices.Sorted(maps.Keys(v.posts)) }
+func (v *view) names() []assignment.Name { return slices.Sorted(maps.Keys(v.assignments)) }
 
 func (v *view) member(name string) *peer {
 	return v.find(func(p *peer) bool { return p.Name == name })
 }
 
-// holder is nil unless the post's holder is up.
-func (v *view) holder(name post.Name) *peer {
-	token := v.posts[name].Holder
+// holder is nil unless the assignment's holder is up.
+func (v *view) holder(name assignment.Name) *peer {
+	token := v.assignments[name].Holder
 	return v.find(func(p *peer) bool { return p.Token == token && p.up() })
 }
 
@@ -111,7 +113,7 @@ func (v *view) find(wanted func(*peer) bool) *peer {
 
 // sameAs is true if the two call for the same work.
 func (v *view) sameAs(other *view) bool {
-	return maps.Equal(v.posts, other.posts) && slices.EqualFunc(v.members, other.members, func(a, b *peer) bool {
+	return maps.Equal(v.assignments, other.assignments) && slices.EqualFunc(v.members, other.members, func(a, b *peer) bool {
 		return a.Token == b.Token && a.up() == b.up() && a.Stopping == b.Stopping && a.terms == b.terms && a.Edits == b.Edits
 	})
 }

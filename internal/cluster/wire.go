@@ -2,163 +2,145 @@ package cluster
 
 import (
 	"context"
-	"encoding/binary"
+	"encoding/gob"
 	"errors"
+	"reflect"
 	"slices"
-	"time"
 
 	"github.com/ferry/ferry/adapters/message"
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/deadletter"
-	"github.com/ferry/ferry/internal/effect"
-	"github.com/ferry/ferry/internal/failure"
-	"github.com/ferry/ferry/internal/imported"
-	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/internal/base/failure"
+	"github.com/ferry/ferry/internal/cluster/assignment"
+	"github.com/ferry/ferry/internal/queues"
 	"github.com/ferry/ferry/internal/store"
 )
 
-// Members call each other in encoding/gob, which goes by names. So that members
-// of two releases can work together, add names here and never change one.
+// protocol is the version of the calls between members. They are in encoding/gob, which goes by the
+// names of types and fields. Adding one needs no new version. Any other change does, and then
+// a cluster needs a full stop to upgrade.
+const protocol = 2
 
-// Request is a call to a member. Each Op uses the fields that it needs.
-type Request struct {
+// request comes before each call's own fields.
+type request struct {
+	// Op is the name of the call's type.
 	Op string
 	// Token is that of the member that it is meant for.
 	Token string
-	// Call numbers it, for its Answer and for "cancel".
+	// Call numbers it, for its reply and for a cancelCall.
 	Call uint64
-	// Post is the one whose broker is meant, and Destination the name there.
-	Post        post.Name
-	Destination broker.Destination
-	// Branch numbers a session at that broker, and Open begins it.
+	// Assignment is the one whose broker is meant, and Destination the name there.
+	Assignment  assignment.Name
+	Destination queues.Destination
+	// Branch numbers a session at that broker.
 	Branch uint64
-	Open   bool
-	Mode   broker.SessionOptions
-	Relay  bool
-	// Number is that of a consumer, of a transaction, or of the call to cancel.
-	Number uint64
-
-	Consumer  broker.ConsumerOptions
-	Limit     broker.Limit
-	Selection broker.Selection
-	To        broker.Destination
-	Sides     broker.Pause
-	Within    effect.Extent
-	// Text is a link's name or a subscription's.
-	Text string
-
-	// Messages go to SendTo, one each. Parts is how many the sender took their
-	// destination to have.
-	Messages         Messages
-	SendTo           []broker.Destination
-	Parts            int
-	Tickets          []Ticket
-	Key, Fingerprint string
-	Note             []byte
-	HasNote          bool
-	Inside, Kept     bool
-	// Patience, unless it is zero, bounds a wait for room.
-	Patience time.Duration
-	Outcome  Outcome
-	// Revival is without its messages.
-	Revival deadletter.Revival
 }
 
-// Ticket names a message that a branch has in hand.
-type Ticket struct{ Branch, Number uint64 }
-
-// Outcome is what became of a joint commit.
-type Outcome int
-
-// The outcomes.
-const (
-	Unknown Outcome = iota
-	Landed
-	Abandoned
-)
-
-// Answer is the result of a Request.
-type Answer struct {
+// reply comes before each call's answer.
+type reply struct {
 	Call uint64
 	// Kind is an index in kinds, and counts only with a Failure.
 	Failure string
 	Kind    int
-
-	Messages Messages
-	// Numbers has each message's ticket or, with InFlight, its position.
-	Numbers  []uint64
-	InFlight []bool
-	// Positions go with tickets. An earlier release sends none.
-	Positions []uint64
-	Count     int64
-	Tally     effect.Tally
-	Room      store.Usage
-	Statuses  []broker.Status
-	Bytes     []byte
-	// Change is a broker's share of a joint commit, if it has one.
-	Change *store.Change
+	// Empty is set if what follows is no answer of the call's, since it was not served.
+	Empty bool
 }
 
-// Messages travel in their stored form.
-type Messages []message.Message
+// call is a request whose answer is an A. Its type must be listed in operations.
+type call[A any] interface {
+	serve(*visit) (A, error)
+}
+
+// none is the answer of a call that has only its error to tell.
+type none struct{}
+
+// operation reads a call's fields, and gives what serves it.
+type operation func(*gob.Decoder) (serve func(*visit) (answer any, err error), _ error)
+
+var operations = map[string]operation{}
+
+func register[A any, C call[A]](C) {
+	operations[reflect.TypeFor[C]().Name()] = func(in *gob.Decoder) (func(*visit) (any, error), error) {
+		var c C
+		err := in.Decode(&c)
+		return func(v *visit) (any, error) { return c.serve(v) }, err
+	}
+}
+
+func init() {
+	register(awaitCall{})
+	register(backlogCall{})
+	register(browseCall{})
+	register(cancelCall{})
+	register(claimCall{})
+	register(clientIDCall{})
+	register(closeCall{})
+	register(consumeCall{})
+	register(countCall{})
+	register(dropCall{})
+	register(expireCall{})
+	register(finishCall{})
+	register(idleCall{})
+	register(largestCall{})
+	register(leaveCall{})
+	register(lookCall{})
+	register(moveCall{})
+	register(openCall{})
+	register(pauseCall{})
+	register(pingCall{})
+	register(purgeCall{})
+	register(receiveCall{})
+	register(releaseCall{})
+	register(replayCall{})
+	register(rollbackCall{})
+	register(roomCall{})
+	register(standbyCall{})
+	register(statusCall{})
+	register(statusesCall{})
+	register(submitCall{})
+	register(temporaryCall{})
+	register(workCall{})
+}
+
+// messages travel in their stored form.
+type messages []message.Message
 
 // GobEncode implements gob.GobEncoder.
-func (all Messages) GobEncode() (data []byte, _ error) {
+func (all messages) GobEncode() (data []byte, _ error) {
 	for i := range all {
-		start := len(data)
-		data, _ = all[i].AppendBinary(append(data, 0, 0, 0, 0)) // never fails
-		binary.BigEndian.PutUint32(data[start:], uint32(len(data)-start-4))
+		data = store.SealMessage(data, &all[i])
 	}
 	return data, nil
 }
 
 // GobDecode implements gob.GobDecoder.
-func (all *Messages) GobDecode(data []byte) error {
+func (all *messages) GobDecode(data []byte) error {
 	for data = slices.Clone(data); len(data) > 0; {
-		if len(data) < 4 || len(data)-4 < int(binary.BigEndian.Uint32(data)) {
-			return errors.New("a message is cut short")
+		m, rest, intact := store.UnsealMessage(data)
+		if !intact {
+			return errors.New("a message is damaged")
 		}
-		end := 4 + int(binary.BigEndian.Uint32(data))
-		m, err := message.Decode(data[4:end])
-		if err != nil {
-			return err
-		}
-		*all, data = append(*all, m), data[end:]
+		*all, data = append(*all, m), rest
 	}
 	return nil
 }
 
 var (
-	// errUnavailable is a broker.ErrClosed: nothing was stored, and a later try may work.
-	errUnavailable = failure.Of(errors.Join(broker.ErrClosed, imported.ErrAway), "the cluster cannot do that now")
+	// errUnavailable is a queues.ErrClosed: nothing was stored, and a later try may work.
+	errUnavailable = failure.Of(errors.Join(queues.ErrClosed, failure.ErrBrief), "the cluster cannot do that now")
 	errStopping    = failure.Of(errUnavailable, "Ferry is stopping")
 	// errMoved also says that nothing was done, and that the session there has ended.
 	errMoved = failure.Of(errUnavailable, "the destination is moving to another member")
 	// errUnanswered is a call that may have been carried out.
-	errUnanswered = failure.Of(imported.ErrAway, "the member that holds the destination did not answer")
+	errUnanswered = failure.Of(errors.Join(ErrUnanswered, failure.ErrBrief), "the member that holds the destination did not answer")
+
+	// ErrUnanswered is the kind of a failure after which another member may have done what was asked.
+	ErrUnanswered = errors.New("a member did not answer")
 )
 
-// kinds are the errors that keep their identity in an Answer, the narrowest first.
-var kinds = []error{
-	nil, errMoved, errUnavailable, imported.ErrAway, context.Canceled, context.DeadlineExceeded,
-	broker.ErrInvalid, broker.ErrNotFound, broker.ErrTooLarge, broker.ErrFull, broker.ErrPaused,
-	broker.ErrInUse, broker.ErrSettled, broker.ErrRepeated, broker.ErrClosed,
-}
-
-func (a *Answer) fail(err error) {
-	if err != nil {
-		a.Failure, a.Kind = err.Error(), max(0, slices.IndexFunc(kinds, func(kind error) bool { return errors.Is(err, kind) }))
-	}
-}
-
-func (a *Answer) err() error {
-	switch {
-	case a.Failure == "":
-		return nil
-	case a.Kind >= len(kinds):
-		return errors.New(a.Failure)
-	}
-	return failure.Of(kinds[a.Kind], "%s", a.Failure)
+// kinds are the errors that keep their identity in a reply, the narrowest first.
+var kinds = failure.Kinds{
+	nil, errMoved, errUnavailable, failure.ErrBrief, context.Canceled, context.DeadlineExceeded,
+	queues.ErrInvalid, queues.ErrNotFound, queues.ErrTooLarge, queues.ErrFull, queues.ErrPaused,
+	queues.ErrInUse, queues.ErrSettled, queues.ErrRepeated, queues.ErrClosed,
 }
 
 func unavailable(format string, args ...any) error {

@@ -10,41 +10,41 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/internal/cluster/assignment"
 )
 
-// tenure is one holding of a post.
+// tenure is one holding of an assignment.
 type tenure struct {
 	epoch int64
 	since time.Time
-	// part is nil for a post with no broker, and until that is open.
+	// part is nil for an assignment with no broker, and until that is open.
 	part *part
 	// serving is set while the member's Work has it: from when it has started until it begins to stop.
 	serving bool
 }
 
-func (m *Member) held() map[post.Name]*tenure {
+func (m *Member) held() map[assignment.Name]*tenure {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return maps.Clone(m.tenures)
 }
 
-// Holds says whether this member is at work on a post.
-func (m *Member) Holds(name post.Name) bool {
+// Holds says whether this member is at work on an assignment.
+func (m *Member) Holds(name assignment.Name) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.tenures[name] != nil
 }
 
-// Serves says whether this member can answer an operator about a post. Just after a claim, and
-// just before a release, what the post holds would seem not to exist.
-func (m *Member) Serves(name post.Name) bool {
+// Serves says whether this member can answer an operator about an assignment. Just after a claim, and
+// just before a release, what the assignment holds would seem not to exist.
+func (m *Member) Serves(name assignment.Name) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.tenures[name] != nil && m.tenures[name].serving
 }
 
-func (m *Member) setServing(names map[post.Name]bool, serving bool) {
+func (m *Member) setServing(names map[assignment.Name]bool, serving bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for name := range names {
@@ -54,11 +54,11 @@ func (m *Member) setServing(names map[post.Name]bool, serving bool) {
 	}
 }
 
-func (m *Member) hasLost(v *view, name post.Name, t *tenure) bool {
-	return m.lapsed(v) || v.asked.After(t.since) && v.posts[name].Epoch != t.epoch || t.part != nil && t.part.keys.check() != nil
+func (m *Member) hasLost(v *view, name assignment.Name, t *tenure) bool {
+	return m.lapsed(v) || v.asked.After(t.since) && v.assignments[name].Epoch != t.epoch || t.part != nil && t.part.keys.check() != nil
 }
 
-// worker is the goroutine that takes and gives up posts.
+// worker is the goroutine that takes and gives up assignments.
 type worker struct {
 	*Member
 	// done is the last view that called for nothing more.
@@ -67,15 +67,15 @@ type worker struct {
 	revision int64
 	edits    map[string]int64
 	terms    Terms
-	// seenElsewhere has the posts that this process has seen another member hold.
-	seenElsewhere map[post.Name]bool
+	// seenElsewhere has the assignments that this process has seen another member hold.
+	seenElsewhere map[assignment.Name]bool
 	disagreements []string
 	swept         time.Time
 }
 
 func (m *Member) keepWorking(settled func()) {
 	defer settled()
-	w := worker{Member: m, revision: -1, seenElsewhere: map[post.Name]bool{}}
+	w := worker{Member: m, revision: -1, seenElsewhere: map[assignment.Name]bool{}}
 	for complained := ""; m.working.Err() == nil; {
 		busy, err := w.round()
 		if busy && err == nil {
@@ -99,7 +99,7 @@ func (m *Member) keepWorking(settled func()) {
 
 // round takes one step towards the placement, and says whether another may be needed.
 func (w *worker) round() (busy bool, err error) {
-	v, lost := w.view.Load(), map[post.Name]bool{}
+	v, lost := w.view.Load(), map[assignment.Name]bool{}
 	for name, t := range w.held() {
 		if w.hasLost(v, name, t) {
 			lost[name] = true
@@ -153,7 +153,7 @@ func (w *worker) shift(v *view) (changed bool, err error) {
 		return false, nil
 	}
 	w.warnOfDisagreements(v)
-	held, leaving, coming := w.held(), map[post.Name]bool{}, []post.Name{}
+	held, leaving, coming := w.held(), map[assignment.Name]bool{}, []assignment.Name{}
 	for name, member := range v.place() {
 		holder := v.holder(name)
 		switch elsewhere := holder != nil && holder.Name != w.Name; {
@@ -180,10 +180,10 @@ func (w *worker) shift(v *view) (changed bool, err error) {
 	return false, nil
 }
 
-func (w *worker) take(v *view, names []post.Name) (err error) {
-	taken := map[post.Name]bool{}
+func (w *worker) take(v *view, names []assignment.Name) (err error) {
+	taken := map[assignment.Name]bool{}
 	for _, name := range slices.Sorted(slices.Values(names)) {
-		p := v.posts[name]
+		p := v.assignments[name]
 		var claimed bool
 		if claimed, err = w.database.Claim(p.Name, p.Epoch, w.pinFor(v, name)); claimed {
 			taken[name], err = true, w.occupy(name, p.Epoch+1)
@@ -194,19 +194,19 @@ func (w *worker) take(v *view, names []post.Name) (err error) {
 		}
 	}
 	w.logMove("taken up", taken)
-	if err = cmp.Or(err, w.work.Hold(setOf(w.held()), nil)); err != nil {
+	if err = cmp.Or(err, w.work.Assign(setOf(w.held()), nil)); err != nil {
 		return errors.Join(err, w.giveUp(taken, taken))
 	}
 	w.setServing(taken, true)
 	return nil
 }
 
-// pinFor keeps a post here after a migration or, on-failure, after a failover. A member
+// pinFor keeps an assignment here after a migration or, on-failure, after a failover. A member
 // that starts alone pins nothing, or work would not spread when the others join.
-func (w *worker) pinFor(v *view, name post.Name) string {
-	p, r := v.posts[name], v.ruleOf(name)
+func (w *worker) pinFor(v *view, name assignment.Name) string {
+	p, r := v.assignments[name], v.ruleOf(name)
 	ordered := p.Pinned == w.Name && (w.seenElsewhere[name] || p.Holder == w.database.Token() || p.Member != w.Name)
-	inherited := w.seenElsewhere[name] && !v.member(p.Member).willing() && r.Migration == post.OnFailure && r.family == name
+	inherited := w.seenElsewhere[name] && !v.member(p.Member).willing() && r.Migration == assignment.OnFailure && r.family == name
 	if ordered || inherited {
 		return w.Name
 	}
@@ -214,15 +214,15 @@ func (w *worker) pinFor(v *view, name post.Name) string {
 }
 
 // giveUp stops the bridges before the brokers that they may be using.
-func (w *worker) giveUp(names, lost map[post.Name]bool) error {
+func (w *worker) giveUp(names, lost map[assignment.Name]bool) error {
 	w.setServing(names, false)
 	kept := setOf(w.held())
-	maps.DeleteFunc(kept, func(name post.Name, _ bool) bool { return names[name] })
+	maps.DeleteFunc(kept, func(name assignment.Name, _ bool) bool { return names[name] })
 	var closing sync.WaitGroup
 	for name := range lost {
 		closing.Go(func() { w.vacate(name) })
 	}
-	err := w.work.Hold(kept, lost)
+	err := w.work.Assign(kept, lost)
 	for name := range names {
 		closing.Go(func() { w.vacate(name) })
 	}
@@ -230,18 +230,18 @@ func (w *worker) giveUp(names, lost map[post.Name]bool) error {
 	return err
 }
 
-func (m *Member) logMove(what string, names map[post.Name]bool) {
+func (m *Member) logMove(what string, names map[assignment.Name]bool) {
 	if text := listed(names); text != "" {
 		m.Log.Info(what, "work", text)
 	}
 }
 
-// listed leaves out the posts that are nothing of a user's.
-func listed(names map[post.Name]bool) string {
+// listed leaves out the assignments that are nothing of a user's.
+func listed(names map[assignment.Name]bool) string {
 	const most = 20
 	var shown []string
 	for _, name := range slices.Sorted(maps.Keys(names)) {
-		if _, isMember := name.Member(); !isMember && name != post.Office {
+		if _, isMember := name.Member(); !isMember && name != assignment.Coordinator {
 			shown = append(shown, string(name))
 		}
 	}
@@ -251,15 +251,15 @@ func listed(names map[post.Name]bool) string {
 	return strings.Join(shown, " ")
 }
 
-func setOf(held map[post.Name]*tenure) map[post.Name]bool {
-	set := map[post.Name]bool{}
+func setOf(held map[assignment.Name]*tenure) map[assignment.Name]bool {
+	set := map[assignment.Name]bool{}
 	for name := range held {
 		set[name] = true
 	}
 	return set
 }
 
-func (m *Member) occupy(name post.Name, epoch int64) error {
+func (m *Member) occupy(name assignment.Name, epoch int64) error {
 	t := &tenure{epoch: epoch, since: time.Now()}
 	m.mu.Lock()
 	m.tenures[name] = t // first, so that what its broker holds is counted
@@ -271,7 +271,7 @@ func (m *Member) occupy(name post.Name, epoch int64) error {
 	return m.openPart(name, t)
 }
 
-func (m *Member) vacate(name post.Name) {
+func (m *Member) vacate(name assignment.Name) {
 	m.mu.Lock()
 	t := m.tenures[name]
 	delete(m.tenures, name)

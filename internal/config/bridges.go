@@ -4,15 +4,15 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ferry/ferry/bridge"
-	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/internal/cluster/assignment"
+	"github.com/ferry/ferry/internal/engine"
 )
 
 // draft is a bridge whose endpoints are yet to be read.
 type draft struct {
-	bridge.Config
+	engine.Config
 	source, target *node
-	placement      post.Placement
+	placement      assignment.Placement
 }
 
 func (l *loader) addBridge(n *node) {
@@ -21,7 +21,7 @@ func (l *loader) addBridge(n *node) {
 }
 
 func (l *loader) addMergedBridge(n *node) {
-	b := draft{Config: bridge.Defaults()}
+	b := draft{Config: engine.Defaults()}
 	b.Name = n.name
 	if bridgeKeys.read(l, n, &b); n.failed {
 		return
@@ -33,10 +33,10 @@ func (l *loader) addMergedBridge(n *node) {
 		l.claimSource(n, b.Config)
 	}
 	l.document.Bridges = append(l.document.Bridges, b.Config)
-	l.place(n, post.OfBridge(b.Name), b.placement)
+	l.place(n, assignment.OfBridge(b.Name), b.placement)
 
 	if n.find("unmatched").failed {
-		b.Unmatched = bridge.Drop // or it would be reported as missing too
+		b.Unmatched = engine.Drop // or it would be reported as missing too
 	}
 	if d, isLocal := Local(b.Source); isLocal && l.document.Broker.Destinations[d].SendOnly {
 		l.refuse(n, "source", ends, "is an imported destination, which only takes sends; take from a queue, or give the imported destination this target")
@@ -47,10 +47,10 @@ func (l *loader) addMergedBridge(n *node) {
 }
 
 // withLevel adds a level that is out of reach to b's mistakes, if that is asked for.
-func (l *loader) withLevel(b bridge.Config, mistakes []bridge.Mistake) []bridge.Mistake {
+func (l *loader) withLevel(b engine.Config, mistakes []engine.Mistake) []engine.Mistake {
 	if l.checks.Levels && len(mistakes) == 0 {
 		if _, err := b.Plan(l.checks.Adapters); err != nil {
-			return []bridge.Mistake{{Key: "qos", Err: err}}
+			return []engine.Mistake{{Key: "qos", Err: err}}
 		}
 	}
 	return mistakes

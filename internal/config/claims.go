@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/adapters/kit"
+	"github.com/ferry/ferry/internal/engine"
 )
 
 // claim is a queue or a subscription on a broker. Only brokers that are spelt alike have equal ones.
@@ -14,26 +15,26 @@ type claim struct {
 }
 
 // claimOf gives what a bridge takes from, if it is started and takes its messages from others.
-func claimOf(b bridge.Config) (c claim, takes bool) {
+func claimOf(b engine.Config) (c claim, takes bool) {
 	e := b.Source
-	core, _ := e.Flag("core") // the adapter reports it
-	if !b.Started || b.Draining || core {
+	queue, topic, competes := kit.Reads(e)
+	if !b.Started || b.Draining || !competes {
 		return claim{}, false
 	}
 	c.broker = strings.TrimSuffix(e.Scheme, "s") + "://" + strings.Join(asSet(e.Hosts), ",") + "/" + strings.TrimPrefix(e.Path, "/")
-	if c.queue = e.Params["queue"]; e.Scheme == "queue" {
+	if c.queue = queue; e.Scheme == "queue" {
 		c.queue = e.Path
 	}
 	if c.queue == "" {
 		// All of a RabbitMQ vhost's exchanges share their subscriptions' names, and NATS writes "_" for a dot.
-		c.from = cmp.Or(e.Params["stream"], e.Params["topic"], e.Params["subject"])
+		c.from = topic
 		c.subscription = strings.ReplaceAll(cmp.Or(b.Subscription, "/"+b.Name), ".", "_")
 	}
 	return c, true
 }
 
 // Rivalry says why b cannot run beside other, or gives "".
-func Rivalry(b, other bridge.Config) string {
+func Rivalry(b, other engine.Config) string {
 	own, takes := claimOf(b)
 	theirs, takesToo := claimOf(other)
 	shared := "has the same subscription"
@@ -48,7 +49,7 @@ func Rivalry(b, other bridge.Config) string {
 
 // claimSource refuses two bridges that would split the messages of one queue or
 // subscription between them.
-func (l *loader) claimSource(n *node, b bridge.Config) {
+func (l *loader) claimSource(n *node, b engine.Config) {
 	c, takes := claimOf(b)
 	// A stored bridge may be a stopped clone, which only the roster knows.
 	if !takes || c.queue != "" && n.supplied {

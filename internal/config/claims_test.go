@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/adapters/local"
 	"github.com/ferry/ferry/adapters/nats"
 	"github.com/ferry/ferry/adapters/rabbitmq"
+	"github.com/ferry/ferry/internal/engine/localend"
 )
 
 func TestTwoBridgesCannotShareASubscription(t *testing.T) {
@@ -38,7 +38,7 @@ func TestTwoBridgesCannotSplitAQueue(t *testing.T) {
 	} {
 		files{"ferry.yaml": "defaults: {bridges: {target: 'amqp://t?queue=q'}}\nbridges: {" + bridges + "}"}.write(t)
 		amqp := rabbitmq.New(rabbitmq.Options{})
-		_, err := Load("ferry.yaml", Checks{Adapters: map[string]adapters.Adapter{"amqp": amqp, "amqps": amqp, "queue": local.New(local.Options{})}})
+		_, err := Load("ferry.yaml", Checks{Adapters: map[string]adapters.Adapter{"amqp": amqp, "amqps": amqp, "queue": localend.New(nil)}})
 		if clash != (err != nil) || clash && !strings.Contains(err.Error(), "bridges.b.source: bridge a takes from the same queue") {
 			t.Errorf("%s: %v", bridges, err)
 		}

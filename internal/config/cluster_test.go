@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/internal/cluster/assignment"
 )
 
 const inCluster = "store: {url: 'postgres://ferry@db/ferry'}\n"
@@ -119,11 +119,11 @@ saf:
 bridges:
   b: {source: 'queue:one', target: 'topic:named', placement: {members: [d, 7], preferred: ""}}
 `)
-	spread, ofB := post.Placement{Members: []string{"a", "b"}, Distributed: true}, post.Placement{Members: []string{"7", "d"}, Migration: post.Always}
+	spread, ofB := assignment.Placement{Members: []string{"a", "b"}, Distributed: true}, assignment.Placement{Members: []string{"7", "d"}, Migration: assignment.Always}
 	scope := c.Scope(validate.Adapters)
-	for name, want := range map[post.Name]post.Placement{
-		"queue:one": {Preferred: "c", Migration: post.Off}, "queue:named": spread, "queue:other": spread, "topic:one": {Migration: post.Off},
-		post.OfBridge("saf.out"): {Distributed: true}, "queue:out~3": {Distributed: true}, "bridge:b": ofB, post.Office: {},
+	for name, want := range map[assignment.Name]assignment.Placement{
+		"queue:one": {Preferred: "c", Migration: assignment.Off}, "queue:named": spread, "queue:other": spread, "topic:one": {Migration: assignment.Off},
+		assignment.OfBridge("saf.out"): {Distributed: true}, "queue:out~3": {Distributed: true}, "bridge:b": ofB, assignment.Coordinator: {},
 	} {
 		same(t, c.Placement(name), want)
 		same(t, scope.Placement(name), want)
@@ -138,7 +138,7 @@ bridges:
 		t.Fatal(err)
 	}
 	same(t, scope.Placement("bridge:stored"), ofB)
-	same(t, c.Placement("bridge:stored"), post.Placement{})
+	same(t, c.Placement("bridge:stored"), assignment.Placement{})
 	if _, err := Default().Scope(validate.Adapters).Read("stored", clone); !strings.HasPrefix(fmt.Sprint(err), "placement: is only for a cluster") {
 		t.Errorf("with no cluster: %v", err)
 	}

@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/bridge"
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/access"
-	"github.com/ferry/ferry/internal/post"
-	"github.com/ferry/ferry/saf"
+	"github.com/ferry/ferry/internal/client/access"
+	"github.com/ferry/ferry/internal/cluster/assignment"
+	"github.com/ferry/ferry/internal/engine"
+	"github.com/ferry/ferry/internal/queues"
+	"github.com/ferry/ferry/internal/saf"
 )
 
 // Config is an instance's settings.
@@ -45,9 +45,9 @@ type Config struct {
 	Endpoints map[string]adapters.Endpoint
 	// Broker has every destination: the declared, the imported and those that
 	// something else names.
-	Broker broker.Options
+	Broker queues.Options
 	// Bridges and Imported are in the order written.
-	Bridges  []bridge.Config
+	Bridges  []engine.Config
 	Imported []saf.Config
 
 	// document is nil if there is no file.
@@ -78,8 +78,8 @@ func Load(path string, checks Checks) (Config, error) {
 	l := &loader{checks: checks, mistakes: map[Mistake]bool{}, secrets: map[string]bool{}, files: map[string]bool{}}
 	d := document{
 		Config: Default(), providers: map[string]endpoint{}, endpoints: map[string]endpoint{},
-		readers: map[claim][]bridge.Config{}, tokens: map[string]string{}, written: map[string]*node{}, secretFiles: map[string]string{},
-		placements: map[post.Name]post.Placement{},
+		readers: map[claim][]engine.Config{}, tokens: map[string]string{}, written: map[string]*node{}, secretFiles: map[string]string{},
+		placements: map[assignment.Name]assignment.Placement{},
 	}
 	d.Data = filepath.Join(filepath.Dir(path), d.Data)
 	l.document = &d
@@ -110,19 +110,19 @@ type document struct {
 
 	bridgeDefaults, queueDefaults, topicDefaults, safDefaults *node
 	// mentioned are the queues and topics that endpoints name.
-	mentioned []broker.Destination
+	mentioned []queues.Destination
 	// tokens has the user who has each.
 	tokens map[string]string
 	// readers has the bridges that have each claim.
-	readers map[claim][]bridge.Config
+	readers map[claim][]engine.Config
 	// written has each bridge without its defaults.
 	written map[string]*node
 	// secretFiles has those of each bridge's ends.
 	secretFiles map[string]string
 	// placements has that of each bridge, and of each destination that is declared.
-	placements map[post.Name]post.Placement
+	placements map[assignment.Name]assignment.Placement
 	// These are for the other destinations.
-	queuePlacement, topicPlacement post.Placement
+	queuePlacement, topicPlacement assignment.Placement
 }
 
 // loader is the state of one Load.

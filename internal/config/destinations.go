@@ -8,15 +8,16 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/internal/base/units"
+	"github.com/ferry/ferry/internal/cluster/assignment"
+	"github.com/ferry/ferry/internal/queues"
 )
 
 // settingsKeys are those that queues, topics and imported destinations share. They
 // check only the form of each value. The ranges are package broker's.
-func settingsKeys(onExpiry ...broker.Expiry) []key[broker.Settings] {
-	type settings = broker.Settings
-	onExpiry = append([]broker.Expiry{broker.DeadLetter, broker.Discard, broker.Log, broker.Redirect}, onExpiry...)
+func settingsKeys(onExpiry ...queues.Expiry) []key[queues.Settings] {
+	type settings = queues.Settings
+	onExpiry = append([]queues.Expiry{queues.DeadLetter, queues.Discard, queues.Log, queues.Redirect}, onExpiry...)
 	return []key[settings]{
 		group("quota",
 			field("messages", count[int64](1), func(s *settings) *int64 { return &s.Quota.Messages }),
@@ -36,7 +37,7 @@ func settingsKeys(onExpiry ...broker.Expiry) []key[broker.Settings] {
 			field("delay", optional(duration(0)), func(s *settings) **time.Duration { return &s.Override.Delay }),
 			field("persistent", optional(boolean), func(s *settings) **bool { return &s.Override.Persistent }),
 		),
-		field("on_expiry", oneOf(onExpiry...), func(s *settings) *broker.Expiry { return &s.OnExpiry }),
+		field("on_expiry", oneOf(onExpiry...), func(s *settings) *queues.Expiry { return &s.OnExpiry }),
 		group("redelivery",
 			field("delay", duration(0), func(s *settings) *time.Duration { return &s.Redelivery.Delay }),
 			field("limit", optional(count[int](0)), func(s *settings) **int { return &s.Redelivery.Limit }),
@@ -48,33 +49,33 @@ func settingsKeys(onExpiry ...broker.Expiry) []key[broker.Settings] {
 
 // destinationDraft is a queue or topic.
 type destinationDraft struct {
-	settings  broker.Settings
-	placement post.Placement
+	settings  queues.Settings
+	placement assignment.Placement
 }
 
-func destinationKeys(own ...key[broker.Settings]) reader[destinationDraft] {
+func destinationKeys(own ...key[queues.Settings]) reader[destinationDraft] {
 	return section(append(
-		fields(append(settingsKeys(), own...), func(d *destinationDraft) *broker.Settings { return &d.settings }),
-		fields(placementKeys(distribution), func(d *destinationDraft) *post.Placement { return &d.placement })...,
+		fields(append(settingsKeys(), own...), func(d *destinationDraft) *queues.Settings { return &d.settings }),
+		fields(placementKeys(distribution), func(d *destinationDraft) *assignment.Placement { return &d.placement })...,
 	)...)
 }
 
 var (
 	queueKeys = destinationKeys()
 	topicKeys = destinationKeys(
-		field("on_full", choice([]string{"block", "drop-oldest"}, false, true), func(s *broker.Settings) *bool { return &s.DropOldest }),
-		field("subscription_expiry", duration(0), func(s *broker.Settings) *time.Duration { return &s.SubscriptionExpiry }),
+		field("on_full", choice([]string{"block", "drop-oldest"}, false, true), func(s *queues.Settings) *bool { return &s.DropOldest }),
+		field("subscription_expiry", duration(0), func(s *queues.Settings) *time.Duration { return &s.SubscriptionExpiry }),
 	)
 	flowKeys = section(
-		field("min", count[int](1), func(s *broker.Settings) *int { return &s.FlowControl.Min }),
-		field("max", count[int](0), func(s *broker.Settings) *int { return &s.FlowControl.Max }),
-		field("interval", duration(0), func(s *broker.Settings) *time.Duration { return &s.FlowControl.Interval }),
-		field("steps", count[int](0), func(s *broker.Settings) *int { return &s.FlowControl.Steps }),
+		field("min", count[int](1), func(s *queues.Settings) *int { return &s.FlowControl.Min }),
+		field("max", count[int](0), func(s *queues.Settings) *int { return &s.FlowControl.Max }),
+		field("interval", duration(0), func(s *queues.Settings) *time.Duration { return &s.FlowControl.Interval }),
+		field("steps", count[int](0), func(s *queues.Settings) *int { return &s.FlowControl.Steps }),
 	)
 )
 
 // readFlowControl turns flow control on, whichever of its keys are given.
-func readFlowControl(l *loader, n *node, s *broker.Settings) {
+func readFlowControl(l *loader, n *node, s *queues.Settings) {
 	if n.kind == mapNode {
 		s.FlowControl.Max = 500
 	}
@@ -83,7 +84,7 @@ func readFlowControl(l *loader, n *node, s *broker.Settings) {
 
 var percentage = parsed("a percentage, such as 80%", func(s string) (float64, error) {
 	digits, marked := strings.CutSuffix(s, "%")
-	percent, err := parseDecimal(strings.TrimSpace(digits))
+	percent, err := units.ParseDecimal(strings.TrimSpace(digits))
 	if err != nil || !marked {
 		return 0, errors.New("is not a percentage; write it like 80%")
 	}
@@ -112,24 +113,24 @@ func (l *loader) readErrorQueue(n *node, name *string) {
 }
 
 func (l *loader) addQueue(n *node) {
-	l.addDestination(n.over(l.document.queueDefaults), queueKeys, broker.Queue(n.name))
+	l.addDestination(n.over(l.document.queueDefaults), queueKeys, queues.Queue(n.name))
 }
 
 func (l *loader) addTopic(n *node) {
-	l.addDestination(n.over(l.document.topicDefaults), topicKeys, broker.Topic(n.name))
+	l.addDestination(n.over(l.document.topicDefaults), topicKeys, queues.Topic(n.name))
 }
 
-func (l *loader) addDestination(n *node, keys reader[destinationDraft], d broker.Destination) {
+func (l *loader) addDestination(n *node, keys reader[destinationDraft], d queues.Destination) {
 	settings, placement := l.settings(n, keys, d)
 	l.declare(d, *settings)
-	l.document.placements[post.Of(d)] = placement
+	l.document.placements[assignment.Of(d)] = placement
 	if err := l.document.Cluster.checkName(d); err != nil {
 		l.refuse(n, "", nil, err.Error())
 	}
 }
 
-func (l *loader) settings(n *node, keys reader[destinationDraft], of broker.Destination) (*broker.Settings, post.Placement) {
-	d := destinationDraft{settings: broker.Defaults()}
+func (l *loader) settings(n *node, keys reader[destinationDraft], of queues.Destination) (*queues.Settings, assignment.Placement) {
+	d := destinationDraft{settings: queues.Defaults()}
 	keys.read(l, n, &d)
 	for _, mistake := range d.settings.Mistakes(of) {
 		l.refuse(n, mistake.Key, nil, mistake.Problem)
@@ -138,24 +139,24 @@ func (l *loader) settings(n *node, keys reader[destinationDraft], of broker.Dest
 	return &d.settings, d.placement
 }
 
-func (l *loader) declare(d broker.Destination, s broker.Settings) {
+func (l *loader) declare(d queues.Destination, s queues.Settings) {
 	options := &l.document.Broker
 	if options.Destinations == nil {
-		options.Destinations = map[broker.Destination]broker.Settings{}
+		options.Destinations = map[queues.Destination]queues.Settings{}
 	}
 	options.Destinations[d] = s
 }
 
 // Local gives the queue or topic of this instance that e is, if it is one.
-func Local(e adapters.Endpoint) (broker.Destination, bool) {
-	d, err := broker.ParseDestination(e.Scheme + ":" + e.Path)
+func Local(e adapters.Endpoint) (queues.Destination, bool) {
+	d, err := queues.ParseDestination(e.Scheme + ":" + e.Path)
 	return d, err == nil
 }
 
 // CheckLocal refuses a queue or topic that can be named but not declared.
 func CheckLocal(e adapters.Endpoint) error {
 	if d, isLocal := Local(e); isLocal {
-		if mistakes := broker.Defaults().Mistakes(d); mistakes != nil {
+		if mistakes := queues.Defaults().Mistakes(d); mistakes != nil {
 			return errors.New(mistakes[0].Problem)
 		}
 	}
@@ -179,17 +180,17 @@ func (l *loader) mention(n *node, e adapters.Endpoint) {
 func (l *loader) declareMentioned() {
 	d := l.document
 	if d.queueDefaults != nil {
-		d.Broker.QueueDefaults, d.queuePlacement = l.settings(d.queueDefaults, queueKeys, broker.Queue("any"))
+		d.Broker.QueueDefaults, d.queuePlacement = l.settings(d.queueDefaults, queueKeys, queues.Queue("any"))
 	}
 	if d.topicDefaults != nil {
-		d.Broker.TopicDefaults, d.topicPlacement = l.settings(d.topicDefaults, topicKeys, broker.Topic("any"))
+		d.Broker.TopicDefaults, d.topicPlacement = l.settings(d.topicDefaults, topicKeys, queues.Topic("any"))
 	}
 	l.declareUndeclared()
 }
 
 func (l *loader) declareUndeclared() {
 	d := l.document
-	queues, topics := *cmp.Or(d.Broker.QueueDefaults, new(broker.Defaults())), *cmp.Or(d.Broker.TopicDefaults, new(broker.Defaults()))
+	queues, topics := *cmp.Or(d.Broker.QueueDefaults, new(queues.Defaults())), *cmp.Or(d.Broker.TopicDefaults, new(queues.Defaults()))
 	for _, name := range d.mentioned {
 		switch _, declared := d.Broker.Destinations[name]; {
 		case declared:

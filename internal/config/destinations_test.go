@@ -5,11 +5,11 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/bridge"
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/access"
+	"github.com/ferry/ferry/internal/client/access"
+	"github.com/ferry/ferry/internal/engine"
+	"github.com/ferry/ferry/internal/queues"
+	"github.com/ferry/ferry/internal/saf"
 	"github.com/ferry/ferry/qos"
-	"github.com/ferry/ferry/saf"
 )
 
 func TestEveryKeyOfATopicReachesItsField(t *testing.T) {
@@ -30,8 +30,8 @@ topics:
     on_full: drop_oldest
     subscription_expiry: 8s
 `).Broker
-	want := broker.Settings{
-		SendTimeout: 2 * time.Second, MaxMessageSize: 1024, TTL: 24 * time.Hour, OnExpiry: broker.Redirect,
+	want := queues.Settings{
+		SendTimeout: 2 * time.Second, MaxMessageSize: 1024, TTL: 24 * time.Hour, OnExpiry: queues.Redirect,
 		ErrorQueue: "errors", DropOldest: true, SubscriptionExpiry: 8 * time.Second,
 	}
 	want.Quota.Messages, want.Quota.Bytes = 5, 6<<10
@@ -40,8 +40,8 @@ topics:
 	want.Override.Priority, want.Override.Persistent = new(uint8), new(false)
 	want.Override.TTL, want.Override.Delay = new(time.Duration), new(5*time.Second)
 	want.Redelivery.Delay, want.Redelivery.Limit = 7*time.Second, new(0)
-	same(t, got, broker.Options{AutoCreate: true, Destinations: map[broker.Destination]broker.Settings{
-		broker.Topic("jms/prices"): want, broker.Queue("errors"): broker.Defaults(),
+	same(t, got, queues.Options{AutoCreate: true, Destinations: map[queues.Destination]queues.Settings{
+		queues.Topic("jms/prices"): want, queues.Queue("errors"): queues.Defaults(),
 	}})
 }
 
@@ -64,13 +64,13 @@ saf:
 `)
 	want := saf.Defaults()
 	want.Name, want.Target = "hq", adapters.Endpoint{Scheme: "amqp", Hosts: []string{"b"}, Params: map[string]string{}}
-	want.QoS, want.NonPersistentQoS, want.AllowDegradation, want.InDoubt = qos.DuplicateOkay, qos.ExactlyOnce, true, bridge.Resend
+	want.QoS, want.NonPersistentQoS, want.AllowDegradation, want.InDoubt = qos.DuplicateOkay, qos.ExactlyOnce, true, engine.Resend
 	want.Window.Size, want.Window.Interval = 5, 6*time.Second
 	want.Retry.Base, want.Retry.Multiplier, want.Retry.Max = time.Second, 1.5, 7*time.Second
-	want.Queue.TTL, want.Queue.OnExpiry = time.Hour, broker.Forward
-	want.RateLimit, want.ReplyTo, want.Notes = bridge.RateLimit{Messages: 8, Bytes: 9}, "/queue/r", "n"
+	want.Queue.TTL, want.Queue.OnExpiry = time.Hour, queues.Forward
+	want.RateLimit, want.ReplyTo, want.Notes = engine.RateLimit{Messages: 8, Bytes: 9}, "/queue/r", "n"
 	same(t, c.Imported, []saf.Config{want})
-	same(t, c.Broker.Destinations[broker.Queue("hq")], want.Queue)
+	same(t, c.Broker.Destinations[queues.Queue("hq")], want.Queue)
 }
 
 func TestWhatIsNamedExistsWithTheDefaults(t *testing.T) {
@@ -98,11 +98,11 @@ bridges:
 
 func TestFlowControlGivenInPartIsOn(t *testing.T) {
 	all := load(t, "queues: {part: {flow_control: {min: 7}}, none: {flow_control: }, off: {flow_control: {max: 0}}}").Broker.Destinations
-	want := broker.Defaults().FlowControl
-	same(t, all[broker.Queue("none")].FlowControl, want)
-	same(t, all[broker.Queue("off")].FlowControl, want)
+	want := queues.Defaults().FlowControl
+	same(t, all[queues.Queue("none")].FlowControl, want)
+	same(t, all[queues.Queue("off")].FlowControl, want)
 	want.Min, want.Max, want.Interval, want.Steps = 7, 500, time.Minute, 10
-	same(t, all[broker.Queue("part")].FlowControl, want)
+	same(t, all[queues.Queue("part")].FlowControl, want)
 }
 
 func TestAUserLetsListenersLeaveLoopback(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/internal/cluster/assignment"
+	"github.com/ferry/ferry/internal/queues"
 )
 
 // Digests has a short hash for each thing that a cluster's members must agree on, by its
@@ -21,26 +21,26 @@ func (c Config) Digests() map[string]string {
 		"users":           c.usersDigest(),
 		"quota":           digest(c.Quota),
 		"auto_create":     digest(c.Broker.AutoCreate),
-		"defaults.queues": digest(cmp.Or(c.Broker.QueueDefaults, new(broker.Defaults())), d.queuePlacement),
-		"defaults.topics": digest(cmp.Or(c.Broker.TopicDefaults, new(broker.Defaults())), d.topicPlacement),
+		"defaults.queues": digest(cmp.Or(c.Broker.QueueDefaults, new(queues.Defaults())), d.queuePlacement),
+		"defaults.topics": digest(cmp.Or(c.Broker.TopicDefaults, new(queues.Defaults())), d.topicPlacement),
 	}
 	if c.Cluster != nil {
 		all["cluster.lease"] = digest(c.Cluster.Lease)
 	}
 	for destination, settings := range c.Broker.Destinations {
 		if destination.Topic {
-			all["topics."+destination.Name] = digest(settings, c.Placement(post.Of(destination)))
+			all["topics."+destination.Name] = digest(settings, c.Placement(assignment.Of(destination)))
 		} else if !settings.SendOnly {
-			all["queues."+destination.Name] = digest(settings, c.Placement(post.Of(destination)))
+			all["queues."+destination.Name] = digest(settings, c.Placement(assignment.Of(destination)))
 		}
 	}
 	for _, b := range c.Bridges {
 		b.Source, b.Target, b.Notes = public(b.Source), public(b.Target), ""
-		all["bridges."+b.Name] = digest(b, c.Placement(post.OfBridge(b.Name)))
+		all["bridges."+b.Name] = digest(b, c.Placement(assignment.OfBridge(b.Name)))
 	}
 	for _, imported := range c.Imported {
 		imported.Target, imported.Notes = public(imported.Target), ""
-		all["saf."+imported.Name] = digest(imported, c.Placement(post.Of(broker.Queue(imported.Name))))
+		all["saf."+imported.Name] = digest(imported, c.Placement(assignment.Of(queues.Queue(imported.Name))))
 	}
 	return all
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/spelling"
+	"github.com/ferry/ferry/internal/base/spelling"
+	"github.com/ferry/ferry/internal/queues"
 )
 
 // endpoint is a provider or an endpoint, as far as it could be read.
@@ -56,7 +56,7 @@ func (l *loader) endpoint(n *node) endpoint {
 	e, defined := l.document.endpoints[name]
 	if _, isProvider := l.document.providers[name]; !defined && isProvider {
 		l.report(n, "%s is a provider, not an endpoint; write it like {provider: NAME, queue: orders}", n.shown())
-	} else if _, isQueue := l.document.Broker.Destinations[broker.Queue(name)]; !defined && isQueue {
+	} else if _, isQueue := l.document.Broker.Destinations[queues.Queue(name)]; !defined && isQueue {
 		l.report(n, "%s is a queue, not an endpoint's name; write it like queue:NAME", n.shown())
 	} else if !defined {
 		l.undefined(n, name, "endpoint", l.document.endpoints)

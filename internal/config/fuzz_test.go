@@ -9,7 +9,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/ferry/ferry/internal/testpeer/fuzzing"
+	"github.com/ferry/ferry/internal/testing/testpeer/fuzzing"
 )
 
 // namesAFile has the keys and escapes by which an input could have other files of the machine read.

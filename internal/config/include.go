@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/ferry/ferry/internal/textfile"
+	"github.com/ferry/ferry/internal/base/textfile"
 )
 
 // maxFiles allows a file for each bridge of a large instance.

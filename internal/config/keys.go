@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/bridge"
-	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/internal/cluster/assignment"
+	"github.com/ferry/ferry/internal/engine"
 	"github.com/ferry/ferry/qos"
 )
 
@@ -59,7 +59,7 @@ var bridgeKeys = section(append([]key[draft]{
 	field("qos", level, func(b *draft) *qos.Level { return &b.QoS }),
 	field("allow_degradation", boolean, func(b *draft) *bool { return &b.AllowDegradation }),
 	field("selector", text, func(b *draft) *string { return &b.Selector }),
-	field("unmatched", oneOf(bridge.Drop, bridge.DeadLetter), func(b *draft) *bridge.Unmatched { return &b.Unmatched }),
+	field("unmatched", oneOf(engine.Drop, engine.DeadLetter), func(b *draft) *engine.Unmatched { return &b.Unmatched }),
 	field("durable", boolean, func(b *draft) *bool { return &b.Durable }),
 	field("subscription", text, func(b *draft) *string { return &b.Subscription }),
 	field("started", boolean, func(b *draft) *bool { return &b.Started }),
@@ -76,20 +76,20 @@ var bridgeKeys = section(append([]key[draft]{
 		field("increment", duration(0), func(b *draft) *time.Duration { return &b.Reconnect.Increment }),
 		field("max", duration(0), func(b *draft) *time.Duration { return &b.Reconnect.Max }),
 	),
-	field("in_doubt", decision, func(b *draft) *bridge.Decision { return &b.InDoubt }),
-	field("on_expiry", oneOf(bridge.KeepExpired, bridge.DiscardExpired), func(b *draft) *bridge.Expiry { return &b.OnExpiry }),
+	field("in_doubt", decision, func(b *draft) *engine.Decision { return &b.InDoubt }),
+	field("on_expiry", oneOf(engine.KeepExpired, engine.DiscardExpired), func(b *draft) *engine.Expiry { return &b.OnExpiry }),
 	group("buffer",
 		field("bytes", size[int64](0), func(b *draft) *int64 { return &b.BufferBytes }),
 	),
-	field("rate_limit", rateKeys, func(b *draft) *bridge.RateLimit { return &b.RateLimit }),
+	field("rate_limit", rateKeys, func(b *draft) *engine.RateLimit { return &b.RateLimit }),
 	field("reply_to", text, func(b *draft) *string { return &b.ReplyTo }),
 	field("max_hops", count[int](0), func(b *draft) *int { return &b.MaxHops }),
 	field("notes", text, func(b *draft) *string { return &b.Notes }),
-}, fields(placementKeys(undistributed), func(b *draft) *post.Placement { return &b.placement })...)...)
+}, fields(placementKeys(undistributed), func(b *draft) *assignment.Placement { return &b.placement })...)...)
 
 var rateKeys = section(
-	field("messages", count[int](0), func(r *bridge.RateLimit) *int { return &r.Messages }),
-	field("bytes", size[int](0), func(r *bridge.RateLimit) *int { return &r.Bytes }),
+	field("messages", count[int](0), func(r *engine.RateLimit) *int { return &r.Messages }),
+	field("bytes", size[int](0), func(r *engine.RateLimit) *int { return &r.Bytes }),
 )
 
 // providerKeys are also the keys of an endpoint's map. The URL comes first, so
@@ -120,7 +120,7 @@ var tlsKeys = section(
 )
 
 var (
-	decision = oneOf(bridge.Hold, bridge.Resend, bridge.Skip)
+	decision = oneOf(engine.Hold, engine.Resend, engine.Skip)
 	drainAll = choice([]string{"in-flight", "all"}, false, true)
 	logLevel = choice([]string{"debug", "info", "warn", "error"}, slog.LevelDebug, slog.LevelInfo, slog.LevelWarn, slog.LevelError)
 	logJSON  = choice([]string{"text", "json"}, false, true)

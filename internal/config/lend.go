@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/kit"
 )
 
 // Providers are the named connections.
@@ -32,8 +33,7 @@ func (c Config) Lend(e adapters.Endpoint) adapters.Endpoint {
 			fit++
 		}
 		hasLogin := hasSecret(known) || known.Login.User != "" || known.TLS != (adapters.TLS{}) && !hasSecret(e)
-		if fit > best && hasLogin && known.Scheme == e.Scheme && known.Params["tls"] == e.Params["tls"] &&
-			(known.Params["sasl"] == "" || known.Params["sasl"] == e.Params["sasl"]) &&
+		if fit > best && hasLogin && kit.ProtectsAlike(known, e) &&
 			slices.Equal(slices.Sorted(slices.Values(known.Hosts)), slices.Sorted(slices.Values(e.Hosts))) {
 			lent.Login, lent.TLS, best = known.Login, known.TLS, fit
 		}

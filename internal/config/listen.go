@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ferry/ferry/internal/servertls"
+	"github.com/ferry/ferry/internal/config/servertls"
 )
 
 // Listen has an instance's addresses. Health and STOMP are empty for no such listener.

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/adapters/local"
-	"github.com/ferry/ferry/bridge"
+	"github.com/ferry/ferry/internal/engine"
+	"github.com/ferry/ferry/internal/engine/localend"
 	"github.com/ferry/ferry/qos"
 )
 
@@ -32,7 +32,7 @@ func (s standIn) DescribeTarget(link adapters.Link) (adapters.TargetCaps, error)
 	return adapters.TargetCaps{}, s.check(link.Endpoint)
 }
 
-var validate = Checks{Adapters: map[string]adapters.Adapter{"amqp": standIn{}, "queue": local.New(local.Options{}), "topic": local.New(local.Options{})}}
+var validate = Checks{Adapters: map[string]adapters.Adapter{"amqp": standIn{}, "queue": localend.New(nil), "topic": localend.New(nil)}}
 
 type files map[string]string
 
@@ -126,14 +126,14 @@ bridges:
 	want.Quota.Messages, want.Quota.Bytes = 5000, 10e9
 	want.Shutdown.DrainAll, want.Shutdown.Timeout = true, 90*time.Second
 	want.Log.Level, want.Log.JSON = slog.LevelDebug, true
-	want.Bridges = []bridge.Config{{
+	want.Bridges = []engine.Config{{
 		Name:   "b",
 		Source: adapters.Endpoint{Scheme: "amqp", Hosts: []string{"a"}, Params: map[string]string{"queue": "in"}},
 		Target: adapters.Endpoint{Scheme: "amqp", Hosts: []string{"b:5673", "c:5673"}, Path: "sales", Params: map[string]string{"queue": "007", "create": "true"}},
-		QoS:    qos.AtMostOnce, AllowDegradation: true, Selector: "a = 1", Unmatched: bridge.DeadLetter, Subscription: "mine",
-		MaxIdle: 7 * 24 * time.Hour, Batch: bridge.Batch{Size: 10, Bytes: 2048, Interval: 5 * time.Millisecond},
-		TransactionTimeout: 4 * time.Second, Reconnect: bridge.Reconnect{Min: time.Second, Max: 3 * time.Second},
-		InDoubt: bridge.Skip, BufferBytes: 5 << 30, RateLimit: bridge.RateLimit{Messages: 6, Bytes: 7},
+		QoS:    qos.AtMostOnce, AllowDegradation: true, Selector: "a = 1", Unmatched: engine.DeadLetter, Subscription: "mine",
+		MaxIdle: 7 * 24 * time.Hour, Batch: engine.Batch{Size: 10, Bytes: 2048, Interval: 5 * time.Millisecond},
+		TransactionTimeout: 4 * time.Second, Reconnect: engine.Reconnect{Min: time.Second, Max: 3 * time.Second},
+		InDoubt: engine.Skip, BufferBytes: 5 << 30, RateLimit: engine.RateLimit{Messages: 6, Bytes: 7},
 		ReplyTo: "/queue/replies", MaxHops: 3, Notes: "costs $5 or $$6, not ${X}",
 	}}
 	same(t, got, want)
@@ -153,8 +153,8 @@ providers:
   p: amqp://a
 `)
 	z, a := c.Bridges[0], c.Bridges[1]
-	same(t, z.Batch, bridge.Batch{Size: 5, Bytes: 4 << 20, Interval: time.Second})
-	same(t, a.Batch, bridge.Batch{Size: 9, Bytes: 4 << 20, Interval: time.Second})
+	same(t, z.Batch, engine.Batch{Size: 5, Bytes: 4 << 20, Interval: time.Second})
+	same(t, a.Batch, engine.Batch{Size: 9, Bytes: 4 << 20, Interval: time.Second})
 	same(t, z.Source.String(), "amqp://a?create=true&queue=one")
 	same(t, a.Source.String(), "amqp://other?queue=two")
 }

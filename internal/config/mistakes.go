@@ -10,7 +10,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/ferry/ferry/internal/spelling"
+	"github.com/ferry/ferry/internal/base/spelling"
+	"github.com/ferry/ferry/internal/base/units"
 )
 
 // maxMistakes is more than anyone reads; the rest are left out.
@@ -120,7 +121,7 @@ func (n *node) shown() string {
 		return "the value of " + n.text
 	case !wordLike.MatchString(n.text) && !numberLike.MatchString(n.text):
 		return "the value"
-	case plainNumber.MatchString(n.text):
+	case units.PlainNumber.MatchString(n.text):
 		return n.text
 	}
 	return strconv.Quote(n.text)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ferry/ferry/internal/textfile"
+	"github.com/ferry/ferry/internal/base/textfile"
 )
 
 func (f files) mistakes(t *testing.T) []string {

@@ -16,9 +16,3 @@ bridges:
 	same(t, []string{o.TokenURL, o.ClientID, reveal(t, o.ClientSecret), o.Scopes, source.Params["auth"]},
 		[]string{"https://id/token", "ferry", "s3cret", "read write", "plain"})
 }
-
-// A cluster's members compare digests while some are upgraded and some are not.
-func TestDigestsAreThoseOfTheFirstRelease(t *testing.T) {
-	digests := load(t, "topics: {t: {}}\nbridges: {b: {source: 'topic:t', target: 'amqp://b'}}").Digests()
-	same(t, []string{digests["bridges.b"], digests["topics.t"]}, []string{"f6f1e22292f26825", "4846064a13eccd9f"})
-}

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/bridge"
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/post"
-	"github.com/ferry/ferry/internal/spelling"
+	"github.com/ferry/ferry/internal/base/spelling"
+	"github.com/ferry/ferry/internal/cluster/assignment"
+	"github.com/ferry/ferry/internal/engine"
+	"github.com/ferry/ferry/internal/queues"
 	"github.com/ferry/ferry/qos"
 )
 
@@ -18,32 +18,32 @@ const maxMembers = 64
 
 // Placement is that of a bridge, or of a destination and each of its parts. An imported
 // destination is its queue. Members is sorted.
-func (c Config) Placement(of post.Name) post.Placement { return c.kept().placement(of) }
+func (c Config) Placement(of assignment.Name) assignment.Placement { return c.kept().placement(of) }
 
 // Placement also knows the bridges that s has read.
-func (s *Scope) Placement(of post.Name) post.Placement { return s.document.placement(of) }
+func (s *Scope) Placement(of assignment.Name) assignment.Placement { return s.document.placement(of) }
 
 // WithOrderLimits adds to a guarantee what it does not cover where an end of its bridge is
 // cut into parts. The adapters cannot say that, since they know nothing of placement.
-func (c Config) WithOrderLimits(a qos.Agreement, b bridge.Config) qos.Agreement {
+func (c Config) WithOrderLimits(a qos.Agreement, b engine.Config) qos.Agreement {
 	for _, e := range []adapters.Endpoint{b.Source, b.Target} {
 		d, isLocal := Local(e)
-		if !isLocal || a.Take.End == "" || c.Placement(post.Of(d)).Parts() == 1 {
+		if !isLocal || a.Take.End == "" || c.Placement(assignment.Of(d)).Parts() == 1 {
 			continue
 		}
-		d.Name, _ = post.Whole(d.Name)
+		d.Name, _ = assignment.Whole(d.Name)
 		a.Limits = append(slices.Clip(a.Limits), d.String()+" is distributed, so only the messages of one unit of order keep their order")
 	}
 	return a
 }
 
-func (d *document) placement(of post.Name) post.Placement {
+func (d *document) placement(of assignment.Name) assignment.Placement {
 	part, isPart := of.Part()
 	if !isPart {
 		return d.placements[of]
 	}
-	part.Name, _ = post.Whole(part.Name)
-	switch p, declared := d.placements[post.Of(part)]; {
+	part.Name, _ = assignment.Whole(part.Name)
+	switch p, declared := d.placements[assignment.Of(part)]; {
 	case declared:
 		return p
 	case part.Topic:
@@ -53,13 +53,13 @@ func (d *document) placement(of post.Name) post.Placement {
 }
 
 // placementKeys are those that a bridge and every kind of destination take in a cluster.
-func placementKeys(distribution reader[bool]) []key[post.Placement] {
-	type placement = post.Placement
+func placementKeys(distribution reader[bool]) []key[assignment.Placement] {
+	type placement = assignment.Placement
 	return []key[placement]{
 		{"placement", clusterOnly(section(
 			field("members", reader[[]string]{memberNames.form, readMembers}, func(p *placement) *[]string { return &p.Members }),
 			field("preferred", parsed("a member's name", parseMember), func(p *placement) *string { return &p.Preferred }),
-			field("migration", reader[post.Migration]{migration.form, readMigration}, func(p *placement) *post.Migration { return &p.Migration }),
+			field("migration", reader[assignment.Migration]{migration.form, readMigration}, func(p *placement) *assignment.Migration { return &p.Migration }),
 		))},
 		field("distribution", clusterOnly(distribution), func(p *placement) *bool { return &p.Distributed }),
 	}
@@ -74,7 +74,7 @@ func clusterOnly[V any](value reader[V]) reader[V] {
 }
 
 var (
-	migration    = choice([]string{"on-failure", "always", "off"}, post.OnFailure, post.Always, post.Off)
+	migration    = choice([]string{"on-failure", "always", "off"}, assignment.OnFailure, assignment.Always, assignment.Off)
 	distribution = choice([]string{"singleton", "distributed"}, false, true)
 	// undistributed is a bridge's distribution.
 	undistributed = reader[bool]{distribution.form, func(l *loader, n *node, _ *bool) {
@@ -99,9 +99,9 @@ func parseMember(s string) (string, error) {
 }
 
 // readMigration takes false too, which is what tools that rewrite YAML make of off.
-func readMigration(l *loader, n *node, into *post.Migration) {
+func readMigration(l *loader, n *node, into *assignment.Migration) {
 	if strings.EqualFold(n.text, "false") {
-		*into = post.Off
+		*into = assignment.Off
 		return
 	}
 	migration.read(l, n, into)
@@ -123,7 +123,7 @@ func readMembers(l *loader, n *node, into *[]string) {
 }
 
 // checkPlacement holds n's keys against one another, once its defaults are merged in.
-func (l *loader) checkPlacement(n *node, p post.Placement) {
+func (l *loader) checkPlacement(n *node, p assignment.Placement) {
 	switch {
 	case p.Preferred == "" || n.find("placement").anyFailed():
 	case p.Distributed:
@@ -134,19 +134,19 @@ func (l *loader) checkPlacement(n *node, p post.Placement) {
 	}
 }
 
-func (l *loader) place(n *node, of post.Name, p post.Placement) {
+func (l *loader) place(n *node, of assignment.Name, p assignment.Placement) {
 	l.checkPlacement(n, p)
 	l.document.placements[of] = p
 }
 
 // checkName says why d cannot be a destination of this cluster, which may be nil.
-func (c *Cluster) checkName(d broker.Destination) error {
-	switch _, index := post.Whole(d.Name); {
+func (c *Cluster) checkName(d queues.Destination) error {
+	switch _, index := assignment.Whole(d.Name); {
 	case c == nil:
 	case index > 0:
 		return errors.New(`in a cluster, a name that ends in "~" and a number is a part of a distributed destination; choose another`)
-	case len(d.Name) > post.MaxName:
-		return fmt.Errorf("in a cluster, a destination's name is up to %d bytes; choose a shorter one", post.MaxName)
+	case len(d.Name) > assignment.MaxName:
+		return fmt.Errorf("in a cluster, a destination's name is up to %d bytes; choose a shorter one", assignment.MaxName)
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/base/units"
 )
 
 func TestMain(m *testing.M) {
@@ -50,7 +51,7 @@ func TestDurationsReadBack(t *testing.T) {
 		want := time.Duration(rapid.Int64Min(0).Draw(t, "duration"))
 		const day = 24 * time.Hour
 		for _, s := range []string{want.String(), fmt.Sprintf("%dd %v", want/day, want%day)} {
-			if got, err := ParseDuration(s); err != nil || got != want {
+			if got, err := units.ParseDuration(s); err != nil || got != want {
 				t.Fatalf("%q gives %v, %v", s, got, err)
 			}
 		}
@@ -61,7 +62,7 @@ func TestSizesReadBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		n := rapid.Int64Range(0, 1<<22).Draw(t, "n")
 		for unit, factor := range map[string]int64{"": 1, "B": 1, " kB": 1e3, "KiB": 1 << 10, "mib": 1 << 20, " GB": 1e9, "Ti": 1 << 40} {
-			if got, err := parseSize(fmt.Sprint(n, unit)); err != nil || got != n*factor {
+			if got, err := units.ParseSize(fmt.Sprint(n, unit)); err != nil || got != n*factor {
 				t.Fatalf("%d%s gives %v, %v", n, unit, got, err)
 			}
 		}
@@ -70,12 +71,12 @@ func TestSizesReadBack(t *testing.T) {
 
 func TestAmbiguousNumbersAreRefused(t *testing.T) {
 	for _, s := range []string{"", "1,5 GB", "1.500", "-1", "1 000", "9EiB", "4 MiBs"} {
-		if n, err := parseSize(s); err == nil {
+		if n, err := units.ParseSize(s); err == nil {
 			t.Errorf("the size %q gives %d", s, n)
 		}
 	}
 	for _, s := range []string{"", "60", "0.5", "-1s", "1 5s", "1,5s", "d", "1h30", "106752d"} {
-		if d, err := ParseDuration(s); err == nil {
+		if d, err := units.ParseDuration(s); err == nil {
 			t.Errorf("the duration %q gives %v", s, d)
 		}
 	}

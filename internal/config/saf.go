@@ -4,18 +4,19 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ferry/ferry/bridge"
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/post"
+	"github.com/ferry/ferry/internal/base/units"
+	"github.com/ferry/ferry/internal/cluster/assignment"
+	"github.com/ferry/ferry/internal/engine"
+	"github.com/ferry/ferry/internal/queues"
+	"github.com/ferry/ferry/internal/saf"
 	"github.com/ferry/ferry/qos"
-	"github.com/ferry/ferry/saf"
 )
 
 // safDraft is an imported destination whose target is yet to be read.
 type safDraft struct {
 	saf.Config
 	target    *node
-	placement post.Placement
+	placement assignment.Placement
 }
 
 var safKeys = section(slices.Concat([]key[safDraft]{
@@ -29,15 +30,15 @@ var safKeys = section(slices.Concat([]key[safDraft]{
 	),
 	group("retry",
 		field("base", duration(0), func(d *safDraft) *time.Duration { return &d.Retry.Base }),
-		field("multiplier", parsed("a number, such as 1.5", parseDecimal), func(d *safDraft) *float64 { return &d.Retry.Multiplier }),
+		field("multiplier", parsed("a number, such as 1.5", units.ParseDecimal), func(d *safDraft) *float64 { return &d.Retry.Multiplier }),
 		field("max", duration(0), func(d *safDraft) *time.Duration { return &d.Retry.Max }),
 	),
-	field("in_doubt", decision, func(d *safDraft) *bridge.Decision { return &d.InDoubt }),
-	field("rate_limit", rateKeys, func(d *safDraft) *bridge.RateLimit { return &d.RateLimit }),
+	field("in_doubt", decision, func(d *safDraft) *engine.Decision { return &d.InDoubt }),
+	field("rate_limit", rateKeys, func(d *safDraft) *engine.RateLimit { return &d.RateLimit }),
 	field("reply_to", text, func(d *safDraft) *string { return &d.ReplyTo }),
 	field("notes", text, func(d *safDraft) *string { return &d.Notes }),
-}, fields(settingsKeys(broker.Forward), func(d *safDraft) *broker.Settings { return &d.Queue }),
-	fields(placementKeys(distribution), func(d *safDraft) *post.Placement { return &d.placement }))...)
+}, fields(settingsKeys(queues.Forward), func(d *safDraft) *queues.Settings { return &d.Queue }),
+	fields(placementKeys(distribution), func(d *safDraft) *assignment.Placement { return &d.placement }))...)
 
 func (l *loader) addImported(n *node) {
 	n = n.over(l.document.safDefaults)
@@ -49,12 +50,12 @@ func (l *loader) addImported(n *node) {
 	ends := map[string]endpoint{"target": l.end(n, "target", d.target)}
 	d.Target = ends["target"].Endpoint
 	l.document.secretFiles[d.Bridge().Name] = ends["target"].secretFiles
-	queue := broker.Queue(d.Name)
+	queue := queues.Queue(d.Name)
 	if _, taken := l.document.Broker.Destinations[queue]; taken {
 		l.refuse(n, "name", nil, "a queue has this name too, and clients send to both alike; rename one, or move the queue's keys here")
 	}
 	l.declare(queue, d.Queue)
-	l.place(n, post.Of(queue), d.placement)
+	l.place(n, assignment.Of(queue), d.placement)
 	l.document.Imported = append(l.document.Imported, d.Config)
 	for _, mistake := range l.withLevel(d.Bridge(), d.Mistakes(l.checks.Adapters)) {
 		l.refuse(n, mistake.Key, ends, mistake.Err.Error())

@@ -14,7 +14,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/ferry/ferry/internal/spelling"
+	"github.com/ferry/ferry/internal/base/spelling"
 )
 
 const schemaFile = "../../configs/ferry.schema.json"

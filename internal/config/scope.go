@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/bridge"
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/spelling"
+	"github.com/ferry/ferry/adapters/kit"
+	"github.com/ferry/ferry/internal/engine"
+	"github.com/ferry/ferry/internal/queues"
 )
 
 // Scope reads bridges that come from outside the file, as if they were written at its
@@ -38,7 +38,7 @@ func (c Config) kept() *document { return cmp.Or(c.document, &document{}) }
 func copyOf[K comparable, V any](m map[K]V) map[K]V { return maps.Collect(maps.All(m)) }
 
 // Read adds a bridge. The error is a Mistakes, whose paths begin at the bridge's keys.
-func (s *Scope) Read(name string, d Definition) (bridge.Config, error) {
+func (s *Scope) Read(name string, d Definition) (engine.Config, error) {
 	const root = "definition"
 	l := &loader{document: &s.document, checks: s.checks, mistakes: map[Mistake]bool{}, secrets: map[string]bool{}}
 	n := l.supply(&node{name: name, path: root}, map[string]any(d), 0)
@@ -55,7 +55,7 @@ func (s *Scope) Read(name string, d Definition) (bridge.Config, error) {
 	for i, m := range mistakes {
 		mistakes[i].Path = strings.TrimPrefix(strings.TrimPrefix(m.Path, root), ".")
 	}
-	return bridge.Config{}, mistakes
+	return engine.Config{}, mistakes
 }
 
 // at gives the node at this path, or nil.
@@ -105,12 +105,11 @@ func (l *loader) confine(end, usual *node) {
 
 // confineSASL keeps the file's password from being sent as it is, unless its provider does so.
 func (l *loader) confineSASL(end *node) {
-	isPlain := func(text string) bool { return spelling.Fold(strings.TrimSpace(text)) == "plain" }
-	if provider := end.child("provider"); provider != nil && isPlain(l.document.providers[provider.text].Params["sasl"]) {
+	if provider := end.child("provider"); provider != nil && kit.IsPlain(l.document.providers[provider.text].Params[kit.MechanismParam]) {
 		return
 	}
 	for _, n := range end.children {
-		if n.supplied && strings.EqualFold(n.name, "sasl") && isPlain(n.text) {
+		if n.supplied && strings.EqualFold(n.name, kit.MechanismParam) && kit.IsPlain(n.text) {
 			l.report(n, "cannot be made plain here, since the connection is the config file's; remove the key, or put sasl=plain in the provider's URL")
 		}
 	}
@@ -124,14 +123,14 @@ func (s *Scope) Mention(e adapters.Endpoint) {
 }
 
 // Broker has the file's destinations, and those that have been named since.
-func (s *Scope) Broker() broker.Options {
+func (s *Scope) Broker() queues.Options {
 	(&loader{document: &s.document}).declareUndeclared()
 	return s.document.Broker
 }
 
 // Fingerprint differs for two bridges of one name that would not run alike. Secrets
 // count, with the names of their files, and notes do not.
-func (s *Scope) Fingerprint(b bridge.Config) string {
+func (s *Scope) Fingerprint(b engine.Config) string {
 	b.Notes = ""
 	hash := sha256.New()
 	_ = json.NewEncoder(hash).Encode(b) // all that is left encodes

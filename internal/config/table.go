@@ -3,7 +3,7 @@ package config
 import (
 	"slices"
 
-	"github.com/ferry/ferry/internal/spelling"
+	"github.com/ferry/ferry/internal/base/spelling"
 )
 
 // form describes what a value looks like, apart from where it is stored.

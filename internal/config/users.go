@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/access"
+	"github.com/ferry/ferry/internal/client/access"
 )
 
 var userKeys = section(

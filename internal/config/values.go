@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/spelling"
-	"github.com/ferry/ferry/internal/textfile"
+	"github.com/ferry/ferry/internal/base/spelling"
+	"github.com/ferry/ferry/internal/base/textfile"
 	"github.com/ferry/ferry/qos"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ferry/ferry/internal/textfile"
+	"github.com/ferry/ferry/internal/base/textfile"
 )
 
 // piece is a stretch of a value: written out, or what a variable holds.

@@ -6,18 +6,23 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/api"
-	"github.com/ferry/ferry/internal/deadletter"
-	"github.com/ferry/ferry/internal/effect"
-	"github.com/ferry/ferry/internal/failure"
+	"github.com/ferry/ferry/internal/base/effect"
+	"github.com/ferry/ferry/internal/base/failure"
+	"github.com/ferry/ferry/internal/control/api"
+	"github.com/ferry/ferry/internal/queues"
+	"github.com/ferry/ferry/internal/store/deadletter"
 )
 
 // countLetters also bounds each choice to the letters that it has counted.
-func (s Service) countLetters(ctx context.Context, choices []deadletter.Choice, gate *effect.Gate) (all deadletter.Tally, _ error) {
+func (s *Service) countLetters(ctx context.Context, choices []deadletter.Choice, gate *effect.Gate) (all deadletter.Tally, _ error) {
 	all.Replayable = map[deadletter.Home]int64{}
 	for i := range choices {
-		choices[i].Before = gate.Bounds().Letter
+		if id := choices[i].ID; id != "" {
+			if _, err := s.findLetter(id); err != nil {
+				return all, err
+			}
+		}
+		choices[i].Before, choices[i].WithParts = gate.Bounds().Letter, s.Cluster != nil
 		t, err := deadletter.Count(ctx, s.DB, choices[i])
 		if err != nil {
 			return all, err
@@ -32,14 +37,20 @@ func (s Service) countLetters(ctx context.Context, choices []deadletter.Choice, 
 }
 
 // PurgeLetters deletes the chosen dead letters.
-func (s Service) PurgeLetters(ctx context.Context, choices []deadletter.Choice, gate *effect.Gate) (purged int64, err error) {
+type PurgeLetters struct {
+	byCoordinator
+	Choices []deadletter.Choice
+}
+
+func (c PurgeLetters) run(ctx context.Context, s *Service, gate *effect.Gate) (purged int64, err error) {
+	choices := c.Choices
 	t, err := s.countLetters(ctx, choices, gate)
 	if err == nil {
 		err = gate.Pass(effect.Finding{Effect: effect.Effect{Count: t.Letters}, Bounds: effect.Bounds{Letter: t.Before}})
 	}
 	for i := 0; i < len(choices) && err == nil; i++ {
 		var n int64
-		n, err = s.Office.Purge(ctx, choices[i])
+		n, err = s.Remover.Purge(ctx, choices[i])
 		purged += n
 	}
 	return purged, err
@@ -47,7 +58,14 @@ func (s Service) PurgeLetters(ctx context.Context, choices []deadletter.Choice, 
 
 // ReplayLetters sends the chosen dead letters to a queue or, if that has no name, back where
 // they came from. An origin that does not take its own holds up no other.
-func (s Service) ReplayLetters(ctx context.Context, choices []deadletter.Choice, to broker.Destination, gate *effect.Gate) (done api.Replayed, err error) {
+type ReplayLetters struct {
+	byCoordinator
+	Choices []deadletter.Choice
+	To      queues.Destination
+}
+
+func (c ReplayLetters) run(ctx context.Context, s *Service, gate *effect.Gate) (done api.Replayed, err error) {
+	choices, to := c.Choices, c.To
 	t, err := s.countLetters(ctx, choices, gate)
 	if err != nil {
 		return done, err
@@ -76,12 +94,12 @@ func (s Service) ReplayLetters(ctx context.Context, choices []deadletter.Choice,
 	done.Damaged, done.Later = t.Damaged, deadletter.Now()
 	refused := map[deadletter.Home]error{}
 	for _, choice := range choices {
-		n, failed := s.Office.Replay(ctx, choice, func(r deadletter.Revival) error {
+		n, failed := s.Remover.Replay(ctx, choice, func(r deadletter.Replay) error {
 			// Each id is a choice of its own, and must not overtake an earlier one either.
 			origin := deadletter.Home{Origin: r.Origin, Subscription: r.Subscription}
 			err := refused[origin]
 			if err == nil {
-				err = s.revive(ctx, r, to)
+				err = s.replay(ctx, r, to)
 			}
 			if err == nil {
 				done.MayRepeat += r.InDoubt
@@ -98,7 +116,7 @@ func (s Service) ReplayLetters(ctx context.Context, choices []deadletter.Choice,
 }
 
 // homeless counts the letters that their origins would refuse.
-func (s Service) homeless(letters map[deadletter.Home]int64) (n int64) {
+func (s *Service) homeless(letters map[deadletter.Home]int64) (n int64) {
 	takes := map[string]func(subscription string) bool{}
 	for home, count := range letters {
 		if takes[home.Origin] == nil {
@@ -112,7 +130,7 @@ func (s Service) homeless(letters map[deadletter.Home]int64) (n int64) {
 }
 
 // takesBack asks an origin once, however many subscriptions it has.
-func (s Service) takesBack(origin string) func(subscription string) bool {
+func (s *Service) takesBack(origin string) func(subscription string) bool {
 	to, isDestination := destinationOf(origin)
 	if !isDestination {
 		isDefined := s.Roster.Defines(origin)
@@ -127,20 +145,24 @@ func (s Service) takesBack(origin string) func(subscription string) bool {
 }
 
 // destinationOf is false of a journal's origin.
-func destinationOf(origin string) (broker.Destination, bool) {
-	d, err := broker.ParseDestination(origin)
+func destinationOf(origin string) (queues.Destination, bool) {
+	d, err := queues.ParseDestination(origin)
 	return d, err == nil && strings.Contains(origin, ":")
 }
 
-func (s Service) revive(ctx context.Context, r deadletter.Revival, to broker.Destination) error {
+func (s *Service) replay(ctx context.Context, r deadletter.Replay, to queues.Destination) error {
 	if to.Name != "" {
-		return s.Broker.Revive(ctx, to, "", r)
+		return s.Broker.Replay(ctx, to, "", r)
 	}
 	if origin, isDestination := destinationOf(r.Origin); !isDestination {
-		if err := s.ReviveBridge(ctx, r); err != nil {
-			return cmp.Or(ctx.Err(), failure.Of(errors.Join(broker.ErrInUse, deadletter.ErrOrigin), "%v", err))
+		inJournal := s.Roster.Replay
+		if s.Cluster != nil {
+			inJournal = s.Cluster.ReplayBridge
 		}
-	} else if err := s.Broker.Revive(ctx, origin, r.Subscription, r); err != nil {
+		if err := inJournal(ctx, r); err != nil {
+			return cmp.Or(ctx.Err(), failure.Of(errors.Join(queues.ErrInUse, deadletter.ErrOrigin), "%v", err))
+		}
+	} else if err := s.Broker.Replay(ctx, origin, r.Subscription, r); err != nil {
 		return failure.Of(errors.Join(err, deadletter.ErrOrigin), "%v; or replay to another queue, with --to (to=)", err)
 	}
 	return nil

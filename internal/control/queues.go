@@ -4,14 +4,17 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/ferry/ferry/broker"
-	"github.com/ferry/ferry/internal/effect"
-	"github.com/ferry/ferry/internal/failure"
-	"github.com/ferry/ferry/internal/hub"
+	"github.com/ferry/ferry/internal/base/effect"
+	"github.com/ferry/ferry/internal/base/failure"
+	"github.com/ferry/ferry/internal/queues"
 )
 
 // Purge discards the selected messages that are not in flight.
-func (s Service) Purge(ctx context.Context, from broker.Selection, gate *effect.Gate) (int64, error) {
+func (s *Service) Purge(ctx context.Context, terms effect.Terms, from queues.Selection) (int64, error) {
+	gate, err := effect.NewGate(terms)
+	if err != nil {
+		return 0, err
+	}
 	if err := s.passSelection(ctx, from, intake{}, gate); err != nil {
 		return 0, err
 	}
@@ -20,7 +23,7 @@ func (s Service) Purge(ctx context.Context, from broker.Selection, gate *effect.
 
 // passSelection counts those in flight too, since a consumer may give them back at any moment.
 // A purge has the zero intake.
-func (s Service) passSelection(ctx context.Context, from broker.Selection, to intake, gate *effect.Gate) error {
+func (s *Service) passSelection(ctx context.Context, from queues.Selection, to intake, gate *effect.Gate) error {
 	if gate.IsOpen() {
 		return nil
 	}
@@ -32,30 +35,34 @@ func (s Service) passSelection(ctx context.Context, from broker.Selection, to in
 	if t.InFlight > 0 {
 		f.Warn("Those that are in flight (%d) stay, unless their consumers give them back first.", t.InFlight)
 	}
-	if reader := s.Roster.Readers()[broker.Selection{From: from.From, Subscription: from.Subscription}]; reader != "" && t.Messages > 0 {
+	if reader := s.Roster.Readers()[queues.Selection{From: from.From, Subscription: from.Subscription}]; reader != "" && t.Messages > 0 {
 		f.Warn("Bridge %s has yet to forward them, and its target will not get them.", reader)
 	}
 	to.warn(&f)
 	return gate.Pass(f)
 }
 
-// Delete deletes a destination, which needs force while it has messages.
-func (s Service) Delete(ctx context.Context, name broker.Destination, force bool, gate *effect.Gate) (int64, error) {
-	return s.drop(ctx, broker.Selection{From: name}, force, gate)
+// DeleteDestination deletes a destination, which needs force while it has messages.
+func (s *Service) DeleteDestination(ctx context.Context, terms effect.Terms, name queues.Destination, force bool) (int64, error) {
+	return s.drop(ctx, queues.Selection{From: name}, force, terms)
 }
 
 // Unsubscribe deletes a subscription with its messages, unless it is a bridge's.
-func (s Service) Unsubscribe(ctx context.Context, topic, subscription string, gate *effect.Gate) (int64, error) {
-	from := broker.Selection{From: broker.Topic(topic), Subscription: subscription}
+func (s *Service) Unsubscribe(ctx context.Context, terms effect.Terms, topic, subscription string) (int64, error) {
+	from := queues.Selection{From: queues.Topic(topic), Subscription: subscription}
 	if reader := s.Roster.Readers()[from]; reader != "" {
-		return 0, failure.Of(broker.ErrInUse, "subscription %q is that of bridge %s, which would miss messages without it; purge it, or delete the bridge", subscription, reader)
+		return 0, failure.Of(queues.ErrInUse, "subscription %q is that of bridge %s, which would miss messages without it; purge it, or delete the bridge", subscription, reader)
 	}
-	return s.drop(ctx, from, true, gate)
+	return s.drop(ctx, from, true, terms)
 }
 
-func (s Service) drop(ctx context.Context, what broker.Selection, force bool, gate *effect.Gate) (discarded int64, err error) {
+func (s *Service) drop(ctx context.Context, what queues.Selection, force bool, terms effect.Terms) (discarded int64, err error) {
+	gate, err := effect.NewGate(terms)
+	if err != nil {
+		return 0, err
+	}
 	_, err = s.Broker.Drop(ctx, what, func(t effect.Tally) error {
-		if err := hub.Inner.MayDelete(what.From, t, force); err != nil {
+		if err := queues.MayDelete(what.From, t, force); err != nil {
 			return err
 		}
 		if err := gate.Pass(effect.Finding{Effect: effect.Effect{Count: t.Messages}, State: fmt.Sprint(t.Extent)}); err != nil {

@@ -13,10 +13,10 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ferry/ferry/internal/store"
-	"github.com/ferry/ferry/internal/store/memory"
+	"github.com/ferry/ferry/internal/store/memstore"
 	"github.com/ferry/ferry/internal/store/postgres"
 	"github.com/ferry/ferry/internal/store/sqlite"
-	"github.com/ferry/ferry/internal/testpeer/pgpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/pgpeer"
 )
 
 func TestMain(m *testing.M) {
@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 // eachBackend gives the test a way to open one store, again and again.
 func eachBackend(t *testing.T, test func(t *testing.T, open func() store.Backend)) {
 	t.Run("memory", func(t *testing.T) {
-		disk := memory.NewDisk()
+		disk := memstore.NewDisk()
 		test(t, func() store.Backend { return disk.Open() })
 	})
 	t.Run("sqlite", func(t *testing.T) {

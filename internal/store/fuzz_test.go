@@ -7,7 +7,7 @@ import (
 
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/internal/store"
-	"github.com/ferry/ferry/internal/testpeer/fuzzing"
+	"github.com/ferry/ferry/internal/testing/testpeer/fuzzing"
 )
 
 func FuzzUnseal(f *testing.F) {

@@ -5,12 +5,8 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
-)
 
-// The keys of the instance's name, and of the store's identity.
-const (
-	NameKey = "instance/name"
-	IDKey   = "instance/id"
+	"github.com/ferry/ferry/internal/store/schema"
 )
 
 // Name is the instance's name.
@@ -21,11 +17,11 @@ func (db *DB) ID() string { return db.id }
 
 // identify reads the name and the ID, and stores whichever is new.
 func (db *DB) identify(name string) error {
-	storedName, err := db.Get(NameKey)
+	storedName, err := db.Get(schema.InstanceName)
 	if err != nil {
 		return err
 	}
-	storedID, err := db.Get(IDKey)
+	storedID, err := db.Get(schema.InstanceID)
 	if err != nil {
 		return err
 	}
@@ -52,5 +48,5 @@ func (db *DB) saveIdentity(forget ...Range) error {
 	if err != nil {
 		return err
 	}
-	return db.Commit(Change{Lease: lease, Deletes: forget, Puts: []Put{{Key: NameKey, Value: []byte(db.name)}, {Key: IDKey, Value: []byte(db.id)}}})
+	return db.Commit(Change{Lease: lease, Deletes: forget, Puts: []Put{{Key: schema.InstanceName, Value: []byte(db.name)}, {Key: schema.InstanceID, Value: []byte(db.id)}}})
 }

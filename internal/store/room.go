@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/ferry/ferry/internal/store/schema"
 )
 
 // Limits bound what an instance stores.
@@ -131,7 +133,6 @@ func (db *DB) noteFault(change Change, err error) {
 // broker drops what it has had to deliver too often.
 func (db *DB) writable() error {
 	const (
-		probeKey   = "instance/probe"
 		probeEvery = time.Second
 	)
 	db.mu.Lock()
@@ -146,10 +147,10 @@ func (db *DB) writable() error {
 	}
 	lease, err := db.disk.Acquire("probe")
 	if err == nil {
-		err = db.disk.Commit(Change{Lease: lease, Puts: []Put{{Key: probeKey, Value: make([]byte, 2*size)}}})
+		err = db.disk.Commit(Change{Lease: lease, Puts: []Put{{Key: schema.DiskProbe, Value: make([]byte, 2*size)}}})
 	}
 	if err == nil {
-		err = db.disk.Commit(Change{Lease: lease, Deletes: []Range{Only(probeKey)}})
+		err = db.disk.Commit(Change{Lease: lease, Deletes: []Range{Only(schema.DiskProbe)}})
 	}
 	if err != nil {
 		return fault

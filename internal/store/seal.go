@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"hash/crc32"
 
 	"github.com/ferry/ferry/adapters/message"
@@ -83,4 +84,17 @@ func UnsealMessage(b []byte) (m message.Message, rest []byte, intact bool) {
 		}
 	}
 	return message.Message{Body: content}, rest, false
+}
+
+// Record is a small structure of text and numbers, as the store keeps it.
+func Record[T any](key string, fields T) Put {
+	text, _ := json.Marshal(fields) // text and numbers always encode
+	return Put{Key: key, Value: SealBytes(text)}
+}
+
+// ReadRecord undoes Record.
+func ReadRecord[T any](value []byte) (fields T, intact bool) {
+	text, _, intact := Unseal(value)
+	intact = intact && json.Unmarshal(text, &fields) == nil
+	return fields, intact
 }

@@ -127,9 +127,9 @@ func sqlState(err error) string {
 }
 
 // passing is an ErrAway in words of its own.
-type passing struct{ error }
+type transient struct{ error }
 
-func (e passing) Unwrap() []error { return []error{e.error, ErrAway} }
+func (e transient) Unwrap() []error { return []error{e.error, ErrAway} }
 
 func (s *Store) explain(err error) error {
 	if err == nil {
@@ -143,18 +143,18 @@ func (s *Store) explain(err error) error {
 	}
 	switch {
 	case errors.Is(err, errUnconfirmed):
-		return passing{fmt.Errorf("%s %w", s.where, errUnconfirmed)}
+		return transient{fmt.Errorf("%s %w", s.where, errUnconfirmed)}
 	case errors.Is(err, ErrLost):
-		return passing{fmt.Errorf("%s %w, as a standby does that lagged when it was promoted; bring back the server that has them, "+
+		return transient{fmt.Errorf("%s %w, as a standby does that lagged when it was promoted; bring back the server that has them, "+
 			"or restart every member to go on without them, which loses the messages that they stored and repeats those that they removed", s.where, ErrLost)}
 	}
 	refusal, answered := errors.AsType[*pgconn.PgError](err)
 	if !answered {
 		if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
-			return passing{fmt.Errorf("%s cannot be reached: it gave no answer in time", s.where)}
+			return transient{fmt.Errorf("%s cannot be reached: it gave no answer in time", s.where)}
 		}
 		if errors.Is(err, pgconn.ErrReadOnlyConnection) {
-			return passing{fmt.Errorf("%s has no primary that can be reached, only a standby or a read-only server; "+
+			return transient{fmt.Errorf("%s has no primary that can be reached, only a standby or a read-only server; "+
 				"promote it, name the primary in the URL, or turn default_transaction_read_only off", s.where)}
 		}
 		if failed, ok := errors.AsType[*pgconn.ConnectError](err); ok {
@@ -162,7 +162,7 @@ func (s *Store) explain(err error) error {
 		}
 		// There is a line for each try: with TLS and without, and at each address.
 		lines := strings.Split(err.Error(), "\n")
-		return passing{fmt.Errorf("%s cannot be reached: %s", s.where, strings.TrimSpace(lines[len(lines)-1]))}
+		return transient{fmt.Errorf("%s cannot be reached: %s", s.where, strings.TrimSpace(lines[len(lines)-1]))}
 	}
 	switch class := refusal.Code[:min(2, len(refusal.Code))]; {
 	case class == "28":
@@ -170,9 +170,9 @@ func (s *Store) explain(err error) error {
 	case refusal.Code == noDatabase:
 		return fmt.Errorf("%s does not exist; create the database, or correct its name: %w", s.where, refusal)
 	case class == "08" || class == "57":
-		return passing{fmt.Errorf("%s cannot be reached: %w", s.where, refusal)}
+		return transient{fmt.Errorf("%s cannot be reached: %w", s.where, refusal)}
 	case class == "40" || class == "53" || class == "55" || class == "58" || refusal.Code == readOnly:
-		return passing{fmt.Errorf("%s cannot serve Ferry for now: %w", s.where, refusal)}
+		return transient{fmt.Errorf("%s cannot serve Ferry for now: %w", s.where, refusal)}
 	}
 	return fmt.Errorf("%s refused: %w", s.where, refusal)
 }

@@ -51,15 +51,15 @@ func (s *Store) copying(ctx context.Context, options pgx.TxOptions, do func(cont
 	return s.explain(err)
 }
 
-// Snapshot visits every entry and gives the names of the posts, as they are at one
+// Snapshot visits every entry and gives the names of the assignments, as they are at one
 // moment. Members go on meanwhile. A value lasts only until visit returns.
-func (s *Store) Snapshot(ctx context.Context, visit func(store.Put) error) (posts []string, err error) {
+func (s *Store) Snapshot(ctx context.Context, visit func(store.Put) error) (assignments []string, err error) {
 	err = s.copying(ctx, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(ctx context.Context, tx pgx.Tx) error {
 		// Before the snapshot is taken, which would not outlast Replace's TRUNCATE.
 		if _, err := tx.Exec(ctx, `LOCK ferry_entries IN ACCESS SHARE MODE`); err != nil {
 			return err
 		}
-		if err := tx.QueryRow(ctx, `SELECT ARRAY(SELECT name FROM ferry_posts WHERE NOT removed ORDER BY name)`).Scan(&posts); err != nil {
+		if err := tx.QueryRow(ctx, `SELECT ARRAY(SELECT name FROM ferry_posts WHERE NOT removed ORDER BY name)`).Scan(&assignments); err != nil {
 			return err
 		}
 		rows, _ := tx.Query(ctx, `SELECT key, value FROM ferry_entries WHERE NOT (key >= $1 AND key < $2) ORDER BY key`,
@@ -72,15 +72,15 @@ func (s *Store) Snapshot(ctx context.Context, visit func(store.Put) error) (post
 		}
 		return rows.Err()
 	})
-	return posts, err
+	return assignments, err
 }
 
 // Replacement is what takes the place of a store.
 type Replacement struct {
 	// Entries has no key twice.
 	Entries iter.Seq2[store.Put, error]
-	// Posts is asked after the last entry.
-	Posts func() []string
+	// Assignments is asked after the last entry.
+	Assignments func() []string
 	// Kept are the keys that stay as they are.
 	Kept []string
 	// Expendable says which other keys may be lost. If there is one that may not, the
@@ -89,7 +89,7 @@ type Replacement struct {
 }
 
 // Replace changes all of the store or none of it, and only while no member is alive.
-// Every lease ends, and the new posts are unheld.
+// Every lease ends, and the new assignments are unheld.
 func (s *Store) Replace(ctx context.Context, r Replacement) error {
 	return s.copying(ctx, pgx.TxOptions{}, func(ctx context.Context, tx pgx.Tx) error {
 		// First without a lock, which would hold up a running cluster.
@@ -111,7 +111,7 @@ func (s *Store) Replace(ctx context.Context, r Replacement) error {
 		_, err := tx.Exec(ctx, `UPDATE ferry_leases SET epoch = epoch + 1;
 			UPDATE ferry_posts SET epoch = epoch + 1, holder = '', removed = true`)
 		if err == nil {
-			_, err = tx.Exec(ctx, `SELECT ferry_add($1), ferry_sync()`, r.Posts())
+			_, err = tx.Exec(ctx, `SELECT ferry_add($1), ferry_sync()`, r.Assignments())
 		}
 		return err
 	})

@@ -13,7 +13,7 @@ import (
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/internal/store/postgres"
 	"github.com/ferry/ferry/internal/store/sqlite"
-	"github.com/ferry/ferry/internal/testpeer/pgpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/pgpeer"
 )
 
 func rows(b store.Backend, r store.Range) (all []store.Put) {

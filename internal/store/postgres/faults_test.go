@@ -13,8 +13,8 @@ import (
 
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/internal/store/postgres"
-	"github.com/ferry/ferry/internal/testnet"
-	"github.com/ferry/ferry/internal/testpeer/pgpeer"
+	"github.com/ferry/ferry/internal/testing/testnet"
+	"github.com/ferry/ferry/internal/testing/testpeer/pgpeer"
 )
 
 const short = 500 * time.Millisecond
@@ -43,8 +43,8 @@ func wantAway(t *testing.T, err error) {
 func TestATakeoverWaitsForTheCommitInFlightAndNothingElseDoes(t *testing.T) {
 	url := pgpeer.URL(t)
 	a, b := member(t, url, "a"), member(t, url, "b")
-	check(a.AddPosts("p"))
-	epoch := func() int64 { return must(a.Renew("a", long, nil)).Posts[0].Epoch }
+	check(a.AddAssignments("p"))
+	epoch := func() int64 { return must(a.Renew("a", long, nil)).Assignments[0].Epoch }
 	for name, takeOver := range map[string]func(){
 		"acquire": func() { must(b.Acquire("l")) },
 		"under":   func() { must(a.AcquireUnder("p", "l")) },
@@ -92,7 +92,7 @@ func TestRenewDoesNotWaitForAFullPool(t *testing.T) {
 func TestARequestWithoutItsEndKeepsNoLock(t *testing.T) {
 	url := pgpeer.URL(t)
 	s := member(t, url, "a")
-	check(s.AddPosts("p"))
+	check(s.AddAssignments("p"))
 	must(s.Acquire("l"))
 	frozen, watcher := must(pgpeer.Connect(t, url).PgConn().Hijack()), pgpeer.Connect(t, url)
 	defer func(conn net.Conn) { _ = conn.Close() }(frozen.Conn)
@@ -255,15 +255,15 @@ func TestTheEndOfATermBreaksOffAllButRenewals(t *testing.T) {
 	check(s.Commit(put(must(s.Acquire("l")))))
 }
 
-func TestABanStopsAnotherProcesssCommitThatIsOnItsWay(t *testing.T) {
+func TestATombstoneStopsAnotherProcesssCommitThatIsOnItsWay(t *testing.T) {
 	url := pgpeer.URL(t)
 	s, lease, proxy := behindProxy(t, url, short)
 	other := open(t, url, long)
 	late := store.Put{Key: "once/k", Value: []byte("first")}
 	proxy.HoldRequests()
 	wantAway(t, s.Commit(store.Change{Lease: lease, Puts: []store.Put{late}}))
-	check(other.Ban(late))
-	check(other.Ban(late))
+	check(other.Tombstone(late))
+	check(other.Tombstone(late))
 	proxy.Release()
 	eventually(t, func() error {
 		if proxy.Stragglers() > 0 {

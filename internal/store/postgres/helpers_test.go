@@ -9,7 +9,7 @@ import (
 
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/internal/store/postgres"
-	"github.com/ferry/ferry/internal/testpeer/pgpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/pgpeer"
 )
 
 // long is a timeout or a lease that no test reaches.

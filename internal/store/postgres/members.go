@@ -26,8 +26,8 @@ type Member struct {
 
 // Survey is the cluster at one moment. Both lists are sorted by name.
 type Survey struct {
-	Members []Member
-	Posts   []Post
+	Members     []Member
+	Assignments []Assignment `json:"Posts"`
 }
 
 // Renew enters this process under the name or extends its lease, also after that
@@ -51,7 +51,7 @@ func (s *Store) Renew(name string, lease time.Duration, note []byte) (Survey, er
 	return *survey, nil
 }
 
-// Leave ends this process's lease, and releases all its posts.
+// Leave ends this process's lease, and releases all its assignments.
 func (s *Store) Leave() error { return s.call(nil, `CALL ferry_leave($1)`, s.token) }
 
 // ForgetMember removes a member's record. It does nothing to one that is alive.

@@ -1,5 +1,5 @@
 // Package postgres is the store that a cluster's members share, with the record of
-// who is alive and who holds which post.
+// who is alive and who holds which assignment.
 package postgres
 
 import (
@@ -30,6 +30,8 @@ var (
 	tables string
 	//go:embed procedures.sql
 	procedures string
+	//go:embed protocol.sql
+	protocolCheck string
 )
 
 // Store is a store.Backend.
@@ -119,7 +121,11 @@ func (s *Store) prepare() error {
 			INSERT INTO ferry_format VALUES (%d);
 			PERFORM ferry_sync();
 		END IF;
-	END $create$`, creationLock, tables, procedures, store.Format)
+		IF (SELECT max(version) FROM ferry_format) = %[4]d AND to_regproc('ferry_same_protocol') IS NULL THEN
+			%[5]s
+			PERFORM ferry_sync();
+		END IF;
+	END $create$`, creationLock, tables, procedures, store.Format, protocolCheck)
 	const creationTime = 5 * time.Second // it syncs a file for each index
 	var version int
 	err := s.use(s.pool, s.timeout+creationTime, func(ctx context.Context, conn *pgx.Conn) error {

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/ferry/ferry/internal/store/postgres"
-	"github.com/ferry/ferry/internal/testnet"
-	"github.com/ferry/ferry/internal/testpeer/pgpeer"
+	"github.com/ferry/ferry/internal/testing/testnet"
+	"github.com/ferry/ferry/internal/testing/testpeer/pgpeer"
 )
 
 func TestMembersStartAtOnceEachClusterInItsSchema(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/ferry/ferry/internal/store/postgres"
-	"github.com/ferry/ferry/internal/testpeer/pgpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/pgpeer"
 )
 
 type decision struct {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/internal/store/postgres"
-	"github.com/ferry/ferry/internal/testnet"
-	"github.com/ferry/ferry/internal/testpeer/pgpeer"
+	"github.com/ferry/ferry/internal/testing/testnet"
+	"github.com/ferry/ferry/internal/testing/testpeer/pgpeer"
 )
 
 const (
@@ -148,8 +148,8 @@ func TestNothingThatTheStandbyLacksIsActedOn(t *testing.T) {
 			func(s *postgres.Store) error { return get(s, "dead/purged")() },
 			func(s *postgres.Store) error { return s.Release("not held") }, // which writes nothing
 			func(s *postgres.Store) error { _, err := s.Acquire("l"); return err },
-			func(s *postgres.Store) error { return s.Ban(store.Put{Key: "once/b"}) },
-			func(s *postgres.Store) error { return s.AddPosts("p") },
+			func(s *postgres.Store) error { return s.Tombstone(store.Put{Key: "once/b"}) },
+			func(s *postgres.Store) error { return s.AddAssignments("p") },
 		} {
 			wantWords(t, interrupted(t, primary, func() error { return call(callers[i].Store) }), unconfirmed)
 		}
@@ -193,7 +193,7 @@ func TestARestoreWaitsForTheStandby(t *testing.T) {
 	wantWords(t, interrupted(t, pair.Primary, func() error { return s.Replace(t.Context(), nothing) }), unconfirmed)
 }
 
-var nothing = postgres.Replacement{Entries: func(func(store.Put, error) bool) {}, Posts: func() []string { return nil }}
+var nothing = postgres.Replacement{Entries: func(func(store.Put, error) bool) {}, Assignments: func() []string { return nil }}
 
 func TestAPrimaryThatOutlivesThePromotionIsLeft(t *testing.T) {
 	t.Parallel()

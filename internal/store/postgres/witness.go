@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/ferry/ferry/internal/store"
+	"github.com/ferry/ferry/internal/store/schema"
 )
 
 // ErrLost is wrapped by every error while the server lacks what this process has seen confirmed.
@@ -22,7 +23,7 @@ var ErrLost = errors.New("lacks commits that were confirmed to this member")
 var errOvertaken = errors.New("another server has become the primary during the commit")
 
 // witnessKeys are hidden from scans. Backups leave out all that is under "cluster/".
-var witnessKeys = store.Prefix("cluster/witness/")
+var witnessKeys = store.Prefix(schema.Witness)
 
 func isWitness(key string) bool { return strings.HasPrefix(key, witnessKeys.From) }
 

@@ -22,12 +22,14 @@ const bytesPerTimeout, rowsPerTimeout = 4 << 20, 10_000
 func (s *Store) Acquire(name string) (store.Lease, error) { return s.acquire(name, nil) }
 
 // AcquireUnder is Acquire, but gives store.ErrFenced unless this process holds the
-// post. The lease then belongs to the post, and ends whenever that changes hands.
-func (s *Store) AcquireUnder(post, lease string) (store.Lease, error) { return s.acquire(lease, &post) }
+// assignment. The lease then belongs to the assignment, and ends whenever that changes hands.
+func (s *Store) AcquireUnder(assignment, lease string) (store.Lease, error) {
+	return s.acquire(lease, &assignment)
+}
 
-func (s *Store) acquire(name string, post *string) (store.Lease, error) {
+func (s *Store) acquire(name string, assignment *string) (store.Lease, error) {
 	lease := store.Lease{Name: name}
-	err := s.call(&lease.Epoch, `CALL ferry_acquire($1, $2, $3)`, name, post, s.token)
+	err := s.call(&lease.Epoch, `CALL ferry_acquire($1, $2, $3)`, name, assignment, s.token)
 	if err == nil && lease.Epoch == 0 {
 		err = store.ErrFenced
 	}

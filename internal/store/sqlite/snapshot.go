@@ -10,8 +10,8 @@ import (
 )
 
 // WriteSnapshot makes an empty file the snapshot of a cluster's store. fill puts the
-// entries, and gives the names of the posts. The file is not synced.
-func WriteSnapshot(path string, fill func(put func(store.Put) error) (posts []string, err error)) (err error) {
+// entries, and gives the names of the assignments. The file is not synced.
+func WriteSnapshot(path string, fill func(put func(store.Put) error) (assignments []string, err error)) (err error) {
 	db, err := connect(path, "mode=rw")
 	if err != nil {
 		return err
@@ -26,12 +26,12 @@ func WriteSnapshot(path string, fill func(put func(store.Put) error) (posts []st
 		return err
 	}
 	defer insert.Close()
-	posts, err := fill(func(put store.Put) error {
+	assignments, err := fill(func(put store.Put) error {
 		_, err := insert.Exec(put.Key, put.Value)
 		return err
 	})
-	for i := 0; i < len(posts) && err == nil; i++ {
-		_, err = db.Exec(`INSERT INTO posts VALUES (?)`, posts[i])
+	for i := 0; i < len(assignments) && err == nil; i++ {
+		_, err = db.Exec(`INSERT INTO posts VALUES (?)`, assignments[i])
 	}
 	if err == nil {
 		_, err = db.Exec(`COMMIT`)
@@ -96,8 +96,8 @@ func (r *Reader) Get(key string) ([]byte, error) {
 	return nil, nil
 }
 
-// Posts gives those of a cluster's snapshot.
-func (r *Reader) Posts() (posts []string, err error) {
+// Assignments gives those of a cluster's snapshot.
+func (r *Reader) Assignments() (assignments []string, err error) {
 	rows, err := r.db.Query(`SELECT name FROM posts`)
 	if err != nil {
 		return nil, err
@@ -108,9 +108,9 @@ func (r *Reader) Posts() (posts []string, err error) {
 		if err := rows.Scan(&name); err != nil {
 			return nil, err
 		}
-		posts = append(posts, name)
+		assignments = append(assignments, name)
 	}
-	return posts, rows.Err()
+	return assignments, rows.Err()
 }
 
 // Close closes the file.

@@ -1,0 +1,89 @@
+package instance
+
+import (
+	"crypto/tls"
+	"fmt"
+	"net"
+
+	"github.com/ferry/ferry/internal/client"
+	"github.com/ferry/ferry/internal/control"
+	"github.com/ferry/ferry/internal/listen/httpserver"
+	"github.com/ferry/ferry/internal/listen/linkserver"
+	"github.com/ferry/ferry/internal/listen/stompserver"
+)
+
+// ports has the open listeners, by their keys under listen.
+type ports map[string]net.Listener
+
+var portKeys = []string{"http", "health", "stomp"}
+
+// listen opens every port or none.
+func (in *Instance) listen() (ports, error) {
+	c, opened := in.first.Listen, ports{}
+	if c.TLS.Cert != "" {
+		var err error
+		if in.secure, err = c.TLS.Config(in.log); err != nil {
+			return nil, err
+		}
+	}
+	for i, address := range []string{c.HTTP, c.Health, c.STOMP} {
+		if address == "" {
+			continue
+		}
+		listener, err := net.Listen("tcp", address)
+		if err != nil {
+			opened.close()
+			return nil, fmt.Errorf("%w; stop what uses that port, or set listen.%s to another address", err, portKeys[i])
+		}
+		opened[portKeys[i]] = listener
+	}
+	return opened, nil
+}
+
+func (in *Instance) secured(listener net.Listener) net.Listener {
+	if in.secure == nil {
+		return listener
+	}
+	return tls.NewListener(listener, in.secure)
+}
+
+func (p ports) close() {
+	for _, listener := range p {
+		_ = listener.Close() // nothing has been accepted
+	}
+}
+
+func (p ports) attributes() (all []any) {
+	for _, key := range portKeys {
+		if p[key] != nil {
+			all = append(all, key, p[key].Addr().String())
+		}
+	}
+	return all
+}
+
+func (in *Instance) serve(p ports) {
+	clients := client.Options{Broker: in.broker, Users: in.users, Budget: in.budget, Readers: in.roster.Readers, Log: in.log}
+	var tag string
+	if in.member != nil {
+		tag = in.member.Tag()
+	}
+	link := linkserver.New(clients, tag)
+	operator := &control.Service{
+		DB: in.Store, Data: in.first.Data, Cluster: in.member, Broker: in.broker, Engine: in.Engine, Agent: in.agent,
+		Roster: in.roster, Remover: in.remover, Reload: in.Reload,
+	}
+	routes := httpserver.New(httpserver.Parts{Clients: clients, Operator: operator, Link: link, Expiries: in.expiries})
+	in.dismissals = []func(){routes.Close, link.Close, in.roster.Interrupt}
+	web := in.secured(p["http"])
+	if in.member != nil {
+		web, in.dismissals = in.member.Start(&work{Instance: in, Service: operator}, p["http"], in.secure), append(in.dismissals, in.member.Stop)
+	}
+	in.hangUps = []func(){httpserver.Serve(web, in.requests.counting(routes.API()), in.log)}
+	if p["health"] != nil { // probes have no certificate, and often no way to trust one
+		in.hangUps = append(in.hangUps, httpserver.Serve(p["health"], routes.Health(), in.log))
+	}
+	if p["stomp"] != nil {
+		in.dismissals = append(in.dismissals, stompserver.Serve(in.secured(p["stomp"]), clients))
+	}
+}

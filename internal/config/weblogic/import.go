@@ -1,0 +1,85 @@
+// Package weblogic turns a WebLogic domain into a ferry.yaml.
+//
+// Each element remembers whether it was read. Whatever was not ends up in the
+// report, by name and never by value, so nothing is dropped in silence and an
+// unknown element cannot leak a secret.
+package weblogic
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/base/textfile"
+	"github.com/ferry/ferry/internal/engine"
+)
+
+// Result is an imported domain. It holds no secret.
+type Result struct {
+	YAML string
+	// Report is in the order of files and lines.
+	Report []Finding
+	// Variables are those that the YAML needs.
+	Variables []Variable
+}
+
+// Variable stands for a part of a login.
+type Variable struct{ Name, Meaning string }
+
+// importer is the state of one Import.
+type importer struct {
+	reader
+	report
+	adapters map[string]adapters.Adapter
+	domain   *element
+	modules  []*module
+	topology topology
+	out      document
+	// running are the bridges that are written as started.
+	running []engine.Config
+
+	names     namespaces
+	variables []Variable
+	// jndi has what each of the domain's JNDI names is bound to, with "." for "/".
+	jndi map[string]*binding
+	// hide takes the domain's passwords out of free text.
+	hide func(string) string
+}
+
+// Import reads a config.xml and the JMS modules that it names. The adapters, by
+// URL scheme, judge each bridge. An error has one line for each fault in the files.
+func Import(path string, byScheme map[string]adapters.Adapter) (Result, error) {
+	im := &importer{adapters: byScheme, names: newNamespaces(), jndi: map[string]*binding{}}
+	if err := im.readDomain(path); err != nil {
+		return Result{}, err
+	}
+	im.hide = hider(im.roots)
+	im.topology = im.readTopology()
+	im.addInstance()
+	// All names are known before anything refers to one.
+	im.bindNames()
+	for _, m := range im.modules {
+		im.addDestinations(m)
+		im.addImported(m)
+	}
+	im.addBridges()
+	for _, root := range im.roots {
+		im.sweep(root)
+	}
+	if faults := im.faults.sorted(im.roots); len(faults) > 0 {
+		var all []error
+		for _, fault := range faults {
+			all = append(all, errors.New(fault.String()))
+		}
+		return Result{}, errors.Join(all...)
+	}
+	text, err := im.out.render()
+	if err != nil {
+		return Result{}, err
+	}
+	if len(text) > textfile.MaxSize {
+		return Result{}, fmt.Errorf("%s: the result is over the %d MiB that a config file may have; import a copy that names fewer modules, and the rest in a second run",
+			path, textfile.MaxSize>>20)
+	}
+	return Result{YAML: text, Report: im.findings.sorted(im.roots), Variables: im.variables}, nil
+}

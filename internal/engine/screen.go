@@ -1,0 +1,74 @@
+package engine
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/engine/journal"
+	"github.com/ferry/ferry/internal/store/deadletter"
+)
+
+// filter divides entries into those to send, with the form in which they go, and
+// those that end here.
+func (h *handOver) filter(entries []*journal.Entry) (wanted []*journal.Entry, outgoing []adapters.Item, unwanted []journal.Verdict) {
+	now, damaged := time.Now(), 0
+	// The journal's messages stay as they are, in case they must be sent again.
+	copies := make([]message.Message, len(entries))
+	wanted, outgoing = entries[:0], make([]adapters.Item, 0, len(entries))
+	for i, e := range entries {
+		copies[i] = *e.Message
+		if verdict, ends := h.screen(e, &copies[i], now); ends {
+			unwanted = append(unwanted, verdict)
+		} else {
+			wanted, outgoing = append(wanted, e), append(outgoing, adapters.Item{Mark: e.Mark, Message: &copies[i]})
+		}
+		if e.Damaged {
+			damaged++
+		}
+	}
+	if damaged > 0 {
+		h.lane.warn(h.journal, fmt.Sprintf("%d stored messages are damaged and cannot be read; they are dead letters with the reason damaged", damaged))
+	}
+	return wanted, outgoing, unwanted
+}
+
+// screen gives the verdict on an entry that ends here, or else readies m, its
+// copy, for the target.
+func (h *handOver) screen(e *journal.Entry, m *message.Message, now time.Time) (verdict journal.Verdict, ends bool) {
+	config := &h.lane.config
+	crossed, everCrossed := crossings(m.Hops)
+	looped := h.waypoint.depart(m)
+	flaw, detail := adapters.TakeFlaw(m)
+	switch {
+	case e.Damaged:
+		return dead(e, deadletter.Damaged, "its bytes have changed in the store"), true
+	case flaw != "":
+		return dead(e, deadletter.Reason(flaw), detail), true
+	case looped:
+		return journal.Verdict{Entry: e, Fate: journal.Looped}, true
+	case config.Unmatched == DeadLetter && !h.lane.selector.Matches(m):
+		return dead(e, deadletter.Unmatched, "the selector does not match it"), true
+	}
+	// Only now, since expiry may send the message somewhere else.
+	if verdict, expired := h.lane.expire(h.journal, e, now); expired {
+		return verdict, true
+	}
+	switch {
+	case crossed >= config.MaxHops:
+		return dead(e, deadletter.MaxHops, fmt.Sprintf("it has crossed %d bridges; break the loop, or raise max_hops", crossed)), true
+	case everCrossed >= maxCrossings:
+		return dead(e, deadletter.MaxHops, fmt.Sprintf("it has crossed %d bridges unchanged; a broker or an application routes it back to a source", everCrossed)), true
+	}
+	if !m.Expires.After(now) && !config.moving() {
+		m.Expires = time.Time{} // it is forwarded all the same, so the target must not drop it
+	}
+	if m.ReplyTo != "" && config.ReplyTo != "" {
+		m.ReplyTo = config.ReplyTo
+	}
+	if err := h.target.Screen(m); err != nil {
+		return dead(e, deadletter.Refused, err.Error()), true
+	}
+	return journal.Verdict{}, false
+}

@@ -1,0 +1,134 @@
+package httpserver
+
+import (
+	"encoding"
+	"encoding/json"
+	"net/http"
+	"path"
+	"reflect"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/ferry/ferry/internal/base/effect"
+	"github.com/ferry/ferry/internal/base/nullable"
+	"github.com/ferry/ferry/internal/base/release"
+	"github.com/ferry/ferry/internal/control/api"
+)
+
+// object is a part of the OpenAPI description, whose values are of any JSON type.
+type object = map[string]any
+
+func (*call) showOpenAPI() (object, error) { return describe(Routes()), nil }
+
+// describe builds the OpenAPI description from the routes and the types of their answers.
+func describe(routes []Route) object {
+	paths, schemas := map[string]object{}, schemas{}
+	for _, r := range routes {
+		if paths[r.Path] == nil {
+			paths[r.Path] = object{}
+		}
+		paths[r.Path][strings.ToLower(r.Method)] = r.operation(schemas)
+	}
+	return object{
+		"openapi": "3.1.0",
+		"info": object{"title": "Ferry", "version": release.Version(), "description": "x-role is the least role that may use an operation. " +
+			"An operation with no body of its own also takes its query parameters as a JSON object in the body."},
+		"paths":    paths,
+		"security": []object{{"bearer": []string{}}, {"basic": []string{}}},
+		"components": object{"schemas": schemas, "securitySchemes": object{
+			"bearer": object{"type": "http", "scheme": "bearer"}, "basic": object{"type": "http", "scheme": "basic"},
+		}},
+	}
+}
+
+var wildcard = regexp.MustCompile(`\{(\w+)\}`)
+
+func (r Route) operation(s schemas) object {
+	parameters := []object{}
+	for _, name := range wildcard.FindAllStringSubmatch(r.Path, -1) {
+		parameters = append(parameters, object{"name": name[1], "in": "path", "required": true, "schema": object{"type": "string"}})
+	}
+	for _, name := range r.Params {
+		p := aboutParams[name]
+		parameters = append(parameters, object{"name": name, "in": "query", "description": p.about, "schema": object{"type": p.kind}})
+	}
+	if r.gives == reflect.TypeFor[api.Sent]() {
+		parameters = append(parameters, object{"name": "Idempotency-Key", "in": "header", "description": "A repeat with the same key stores nothing more.",
+			"schema": object{"type": "string", "maxLength": maxKey}})
+	}
+	content := object{r.media: object{}}
+	if r.media == "" {
+		content = s.content(r.gives)
+	}
+	if r.isGuarded() {
+		content = object{"application/json": object{"schema": object{"anyOf": []object{s.of(r.gives), s.of(reflect.TypeFor[effect.Effect]())}}}}
+	}
+	operation := object{"summary": aboutRoutes[r.pattern()], "parameters": parameters, "responses": object{
+		"200":     object{"description": http.StatusText(http.StatusOK), "content": content},
+		"default": object{"description": "The cause and the fix.", "content": s.content(reflect.TypeFor[api.Failure]())},
+	}}
+	if r.takes != nil {
+		operation["requestBody"] = object{"required": true, "content": s.content(r.takes)}
+	}
+	if r.Public {
+		operation["security"] = []object{}
+	} else {
+		operation["x-role"] = r.Role.String()
+	}
+	return operation
+}
+
+// schemas are those of the structs that have been met, by name.
+type schemas map[string]object
+
+func (s schemas) content(t reflect.Type) object {
+	return object{"application/json": object{"schema": s.of(t)}}
+}
+
+// of follows encoding/json.
+func (s schemas) of(t reflect.Type) object {
+	switch kind := t.Kind(); {
+	case t == reflect.TypeFor[json.RawMessage](), kind == reflect.Map:
+		return object{"type": "object"}
+	case t == reflect.TypeFor[time.Time]():
+		return object{"type": "string", "format": "date-time"}
+	case kind == reflect.Pointer:
+		return object{"anyOf": []object{s.of(t.Elem()), {"type": "null"}}}
+	case kind == reflect.String, t.Implements(reflect.TypeFor[encoding.TextMarshaler]()):
+		return object{"type": "string"}
+	case kind == reflect.Bool:
+		return object{"type": "boolean"}
+	case kind == reflect.Float64:
+		return object{"type": "number"}
+	case kind == reflect.Slice:
+		return object{"type": "array", "items": s.of(t.Elem())}
+	case kind != reflect.Struct:
+		return object{"type": "integer", "format": "int64"}
+	case t.Name() == "":
+		return s.ofStruct(t)
+	}
+	name := path.Base(t.PkgPath()) + "." + t.Name()
+	s[name] = s.ofStruct(t)
+	return object{"$ref": "#/components/schemas/" + name}
+}
+
+func (s schemas) ofStruct(t reflect.Type) object {
+	properties := object{}
+	s.addFields(properties, t)
+	for name := range nullable.Flags(t) {
+		properties[name] = object{"anyOf": []any{properties[name], object{"type": "null"}}}
+	}
+	return object{"type": "object", "properties": properties}
+}
+
+func (s schemas) addFields(properties object, t reflect.Type) {
+	for field := range t.Fields() {
+		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
+		case field.Anonymous && name == "":
+			s.addFields(properties, field.Type)
+		case field.IsExported() && name != "-":
+			properties[name] = s.of(field.Type)
+		}
+	}
+}
