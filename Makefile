@@ -34,6 +34,7 @@ bench: bench-targets
 	$(BENCH) Rates -bridges 100 -messages 100000
 	$(BENCH) 'Rates/^(Without|Ferry|Kafka)'
 	$(BENCH) Rates/ActiveMQ -messages 20000
+	$(BENCH) Memory
 	$(BENCH) Kills
 	$(BENCH) Cluster -messages 100000
 	$(BENCH) STOMPListener -rounds 5

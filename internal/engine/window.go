@@ -25,10 +25,7 @@ func (l *lane) journalBatches() int64 { return l.target.window() + 1 + l.source.
 
 // batchLimit is a batch of at most size messages that fits the memory budget.
 func (l *lane) batchLimit(size int) adapters.Limit {
-	// Three more are for encoding, and for the store's and the target's copies.
-	batchesPerShare := l.journalBatches() + 3 + l.source.window()
-	bytes := min(int64(l.config.Batch.Bytes), l.engine.memoryShare()/batchesPerShare)
-	return adapters.Limit{Messages: size, Bytes: int(max(1, bytes))}
+	return adapters.Limit{Messages: size, Bytes: min(l.config.Batch.Bytes, l.affordableBytes())}
 }
 
 // batches is the amount in n full batches.
@@ -37,6 +34,11 @@ func (l *lane) batches(n int64) store.Usage {
 	return store.Usage{Messages: n * int64(limit.Messages), Bytes: n * int64(limit.Bytes)}
 }
 
-// usualBytes is the most that a batch has without a loan: its limit, and a last message as large.
-// A few small messages always pass, however low the limit is.
-func (l *lane) usualBytes() int { return max(2*l.batchLimit(1).Bytes, 16<<10) }
+// usualBytes is the most that a batch has without a loan: all that it may, and a last message as large.
+func (l *lane) usualBytes() int { return 2 * l.affordableBytes() }
+
+// affordableBytes is how large the lane's share of the memory lets a batch be.
+func (l *lane) affordableBytes() int {
+	// Three more are for encoding, and for the store's and the target's copies.
+	return int(max(1, l.engine.memoryShare()/(l.journalBatches()+3+l.source.window())))
+}

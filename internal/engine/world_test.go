@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -27,6 +28,9 @@ type world struct {
 	config         engine.Config
 	limits         store.Limits
 	options        engine.Options
+	// lanes are the bridge's beside the first, and more their adapters.
+	lanes []engine.Config
+	more  map[string]adapters.Adapter
 }
 
 func inWorld(t *testing.T, test func(*testing.T, *world)) {
@@ -60,6 +64,7 @@ func (w *world) start(setUp ...func(*process)) *process {
 	}
 	options := w.options
 	options.Adapters = map[string]adapters.Adapter{"from": p.source, "to": p.target}
+	maps.Copy(options.Adapters, w.more)
 	options.Logger = slog.New(slog.NewTextHandler(w.t.Output(), nil))
 	if p.engine, err = engine.NewEngine(p.db, options); err != nil {
 		w.t.Fatal(err)
@@ -67,7 +72,7 @@ func (w *world) start(setUp ...func(*process)) *process {
 	for _, f := range setUp {
 		f(p)
 	}
-	if p.Bridge, err = p.engine.Add(w.config); err != nil {
+	if p.Bridge, err = p.engine.AddLanes(w.config.Name, append([]engine.Config{w.config}, w.lanes...)...); err != nil {
 		w.t.Fatal(err)
 	}
 	w.t.Cleanup(p.kill)

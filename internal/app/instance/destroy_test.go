@@ -49,7 +49,7 @@ func onBoth(t *testing.T, lines []string, test func(*rig)) {
 }
 
 func (r *rig) buryFrom(origin, subscription string, bodies ...string) {
-	db := (*store.DB)(r.Store)
+	db := r.Store
 	lease, err := db.Acquire("test")
 	r.must(err)
 	change := store.Change{Lease: lease}

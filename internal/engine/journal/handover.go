@@ -97,7 +97,7 @@ func (j *Journal) load(loaded, firm uint64, limit adapters.Limit, loan *budget.L
 		if len(rows) == 0 && loan != nil {
 			r.loan = loan
 		} else if j.lender.isLarge(r) {
-			left, through = r, r.mark.Number-uint64(len(r.entries))
+			left, through = r, r.numberBefore()
 			return false
 		}
 		rows, read = append(rows, r), read.Plus(sum([]*row{r}))

@@ -96,6 +96,11 @@ func (j *Journal) loadInFlight() error {
 	inFlight := max(h.Unanswered.last(), h.Done.last())
 	j.loaded = h.Firm
 	err := j.scanRows(j.rowsThrough(h.Firm), func(r *row) bool {
+		if inFlight == 0 && len(r.entries) > 0 { // it may be large, and need not stay
+			j.loaded = r.numberBefore()
+			j.leave(r)
+			return false
+		}
 		for i := range r.entries {
 			if e := &r.entries[i]; h.Done.has(e.Mark.Number) {
 				e.progress = done

@@ -85,7 +85,7 @@ func (j *Journal) Shed() {
 		}
 		if keep < len(j.front) {
 			r := j.front[keep]
-			j.loaded = r.mark.Number - uint64(len(r.entries))
+			j.loaded = r.numberBefore()
 			j.leave(r)
 			j.front = slices.Delete(j.front, keep, len(j.front))
 		}

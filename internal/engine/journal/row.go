@@ -57,6 +57,9 @@ const (
 // rowOverhead makes rows without entries count, so that they cannot pile up.
 const rowOverhead = 128
 
+// numberBefore is the one that precedes the first of a row that has entries.
+func (r *row) numberBefore() uint64 { return r.mark.Number - uint64(len(r.entries)) }
+
 func (r *row) fill(messages []message.Message) {
 	r.entries, r.open = make([]Entry, len(messages)), len(messages)
 	first := r.mark.Number + 1 - uint64(len(messages))

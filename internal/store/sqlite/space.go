@@ -21,11 +21,13 @@ const (
 
 // Free implements store.Backend.
 func (s *Store) Free() (int64, error) {
+	// A checkpoint moves room between the two figures, so the slack is the lower of two looks.
+	before := s.slack.Load()
 	free, err := diskFree(s.dir)
 	if err != nil {
 		return 0, fmt.Errorf("cannot tell how full the disk at %s is: %w", s.dir, err)
 	}
-	return max(0, free+s.slack.Load()), nil
+	return max(0, free+min(before, s.slack.Load())), nil
 }
 
 // measure works out the slack from the store's pages and the unused ones among them. It needs s.writing.

@@ -45,6 +45,8 @@ type schedule struct {
 	latency   time.Duration
 	// quota is that of a target queue of Ferry's.
 	quota int64
+	// memory is each Ferry's budget. With a tiny one, some messages or all count as large.
+	memory int64
 	// rounds is how often messages are published and faults may strike between steps.
 	rounds int
 	// undefined is how many of those pass before a reload adds the bridge.
@@ -106,6 +108,7 @@ func newSchedule(seed uint64) *schedule {
 	}
 	s.undefined, s.hesitation = pick(random, 0, 0, 0, 6), pick(random, 1, 12)
 	s.perMille[tornAck] = 2 * s.perMille[lostProof]
+	s.memory = pick[int64](random, 0, 0, 0, 200, 3000)
 	return s
 }
 

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -10,10 +11,12 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"testing/synctest"
 	"time"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/ferry"
+	"github.com/ferry/ferry/internal/base/budget"
 	"github.com/ferry/ferry/internal/client"
 	"github.com/ferry/ferry/internal/client/access"
 	"github.com/ferry/ferry/internal/engine"
@@ -54,6 +57,7 @@ type process struct {
 	engine  *engine.Engine
 	agent   *saf.Agent
 	links   *linkserver.Handler
+	budget  *budget.Budget
 	serving *http.Server
 }
 
@@ -125,11 +129,12 @@ func (p *process) start() (err error) {
 		return err
 	}
 	data := p.db
+	p.budget = budget.New(cmp.Or(w.memory, budget.Default))
 	if p.broker, err = queues.Open(data, queues.Options{Destinations: w.destinations(), Logger: log}); err != nil {
 		return err
 	}
 	if p.site == w.office {
-		p.links = linkserver.New(client.Options{Broker: provider.Of(p.broker), Users: access.NewUsers(nil, log), Log: log}, "")
+		p.links = linkserver.New(client.Options{Broker: provider.Of(p.broker), Users: access.NewUsers(nil, log), Budget: p.budget, Log: log}, "")
 		p.serving = &http.Server{Handler: p.links}
 		listener := w.network.listen(officeAddress, p)
 		w.servers.Go(func() { _ = p.serving.Serve(listener) })
@@ -142,7 +147,7 @@ func (p *process) start() (err error) {
 			byScheme[string(e)] = model.Adapter{Dial: dial, Largest: largest}
 		}
 	}
-	if p.engine, err = engine.NewEngine(data, engine.Options{Adapters: byScheme, Logger: log}); err != nil {
+	if p.engine, err = engine.NewEngine(data, engine.Options{Adapters: byScheme, Budget: p.budget, Logger: log}); err != nil {
 		return err
 	}
 	if p.agent, err = saf.NewAgent(data, provider.Of(p.broker), p.engine); err != nil {
@@ -165,6 +170,9 @@ func (s *site) stop(patience time.Duration) {
 	if p.links != nil {
 		p.links.Close()
 		_ = p.serving.Close()
+	}
+	if synctest.Wait(); p.budget != nil && p.budget.Lent() != 0 {
+		s.world.fail("%d bytes of the memory budget are still lent after a stop", p.budget.Lent())
 	}
 	if p.broker != nil {
 		_ = p.broker.Close() // it fails only for non-persistent messages
