@@ -58,6 +58,7 @@ func (e *Engine) Stop(ctx context.Context, drain Drain) { (*engine.Engine)(e).St
 func Defaults() Config { return engine.Defaults() }
 
 // A bridge's definition. Its fields are the keys of a bridge in ferry.yaml. Start from Defaults.
+// Mistakes and Plan check a Config without connecting, and Probe with its brokers.
 type (
 	Config    = engine.Config
 	Batch     = engine.Batch

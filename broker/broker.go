@@ -67,7 +67,7 @@ func ParseDestination(text string) (Destination, error) { return queues.ParseDes
 // Defaults are the settings of a destination that sets none.
 func Defaults() Settings { return queues.Defaults() }
 
-// What a broker has, and how it is set up.
+// What a broker has, and how it is set up. A Destination has String, Path and Temporary.
 type (
 	Options     = queues.Options
 	Settings    = queues.Settings

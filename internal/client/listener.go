@@ -41,7 +41,7 @@ type Limits struct {
 	Subscriptions, TemporaryQueues int
 }
 
-// DefaultLimits are stated in docs/broker.md.
+// DefaultLimits are stated with each listener's own limits in docs.
 func DefaultLimits() Limits {
 	return Limits{Memory: 104 << 20, MemoryWait: 30 * time.Second, Copies: 1, Stall: 10 * time.Second, Subscriptions: 1000, TemporaryQueues: 1000}
 }

@@ -19,11 +19,11 @@ import (
 
 // Broker is the queues and topics of one store. It is safe for concurrent use.
 type Broker struct {
-	ClientIDs
-	db      *store.DB
-	log     *slog.Logger
-	writer  writer
-	janitor janitor
+	clientIDs ClientIDs
+	db        *store.DB
+	log       *slog.Logger
+	writer    writer
+	janitor   janitor
 	// postponing is set while some queue may have doomed messages that wait for the disk.
 	postponing atomic.Bool
 

@@ -45,3 +45,8 @@ func (ids *ClientIDs) inUse(id string) error {
 	}
 	return nil
 }
+
+// ClaimClientID is for the connections to this broker.
+func (b *Broker) ClaimClientID(id, from string) (release func(), err error) {
+	return b.clientIDs.ClaimClientID(id, from)
+}

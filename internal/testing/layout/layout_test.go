@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -26,26 +27,46 @@ const (
 
 var update = flag.Bool("update", false, "rewrite testdata/exported.txt")
 
-// public lists each package that others may import, with those of ours that it may.
-var public = map[string]string{
-	"qos":                  "",
-	"retry":                "",
-	"adapters/message":     "",
-	"adapters":             "adapters/message qos internal/base/spelling internal/base/textfile",
-	"adapters/adaptertest": anAdapter + " internal/testing/testnet",
-	"adapters/rabbitmq":    anAdapter,
-	"adapters/nats":        anAdapter,
-	"adapters/kafka":       anAdapter + " internal/base/textfile",
-	"adapters/stomp":       anAdapter + " internal/wire/stomp",
-	"adapters/local":       "adapters broker internal/queues/provider internal/engine/localend",
-	"broker":               "adapters/message storage internal/store internal/store/deadletter internal/wire/selector internal/inner internal/base/failure internal/base/effect internal/base/audit",
-	"storage":              "internal/store internal/store/sqlite",
-	"bridge":               anAdapter + " retry storage internal/store internal/engine/journal internal/store/deadletter internal/wire/selector internal/imported internal/inner internal/base/effect",
-	"saf":                  anAdapter + " bridge broker storage internal/store internal/engine/journal internal/store/deadletter internal/imported internal/inner internal/queues/provider internal/base/effect internal/base/nullable",
-	"adapters/ferry":       anAdapter + " internal/wire/link",
+// public lists the packages that other modules may import.
+var public = strings.Fields(`qos retry storage bridge broker saf adapters adapters/message adapters/kit adapters/adaptertest
+	adapters/rabbitmq adapters/nats adapters/kafka adapters/stomp adapters/ferry adapters/local`)
+
+// mayImport has, for each group of packages, the others that it may import. A group is a folder with
+// all below it that is not listed itself. Any may import base and the contract.
+var mayImport = map[string]string{
+	"base": "", "contract": "", "wire": "", "store": "",
+	"queues":          "wire store",
+	"engine":          "wire store",
+	"engine/localend": "wire store queues engine",
+	"saf":             "store queues engine",
+	"cluster":         "store queues",
+	"client":          "queues cluster",
+	"config":          "store queues engine saf cluster client",
+	"control":         "wire store queues engine engine/localend saf cluster config",
+	"listen":          "wire store queues engine engine/localend saf cluster client config control",
+	"app":             "wire store queues engine engine/localend saf cluster client config control listen adapter",
+	"adapter":         "wire",
+	"embedding":       "store queues engine engine/localend saf",
 }
 
-const anAdapter = "adapters adapters/message qos internal/base/spelling"
+// groupOf gives "" for what is only for tests, or a program.
+func groupOf(path string) string {
+	inner, isInternal := strings.CutPrefix(path, "internal/")
+	top, _, _ := strings.Cut(inner, "/")
+	switch {
+	case top == "testing", path == "adapters/adaptertest", !isInternal && !slices.Contains(public, path):
+		return ""
+	case inner == "engine/localend":
+		return inner
+	case isInternal:
+		return top
+	case slices.Contains([]string{"qos", "retry", "adapters", "adapters/message", "adapters/kit"}, path):
+		return "contract"
+	case top == "adapters" && path != "adapters/local":
+		return "adapter"
+	}
+	return "embedding"
+}
 
 func goCommand(t *testing.T, dir string, args ...string) string {
 	t.Helper()
@@ -60,39 +81,44 @@ func goCommand(t *testing.T, dir string, args ...string) string {
 	return string(out)
 }
 
-func TestPublicPackagesImportOnlyWhatLiesBelowThem(t *testing.T) {
+func TestEachGroupImportsOnlyWhatLiesBelowIt(t *testing.T) {
 	for line := range strings.Lines(goCommand(t, root, "list", "-f", `{{if .GoFiles}}{{.Name}} {{.ImportPath}} {{join .Imports " "}}{{end}}`, "./...")) {
 		words := strings.Fields(line)
 		path := strings.TrimPrefix(words[1], module)
-		if words[0] == "main" || strings.Contains(path, "internal/") || path == "e2e" || path == "bench" {
-			continue
-		}
-		allowed, known := public[path]
-		if !known {
+		group := groupOf(path)
+		allowed, known := mayImport[group]
+		switch {
+		case group != "" && !known:
+			t.Errorf("%s is in no group; move it into one, or list a new group here", path)
+		case group == "" && words[0] != "main" && !strings.HasPrefix(path, "internal/") && !slices.Contains(append(public, "e2e", "bench"), path):
 			t.Errorf("%s is a new public package; move it under internal/, or list it here", path)
 		}
 		for _, imported := range words[2:] {
-			if ours, ok := strings.CutPrefix(imported, module); ok && !slices.Contains(strings.Fields(allowed), ours) {
+			if ours, is := strings.CutPrefix(imported, module); is && known && !slices.Contains(append(strings.Fields(allowed), group, "base", "contract"), groupOf(ours)) {
 				t.Errorf("%s imports %s", path, ours)
 			}
 		}
 	}
 }
 
-func TestTheArchitecturePageNamesEveryFolder(t *testing.T) {
-	page, err := os.ReadFile(filepath.Join(root, "docs", "architecture.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, layout, _ := strings.Cut(string(page), "## Layout")
-	for path := range strings.FieldsSeq(goCommand(t, root, "list", "./...")) {
-		folders := strings.Split(strings.TrimPrefix(strings.TrimPrefix(path, module), "internal/"), "/")
-		name := folders[0]
-		if name == "adapters" || name == "cmd" {
-			name = folders[len(folders)-1]
+func TestTheArchitecturePageShowsEveryFolder(t *testing.T) {
+	read := func(name string) string {
+		text, err := os.ReadFile(filepath.Join(root, "docs", name))
+		if err != nil {
+			t.Fatal(err)
 		}
-		if !strings.Contains(layout, "`"+name+"`") && !strings.Contains(layout, "/"+name+"`") {
+		return string(text)
+	}
+	_, layout, _ := strings.Cut(read("architecture.md"), "## Layout")
+	picture := read("images/layout.svg")
+	for path := range strings.FieldsSeq(goCommand(t, root, "list", "./...")) {
+		inner, isInternal := strings.CutPrefix(strings.TrimPrefix(path, module), "internal/")
+		folders := strings.Split(inner, "/")
+		if name := folders[min(1, len(folders)-1)]; !strings.Contains(layout, "`"+name+"`") && !strings.Contains(layout, "/"+name+"`") && folders[0] != "bench" {
 			t.Errorf("docs/architecture.md does not say what %s is for", path)
+		}
+		if isInternal && !strings.Contains(picture, ">"+folders[0]+"<") {
+			t.Errorf("docs/images/layout.svg lacks %s", folders[0])
 		}
 	}
 }
@@ -110,12 +136,12 @@ func TestExportedNamesAreThoseOnRecord(t *testing.T) {
 		return os.Open(strings.TrimSpace(goCommand(t, root, "list", "-export", "-f", "{{.Export}}", path)))
 	})
 	var names []string
-	for path := range public {
+	for _, path := range public {
 		pkg, err := load.Import(module + path)
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, name := range exported(pkg) {
+		for _, name := range exported(pkg, goCommand(t, root, "doc", "-all", "./"+path)) {
 			names = append(names, path+": "+name)
 		}
 	}
@@ -135,9 +161,17 @@ func TestExportedNamesAreThoseOnRecord(t *testing.T) {
 	}
 }
 
-func exported(pkg *types.Package) (names []string) {
+// ferrysOwn are the fields of public types that only Ferry's own packages set or read.
+var ferrysOwn = strings.Fields(`Transaction.Terms Delivery.Ticket Limit.Fits Limit.Body Limit.Largest Limit.SetAside Options.Subscriptions
+	Status.CarriedMessages Status.CarriedBytes Config.Draining Doubt.Marks Doubt.Pending`)
+
+// exported has an internal type's method only if the public package's documentation names it.
+func exported(pkg *types.Package, documentation string) (names []string) {
+	words := regexp.MustCompile(`\w+`).FindAllString(documentation, -1)
 	add := func(owner string, o types.Object) {
-		if o.Exported() {
+		_, isMethod := o.(*types.Func)
+		isInternal := o.Pkg() != nil && strings.Contains(o.Pkg().Path(), "/internal/")
+		if o.Exported() && (!isInternal || !slices.Contains(ferrysOwn, owner+o.Name()) && (!isMethod || slices.Contains(words, o.Name()))) {
 			names = append(names, fmt.Sprintf("%s%s %s", owner, o.Name(), types.TypeString(o.Type(), (*types.Package).Name)))
 		}
 	}

@@ -1,4 +1,4 @@
-// Teeth shows that the simulation can fail. It removes each step of each recipe in turn,
+// Mutation shows that the simulation can fail. It removes each step of each recipe in turn,
 // by building with an overlay, and fails unless the simulation notices every time.
 //
 // Run it in the module's root.
