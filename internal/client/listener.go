@@ -5,12 +5,14 @@ package client
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/base/budget"
 	"github.com/ferry/ferry/internal/client/access"
 	"github.com/ferry/ferry/internal/queues"
@@ -49,11 +51,10 @@ func DefaultLimits() Limits {
 // Listener has the connections of one protocol. It is safe for concurrent use.
 type Listener struct {
 	Options
-	limits  Limits
-	memory  *budget.Party
-	unwatch func()
-	closing chan struct{}
-	closed  sync.WaitGroup
+	limits Limits
+	memory *budget.Party
+	// Close stops watching the connections. Each is still its owner's to close.
+	Close func()
 
 	mu          sync.Mutex // guards connections
 	connections map[*Connection]bool
@@ -62,33 +63,22 @@ type Listener struct {
 // NewListener begins one. Close it.
 func NewListener(options Options, limits Limits) *Listener {
 	options.Budget = cmp.Or(options.Budget, budget.New(budget.Default))
-	l := &Listener{Options: options, limits: limits, memory: options.Budget.NewParty(), closing: make(chan struct{}), connections: map[*Connection]bool{}}
-	l.unwatch = options.Users.Watch(l.recheck)
-	l.closed.Go(func() {
-		for {
-			select {
-			case <-l.closing:
-				return
-			case <-time.After(time.Second):
-				l.recheck() // a token's file can change with no reload
-				l.dropStalled()
-			}
+	l := &Listener{Options: options, limits: limits, memory: options.Budget.NewParty(), connections: map[*Connection]bool{}}
+	life, end := context.WithCancel(context.Background())
+	unwatch := options.Users.Watch(l.recheck)
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for await.Sleep(life, time.Second) {
+			l.recheck() // a token's file can change with no reload
+			l.dropStalled()
 		}
 	})
-	return l
-}
-
-// Close stops watching the connections. Each is still its owner's to close.
-func (l *Listener) Close() {
-	l.unwatch()
-	l.mu.Lock()
-	select {
-	case <-l.closing:
-	default:
-		close(l.closing)
+	l.Close = func() {
+		unwatch()
+		end()
+		watching.Wait()
 	}
-	l.mu.Unlock()
-	l.closed.Wait()
+	return l
 }
 
 func (l *Listener) all() []*Connection {

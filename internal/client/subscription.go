@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/internal/base/audit"
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/base/budget"
 	"github.com/ferry/ferry/internal/base/failure"
 	"github.com/ferry/ferry/internal/client/access"
@@ -154,7 +155,7 @@ func (s *Subscription) Push(ctx context.Context, write func([]queues.Delivery) e
 	for ; s.awaitCredit(ctx); loan.Return() {
 		batch, err := s.Receive(ctx, queues.Limit{Messages: int(s.credit.Load()), Bytes: batchBytes, Wait: math.MaxInt64}, loan)
 		if errors.Is(err, queues.ErrTooLarge) {
-			await(ctx, time.After(crowdedPause))
+			await.Sleep(ctx, crowdedPause)
 			continue
 		}
 		if err != nil {
@@ -191,7 +192,7 @@ func (s *Subscription) browse(ctx context.Context, loan *budget.Loan, write func
 			return err
 		}
 		for _, m := range page {
-			for c.browsed.Load() >= maxUnsettled && await(ctx, time.After(crowdedPause)) {
+			for c.browsed.Load() >= maxUnsettled && await.Sleep(ctx, crowdedPause) {
 				continue
 			}
 			if after = m.Position; !s.awaitCredit(ctx) {
@@ -208,28 +209,15 @@ func (s *Subscription) browse(ctx context.Context, loan *budget.Loan, write func
 
 func (s *Subscription) grant(messages int) {
 	s.credit.Add(int64(messages))
-	select {
-	case s.granted <- struct{}{}:
-	default:
-	}
+	await.Signal(s.granted)
 }
 
 // awaitCredit is false once the context has ended.
 func (s *Subscription) awaitCredit(ctx context.Context) bool {
-	for s.credit.Load() <= 0 && await(ctx, s.granted) {
+	for s.credit.Load() <= 0 && await.For(ctx, s.granted) {
 		continue
 	}
 	return ctx.Err() == nil
-}
-
-// await is false if ctx ends first.
-func await[T any](ctx context.Context, event <-chan T) bool {
-	select {
-	case <-event:
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // Unsubscribe deletes one of the user's durable subscriptions with its messages, and logs that as this action.

@@ -175,22 +175,14 @@ func (b Broker) Purge(ctx context.Context, s queues.Selection, within effect.Ext
 	return b.atEveryPart(ctx, s.From, purgeCall{selecting{s, within}})
 }
 
-// Move puts the messages in each part's transit queue, from which they are carried on.
+// Move puts the messages in each part's transit queue, from which they are carried on. They
+// would wait there for a destination that refuses them, so the caller asks that first.
 func (b Broker) Move(ctx context.Context, s queues.Selection, to queues.Destination, within effect.Extent) (int64, error) {
 	if wholeOf(to) == wholeOf(s.From) {
 		return 0, failure.Of(queues.ErrInvalid, "the messages are in %s already; name another destination", wholeOf(to))
 	}
-	if err := b.Screen(to, &message.Message{}); err != nil && !errors.Is(err, queues.ErrTooLarge) {
-		return 0, err
-	}
 	if _, err := b.member.openWhole(to); err != nil {
 		return 0, err
-	}
-	switch status, _ := b.Status(to); { // one that is yet to be created takes them
-	case to.Topic && len(status.Backlogs) == 0:
-		return 0, failure.Of(queues.ErrNotFound, "%s has no subscription, so the messages would be lost; subscribe first, or name a queue", to)
-	case status.Paused.Incoming:
-		return 0, failure.Of(queues.ErrPaused, "%s is paused and takes no messages; resume it", to)
 	}
 	return b.atEveryPart(ctx, s.From, moveCall{selecting{s, within}, to})
 }

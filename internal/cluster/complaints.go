@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/base/failure"
 )
 
@@ -27,12 +28,7 @@ func (m *Member) complain(about string, wrong error) {
 // has failed is out of reach for a lease at most.
 func (m *Member) keepInTouch() {
 	reached := map[string]time.Time{}
-	for {
-		select {
-		case <-m.life.Done():
-			return
-		case <-time.After(m.beat()):
-		}
+	for await.Sleep(m.life, m.beat()) {
 		members := m.view.Load().members
 		failures := make([]error, len(members))
 		var calling sync.WaitGroup
@@ -57,8 +53,13 @@ func (m *Member) keepInTouch() {
 func (m *Member) ping(p *peer) error {
 	l, err := m.connTo(m.life, p)
 	if err == nil {
+		done := make(chan error, 1) // a call outlasts its context
+		go func() {
+			_, err := callOn(context.Background(), l, request{}, pingCall{})
+			done <- err
+		}()
 		select {
-		case err = <-l.ping():
+		case err = <-done:
 		case <-m.life.Done():
 		}
 	}
@@ -66,13 +67,4 @@ func (m *Member) ping(p *peer) error {
 		return failure.Of(errMoved, "from member %s: %v", m.Name, err)
 	}
 	return nil
-}
-
-func (l *peerConn) ping() <-chan error {
-	done := make(chan error, 1)
-	go func() {
-		_, err := callOn(context.Background(), l, request{}, pingCall{})
-		done <- err
-	}()
-	return done
 }

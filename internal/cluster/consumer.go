@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/base/budget"
 	"github.com/ferry/ferry/internal/base/failure"
 	"github.com/ferry/ferry/internal/queues"
@@ -196,7 +197,7 @@ func (c *consumer) round(ctx context.Context, limit queues.Limit, loan *budget.L
 		go func() {
 			_, _ = inBranch(context.Background(), t.branch.Load(), awaitCall{c.id}) // the next receive meets any failure
 			t.dry.Store(false)
-			signal(c.wake)
+			await.Signal(c.wake)
 		}()
 	}
 	return nil, away, nil
@@ -254,7 +255,7 @@ func (c *consumer) Backlog() (sum int64) {
 
 func (c *consumer) Close() {
 	c.end()
-	together(c.joined(), c.leave)
+	await.Each(c.joined(), c.leave)
 }
 
 func (c *consumer) leave(t *tap) {

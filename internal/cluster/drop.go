@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/base/effect"
 	"github.com/ferry/ferry/internal/queues"
 )
@@ -41,7 +42,7 @@ func (b Broker) Drop(ctx context.Context, s queues.Selection, approve func(effec
 		outcome = abandoned
 	}
 	// One part may stand still for a joint commit that waits for another to be unsealed.
-	together(ready, func(p *readyPart) {
+	await.Each(ready, func(p *readyPart) {
 		_, p.failure = callOn(context.Background(), p.peerConn, request{}, finishCall{p.call, outcome})
 	})
 	for _, p := range ready {

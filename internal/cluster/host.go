@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/base/failure"
 	"github.com/ferry/ferry/internal/cluster/assignment"
 )
@@ -48,7 +49,7 @@ func (m *Member) host(conn net.Conn) {
 		return err
 	})
 	answering.Wait()
-	together(slices.Collect(maps.Values(h.sessions)), func(g *hostedSession) { g.session.Close() })
+	await.Each(slices.Collect(maps.Values(h.sessions)), func(g *hostedSession) { g.session.Close() })
 }
 
 // visit is one call.
@@ -103,7 +104,7 @@ func (pingCall) serve(*visit) (none, error) { return none{}, nil }
 type lookCall struct{}
 
 func (lookCall) serve(v *visit) (none, error) {
-	signal(v.member.look)
+	await.Signal(v.member.look)
 	return none{}, nil
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/ferry/ferry/internal/store"
 )
 
-// hosted session is a branch at its host. host.mu guards its maps.
+// hostedSession is a branch at its host. host.mu guards its maps.
 type hostedSession struct {
 	part    *part
 	session *queues.Session

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/base/failure"
 	"github.com/ferry/ferry/internal/queues"
 	"github.com/ferry/ferry/internal/store"
@@ -168,7 +169,7 @@ func (s *session) commitJointly(ctx context.Context, t queues.Transaction, share
 }
 
 func tell(prepared []*share, outcome outcome) {
-	together(prepared, func(sh *share) {
+	await.Each(prepared, func(sh *share) {
 		// Each one's failure is that of the commit, or follows it.
 		_, _ = inBranch(context.Background(), sh.branch, finishCall{sh.call, outcome})
 	})

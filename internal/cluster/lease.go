@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/base/release"
 	"github.com/ferry/ferry/internal/cluster/assignment"
 	"github.com/ferry/ferry/internal/store"
@@ -79,7 +80,7 @@ func (m *Member) renew(spareUntil time.Time) error {
 
 func (m *Member) show(v *view) {
 	close(m.view.Swap(v).stale)
-	signal(m.wake)
+	await.Signal(m.wake)
 }
 
 // readPeer leaves out terms that cannot be read, until the next renewal.
@@ -163,7 +164,7 @@ func (m *Member) refresh() (*view, error) {
 		if err := m.Trouble(); err != nil || v.asked.After(since) {
 			return v, err
 		}
-		signal(m.look)
+		await.Signal(m.look)
 		select {
 		case <-v.stale:
 		case <-timeout:

@@ -15,11 +15,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/cluster/assignment"
 	"github.com/ferry/ferry/internal/queues"
 	"github.com/ferry/ferry/internal/store"
@@ -116,10 +119,8 @@ func Join(ctx context.Context, options Options) (*Member, error) {
 			m.Log.Warn("waiting to join the cluster", "reason", said)
 			m.Waiting()
 		}
-		select {
-		case <-ctx.Done():
+		if !await.Sleep(ctx, m.beat()) {
 			return nil, errors.Join(ctx.Err(), m.closeDatabase())
-		case <-time.After(m.beat()):
 		}
 	}
 }
@@ -182,7 +183,7 @@ func (m *Member) Revised(edited bool) {
 		m.note.Edits++
 	}
 	m.mu.Unlock()
-	signal(m.wake)
+	await.Signal(m.wake)
 }
 
 // Stop has the member keep what it holds, and neither take nor give up any more.
@@ -200,11 +201,7 @@ func (m *Member) Close() error {
 		return nil //nolint:nilerr // it is closed already
 	}
 	m.Stop()
-	var closing sync.WaitGroup
-	for name := range m.held() {
-		closing.Go(func() { m.vacate(name) })
-	}
-	closing.Wait()
+	await.Each(slices.Collect(maps.Keys(m.held())), m.vacate)
 	m.end()
 	m.renewer.Wait()
 	if err := m.database.Leave(); err != nil {
@@ -213,12 +210,4 @@ func (m *Member) Close() error {
 	m.tellAll()
 	m.hangUp(func(*peerConn) bool { return true })
 	return m.database.Close()
-}
-
-// signal never blocks; c has room for one.
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

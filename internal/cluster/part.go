@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/cluster/assignment"
 	"github.com/ferry/ferry/internal/queues"
 )
@@ -23,13 +24,13 @@ type part struct {
 	carriers sync.WaitGroup
 
 	mu sync.Mutex // held while it is configured
-	// transit queues has the destinations that it has messages for, or may have.
+	// transits has the destinations that it has messages for, or may have.
 	transits map[queues.Destination]bool
 }
 
 func (m *Member) openPart(name assignment.Name, t *tenure) (err error) {
 	p := &part{member: m, transits: map[queues.Destination]bool{}}
-	p.keys = &partKeys{Store: m.database, assignment: name, failed: func() { signal(m.wake) }}
+	p.keys = &partKeys{Store: m.database, assignment: name, failed: func() { await.Signal(m.wake) }}
 	options, _ := p.options()
 	if p.Broker, err = queues.Open(m.db.Part(string(name), p.keys), options); err != nil {
 		return err

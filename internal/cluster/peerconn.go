@@ -8,10 +8,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/base/failure"
 )
 
-// peer connection is a connection to a member, which may be this one. The sessions there end with it.
+// peerConn is a connection to a member, which may be this one. The sessions there end with it.
 type peerConn struct {
 	member *Member
 	token  string
@@ -60,13 +61,8 @@ func (l *peerConn) run(p *peer) {
 	l.pipe = newPipe(l.life, l.end, conn, m.Lease)
 	close(l.dialled)
 	go receiveAll(l.pipe, l.deliver)
-	for {
-		select {
-		case <-l.life.Done():
-			return
-		case <-time.After(m.beat()):
-			notify(l, pingCall{})
-		}
+	for await.Sleep(l.life, m.beat()) {
+		notify(l, pingCall{})
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/base/failure"
 	"github.com/ferry/ferry/internal/cluster/assignment"
 	"github.com/ferry/ferry/internal/queues"
@@ -174,19 +175,11 @@ func (s *session) Rollback() (err error) {
 
 func (s *session) Close() {
 	s.end()
-	together(s.opened(), (*branch).close)
+	await.Each(s.opened(), (*branch).close)
 }
 
 func (s *session) opened() []*branch {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Collect(maps.Values(s.branches))
-}
-
-func together[T any](all []T, do func(T)) {
-	var doing sync.WaitGroup
-	for _, one := range all {
-		doing.Go(func() { do(one) })
-	}
-	doing.Wait()
 }

@@ -7,6 +7,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/base/effect"
 	"github.com/ferry/ferry/internal/base/failure"
 	"github.com/ferry/ferry/internal/queues"
@@ -67,10 +68,8 @@ func (p *part) carry(to queues.Destination) {
 	defer p.noteStuck(to, nil)
 	for {
 		err := p.carryUntilFailure(to)
-		select {
-		case <-p.life.Done():
+		if !await.Sleep(p.life, time.Second) {
 			return
-		case <-time.After(time.Second):
 		}
 		if p.onTheWay(to) == 0 {
 			err = nil

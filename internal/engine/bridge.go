@@ -3,7 +3,8 @@ package engine
 import (
 	"context"
 	"slices"
-	"sync"
+
+	"github.com/ferry/ferry/internal/base/await"
 )
 
 // Bridge is a set of lanes that start, stop and show as one. No lane waits for another.
@@ -27,11 +28,7 @@ func (b *Bridge) start() {
 }
 
 func (b *Bridge) stop(ctx context.Context, drain Drain) {
-	var stopping sync.WaitGroup
-	for _, l := range b.lanes {
-		stopping.Go(func() { l.stop(ctx, drain) })
-	}
-	stopping.Wait()
+	await.Each(b.lanes, func(l *lane) { l.stop(ctx, drain) })
 	<-b.done
 }
 

@@ -168,7 +168,7 @@ func (s *Status) fill(summary journal.Summary, err error) {
 	if err != nil {
 		s.LastError, s.BooksUnknown = err.Error(), true
 	}
-	s.Books, s.Warnings, s.EarlierWarnings = Books(summary.Books), []Warning{}, summary.EarlierWarnings
+	s.Books, s.Warnings, s.EarlierWarnings = summary.Books, []Warning{}, summary.EarlierWarnings
 	for _, w := range summary.Warnings {
 		s.Warnings = append(s.Warnings, Warning{At: w.At, Text: w.Text})
 	}

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/base/budget"
 	"github.com/ferry/ferry/internal/engine/journal"
 	"github.com/ferry/ferry/internal/store"
@@ -215,12 +216,9 @@ const (
 func (e *Engine) Stop(ctx context.Context, drain Drain) {
 	e.mu.Lock()
 	e.stopped = true
-	var wg sync.WaitGroup
-	for _, b := range e.bridges {
-		wg.Go(func() { b.stop(ctx, drain) })
-	}
+	bridges := slices.Collect(maps.Values(e.bridges))
 	e.mu.Unlock()
-	wg.Wait()
+	await.Each(bridges, func(b *Bridge) { b.stop(ctx, drain) })
 }
 
 // memoryShare is what one lane's usual batches may take. Shares are equal, so that a stalled

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/engine/journal"
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/internal/store/deadletter"
@@ -38,7 +39,7 @@ func (l *lane) expireWhileAway(ctx context.Context, j *journal.Journal, delay ti
 	const every = 250 * time.Millisecond
 	ctx, cancel := context.WithTimeout(ctx, delay)
 	defer cancel()
-	for sleep(ctx, min(every, delay/2)) {
+	for await.Sleep(ctx, min(every, delay/2)) {
 		entries, _ := j.Next(ctx, 0, adapters.Limit{Messages: math.MaxInt, Bytes: math.MaxInt}, 0) // the hop reports a failed journal
 		var verdicts []journal.Verdict
 		for _, e := range entries {

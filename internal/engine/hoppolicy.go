@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/engine/journal"
 )
 
@@ -37,7 +38,7 @@ func (takePolicy) failed(error)   {}
 func (takePolicy) noteDoubt(j *journal.Journal, d journal.Doubt) error { return j.NoteDoubt(true, d) }
 
 func (takePolicy) pause(ctx context.Context, _ *journal.Journal, delay time.Duration) {
-	sleep(ctx, delay)
+	await.Sleep(ctx, delay)
 }
 
 func (p takePolicy) mayRun() bool {
@@ -82,6 +83,6 @@ func (p handOverPolicy) pause(ctx context.Context, j *journal.Journal, delay tim
 	if p.own != nil {
 		p.expireWhileAway(ctx, j, delay)
 	} else {
-		sleep(ctx, delay)
+		await.Sleep(ctx, delay)
 	}
 }

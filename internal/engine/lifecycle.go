@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/engine/journal"
 	"github.com/ferry/ferry/internal/store"
 )
@@ -54,7 +55,7 @@ func (l *lane) start() {
 		for {
 			err := l.serve()
 			l.update(func() { l.journal, l.doubt, l.storeFault = nil, nil, err })
-			if err == nil || !sleep(l.sending, storeRetry) {
+			if err == nil || !await.Sleep(l.sending, storeRetry) {
 				break
 			}
 		}
@@ -141,19 +142,10 @@ func (l *lane) linger(ctx context.Context, drain Drain) {
 		j, working, held := l.journal, l.targetWorks(), l.doubt != nil
 		l.mu.Unlock()
 		impatient := drain != DrainAll && (!working || time.Since(began) > moment)
-		if j == nil || held || impatient || j.Summary().Books.Pending == 0 || !sleep(ctx, poll) {
+		if j == nil || held || impatient || j.Summary().Books.Pending == 0 || !await.Sleep(ctx, poll) {
 			return
 		}
 	}
-}
-
-// sleep returns false if the context ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
 
 // drain has the lane take no more, and stop once its journal is empty.
@@ -168,7 +160,7 @@ func (l *lane) drain() {
 	l.stopTaking()
 	go func() {
 		l.await(l.alive, func() bool { return l.source.finished })
-		for sleep(l.alive, roomPoll) {
+		for await.Sleep(l.alive, roomPoll) {
 			if j := look(l, (*state).openJournal); j != nil && j.Err() == nil && j.Summary().Books.Pending == 0 {
 				l.stopSending()
 			}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/engine/journal"
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/internal/store/deadletter"
@@ -110,7 +111,7 @@ func (e *Engine) Replay(ctx context.Context, letters deadletter.Replay) error {
 	defer cancel()
 	for {
 		err := l.replay(letters)
-		if !errors.Is(err, journal.ErrPrepared) || !sleep(waiting, 10*time.Millisecond) {
+		if !errors.Is(err, journal.ErrPrepared) || !await.Sleep(waiting, 10*time.Millisecond) {
 			return err
 		}
 	}

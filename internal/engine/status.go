@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ferry/ferry/internal/engine/journal"
 	"github.com/ferry/ferry/qos"
 )
 
@@ -70,11 +71,7 @@ type Status struct {
 
 // Plus adds another lane's figures and warnings to s.
 func (s Status) Plus(other Status) Status {
-	a, b := s.Books, other.Books
-	s.Books = Books{
-		a.Received + b.Received, a.Forwarded + b.Forwarded, a.Filtered + b.Filtered, a.Looped + b.Looped,
-		a.Expired + b.Expired, a.DeadLettered + b.DeadLettered, a.Unconfirmed + b.Unconfirmed, a.Pending + b.Pending,
-	}
+	s.Books = s.Books.Plus(other.Books)
 	mine, _ := time.ParseDuration(s.OldestPendingAge) // zero for none
 	theirs, _ := time.ParseDuration(other.OldestPendingAge)
 	s.OldestPendingAge, s.SourceBacklog = max(mine, theirs).String(), s.SourceBacklog+other.SourceBacklog
@@ -91,19 +88,8 @@ type DoubtSummary struct {
 	Stranger bool   `json:"stranger"`
 }
 
-// Books count a bridge's messages over the life of its journal. Received is the
-// sum of the others.
-type Books struct {
-	Received     int64 `json:"received"`
-	Forwarded    int64 `json:"forwarded"`
-	Filtered     int64 `json:"filtered"`
-	Looped       int64 `json:"looped"`
-	Expired      int64 `json:"expired"`
-	DeadLettered int64 `json:"dead_lettered"`
-	// Unconfirmed were sent at most once, and the answer never came.
-	Unconfirmed int64 `json:"unconfirmed"`
-	Pending     int64 `json:"pending"`
-}
+// Books count a bridge's messages over the life of its journal. Received is the sum of the others.
+type Books = journal.Books
 
 // Warning is something that an operator should know, though it stopped nothing.
 type Warning struct {

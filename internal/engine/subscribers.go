@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/engine/journal"
 )
 
@@ -134,7 +135,7 @@ func (h *handOver) awaitSubscribers(active context.Context) bool {
 				"see its status, or stop it", all[i].config.Name, all[i].topic))
 		}
 		// Ever less often, since a look at another member's bridge costs the store a commit.
-		if !sleep(active, min(10*time.Millisecond+time.Since(began)/4, time.Second)) {
+		if !await.Sleep(active, min(10*time.Millisecond+time.Since(began)/4, time.Second)) {
 			return false
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/store"
 )
 
@@ -73,11 +74,7 @@ func (b *Broker) Close() error {
 	sessions := slices.Collect(maps.Keys(b.sessions))
 	b.closed = true
 	b.mu.Unlock()
-	var closing sync.WaitGroup // so that their writes share a sync
-	for _, s := range sessions {
-		closing.Go(s.Close)
-	}
-	closing.Wait()
+	await.Each(sessions, (*Session).Close) // so that their writes share a sync
 	b.janitor.stop()
 	b.writer.stop()
 	if err := b.writer.unheard; err != nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/base/failure"
 )
 
@@ -153,7 +154,7 @@ func (q *queue) mayTake(cl *claim, r *row) (mine bool, err error) {
 	if turn == r.at && u != nil && u.holder != cl.consumer {
 		// The holder may share this view, which has now passed the message.
 		u.holder.own.add(only(r.at))
-		signal(u.holder.wake)
+		await.Signal(u.holder.wake)
 		return false, nil
 	}
 	return turn == r.at, nil

@@ -19,15 +19,6 @@ func (b *Broker) Unsubscribe(topic, subscription string) error {
 	return err
 }
 
-// Delete deletes a destination that is not declared and has no consumer, with its
-// subscriptions, and says how many messages it held. Without force it refuses one that
-// holds any, or is storing one.
-func (b *Broker) Delete(name Destination, force bool) (held int64, err error) {
-	return b.Drop(context.Background(), Selection{From: name}, func(t effect.Tally) error {
-		return MayDelete(name, t, force)
-	})
-}
-
 // MayDelete refuses to discard a destination's messages without force.
 func MayDelete(name Destination, held effect.Tally, force bool) error {
 	if held.Messages > 0 && !force {

@@ -1,6 +1,10 @@
 package queues
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/ferry/ferry/internal/base/await"
+)
 
 // Of a queue's exclusive consumers only the oldest receives. The others stand by.
 
@@ -26,6 +30,6 @@ func (q *queue) removeExclusive(c *Consumer) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.exclusive = slices.DeleteFunc(q.exclusive, func(other *Consumer) bool { return other == c }); len(q.exclusive) > 0 {
-		signal(q.exclusive[0].wake)
+		await.Signal(q.exclusive[0].wake)
 	}
 }

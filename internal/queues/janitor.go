@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/internal/store/schema"
 )
@@ -24,7 +25,7 @@ const round = time.Second
 func (j *janitor) remind(timer int64) {
 	if first := earlier(j.next, timer); first != j.next {
 		j.next = first
-		signal(j.wake)
+		await.Signal(j.wake)
 	}
 }
 

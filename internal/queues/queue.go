@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/internal/wire/selector"
 )
@@ -145,20 +146,12 @@ func (q *queue) drop() {
 		v.wakeAll()
 	}
 	for _, c := range q.exclusive {
-		signal(c.wake)
+		await.Signal(c.wake)
 	}
 	q.mu.Unlock()
 	if q.congested {
 		d.noteCongestion(time.Now())
 	}
 	b.admitWaiting()
-	signal(b.janitor.wake)
-}
-
-// signal never blocks; c has room for one.
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
+	await.Signal(b.janitor.wake)
 }

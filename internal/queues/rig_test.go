@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/base/effect"
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/internal/store/deadletter"
 	"github.com/ferry/ferry/internal/store/memstore"
@@ -274,4 +275,13 @@ func (r *rig) keys(prefixes ...string) (all []string) {
 func (r *rig) leavesNoRows() {
 	r.t.Helper()
 	r.equal("rows left", []string{}, r.keys(schema.Message, schema.Unit, schema.Body, schema.Sharers, schema.Timer))
+}
+
+// Delete deletes a destination that is not declared and has no consumer, with its
+// subscriptions, and says how many messages it held. Without force it refuses one that
+// holds any, or is storing one.
+func (b *Broker) Delete(name Destination, force bool) (held int64, err error) {
+	return b.Drop(context.Background(), Selection{From: name}, func(t effect.Tally) error {
+		return MayDelete(name, t, force)
+	})
 }

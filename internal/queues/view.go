@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/internal/wire/selector"
 )
@@ -87,7 +88,7 @@ func (q *queue) nudge() {
 	}
 	for _, v := range q.views {
 		if len(v.unseen) > 0 && len(v.waiting) > 0 {
-			signal(v.waiting[0].wake)
+			await.Signal(v.waiting[0].wake)
 		}
 	}
 }
@@ -100,6 +101,6 @@ func (v *view) stopWaiting(c *Consumer) {
 
 func (v *view) wakeAll() {
 	for _, c := range v.waiting {
-		signal(c.wake)
+		await.Signal(c.wake)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/internal/store/schema"
 )
@@ -111,7 +112,7 @@ func (b *Broker) enqueue(c *change) *change {
 		c.bytes += a.size + 64*int64(len(a.queues))
 	}
 	b.writer.queue, b.writer.bytes = append(b.writer.queue, c), b.writer.bytes+c.bytes
-	signal(b.writer.wake)
+	await.Signal(b.writer.wake)
 	return c
 }
 

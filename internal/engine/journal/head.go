@@ -84,18 +84,6 @@ func (e End) HasSubscribed(url, subscription string) bool {
 	return e.URL == url && (e.Subscription == subscription || e.Subscription == "")
 }
 
-// Books count messages. Received is the sum of the others.
-type Books struct {
-	Received     int64 `json:"received"`
-	Forwarded    int64 `json:"forwarded"`
-	Filtered     int64 `json:"filtered"`
-	Looped       int64 `json:"looped"`
-	Expired      int64 `json:"expired"`
-	DeadLettered int64 `json:"dead_lettered"`
-	Unconfirmed  int64 `json:"unconfirmed"`
-	Pending      int64 `json:"pending"`
-}
-
 // Warning is something that an operator should know.
 type Warning struct {
 	At   time.Time `json:"at"`

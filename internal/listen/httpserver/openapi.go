@@ -64,7 +64,7 @@ func (r Route) operation(s schemas) object {
 	if r.isGuarded() {
 		content = object{"application/json": object{"schema": object{"anyOf": []object{s.of(r.gives), s.of(reflect.TypeFor[effect.Effect]())}}}}
 	}
-	operation := object{"summary": aboutRoutes[r.pattern()], "parameters": parameters, "responses": object{
+	operation := object{"summary": r.summary, "parameters": parameters, "responses": object{
 		"200":     object{"description": http.StatusText(http.StatusOK), "content": content},
 		"default": object{"description": "The cause and the fix.", "content": s.content(reflect.TypeFor[api.Failure]())},
 	}}
@@ -131,4 +131,32 @@ func (s schemas) addFields(properties object, t reflect.Type) {
 			properties[name] = s.of(field.Type)
 		}
 	}
+}
+
+// aboutParams are the words of the OpenAPI description.
+var aboutParams = map[string]struct{ kind, about string }{
+	"ack":             {"string", "client, or auto to remove the messages before the answer."},
+	"after":           {"string", `The "next" of the page before.`},
+	"all":             {"boolean", "Every dead letter that no other parameter rules out."},
+	"bridge":          {"string", "Only this bridge's."},
+	"decision":        {"string", "resend, which may repeat messages, or skip, which makes them dead letters."},
+	"dry_run":         {"boolean", "Only say what would change."},
+	"durable":         {"boolean", "False for a subscription that ends soon after its last receive."},
+	"expect":          {"string", "A dry run's token. The operation then affects only the messages that it showed, or is refused."},
+	"force":           {"boolean", "Go ahead even if that discards or repeats messages."},
+	"forwarding":      {"boolean", "The side that forwards. Naming no side means both."},
+	"id":              {"string", "Dead letters' ids, with commas between. In the list, one id of a letter or of its message."},
+	"incoming":        {"boolean", "The side that takes sends. Naming no side means both."},
+	"limit":           {"integer", "The most in the page."},
+	"max":             {"integer", "The most messages to receive."},
+	"name":            {"string", "The copy's name, or what is to move."},
+	"member":          {"string", "The member that it is to move to."},
+	"origin":          {"string", "Only those of this bridge, queue, topic or imported destination."},
+	"outgoing":        {"boolean", "The side that delivers. Naming no side means both."},
+	"reason":          {"string", "Only those with this reason."},
+	"receipt_timeout": {"string", "When unsettled messages come back, such as 30s."},
+	"selector":        {"string", "A JMS message selector."},
+	"subscription":    {"string", "The subscription's name."},
+	"to":              {"string", "Where the messages go, such as queue:NAME."},
+	"wait":            {"string", "How long to wait for the first message, such as 2s."},
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/client"
 	"github.com/ferry/ferry/internal/control/api"
 	"github.com/ferry/ferry/internal/queues"
@@ -131,11 +132,7 @@ func (rs *receipts) close() {
 	all := slices.Collect(maps.Values(rs.open))
 	rs.mu.Unlock()
 	// Together, so that those that must write share their commits.
-	var releases sync.WaitGroup
-	for _, r := range all {
-		releases.Go(func() { rs.release(r) })
-	}
-	releases.Wait()
+	await.Each(all, rs.release)
 }
 
 func (c *call) acknowledge() (api.Count, error) { return c.settle(client.Accepted) }

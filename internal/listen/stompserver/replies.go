@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
@@ -111,17 +112,10 @@ func (c *connection) write(frames ...*stomp.Frame) error {
 
 // beat has a goroutine of its own, since the others may be waiting for the broker.
 func (c *connection) beat(ctx context.Context, interval time.Duration) {
-	ticker := time.NewTicker(interval / 2)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			c.writing.Lock()
-			_ = c.out.Beat() // a failure ends the reader too
-			_ = c.out.Flush()
-			c.writing.Unlock()
-		}
+	for ticks := time.Tick(interval / 2); await.For(ctx, ticks); {
+		c.writing.Lock()
+		_ = c.out.Beat() // a failure ends the reader too
+		_ = c.out.Flush()
+		c.writing.Unlock()
 	}
 }

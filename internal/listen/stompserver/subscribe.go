@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/client"
 	"github.com/ferry/ferry/internal/queues"
 	"github.com/ferry/ferry/internal/wire/stomp"
@@ -57,9 +58,7 @@ func (c *connection) subscribe(ctx context.Context, f *stomp.Frame) (answered ch
 	ctx, s.cancel = context.WithCancel(ctx)
 	go func() {
 		defer close(s.ended)
-		select {
-		case <-answered:
-		case <-ctx.Done():
+		if !await.For(ctx, answered) {
 			return
 		}
 		// Left open, a connection whose subscription can deliver no more would wait for ever.

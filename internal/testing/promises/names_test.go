@@ -100,7 +100,7 @@ func metrics(t *testing.T) []string {
 // fixtures hold those of stored records.
 func jsonNames(t *testing.T) (names []string) {
 	for of, patterns := range map[string]string{
-		"answer": "internal/control/api/*.go internal/engine/status.go internal/saf/status.go internal/cluster/described.go internal/queues/status.go " +
+		"answer": "internal/control/api/*.go internal/engine/status.go internal/engine/journal/books.go internal/saf/status.go internal/cluster/described.go internal/queues/status.go " +
 			"internal/wire/msgjson/*.go internal/app/cli/*.go qos/*.go",
 		"link": "internal/wire/link/*.go", "kafka": "adapters/kafka/*.go", "nats": "adapters/nats/*.go", "rabbitmq": "adapters/rabbitmq/*.go", "stomp": "adapters/stomp/*.go",
 	} {
