@@ -2,7 +2,10 @@
 // written in atomic commits. No SQL is spoken above it.
 package store
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 // Backend keeps keys and values. It is safe for concurrent use.
 type Backend interface {
@@ -59,3 +62,15 @@ func Prefix(prefix string) Range {
 
 // Only is the range that holds just this key.
 func Only(key string) Range { return Range{From: key, To: key + "\x01"} }
+
+// Format is the version of all that a store holds: each backend's tables, and the keys and
+// values in them. Backends share it, since a backup takes records from one to another.
+// docs/releases.md says when it rises.
+const Format = 1
+
+// FormatError is the format of a store that this Ferry cannot read.
+type FormatError int
+
+func (e FormatError) Error() string {
+	return fmt.Sprintf("format %d and this Ferry reads format %d; use a newer Ferry", int(e), Format)
+}

@@ -132,9 +132,7 @@ func (db *DB) noteFault(change Change, err error) {
 // with real messages would give them back to their broker over and over, and a
 // broker drops what it has had to deliver too often.
 func (db *DB) writable() error {
-	const (
-		probeEvery = time.Second
-	)
+	const probeEvery = time.Second
 	db.mu.Lock()
 	fault, size := db.fault, db.faultSize
 	due := fault != nil && time.Since(db.probed) >= probeEvery

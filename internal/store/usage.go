@@ -55,10 +55,8 @@ func (db *DB) SetUsage(owner string, usage Usage) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	owner = cmp.Or(db.owner, owner)
-	before := db.owners[owner]
+	db.used = db.used.Plus(usage).Minus(db.owners[owner])
 	db.owners[owner] = usage
-	db.used.Messages += usage.Messages - before.Messages
-	db.used.Bytes += usage.Bytes - before.Bytes
 }
 
 // Reckon is for a store that other processes share. It forgets the owners that are not

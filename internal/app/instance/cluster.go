@@ -29,12 +29,11 @@ func (in *Instance) join(ctx context.Context) (*cluster.Member, error) {
 		}
 	})
 	c := in.first
-	options := cluster.Options{
+	return cluster.Join(ctx, cluster.Options{
 		Name: c.Name, Cluster: c.Cluster.Name, URL: c.Cluster.URL, Lease: c.Cluster.Lease, Advertise: c.Cluster.Advertise,
 		Limits: store.Limits{Quota: store.Usage(c.Quota)}, Log: in.log,
 		Waiting: answer, Password: c.Cluster.RevealPassword(),
-	}
-	return cluster.Join(ctx, options)
+	})
 }
 
 // work is what a member does with its assignments. It implements cluster.Work.

@@ -12,10 +12,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/internal/base/budget"
 	"github.com/ferry/ferry/internal/client/access"
 	"github.com/ferry/ferry/internal/cluster"
 	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/control/identity"
 	"github.com/ferry/ferry/internal/control/roster"
 	"github.com/ferry/ferry/internal/engine"
 	"github.com/ferry/ferry/internal/queues"
@@ -118,12 +120,11 @@ func (in *Instance) forward() (err error) {
 // OpenFor opens what one bridge needs, which the caller adds to the Engine. Nothing
 // listens, and whatever else the store holds stays as it is.
 func OpenFor(b engine.Config, c config.Config, log *slog.Logger) (*Instance, error) {
-	c.Broker = Undisturbed()
-	if d, isLocal := config.Local(b.Source); isLocal {
-		c.Broker.Destinations[d] = queues.Defaults()
-	}
-	if d, isLocal := config.Local(b.Target); isLocal {
-		c.Broker.Destinations[d] = queues.Defaults()
+	c.Broker = identity.Undisturbed()
+	for _, end := range []adapters.Endpoint{b.Source, b.Target} {
+		if d, isLocal := config.Local(end); isLocal {
+			c.Broker.Destinations[d] = queues.Defaults()
+		}
 	}
 	in, err := openStore(context.Background(), c, log)
 	if err != nil {
@@ -133,15 +134,6 @@ func OpenFor(b engine.Config, c config.Config, log *slog.Logger) (*Instance, err
 		return nil, errors.Join(err, in.closeStore())
 	}
 	return in, nil
-}
-
-// Undisturbed are the options for a broker that is opened without its config. The
-// settings of its destinations are unknown, so their expired messages are kept for a
-// run that knows what to do with them.
-func Undisturbed() queues.Options {
-	kept := queues.Defaults()
-	kept.SendOnly, kept.OnExpiry = true, queues.Forward
-	return queues.Options{Destinations: map[queues.Destination]queues.Settings{}, QueueDefaults: &kept, TopicDefaults: &kept}
 }
 
 func openStore(ctx context.Context, c config.Config, log *slog.Logger) (in *Instance, err error) {

@@ -4,8 +4,10 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
+	"time"
 
 	"github.com/ferry/ferry/internal/client"
+	"github.com/ferry/ferry/internal/config/servertls"
 	"github.com/ferry/ferry/internal/control"
 	"github.com/ferry/ferry/internal/listen/httpserver"
 	"github.com/ferry/ferry/internal/listen/linkserver"
@@ -86,4 +88,21 @@ func (in *Instance) serve(p ports) {
 	if p["stomp"] != nil {
 		in.dismissals = append(in.dismissals, stompserver.Serve(in.secured(p["stomp"]), clients))
 	}
+}
+
+// expiries says when each of the instance's own certificates ends, by its key in the config.
+func (in *Instance) expiries() map[string]time.Time {
+	byKey, byFile := map[string]time.Time{}, map[string]time.Time{}
+	if in.secure != nil {
+		byKey["listen.tls.cert"] = servertls.Expiry(in.secure)
+	}
+	for key, file := range in.roster.Certificates() {
+		if _, read := byFile[file]; !read {
+			byFile[file] = servertls.FileExpiry(file)
+		}
+		if end := byFile[file]; !end.IsZero() {
+			byKey[key] = end
+		}
+	}
+	return byKey
 }

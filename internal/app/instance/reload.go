@@ -77,7 +77,7 @@ func (in *Instance) adopt(next config.Config) {
 	in.config.Store(&next)
 	in.users.Replace(next.Users)
 	in.reloading.Level.Set(next.Log.Level)
-	(*store.DB)(in.Store).SetLimits(store.Limits{Quota: store.Usage(next.Quota), MinFree: next.MinFree})
+	in.Store.SetLimits(store.Limits{Quota: store.Usage(next.Quota), MinFree: next.MinFree})
 }
 
 // settingChanges are those that are not the roster's to name.

@@ -21,7 +21,7 @@ import (
 type bodies struct {
 	saved *sqlite.Reader
 	dir   string
-	// index has the key "BODY QUEUE", with the assignment, for each such message.
+	// index has the key "BODY QUEUE", with the queue's assignment as its value, for each such message.
 	index *sqlite.Store
 }
 

@@ -67,7 +67,7 @@ func RestoreInto(ctx context.Context, path string, to *postgres.Store, force boo
 	if err != nil {
 		return "", err
 	}
-	defer s.close()
+	defer s.bodies.close()
 	r.Entries, r.Assignments = s.entries, s.assignmentNames
 	return string(name), to.Replace(ctx, r)
 }

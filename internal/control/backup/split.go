@@ -19,8 +19,9 @@ import (
 type splitter struct {
 	saved *sqlite.Reader
 	// queues has the assignments of the queues and subscriptions that outlast a start, by id.
-	queues      map[string]assignment.Name
-	assignments map[assignment.Name]bool
+	queues map[string]assignment.Name
+	// assignments are the names of those that the entries so far need.
+	assignments map[string]bool
 	// keeper is the part that lets idempotency keys expire, if there is any part.
 	keeper assignment.Name
 	bodies *bodies
@@ -28,7 +29,7 @@ type splitter struct {
 
 // newSplitter does all that takes time before the first entry.
 func newSplitter(ctx context.Context, saved *sqlite.Reader) (*splitter, error) {
-	s := &splitter{saved: saved, queues: map[string]assignment.Name{}, assignments: map[assignment.Name]bool{}}
+	s := &splitter{saved: saved, queues: map[string]assignment.Name{}, assignments: map[string]bool{}}
 	for entry, err := range saved.Entries(store.Prefix(schema.Queue)) {
 		if err != nil {
 			return nil, err
@@ -44,7 +45,7 @@ func newSplitter(ctx context.Context, saved *sqlite.Reader) (*splitter, error) {
 	return s, err
 }
 
-func (s *splitter) close() { s.bodies.close() }
+func (s *splitter) assignmentNames() []string { return slices.Sorted(maps.Keys(s.assignments)) }
 
 var errEnough = errors.New("no more entries are wanted")
 
@@ -85,7 +86,7 @@ func (s *splitter) place(key string) string {
 	var part assignment.Name
 	switch prefix, rest := schema.Split(key); prefix {
 	case schema.Head, schema.Roster:
-		s.assignments[assignment.OfBridge(rest)] = true
+		s.assignments[string(assignment.OfBridge(rest))] = true
 		return key
 	case schema.Destination:
 		if name, err := queues.ParseDestination(rest); err == nil && !name.Temporary() {
@@ -106,7 +107,7 @@ func (s *splitter) place(key string) string {
 	if part == "" {
 		return ""
 	}
-	s.assignments[part] = true
+	s.assignments[string(part)] = true
 	return part.Key(key)
 }
 
@@ -127,11 +128,4 @@ func (s *splitter) foldTally(put func(store.Put) error) error {
 	}
 	removed, _ := store.ReadRecord[store.Usage](removedValue)
 	return put(store.Record(schema.DeadRemoved, removed.Minus(queues.DeadLettersOf(stateValue))))
-}
-
-func (s *splitter) assignmentNames() (names []string) {
-	for _, name := range slices.Sorted(maps.Keys(s.assignments)) {
-		names = append(names, string(name))
-	}
-	return names
 }

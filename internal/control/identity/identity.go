@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/ferry/ferry/internal/app/instance"
 	"github.com/ferry/ferry/internal/engine/journal"
 	"github.com/ferry/ferry/internal/queues"
 	"github.com/ferry/ferry/internal/store"
@@ -75,15 +74,14 @@ func Reset(ctx context.Context, dir, name string, fate Fate) (outcome Outcome, e
 }
 
 // settle deals with the messages.
-func (o *Outcome) settle(ctx context.Context, s *store.DB, fate Fate) (err error) {
-	db := s
+func (o *Outcome) settle(ctx context.Context, db *store.DB, fate Fate) (err error) {
 	journals, err := journal.Names(db, "")
 	if err != nil {
 		return err
 	}
-	options := instance.Undisturbed()
+	options := Undisturbed()
 	options.Logger = slog.New(slog.DiscardHandler)
-	b, err := queues.Open(s, options)
+	b, err := queues.Open(db, options)
 	if err != nil {
 		return err
 	}
@@ -118,4 +116,13 @@ func (o *Outcome) settle(ctx context.Context, s *store.DB, fate Fate) (err error
 		}
 	}
 	return nil
+}
+
+// Undisturbed are the options for a broker that is opened without its config. The
+// settings of its destinations are unknown, so their expired messages are kept for a
+// run that knows what to do with them.
+func Undisturbed() queues.Options {
+	kept := queues.Defaults()
+	kept.SendOnly, kept.OnExpiry = true, queues.Forward
+	return queues.Options{Destinations: map[queues.Destination]queues.Settings{}, QueueDefaults: &kept, TopicDefaults: &kept}
 }

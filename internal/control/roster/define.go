@@ -5,14 +5,13 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/internal/base/effect"
+	"github.com/ferry/ferry/internal/base/failure"
 	"github.com/ferry/ferry/internal/config"
 	"github.com/ferry/ferry/internal/control/api"
 	"github.com/ferry/ferry/internal/engine"
@@ -195,13 +194,12 @@ func (r *Roster) definition(name string) (api.Defined, error) {
 		kept := present.records[name]
 		return api.Defined{Name: name, DefinedIn: api.InConsole, Definition: kept.Definition.Masked(), Version: cmp.Or(kept.Version, firstVersion)}, nil
 	}
-	return api.Defined{}, refusal{ErrNotFound, fmt.Sprintf("bridge %s is an orphan, and has no definition; create a bridge with its name", name)}
+	return api.Defined{}, failure.Of(ErrNotFound, "bridge %s is an orphan, and has no definition; create a bridge with its name", name)
 }
 
 // Defines is true of a journal whose bridge or imported destination is no orphan.
 func (r *Roster) Defines(journal string) bool {
-	e := r.present.Load().entries[journal]
-	return e.definedIn != api.Nowhere || e.imported != nil
+	return r.present.Load().entries[journal].definedIn != api.Nowhere
 }
 
 // Endpoints lists what a definition can name.
@@ -212,9 +210,8 @@ func (r *Roster) Endpoints() api.Endpoints {
 
 func listed(endpoints map[string]adapters.Endpoint) []api.Endpoint {
 	all := []api.Endpoint{}
-	for name, e := range endpoints {
-		all = append(all, api.Endpoint{Name: name, URL: e.String()})
+	for _, name := range slices.Sorted(maps.Keys(endpoints)) {
+		all = append(all, api.Endpoint{Name: name, URL: endpoints[name].String()})
 	}
-	slices.SortFunc(all, func(a, b api.Endpoint) int { return strings.Compare(a.Name, b.Name) })
 	return all
 }

@@ -162,7 +162,7 @@ func (r *Roster) ownFeed(present *plan, b engine.Config) (_ queues.Selection, ha
 	return own.selection(), own.topic.Topic && r.heir(present, b) == ""
 }
 
-// inFeed counts the messages in that.
+// inFeed counts the messages in the subscription that ownFeed gives.
 func (r *Roster) inFeed(ctx context.Context, present *plan, b engine.Config) (effect.Tally, error) {
 	own, has := r.ownFeed(present, b)
 	if !has {

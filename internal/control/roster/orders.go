@@ -59,7 +59,7 @@ func (e entry) mayRun(name string) error {
 	return nil
 }
 
-// order has give change a bridge's record, and acts on it.
+// order lets the function give change a bridge's record, and then acts on the record.
 func (r *Roster) order(name string, give func(entry, *record) error) (status api.Bridge, err error) {
 	err = r.operate(func(present *plan) error {
 		if status, err = r.Status(name); err != nil {

@@ -44,8 +44,8 @@ type entry struct {
 // everything is no bridge's name.
 const everything = ""
 
-// plan takes over records. Unless only is everything, all other entries stay as they
-// are: an operation on one bridge must not act on another's new secret.
+// plan makes a plan, which keeps and may change records. Unless only is everything, all other
+// entries stay as they are: an operation on one bridge must not act on another's new secret.
 func (r *Roster) plan(c config.Config, records map[string]record, only string, held map[assignment.Name]bool) *plan {
 	p := &plan{config: c, records: records, held: held, entries: map[string]entry{}, overridden: map[string]config.Definition{}}
 	for _, b := range c.Bridges {
@@ -142,4 +142,14 @@ func (p *plan) settle(scope *config.Scope, name string, e entry) {
 	}
 	e.held = p.holds(name)
 	p.records[name], p.entries[name] = record, e
+}
+
+// bridges gives the configs of the entries that can run, on any member.
+func (p *plan) bridges() (all []engine.Config) {
+	for _, e := range p.entries {
+		if e.fault == nil {
+			all = append(all, e.config)
+		}
+	}
+	return all
 }

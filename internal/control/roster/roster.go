@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/base/failure"
 	"github.com/ferry/ferry/internal/cluster/assignment"
 	"github.com/ferry/ferry/internal/config"
 	"github.com/ferry/ferry/internal/engine"
@@ -113,14 +114,4 @@ var (
 	ErrRefused  = errors.New("it does not fit the bridge as it stands")
 )
 
-type refusal struct {
-	kind error
-	text string
-}
-
-func (r refusal) Error() string { return r.text }
-func (r refusal) Unwrap() error { return r.kind }
-
-func refuse(format string, args ...any) error {
-	return refusal{ErrRefused, fmt.Sprintf(format, args...)}
-}
+func refuse(format string, args ...any) error { return failure.Of(ErrRefused, format, args...) }

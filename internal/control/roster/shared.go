@@ -44,7 +44,7 @@ func (r *Roster) follow(held map[assignment.Name]bool) error {
 	return r.reconcile(present, r.withFirstSubscriptions(next))
 }
 
-// Placements reads the stored definitions again, and gives those of all that is defined.
+// Placements reads the stored definitions again, and gives the placement of all that is defined.
 func (r *Roster) Placements() (placements map[assignment.Name]assignment.Placement, err error) {
 	err = r.operate(func(present *plan) error {
 		placements = present.placements

@@ -7,11 +7,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ferry/ferry/internal/base/failure"
 	"github.com/ferry/ferry/internal/base/spelling"
 	"github.com/ferry/ferry/internal/cluster/assignment"
 	"github.com/ferry/ferry/internal/config"
 	"github.com/ferry/ferry/internal/control/api"
 	"github.com/ferry/ferry/internal/engine"
+	"github.com/ferry/ferry/internal/queues"
 	"github.com/ferry/ferry/internal/saf"
 	"github.com/ferry/ferry/internal/store/schema"
 )
@@ -81,7 +83,7 @@ func (r *Roster) status(name string) (api.Bridge, error) {
 		}
 		names = append(names, status.Name)
 	}
-	return api.Bridge{}, refusal{ErrNotFound, fmt.Sprintf("there is no bridge called %.200q; %s", name, cmp.Or(r.WhatIs(name), spelling.Suggest(name, names)))}
+	return api.Bridge{}, failure.Of(ErrNotFound, "there is no bridge called %.200q; %s", name, cmp.Or(r.WhatIs(name), spelling.Suggest(name, names)))
 }
 
 // describe adds what the engine does not know. To the engine, all that it does not run
@@ -130,7 +132,7 @@ func (r *Roster) describeOrphan(p *plan, s *engine.Status) {
 }
 
 func (e entry) misfit() string {
-	return "its stored definition does not fit the config: " + strings.ReplaceAll(e.fault.Error(), "\n", "; ")
+	return "its stored definition does not fit the config: " + oneLine(e.fault)
 }
 
 // String says why a bridge is stopped.
@@ -153,4 +155,44 @@ func (r *Roster) Annotate(s saf.Status) saf.Status {
 	b := p.entries[schema.Imported+s.Name].config
 	s.Notes, s.Guarantee = b.Notes, p.config.WithOrderLimits(s.Guarantee, b)
 	return s
+}
+
+// WhatIs says what kind of thing has a name, and which commands are for it, or gives "". It is
+// for an error about something of another kind.
+func (r *Roster) WhatIs(name string) string {
+	p := r.present.Load()
+	_, isQueue := p.broker.Destinations[queues.Queue(name)]
+	_, isTopic := p.broker.Destinations[queues.Topic(name)]
+	is := func(kind, command, route string) string {
+		return fmt.Sprintf("%s is %s: see \"ferry %s\" or /v1/%s", name, kind, command, route)
+	}
+	switch e := p.entries[name]; {
+	case p.entries[schema.Imported+name].imported != nil:
+		return is("an imported destination", "saf", "saf")
+	case e.imported == nil && e.definedIn != api.Nowhere:
+		return is("a bridge", "bridge", "bridges")
+	case isQueue:
+		return is("a queue", "queue", "queues")
+	case isTopic:
+		return is("a topic", "subscription", "topics")
+	}
+	return ""
+}
+
+// Certificates gives the files of the client certificates that this instance's bridges and
+// imported destinations show to their brokers, by their keys in the config.
+func (r *Roster) Certificates() map[string]string {
+	files := map[string]string{}
+	for name, e := range r.present.Load().entries {
+		key := "bridges." + name
+		if e.imported != nil {
+			key = "saf." + e.imported.Name
+		}
+		for end, file := range map[string]string{"source": e.config.Source.TLS.Cert, "target": e.config.Target.TLS.Cert} {
+			if file != "" && e.held {
+				files[key+"."+end+".tls.cert"] = file
+			}
+		}
+	}
+	return files
 }

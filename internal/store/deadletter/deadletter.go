@@ -65,11 +65,8 @@ type Letter struct {
 	Message      *message.Message `json:"-"`
 }
 
-// newID sorts after all that this process has made.
-func newID() string { return uuid.Must(uuid.NewV7()).String() }
-
-// Now gives an id that sorts between the letters made so far and those to come.
-func Now() string { return newID() }
+// Now gives a new id, which sorts between the letters that this process has made and those to come.
+func Now() string { return uuid.Must(uuid.NewV7()).String() }
 
 // Put gives the write that stores a new letter. The caller commits it together
 // with the message's removal from where it was.
@@ -77,7 +74,7 @@ func Put(l Letter) store.Put {
 	l.At = time.Now().UTC()
 	cover, _ := json.Marshal(l) // text and the present time always encode
 	value := store.SealBytes(cover)
-	return store.Put{Key: schema.DeadLetter + newID(), Value: store.SealMessage(value, l.Message)}
+	return store.Put{Key: schema.DeadLetter + Now(), Value: store.SealMessage(value, l.Message)}
 }
 
 // Scan visits the letters that follow the one with this id, or all if it is
@@ -132,4 +129,25 @@ func Redirected(m message.Message, reason Reason, origin string) message.Message
 	m.Properties = slices.DeleteFunc(slices.Clone(m.Properties), func(p message.Property) bool { return p.Name == reasonName || p.Name == originName })
 	m.Properties = append(m.Properties, message.Map{{Name: reasonName, Value: message.String(reason)}, {Name: originName, Value: message.String(origin)}}...)
 	return m
+}
+
+// Audit counts the letters whose bytes have changed. With a mender it stores them as letters of the reason Damaged.
+func Audit(db *store.DB, mend *store.Mender) (store.Finding, error) {
+	f := store.Finding{Place: "the dead letters"}
+	err := db.Walk(store.Prefix(schema.DeadLetter), func(key string, value []byte) error {
+		if sealsHold(value) {
+			f.Intact++
+			return nil
+		}
+		f.Damaged++
+		mend.Put(store.Put{Key: key, Value: Put(decode(key, value)).Value})
+		return nil
+	})
+	return f, err
+}
+
+func sealsHold(value []byte) bool {
+	_, rest, coverIntact := store.Unseal(value)
+	_, _, intact := store.Unseal(rest)
+	return coverIntact && intact
 }

@@ -30,31 +30,31 @@ const Owner = "/" + schema.DeadRemoved
 
 // OpenRemover reads the tally.
 func OpenRemover(db *store.DB) (*Remover, error) {
-	o := &Remover{db: db}
-	return o, o.readTally()
+	rm := &Remover{db: db}
+	return rm, rm.readTally()
 }
 
-// Recount reads the tally again, where another process has had the remover.
-func (o *Remover) Recount() error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.readTally()
+// Recount reads the tally again, since another member of a cluster may have removed letters.
+func (rm *Remover) Recount() error {
+	rm.mu.Lock()
+	defer rm.mu.Unlock()
+	return rm.readTally()
 }
 
-func (o *Remover) readTally() error {
-	value, err := o.db.Get(schema.DeadRemoved)
+func (rm *Remover) readTally() error {
+	value, err := rm.db.Get(schema.DeadRemoved)
 	if err != nil {
 		return err
 	}
 	if removed, intact := store.ReadRecord[store.Usage](value); intact { // without it the quota is only the stricter
-		o.removed = removed
+		rm.removed = removed
 	}
-	o.db.SetUsage(Owner, store.Usage{}.Minus(o.removed))
-	o.db.SetLetters(Owner, store.Usage{}.Minus(o.removed))
+	rm.db.SetUsage(Owner, store.Usage{}.Minus(rm.removed))
+	rm.db.SetLetters(Owner, store.Usage{}.Minus(rm.removed))
 	return nil
 }
 
-// Replay is letters of one origin on their way back, with the writes that delete
+// Replay is a page of one origin's letters that go back to it, with the writes that delete
 // them. Those must be in the commit that stores the messages.
 type Replay struct {
 	Origin, Subscription string
@@ -84,12 +84,12 @@ func (c Choice) keys() store.Range {
 	if c.ID != "" {
 		return store.Only(schema.DeadLetter + c.ID)
 	}
-	return store.Range{From: schema.DeadLetter, To: schema.DeadLetter + cmp.Or(c.Before, newID())}
+	return store.Range{From: schema.DeadLetter, To: schema.DeadLetter + cmp.Or(c.Before, Now())}
 }
 
 var partNumber = regexp.MustCompile(`~[1-9]\d*$`)
 
-// Has says whether l is among them.
+// Has says whether l is among the chosen letters.
 func (c Choice) Has(l Letter) bool {
 	whole := l.Origin
 	if c.WithParts {
@@ -102,39 +102,39 @@ func (c Choice) Has(l Letter) bool {
 }
 
 // Purge deletes the chosen letters. It says how many, even if it fails part of the way.
-func (o *Remover) Purge(ctx context.Context, choice Choice) (int64, error) {
-	return o.remove(ctx, choice, false, func(r Replay) error {
-		return o.db.Commit(store.Change{Lease: r.Guard, Puts: r.Puts, Deletes: r.Deletes})
+func (rm *Remover) Purge(ctx context.Context, choice Choice) (int64, error) {
+	return rm.remove(ctx, choice, false, func(r Replay) error {
+		return rm.db.Commit(store.Change{Lease: r.Guard, Puts: r.Puts, Deletes: r.Deletes})
 	})
 }
 
 // ErrOrigin is wrapped by a replay's error that holds for its origin alone.
 var ErrOrigin = errors.New("its origin does not take it")
 
-// Replay is Purge, with replay storing each page of letters somewhere, oldest first.
+// Replay removes letters as Purge does, and has commit store each page of them, oldest first.
 // It passes over the damaged, and over any that are made meanwhile. After an ErrOrigin, that
 // origin's later letters stay too, which keeps their order. The others go on, and it fails at the end.
-func (o *Remover) Replay(ctx context.Context, choice Choice, replay func(Replay) error) (int64, error) {
-	return o.remove(ctx, choice, true, replay)
+func (rm *Remover) Replay(ctx context.Context, choice Choice, commit func(Replay) error) (int64, error) {
+	return rm.remove(ctx, choice, true, commit)
 }
 
-func (o *Remover) remove(ctx context.Context, choice Choice, replay bool, commit func(Replay) error) (count int64, err error) {
+func (rm *Remover) remove(ctx context.Context, choice Choice, replay bool, commit func(Replay) error) (count int64, err error) {
 	const pageBytes, fullPage, toldRefusals = 4 << 20, 1000, 5
 	pageMessages := int64(fullPage)
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	lease, err := o.begin()
+	rm.mu.Lock()
+	defer rm.mu.Unlock()
+	lease, err := rm.begin()
 	if err != nil {
 		return 0, err
 	}
-	keys, refusing := choice.keys(), map[[2]string]bool{}
+	keys, refusing := choice.keys(), map[Home]bool{}
 	var refusals []error
 	for ctx.Err() == nil {
 		r := Replay{Guard: lease}
 		var page store.Usage
 		from := keys.From
-		err := scan(o.db, keys, func(l Letter) bool {
-			if choice.Has(l) && (!replay || l.Reason != Damaged) && !refusing[[2]string{l.Origin, l.Subscription}] {
+		err := scan(rm.db, keys, func(l Letter) bool {
+			if choice.Has(l) && (!replay || l.Reason != Damaged) && !refusing[Home{l.Origin, l.Subscription}] {
 				if replay && page.Messages > 0 && (l.Origin != r.Origin || l.Subscription != r.Subscription) {
 					return false
 				}
@@ -153,17 +153,17 @@ func (o *Remover) remove(ctx context.Context, choice Choice, replay bool, commit
 		if page.Messages == 0 {
 			break
 		}
-		r.Puts = []store.Put{store.Record(schema.DeadRemoved, o.removed.Plus(page))}
+		r.Puts = []store.Put{store.Record(schema.DeadRemoved, rm.removed.Plus(page))}
 		err = commit(r)
 		var unreadable error
 		if err == nil {
-			unreadable = o.readTally()
+			unreadable = rm.readTally()
 		} else {
-			lease, unreadable = o.begin()
+			lease, unreadable = rm.begin()
 		}
 		switch {
 		case unreadable == nil && page.Messages == 1 && errors.Is(err, ErrOrigin):
-			refusing[[2]string{r.Origin, r.Subscription}], pageMessages = true, fullPage
+			refusing[Home{r.Origin, r.Subscription}], pageMessages = true, fullPage
 			refusals = append(refusals, err)
 		case unreadable != nil, err != nil && page.Messages == 1:
 			return count, errors.Join(err, unreadable)
@@ -177,9 +177,9 @@ func (o *Remover) remove(ctx context.Context, choice Choice, replay bool, commit
 }
 
 // begin ends any earlier commit that is still on its way, and reads what has landed.
-func (o *Remover) begin() (store.Lease, error) {
-	lease, err := o.db.Acquire(Owner)
-	return lease, errors.Join(err, o.readTally())
+func (rm *Remover) begin() (store.Lease, error) {
+	lease, err := rm.db.Acquire(Owner)
+	return lease, errors.Join(err, rm.readTally())
 }
 
 // replayed gives a letter's message without what would make it a dead letter again at once.

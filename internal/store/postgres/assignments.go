@@ -20,10 +20,10 @@ type Assignment struct {
 	Pinned string
 }
 
-// AddAssignments adds those that are missing, unheld.
+// AddAssignments adds the named assignments that are missing, unheld.
 func (s *Store) AddAssignments(names ...string) error { return s.AddAssignmentsUnless(names, nil) }
 
-// AddAssignmentsUnless does nothing if any of the rivals exists.
+// AddAssignmentsUnless is AddAssignments, but does nothing if any of the rivals exists.
 func (s *Store) AddAssignmentsUnless(names, rivals []string) error {
 	return s.call(nil, `CALL ferry_add_posts($1, $2)`, names, rivals)
 }
@@ -41,12 +41,12 @@ func (s *Store) Release(assignment string) error {
 	return s.call(nil, `CALL ferry_release($1, $2)`, assignment, s.token)
 }
 
-// Pin sets an assignment's Pinned.
+// Pin ties an assignment to a member, or with "" to none.
 func (s *Store) Pin(assignment, member string) error {
 	return s.call(nil, `CALL ferry_pin($1, $2)`, assignment, member)
 }
 
-// Reshape turns the assignments from into the assignments to, all unheld, and deletes the keys in
+// Reshape replaces the assignments in from with those in to, all unheld, and deletes the keys in
 // discard. It does nothing unless all of from exist, no other of to exists, and the
 // ranges in empty hold no key once the commits in flight under from have ended.
 func (s *Store) Reshape(from, to []string, empty, discard []store.Range) (done bool, err error) {

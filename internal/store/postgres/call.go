@@ -27,7 +27,7 @@ const (
 
 type work func(context.Context, *pgx.Conn) error
 
-// within bounds a call. Only a renewal may outlast the term, which it is there to extend.
+// within gives the context that bounds a call. Only a renewal may outlast the term, which it is there to extend.
 func (s *Store) within(pool *pgxpool.Pool) context.Context {
 	if pool == s.renewals {
 		return context.Background()
@@ -57,7 +57,7 @@ func (s *Store) repeatable(pool *pgxpool.Pool, do work) error {
 	return s.explain(err)
 }
 
-// borrow has later calls try the next host first, if this one's is of no use.
+// borrow does work on a connection. If its host is of no use, later calls try the next host first.
 func (s *Store) borrow(ctx context.Context, dog *watchdog, pool *pgxpool.Pool, do work) error {
 	turns := s.hosts.turns.Load()
 	err := s.lend(ctx, dog, pool, do)
@@ -126,7 +126,7 @@ func sqlState(err error) string {
 	return ""
 }
 
-// passing is an ErrAway in words of its own.
+// transient is an ErrAway in words of its own.
 type transient struct{ error }
 
 func (e transient) Unwrap() []error { return []error{e.error, ErrAway} }

@@ -29,13 +29,13 @@ func heed(conn *pgconn.PgConn, notice *pgconn.Notice) {
 	}
 }
 
-// apply makes one commit, with a witness. done is false if a lease is stale or a put is ruled out.
+// apply makes one commit, with a witness. done is false if a lease is stale or a put has a tombstone.
 func (s *Store) apply(ctx context.Context, conn *pgx.Conn, c commit) (done bool, err error) {
 	names, epochs := leaseColumns(c.leases)
 	froms, tos := rangeColumns(c.ranges)
 	line, w := lineOf(conn), s.witnesses.take()
 	err = conn.QueryRow(ctx, `CALL ferry_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`, names, epochs, c.singles, froms, tos,
-		append(c.keys, []byte(w.key)), append(c.values, w.value()), []byte(c.large.Key), c.large.Value, c.mayHaveTombstone).Scan(&done)
+		append(c.keys, []byte(w.key)), append(c.values, w.value()), []byte(c.large.Key), c.large.Value, c.tombstones).Scan(&done)
 	if !conn.IsClosed() {
 		defer s.witnesses.free(w)
 	}

@@ -13,10 +13,11 @@ const largeBytes = 32 << 10
 type commit struct {
 	leases []store.Lease
 	// singles are the deletes of one key, which take one statement between them.
-	singles          [][]byte
-	ranges           []store.Range
-	keys, values     [][]byte
-	mayHaveTombstone [][]byte
+	singles      [][]byte
+	ranges       []store.Range
+	keys, values [][]byte
+	// tombstones are those that would rule this commit out, if the database had one of them.
+	tombstones [][]byte
 	// large is a put that goes by itself, since the server copies an array several times.
 	large store.Put
 	bytes int
@@ -38,8 +39,8 @@ func merge(changes []store.Change) (c commit) {
 			maps.DeleteFunc(puts, func(key string, _ []byte) bool { return r.From <= key && key < r.To })
 		}
 		for _, put := range change.Puts {
-			if puts[put.Key] = put.Value; MayHaveTombstone(put) {
-				c.mayHaveTombstone = append(c.mayHaveTombstone, tombstoneOf(put))
+			if puts[put.Key] = put.Value; mayHaveTombstone(put) {
+				c.tombstones = append(c.tombstones, tombstoneOf(put))
 			}
 		}
 	}

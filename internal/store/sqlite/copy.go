@@ -71,10 +71,7 @@ func snapshot(ctx context.Context, dir, into string, room Promise) error {
 	if _, err := refuseLoss(dir); err != nil {
 		return err
 	}
-	db, err := connect(filepath.Join(dir, databaseFile), "mode=rw")
-	if err != nil {
-		return err
-	}
+	db := connect(filepath.Join(dir, databaseFile), "mode=rw")
 	defer db.Close()
 	if err := checkFormat(db); err != nil {
 		return err
@@ -92,10 +89,7 @@ func snapshot(ctx context.Context, dir, into string, room Promise) error {
 		return err
 	}
 	// VACUUM copies many kinds of damage without a word.
-	copied, err := connect(into, "mode=rw&_pragma=journal_mode(MEMORY)")
-	if err != nil {
-		return err
-	}
+	copied := connect(into, "mode=rw&_pragma=journal_mode(MEMORY)")
 	defer copied.Close()
 	if err := checkPages(ctx, copied, thoroughCheck); err != nil {
 		return err

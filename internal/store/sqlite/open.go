@@ -2,9 +2,11 @@
 package sqlite
 
 import (
+	"cmp"
 	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"net/url"
 	"os"
@@ -16,6 +18,8 @@ import (
 
 	"github.com/gofrs/flock"
 	_ "modernc.org/sqlite" // the driver
+
+	"github.com/ferry/ferry/internal/store"
 )
 
 // The files in a data folder. The store's others are named by adding an ending to databaseFile.
@@ -112,8 +116,11 @@ func lockFolder(dir string) (*flock.Flock, error) {
 	return lock, nil
 }
 
-func connect(path, options string) (*sql.DB, error) {
-	return sql.Open("sqlite", fmt.Sprintf("file:%s?_pragma=busy_timeout(%d)&%s", url.PathEscape(filepath.ToSlash(path)), busyMillis, options))
+// connect opens nothing yet: the first use of the pool does, and reports any failure.
+func connect(path, options string) *sql.DB {
+	source := fmt.Sprintf("file:%s?_pragma=busy_timeout(%d)&%s", url.PathEscape(filepath.ToSlash(path)), busyMillis, options)
+	db, _ := sql.Open("sqlite", source) // only an unknown driver fails
+	return db
 }
 
 func openPrivate(path string) (*os.File, error) {
@@ -139,9 +146,7 @@ func (s *Store) open() (err error) {
 	// A crash may have come between the deletion of a secret and the emptying of the log.
 	s.unerased = sizeOf(s.path+logEnding) > 0
 	// Without fullfsync, macOS leaves a commit in the disk's cache. Without temp_store, a large statement opens a file.
-	if s.writers, err = connect(s.path, "_pragma=synchronous(FULL)&_pragma=fullfsync(1)&_pragma=journal_size_limit(33554432)&_pragma=temp_store(MEMORY)"); err != nil {
-		return err
-	}
+	s.writers = connect(s.path, "_pragma=synchronous(FULL)&_pragma=fullfsync(1)&_pragma=journal_size_limit(33554432)&_pragma=temp_store(MEMORY)")
 	if s.writer, err = s.writers.Conn(forever); err != nil {
 		return err
 	}
@@ -169,10 +174,8 @@ func (s *Store) open() (err error) {
 }
 
 // openReaders fills the pool, which would otherwise open a connection when it first needs one.
-func (s *Store) openReaders() (err error) {
-	if s.reader, err = connect(s.path, "_pragma=query_only(1)"); err != nil {
-		return err
-	}
+func (s *Store) openReaders() error {
+	s.reader = connect(s.path, "_pragma=query_only(1)")
 	s.reader.SetMaxOpenConns(readers)
 	s.reader.SetMaxIdleConns(readers)
 	for range readers {
@@ -212,4 +215,38 @@ func (s *Store) Close() error {
 		}
 	}
 	return errors.Join(err, s.lock.Close())
+}
+
+// Options are an instance's name and limits.
+type Options struct {
+	// Name is part of the name of Ferry's bookkeeping on brokers. Empty is the
+	// one that the store remembers, or at first the host's.
+	Name string
+	// QuotaMessages and QuotaBytes bound all that is stored, dead letters too.
+	// Zero is 100 million messages and 10 GiB.
+	QuotaMessages, QuotaBytes int64
+	// MinFree is the disk space below which sources are left alone.
+	MinFree int64
+	// Logger is told if the folder is a copy that lacks commits. Nil is slog's default.
+	Logger *slog.Logger
+}
+
+// OpenDB opens the SQLite store in dir, creating both if need be. It fails if
+// another process has it open, or if the store has lost commits, which "ferry store repair" then saves.
+func OpenDB(dir string, options Options) (*store.DB, error) {
+	backend, err := Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	if behind := backend.Behind(); behind.Commits > 0 {
+		cmp.Or(options.Logger, slog.Default()).Warn("the data folder is a copy of one that was in use, and lacks its latest commits", "data", dir, "lacks", behind.String())
+	}
+	db, err := store.New(backend, options.Name, store.Limits{
+		Quota:   store.Usage{Messages: cmp.Or(options.QuotaMessages, 100_000_000), Bytes: cmp.Or(options.QuotaBytes, 10<<30)},
+		MinFree: options.MinFree,
+	})
+	if err != nil {
+		return nil, errors.Join(err, backend.Close())
+	}
+	return db, nil
 }

@@ -104,10 +104,7 @@ func AuditSnapshot(ctx context.Context, path string, audit Audit) error {
 
 // auditInPlace checks the pages, if asked to, and then the records, all as they are at one moment.
 func auditInPlace(ctx context.Context, path string, pages bool, audit Audit) (needsMending bool, err error) {
-	db, err := connectToRead(path)
-	if err != nil {
-		return false, err
-	}
+	db := connectToRead(path)
 	defer db.Close()
 	moment, err := db.BeginTx(ctx, nil)
 	if err != nil {

@@ -56,10 +56,7 @@ func Replace(dir string, force bool, fill func(*os.File) error) error {
 
 // ready checks a snapshot, and turns on the write-ahead log, which VACUUM leaves off.
 func ready(path string) (err error) {
-	db, err := connect(path, "mode=rw")
-	if err != nil {
-		return err
-	}
+	db := connect(path, "mode=rw")
 	defer func() { err = errors.Join(err, db.Close()) }()
 	if err := checkSnapshot(db); err != nil {
 		return err
@@ -81,13 +78,10 @@ func checkSnapshot(db *sql.DB) error {
 
 // emptyLog leaves all of a store in its main file, unless it is past reading.
 func emptyLog(path string) error {
-	db, err := connect(path, "mode=rw")
-	if err != nil {
-		return err
-	}
+	db := connect(path, "mode=rw")
 	defer db.Close()
 	var busy, frames, moved int
-	err = db.QueryRow(`PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &frames, &moved)
+	err := db.QueryRow(`PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &frames, &moved)
 	if isDamage(err) {
 		return nil
 	}

@@ -18,10 +18,7 @@ type salvaged struct {
 // Each key is stored twice, in its row and in the index, so one damaged page does not hide which keys there
 // were. A key whose row is gone gets an empty value, which its reader knows for a damaged one.
 func salvage(ctx context.Context, m *image, path string) (saved salvaged, err error) {
-	db, err := connect(path, "mode=rwc")
-	if err != nil {
-		return saved, err
-	}
+	db := connect(path, "mode=rwc")
 	defer func() { err = errors.Join(err, db.Close()) }()
 	db.SetMaxOpenConns(1)
 	if _, err := db.Exec(`PRAGMA synchronous = OFF;` + schema("OFF") + `; BEGIN`); err != nil {

@@ -12,10 +12,7 @@ import (
 // WriteSnapshot makes an empty file the snapshot of a cluster's store. fill puts the
 // entries, and gives the names of the assignments. The file is not synced.
 func WriteSnapshot(path string, fill func(put func(store.Put) error) (assignments []string, err error)) (err error) {
-	db, err := connect(path, "mode=rw")
-	if err != nil {
-		return err
-	}
+	db := connect(path, "mode=rw")
 	defer func() { err = errors.Join(err, db.Close()) }()
 	db.SetMaxOpenConns(1)
 	if _, err := db.Exec(`PRAGMA synchronous = OFF;` + schema("OFF") + `; CREATE TABLE posts (name TEXT PRIMARY KEY); BEGIN`); err != nil {
@@ -47,12 +44,10 @@ type Reader struct {
 
 // ReadSnapshot checks a snapshot, and opens it.
 func ReadSnapshot(path string) (*Reader, error) {
-	db, err := connect(path, "mode=ro&immutable=1")
-	if err != nil {
-		return nil, err
-	}
+	db := connect(path, "mode=ro&immutable=1")
 	r := &Reader{db: db}
-	if err = checkSnapshot(db); err == nil {
+	err := checkSnapshot(db)
+	if err == nil {
 		r.get, err = db.Prepare(`SELECT value FROM entries WHERE key = ?`)
 	}
 	if err != nil {
@@ -69,7 +64,7 @@ func (r *Reader) Entries(keys store.Range) iter.Seq2[store.Put, error] {
 		if keys.To == "" {
 			to = []byte{0} // a blob sorts after all text
 		}
-		rows, err := r.db.Query(`SELECT key, value FROM entries WHERE key >= ? AND key < ? ORDER BY key`, keys.From, to)
+		rows, err := r.db.Query(selectRange, keys.From, to)
 		if err != nil {
 			yield(store.Put{}, err)
 			return
@@ -96,7 +91,7 @@ func (r *Reader) Get(key string) ([]byte, error) {
 	return nil, nil
 }
 
-// Assignments gives those of a cluster's snapshot.
+// Assignments gives the names of the assignments in a cluster's snapshot.
 func (r *Reader) Assignments() (assignments []string, err error) {
 	rows, err := r.db.Query(`SELECT name FROM posts`)
 	if err != nil {

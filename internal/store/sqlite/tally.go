@@ -179,10 +179,7 @@ func findShortfall(dir string) (short shortfall, err error) {
 }
 
 func peekTally(path string) (Tally, error) {
-	db, err := connectToRead(path)
-	if err != nil {
-		return Tally{}, err
-	}
+	db := connectToRead(path)
 	defer db.Close()
 	if blank, err := isBlank(db); blank || err != nil {
 		return Tally{}, err
@@ -192,17 +189,14 @@ func peekTally(path string) (Tally, error) {
 
 // checkpointedTally is the tally of the database without its log, or zero if that cannot be read.
 func checkpointedTally(path string) Tally {
-	db, err := connect(path, "mode=ro&immutable=1")
-	if err != nil {
-		return Tally{}
-	}
+	db := connect(path, "mode=ro&immutable=1")
 	defer db.Close()
 	tally, _ := readTally(db)
 	return tally
 }
 
 // connectToRead leaves no files behind.
-func connectToRead(path string) (*sql.DB, error) {
+func connectToRead(path string) *sql.DB {
 	if _, err := os.Stat(path + logEnding); err == nil {
 		return connect(path, "mode=ro")
 	}
