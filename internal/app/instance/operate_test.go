@@ -154,7 +154,7 @@ func TestDeadLettersGoBackWhereTheyCameFrom(t *testing.T) {
 
 func TestAReplaySaysWhatMayRepeatAndWhatStays(t *testing.T) {
 	r := start(t, "queues: {q: {}}")
-	db := (*store.DB)(r.Store)
+	db := r.Store
 	lease, err := db.Acquire("test")
 	r.must(err)
 	for _, reason := range []deadletter.Reason{deadletter.InDoubt, deadletter.Damaged, deadletter.Expired} {

@@ -15,7 +15,7 @@ func TestNoVariableOfALoginReachesTheStore(t *testing.T) {
 	r.want(400, "provider", "POST /v1/bridges/own/clone?name=x")
 	r.want(200, "cloned by", "POST /v1/bridges/named/clone?name=x")
 	var all string
-	r.must((*store.DB)(r.Store).Scan(store.Prefix("roster/"), func(_ string, value []byte) bool {
+	r.must(r.Store.Scan(store.Prefix("roster/"), func(_ string, value []byte) bool {
 		all += string(value)
 		return true
 	}))
