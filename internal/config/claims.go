@@ -14,7 +14,7 @@ type claim struct {
 	broker, queue, from, subscription string
 }
 
-// claimOf gives what a bridge takes from, if it is started and takes its messages from others.
+// claimOf gives what a bridge takes from, if it is started and other readers would lose what it takes.
 func claimOf(b engine.Config) (c claim, takes bool) {
 	e := b.Source
 	queue, topic, competes := kit.Reads(e)

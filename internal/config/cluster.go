@@ -77,12 +77,6 @@ func readStore(l *loader, n *node, d *document) {
 	}
 }
 
-func readCluster(l *loader, n *node, d *document) {
-	if l.inCluster(n) {
-		clusterKeys.read(l, n, d.Cluster)
-	}
-}
-
 // inCluster reports n, unless it is empty, if there is no cluster.
 func (l *loader) inCluster(n *node) bool {
 	if l.document.Cluster == nil && n.kind != emptyNode && !l.incomplete {
@@ -144,7 +138,7 @@ func (l *loader) becomeMember(root *node) {
 	if d.Cluster == nil {
 		return
 	}
-	for _, n := range []*node{root.at("data"), root.at("disk", "min_free")} {
+	for _, n := range []*node{root.child("data"), root.child("disk").child("min_free")} {
 		if n != nil && !n.blank {
 			l.report(n, "does nothing with store.url, since a member keeps nothing on its own disk; remove the key")
 		}

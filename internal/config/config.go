@@ -63,7 +63,7 @@ func Default() Config {
 	return c
 }
 
-// Checks say what Load holds bridges and imported destinations against.
+// Checks say how Load checks bridges, imported destinations and certificates.
 type Checks struct {
 	// Adapters are by URL scheme.
 	Adapters map[string]adapters.Adapter
@@ -111,17 +111,17 @@ type document struct {
 	bridgeDefaults, queueDefaults, topicDefaults, safDefaults *node
 	// mentioned are the queues and topics that endpoints name.
 	mentioned []queues.Destination
-	// tokens has the user who has each.
+	// tokens has the name of each token's user.
 	tokens map[string]string
 	// readers has the bridges that have each claim.
 	readers map[claim][]engine.Config
 	// written has each bridge without its defaults.
 	written map[string]*node
-	// secretFiles has those of each bridge's ends.
+	// secretFiles has, by bridge, the names of the files that hold its ends' secrets.
 	secretFiles map[string]string
-	// placements has that of each bridge, and of each destination that is declared.
+	// placements has the placement of each bridge, and of each destination that is declared.
 	placements map[assignment.Name]assignment.Placement
-	// These are for the other destinations.
+	// queuePlacement and topicPlacement are for the destinations that are not declared.
 	queuePlacement, topicPlacement assignment.Placement
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 // settingsKeys are those that queues, topics and imported destinations share. They
-// check only the form of each value. The ranges are package broker's.
+// check only the form of each value. Package queues checks the ranges.
 func settingsKeys(onExpiry ...queues.Expiry) []key[queues.Settings] {
 	type settings = queues.Settings
 	onExpiry = append([]queues.Expiry{queues.DeadLetter, queues.Discard, queues.Log, queues.Redirect}, onExpiry...)
@@ -122,7 +122,7 @@ func (l *loader) addTopic(n *node) {
 
 func (l *loader) addDestination(n *node, keys reader[destinationDraft], d queues.Destination) {
 	settings, placement := l.settings(n, keys, d)
-	l.declare(d, *settings)
+	l.document.declare(d, *settings)
 	l.document.placements[assignment.Of(d)] = placement
 	if err := l.document.Cluster.checkName(d); err != nil {
 		l.refuse(n, "", nil, err.Error())
@@ -139,12 +139,11 @@ func (l *loader) settings(n *node, keys reader[destinationDraft], of queues.Dest
 	return &d.settings, d.placement
 }
 
-func (l *loader) declare(d queues.Destination, s queues.Settings) {
-	options := &l.document.Broker
-	if options.Destinations == nil {
-		options.Destinations = map[queues.Destination]queues.Settings{}
+func (d *document) declare(name queues.Destination, s queues.Settings) {
+	if d.Broker.Destinations == nil {
+		d.Broker.Destinations = map[queues.Destination]queues.Settings{}
 	}
-	options.Destinations[d] = s
+	d.Broker.Destinations[name] = s
 }
 
 // Local gives the queue or topic of this instance that e is, if it is one.
@@ -163,7 +162,7 @@ func CheckLocal(e adapters.Endpoint) error {
 	return nil
 }
 
-// mention has a queue or topic exist without being declared.
+// mention notes a queue or topic that an endpoint names, so that it exists without being declared.
 func (l *loader) mention(n *node, e adapters.Endpoint) {
 	d, isLocal := Local(e)
 	if !isLocal {
@@ -185,19 +184,18 @@ func (l *loader) declareMentioned() {
 	if d.topicDefaults != nil {
 		d.Broker.TopicDefaults, d.topicPlacement = l.settings(d.topicDefaults, topicKeys, queues.Topic("any"))
 	}
-	l.declareUndeclared()
+	d.declareUndeclared()
 }
 
-func (l *loader) declareUndeclared() {
-	d := l.document
-	queues, topics := *cmp.Or(d.Broker.QueueDefaults, new(queues.Defaults())), *cmp.Or(d.Broker.TopicDefaults, new(queues.Defaults()))
+// declareUndeclared gives the default settings to each destination that is only mentioned.
+func (d *document) declareUndeclared() {
 	for _, name := range d.mentioned {
-		switch _, declared := d.Broker.Destinations[name]; {
-		case declared:
-		case name.Topic:
-			l.declare(name, topics)
-		default:
-			l.declare(name, queues)
+		defaults := d.Broker.QueueDefaults
+		if name.Topic {
+			defaults = d.Broker.TopicDefaults
+		}
+		if _, declared := d.Broker.Destinations[name]; !declared {
+			d.declare(name, *cmp.Or(defaults, new(queues.Defaults())))
 		}
 	}
 }

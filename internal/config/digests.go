@@ -17,8 +17,12 @@ import (
 // Nor do notes, or anything that may differ between members.
 func (c Config) Digests() map[string]string {
 	d := c.kept()
+	users := map[string]string{}
+	for _, u := range c.Users {
+		users[u.Name] = digest(u.Role, asSet(u.Send), asSet(u.Receive))
+	}
 	all := map[string]string{
-		"users":           c.usersDigest(),
+		"users":           digest(users),
 		"quota":           digest(c.Quota),
 		"auto_create":     digest(c.Broker.AutoCreate),
 		"defaults.queues": digest(cmp.Or(c.Broker.QueueDefaults, new(queues.Defaults())), d.queuePlacement),
@@ -43,14 +47,6 @@ func (c Config) Digests() map[string]string {
 		all["saf."+imported.Name] = digest(imported, c.Placement(assignment.Of(queues.Queue(imported.Name))))
 	}
 	return all
-}
-
-func (c Config) usersDigest() string {
-	users := map[string]string{}
-	for _, u := range c.Users {
-		users[u.Name] = digest(u.Role, asSet(u.Send), asSet(u.Receive))
-	}
-	return digest(users)
 }
 
 // public is where e leads, in one spelling. A user may be a token, so that goes too.

@@ -121,7 +121,7 @@ func (l *loader) readConnection(n *node, e *endpoint) {
 	providerKeys.read(l, n, e)
 	l.outrightOrFile(n, "password")
 	l.outrightOrFile(n, "token")
-	for _, entry := range append(slices.Clip(n.children), n.at("oauth", "client_secret_file")) {
+	for _, entry := range append(slices.Clip(n.children), n.child("oauth").child("client_secret_file")) {
 		if entry != nil && strings.HasSuffix(entry.name, "_file") {
 			e.secretFiles += strconv.Quote(beside(entry.file, entry.text))
 		}
@@ -167,7 +167,7 @@ func (l *loader) readTLS(n *node, e *endpoint) {
 	}
 }
 
-// readOAuth replaces a provider's whole, so that its secret goes to no other token_url.
+// readOAuth replaces all of a provider's oauth keys, so that its secret goes to no other token_url.
 func (l *loader) readOAuth(n *node, e *endpoint) {
 	if n.supplied {
 		l.report(n, "only the config file can name a token_url and its secret; put this connection under providers there, and name the provider here")

@@ -16,7 +16,7 @@ var top = section(
 	field("name", instanceName, func(d *document) *string { return &d.Name }),
 	field("data", localPath, func(d *document) *string { return &d.Data }),
 	key[document]{"store", reader[document]{storeKeys.form, readStore}},
-	key[document]{"cluster", reader[document]{clusterKeys.form, readCluster}},
+	field("cluster", clusterOnly(clusterKeys), func(d *document) *Cluster { return d.Cluster }),
 	include,
 	field("listen", listenKeys, func(d *document) *Listen { return &d.Listen }),
 	named("users", userKeys.form, (*loader).addUser),
@@ -52,7 +52,7 @@ var top = section(
 	named("bridges", bridgeKeys.form, (*loader).addBridge),
 )
 
-// bridgeKeys checks only the form of each value. The ranges are package bridge's.
+// bridgeKeys checks only the form of each value. Package engine checks the ranges.
 var bridgeKeys = section(append([]key[draft]{
 	field("source", later(endpointForm), func(b *draft) **node { return &b.source }),
 	field("target", later(endpointForm), func(b *draft) **node { return &b.target }),

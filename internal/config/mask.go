@@ -14,7 +14,7 @@ const mask = "***"
 
 var endKeys = []string{"source", "target"}
 
-// secretKeys are those of an endpoint's map. As in a URL, a lone user may be a token.
+// secretKeys are the keys of an endpoint's map that hold secrets. As in a URL, a lone user may be a token.
 func secretKeys(end map[string]any) []string {
 	if end["password"] == nil && end["password_file"] == nil {
 		return []string{"password", "token", "user"}
@@ -62,7 +62,7 @@ func (d Definition) Unmasked(predecessor Definition) (Definition, error) {
 	return whole, nil
 }
 
-// withEnds gives a copy of d, whose source and target change has had as maps.
+// withEnds gives a copy of d with change applied to its source and its target, each as a map.
 func (d Definition) withEnds(change func(key string, end map[string]any)) Definition {
 	changed := Definition{}
 	maps.Copy(changed, d)

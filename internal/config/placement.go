@@ -16,8 +16,8 @@ import (
 
 const maxMembers = 64
 
-// Placement is that of a bridge, or of a destination and each of its parts. An imported
-// destination is its queue. Members is sorted.
+// Placement says where a bridge runs, or a destination and each of its parts. An imported
+// destination is named by its queue. Members is sorted.
 func (c Config) Placement(of assignment.Name) assignment.Placement { return c.kept().placement(of) }
 
 // Placement also knows the bridges that s has read.
@@ -122,7 +122,7 @@ func readMembers(l *loader, n *node, into *[]string) {
 	slices.Sort(*into)
 }
 
-// checkPlacement holds n's keys against one another, once its defaults are merged in.
+// checkPlacement checks that n's keys agree with one another, once its defaults are merged in.
 func (l *loader) checkPlacement(n *node, p assignment.Placement) {
 	switch {
 	case p.Preferred == "" || n.find("placement").anyFailed():

@@ -54,7 +54,7 @@ func (l *loader) addImported(n *node) {
 	if _, taken := l.document.Broker.Destinations[queue]; taken {
 		l.refuse(n, "name", nil, "a queue has this name too, and clients send to both alike; rename one, or move the queue's keys here")
 	}
-	l.declare(queue, d.Queue)
+	l.document.declare(queue, d.Queue)
 	l.place(n, assignment.Of(queue), d.placement)
 	l.document.Imported = append(l.document.Imported, d.Config)
 	for _, mistake := range l.withLevel(d.Bridge(), d.Mistakes(l.checks.Adapters)) {

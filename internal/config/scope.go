@@ -22,7 +22,7 @@ type Scope struct {
 	checks   Checks
 }
 
-// Scope begins with only the file's bridges. The adapters are by URL scheme.
+// Scope gives a scope that so far has only the file's bridges. The adapters are by URL scheme.
 func (c Config) Scope(byScheme map[string]adapters.Adapter) *Scope {
 	d := *c.kept()
 	d.Config, d.mentioned = Config{Broker: c.Broker, Cluster: c.Cluster}, nil
@@ -34,7 +34,7 @@ func (c Config) Scope(byScheme map[string]adapters.Adapter) *Scope {
 
 func (c Config) kept() *document { return cmp.Or(c.document, &document{}) }
 
-// copyOf is never nil.
+// copyOf copies a map. Unlike maps.Clone, it never gives nil.
 func copyOf[K comparable, V any](m map[K]V) map[K]V { return maps.Collect(maps.All(m)) }
 
 // Read adds a bridge. The error is a Mistakes, whose paths begin at the bridge's keys.
@@ -45,7 +45,7 @@ func (s *Scope) Read(name string, d Definition) (engine.Config, error) {
 	// Reading marks the nodes that are at fault, and the defaults serve other bridges too.
 	n = n.over(s.document.bridgeDefaults.clone())
 	for _, key := range endKeys {
-		l.confine(n.child(key), s.document.bridgeDefaults.at(key, "provider"))
+		l.confine(n.child(key), s.document.bridgeDefaults.child(key).child("provider"))
 	}
 	l.addMergedBridge(n)
 	if len(l.mistakes) == 0 {
@@ -56,14 +56,6 @@ func (s *Scope) Read(name string, d Definition) (engine.Config, error) {
 		mistakes[i].Path = strings.TrimPrefix(strings.TrimPrefix(m.Path, root), ".")
 	}
 	return engine.Config{}, mistakes
-}
-
-// at gives the node at this path, or nil.
-func (n *node) at(path ...string) *node {
-	for i := 0; n != nil && i < len(path); i++ {
-		n = n.child(path[i])
-	}
-	return n
 }
 
 func (n *node) clone() *node {
@@ -115,7 +107,7 @@ func (l *loader) confineSASL(end *node) {
 	}
 }
 
-// Mention has e exist, if it is a queue or topic of this instance.
+// Mention adds e to the destinations that Broker gives, if it is a queue or topic of this instance.
 func (s *Scope) Mention(e adapters.Endpoint) {
 	if d, isLocal := Local(e); isLocal && CheckLocal(e) == nil {
 		s.document.mentioned = append(s.document.mentioned, d)
@@ -124,7 +116,7 @@ func (s *Scope) Mention(e adapters.Endpoint) {
 
 // Broker has the file's destinations, and those that have been named since.
 func (s *Scope) Broker() queues.Options {
-	(&loader{document: &s.document}).declareUndeclared()
+	s.document.declareUndeclared()
 	return s.document.Broker
 }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,7 +16,7 @@ const (
 	maxDepth = 64
 )
 
-// nodeKind is in the words that mistakes use.
+// nodeKind is the kind of a node, in the words that mistakes use.
 type nodeKind string
 
 const (
@@ -45,7 +46,11 @@ type node struct {
 	failed bool
 }
 
+// child gives the entry of this name, or nil. n may be nil too.
 func (n *node) child(name string) *node {
+	if n == nil {
+		return nil
+	}
 	if i := slices.IndexFunc(n.children, func(c *node) bool { return c.name == name }); i >= 0 {
 		return n.children[i]
 	}
@@ -158,15 +163,12 @@ func (l *loader) buildMap(n *node, y *yaml.Node, depth int) {
 			return
 		}
 		k, v := pair[0], pair[1]
-		entry := &node{file: n.file, line: k.Line, path: n.path}
+		entry := &node{file: n.file, line: k.Line, path: n.path, blank: l.isBlank(k, v)}
 		if k.Kind == yaml.ScalarNode {
 			entry.name = k.Value
 		}
-		entry.bare = y.Style&yaml.FlowStyle != 0 && v.Kind == yaml.ScalarNode && v.Tag == "!!null" && v.Value == "" &&
+		entry.bare = !entry.blank && y.Style&yaml.FlowStyle != 0 && v.Kind == yaml.ScalarNode && v.Tag == "!!null" && v.Value == "" &&
 			n.path != "queues" && n.path != "topics" // there a name alone declares one
-		if entry.blank = l.isBlank(k, v); entry.blank {
-			entry.bare = false
-		}
 		if k.Tag == "!!merge" {
 			merged = append(merged, l.mergedKeys(l.build(entry, v, depth+1))...)
 			continue
@@ -205,4 +207,27 @@ func (l *loader) mergedKeys(from *node) (entries []*node) {
 		entries = append(entries, source.children...)
 	}
 	return entries
+}
+
+// swallowed is a comment that was likely meant as the value, as in "routing_key: #.eu".
+var swallowed = regexp.MustCompile(`^#(\S|\s*$)`)
+
+// isBlank says whether a key was written with its colon and nothing else. Inside braces, YAML
+// makes a key with no colon of the rest of a value that has a comma.
+func (l *loader) isBlank(key, value *yaml.Node) bool {
+	switch {
+	case value.Kind == yaml.AliasNode:
+		return value.Alias.Tag == "!!null"
+	case value.Tag != "!!null":
+		return false
+	case value.Value != "": // null or ~
+		return true
+	}
+	if swallowed.MatchString(key.LineComment) || swallowed.MatchString(value.LineComment) || key.Line > len(l.lines) {
+		return false
+	}
+	// A line may hold a whole config, so this goes by no more than the key's own columns.
+	line := l.lines[key.Line-1]
+	end := min(len(line), key.Column+len(key.Value)+len(`"" `))
+	return strings.ContainsRune(string(line[min(key.Column, end):end]), ':')
 }

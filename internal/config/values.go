@@ -2,14 +2,20 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/internal/base/spelling"
 	"github.com/ferry/ferry/internal/base/textfile"
+	"github.com/ferry/ferry/internal/base/units"
 	"github.com/ferry/ferry/qos"
 )
 
@@ -181,6 +187,56 @@ func listOf[V any](item reader[V]) reader[[]V] {
 			var v V
 			item.read(l, entry, &v)
 			*into = append(*into, v)
+		}
+	}}
+}
+
+func count[V int | int64](least V) reader[V] {
+	return parsed("a whole number", func(s string) (V, error) {
+		n, err := strconv.ParseInt(strings.ReplaceAll(s, "_", ""), 10, 64)
+		switch {
+		case errors.Is(err, strconv.ErrRange) && n > 0, int64(V(n)) != n:
+			return 0, units.ErrTooLarge
+		case err != nil:
+			return 0, errors.New("is not a whole number; write digits only, such as 1000")
+		case V(n) < least:
+			return 0, fmt.Errorf("is too small; write %d or more", least)
+		}
+		return V(n), nil
+	})
+}
+
+func size[V int | int64](least V) reader[V] {
+	return parsed("a size, such as 4MiB", func(s string) (V, error) {
+		n, err := units.ParseSize(s)
+		switch {
+		case err != nil:
+			return 0, err
+		case int64(V(n)) != n:
+			return 0, units.ErrTooLarge
+		case V(n) < least:
+			return 0, fmt.Errorf("is too small; write %s or more", humanize.IBytes(uint64(least)))
+		}
+		return V(n), nil
+	})
+}
+
+func duration(least time.Duration) reader[time.Duration] {
+	return parsed("a duration, such as 30s", func(s string) (time.Duration, error) {
+		d, err := units.ParseDuration(s)
+		if err == nil && d < least {
+			err = fmt.Errorf("is too short; write %v or more", least)
+		}
+		return d, err
+	})
+}
+
+// unlessBlank leaves a field as it is if its key has no value. The readers of secrets, files, folders and
+// addresses of brokers do not use it, since a template's gap would then drop a protection or move the data.
+func unlessBlank[V any](value reader[V]) reader[V] {
+	return reader[V]{value.form, func(l *loader, n *node, into *V) {
+		if !n.blank {
+			value.read(l, n, into)
 		}
 	}}
 }

@@ -20,7 +20,7 @@ type Files struct {
 
 // Mistake is a file that cannot be used.
 type Mistake struct {
-	// Key is the file's under listen.tls.
+	// Key is the config key, under listen.tls, that names the file.
 	Key string
 	Err error
 }
@@ -108,4 +108,30 @@ func checkDates(c *x509.Certificate, now time.Time) error {
 		return errors.New("the certificate is not valid before " + c.NotBefore.UTC().Format(time.RFC3339) + "; check this machine's clock")
 	}
 	return nil
+}
+
+// Expiry is when the certificate chain that a Config gives to new connections expires.
+func Expiry(config *tls.Config) time.Time {
+	current, _ := config.GetConfigForClient(nil) // it falls back on the earlier files
+	return firstEnd(current.Certificates[0].Certificate)
+}
+
+// FileExpiry is when the chain in a file ends, or zero if it cannot be read.
+func FileExpiry(path string) time.Time {
+	text, _ := textfile.Read(path) // the next connect reports it
+	var chain [][]byte
+	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
+		chain = append(chain, block.Bytes)
+	}
+	return firstEnd(chain)
+}
+
+// firstEnd passes over what is no certificate, such as a key in the same file.
+func firstEnd(chain [][]byte) (end time.Time) {
+	for _, der := range chain {
+		if c, err := x509.ParseCertificate(der); err == nil && (end.IsZero() || c.NotAfter.Before(end)) {
+			end = c.NotAfter
+		}
+	}
+	return end
 }

@@ -114,24 +114,14 @@ func (im *importer) setRunning(k *keys, e *element, b engine.Config, usable bool
 }
 
 func (im *importer) setPace(k *keys, e *element) {
-	if d, given := im.span(e.get("idle-time-maximum"), time.Second, 1); given {
-		k.set("max_idle", duration(d))
-	}
-	if d, given := im.span(e.get("transaction-timeout"), time.Second, 1); given {
-		k.set("transaction_timeout", duration(d))
-	}
+	im.setSpan(k, "max_idle", e.get("idle-time-maximum"), time.Second, 1)
+	im.setSpan(k, "transaction_timeout", e.get("transaction-timeout"), time.Second, 1)
 	usual := engine.Defaults().Reconnect // the same as WebLogic's
 	im.delays(k, "reconnect.min", e.get("reconnect-delay-minimum"), e.get("reconnect-delay-maximum"), time.Second, usual.Min, usual.Max)
-	if d, given := im.span(e.get("reconnect-delay-increase"), time.Second, 0); given {
-		k.set("reconnect.increment", duration(d))
-	}
-	if n, given := im.count(e.get("batch-size"), 1, maxBatch); given {
-		k.set("batch.size", number(n))
-	}
+	im.setSpan(k, "reconnect.increment", e.get("reconnect-delay-increase"), time.Second, 0)
+	im.setCount(k, "batch.size", e.get("batch-size"), 1, maxBatch)
 	interval := e.get("batch-interval")
-	if d, given := im.optionalSpan(interval); given {
-		k.set("batch.interval", duration(d))
-	} else {
+	if !im.setOptionalSpan(k, "batch.interval", interval) {
 		im.note(cmp.Or(interval, e), "a batch-interval of -1 waits for a full batch; Ferry keeps its batch.interval of 0s, and sends what has arrived")
 	}
 }

@@ -18,7 +18,7 @@ func (im *importer) addDestinations(m *module) {
 			im.skip(other, "Ferry sets these on destinations, and there the module's first connection factory wins")
 		}
 	}
-	byTitle := bindingsByTitle(m.destinations)
+	byTitle := indexOf(m.destinations)
 	quotaUsers := map[*element]int{}
 	for _, b := range m.destinations {
 		var k keys
@@ -49,18 +49,8 @@ func (im *importer) addDestinations(m *module) {
 	}
 }
 
-func bindingsByTitle(all []*binding) map[string]*binding {
-	byTitle := map[string]*binding{}
-	for _, b := range all {
-		byTitle[b.title()] = cmp.Or(byTitle[b.title()], b)
-	}
-	return byTitle
-}
-
 func (im *importer) setSendTimeout(k *keys, factory *element) {
-	if d, given := im.span(factory.get("default-delivery-params/send-timeout"), time.Millisecond, 0); given {
-		k.set("send_timeout", duration(d))
-	}
+	im.setSpan(k, "send_timeout", factory.get("default-delivery-params/send-timeout"), time.Millisecond, 0)
 }
 
 // setMessageSize writes the least of some limits. The largest int is WebLogic's default.
@@ -100,24 +90,18 @@ func (im *importer) override(settings layers, name string) *element {
 var deliveryModes = map[string]bool{"Persistent": true, "Non-Persistent": false}
 
 func (im *importer) setOverrides(k *keys, settings layers) {
-	if d, given := im.optionalSpan(im.override(settings, "time-to-live")); given {
-		k.set("override.ttl", duration(d))
-	}
+	im.setOptionalSpan(k, "override.ttl", im.override(settings, "time-to-live"))
 	delay := im.override(settings, "time-to-deliver")
 	if _, err := strconv.ParseInt(delay.value(), 10, 64); delay != nil && err != nil {
 		im.note(delay, "Ferry has a fixed delay but no schedules, so messages are delivered at once")
-	} else if d, given := im.optionalSpan(delay); given {
-		k.set("override.delay", duration(d))
+	} else {
+		im.setOptionalSpan(k, "override.delay", delay)
 	}
-	if n, given := im.count(im.override(settings, "priority"), 0, maxPriority); given {
-		k.set("override.priority", number(n))
-	}
+	im.setCount(k, "override.priority", im.override(settings, "priority"), 0, maxPriority)
 	if persistent, given := choice(&im.report, im.override(settings, "delivery-mode"), deliveryModes); given {
 		k.set("override.persistent", boolean(persistent))
 	}
-	if d, given := im.optionalSpan(im.override(settings, "redelivery-delay")); given {
-		k.set("redelivery.delay", duration(d))
-	}
+	im.setOptionalSpan(k, "redelivery.delay", im.override(settings, "redelivery-delay"))
 }
 
 var expiryPolicies = map[string]queues.Expiry{"Discard": queues.Discard, "Log": queues.Log, "Redirect": queues.Redirect}

@@ -2,6 +2,7 @@ package weblogic
 
 import (
 	"encoding/xml"
+	"slices"
 	"strings"
 )
 
@@ -119,15 +120,14 @@ func (e *element) title() string {
 	return e.peek("name").value()
 }
 
-// index has elements by title. The first of a title wins.
+// index has elements by title.
 type index map[string]*element
 
-func indexOf(elements []*element) index {
-	byTitle := index{}
-	for _, e := range elements {
-		if byTitle[e.title()] == nil {
-			byTitle[e.title()] = e
-		}
+// indexOf gives elements or bindings by title. The first of a title wins.
+func indexOf[T interface{ title() string }](all []T) map[string]T {
+	byTitle := map[string]T{}
+	for _, item := range slices.Backward(all) {
+		byTitle[item.title()] = item
 	}
 	return byTitle
 }

@@ -49,7 +49,7 @@ type importer struct {
 // Import reads a config.xml and the JMS modules that it names. The adapters, by
 // URL scheme, judge each bridge. An error has one line for each fault in the files.
 func Import(path string, byScheme map[string]adapters.Adapter) (Result, error) {
-	im := &importer{adapters: byScheme, names: newNamespaces(), jndi: map[string]*binding{}}
+	im := &importer{report: report{findings{}, findings{}}, adapters: byScheme, names: newNamespaces(), jndi: map[string]*binding{}}
 	if err := im.readDomain(path); err != nil {
 		return Result{}, err
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/ferry/ferry/internal/store/schema"
 )
 
-// These leave room for a suffix within Ferry's limits, in bytes.
+// These lengths leave room for a suffix within Ferry's limits, in bytes.
 const (
 	maxDestinationName = 190
 	maxOtherName       = 88
@@ -92,7 +92,7 @@ func newNamespaces() namespaces {
 
 func (n *namespace) reserve(wanted string) { n.reserved[wanted] = true }
 
-// take gives legal, with a suffix if that is another's.
+// take hands out the name legal, with a suffix if another has taken or reserved it.
 func (n *namespace) take(wanted, legal string) string {
 	name := legal
 	for n.taken[n.fold(name)] || name != wanted && n.reserved[name] {

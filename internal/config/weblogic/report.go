@@ -3,6 +3,7 @@ package weblogic
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -23,26 +24,19 @@ func (f Finding) String() string {
 // findings is a set, since many destinations may meet one fault in their template.
 type findings map[Finding]bool
 
-func (all *findings) add(at *element, reason string) {
-	if *all == nil {
-		*all = findings{}
-	}
-	(*all)[Finding{at.file, at.line, at.path(), reason}] = true
+func (all findings) add(at *element, reason string) {
+	all[Finding{at.file, at.line, at.path(), reason}] = true
 }
 
 // sorted puts the files in the order of their roots.
-func (all findings) sorted(roots []*element) (list []Finding) {
+func (all findings) sorted(roots []*element) []Finding {
 	rank := map[string]int{}
 	for i, root := range slices.Backward(roots) {
 		rank[root.file] = i
 	}
-	for f := range all {
-		list = append(list, f)
-	}
-	slices.SortFunc(list, func(a, b Finding) int {
+	return slices.SortedFunc(maps.Keys(all), func(a, b Finding) int {
 		return cmp.Or(rank[a.File]-rank[b.File], a.Line-b.Line, strings.Compare(a.Name, b.Name), strings.Compare(a.Reason, b.Reason))
 	})
-	return list
 }
 
 // report has the findings, and the faults that stop the import.

@@ -26,7 +26,7 @@ func (im *importer) addImported(m *module) {
 			im.skip(e, "not imported: "+r.problem)
 		}
 	}
-	handlings, byTitle := indexOf(m.root.all("saf-error-handling")), bindingsByTitle(m.imported)
+	handlings, byTitle := indexOf(m.root.all("saf-error-handling")), indexOf(m.imported)
 	agents := map[*element]*element{}
 	for _, group := range m.root.all("saf-imported-destinations") {
 		agents[group] = im.agentOf(m, group)
@@ -80,8 +80,8 @@ func (im *importer) setDelivery(k *keys, settings layers) {
 	}
 	if ttl := settings.get("time-to-live-default"); ttl == nil {
 		k.set("override.ttl", duration(time.Hour))
-	} else if d, given := im.optionalSpan(ttl); given {
-		k.set("override.ttl", duration(d))
+	} else {
+		im.setOptionalSpan(k, "override.ttl", ttl)
 	}
 }
 
@@ -106,12 +106,8 @@ func (im *importer) setAgent(k *keys, agent *element) {
 	if e := agent.get("default-retry-delay-multiplier"); e != nil {
 		k.set("retry.multiplier", plain(strconv.FormatFloat(im.multiplier(e), 'f', -1, 64)))
 	}
-	if n, given := im.count(agent.get("window-size"), 1, maxBatch); given {
-		k.set("window.size", number(n))
-	}
-	if d, given := im.optionalSpan(agent.get("window-interval")); given {
-		k.set("window.interval", duration(d))
-	}
+	im.setCount(k, "window.size", agent.get("window-size"), 1, maxBatch)
+	im.setOptionalSpan(k, "window.interval", agent.get("window-interval"))
 	if len(im.setLimits(k, agent)) > 0 {
 		im.note(agent, "its imported destinations shared its quota; in Ferry each has the whole of it")
 	}

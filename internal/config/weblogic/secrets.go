@@ -18,7 +18,7 @@ var (
 	// plainKey is a key that cannot have a value run into it.
 	plainKey  = regexp.MustCompile(`^[\w.$/-]{1,80}$`)
 	encrypted = regexp.MustCompile(`(?i)\{(?:AES\d*|3DES)\}\S+`)
-	// These two have the secret in their second group.
+	// inLogin and assigned have the secret in their second group.
 	inLogin  = regexp.MustCompile(`(://[^\s:/@]*:)(\S+)@`)
 	assigned = regexp.MustCompile(`(?i)((?:passw(?:or)?d|pwd|passphrase|credentials?|secret|token)\s*[=:]\s*)([^\s&]+)`)
 )

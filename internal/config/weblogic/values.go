@@ -51,6 +51,7 @@ func (r *report) within(e *element, n, least, most int64) int64 {
 	return nearest
 }
 
+// count gives e's number, or the nearest that Ferry takes. It is false if e is absent.
 func (r *report) count(e *element, least, most int64) (int64, bool) {
 	n, ok := r.integer(e)
 	if !ok {
@@ -59,18 +60,29 @@ func (r *report) count(e *element, least, most int64) (int64, bool) {
 	return r.within(e, n, least, most), true
 }
 
-// span reads a number of units, of which Ferry needs at least least.
-func (r *report) span(e *element, unit time.Duration, least int64) (time.Duration, bool) {
-	n, ok := r.count(e, least, int64(maxDuration/unit))
-	return time.Duration(n) * unit, ok
+func (r *report) setCount(k *keys, path string, e *element, least, most int64) {
+	if n, given := r.count(e, least, most); given {
+		k.set(path, number(n))
+	}
 }
 
-// optionalSpan reads milliseconds that may be "none".
-func (r *report) optionalSpan(e *element) (time.Duration, bool) {
-	if _, ok := r.limit(e); !ok {
-		return 0, false
+// setSpan writes a number of units, of which Ferry needs at least least. It gives
+// the duration, or zero if e is absent.
+func (r *report) setSpan(k *keys, path string, e *element, unit time.Duration, least int64) time.Duration {
+	n, given := r.count(e, least, int64(maxDuration/unit))
+	if given {
+		k.set(path, duration(time.Duration(n)*unit))
 	}
-	return r.span(e, time.Millisecond, 0)
+	return time.Duration(n) * unit
+}
+
+// setOptionalSpan writes milliseconds that may be "none", and says whether it wrote any.
+func (r *report) setOptionalSpan(k *keys, path string, e *element) bool {
+	_, given := r.limit(e)
+	if given {
+		r.setSpan(k, path, e, time.Millisecond, 0)
+	}
+	return given
 }
 
 func (r *report) flag(e *element, otherwise bool) bool {
@@ -119,16 +131,9 @@ func (r *report) follow(reference *element, among index) *element {
 
 // delays writes the first and the longest delay between retries. Ferry needs them in that order.
 func (r *report) delays(into *keys, firstKey string, first, longest *element, unit, usualFirst, usualLongest time.Duration) {
-	least, given := r.span(first, unit, 1)
-	if given {
-		into.set(firstKey, duration(least))
-	} else {
-		least = usualFirst
-	}
-	most, given := r.span(longest, unit, 1)
-	if !given {
-		most = usualLongest
-	}
+	least := cmp.Or(r.setSpan(into, firstKey, first, unit, 1), usualFirst)
+	units, given := r.count(longest, 1, int64(maxDuration/unit))
+	most := cmp.Or(time.Duration(units)*unit, usualLongest)
 	if most < least {
 		r.note(cmp.Or(longest, first), "the longest delay is below the first, so it becomes %s too", least)
 		most, given = least, true

@@ -201,7 +201,7 @@ func readProperties(data json.RawMessage) (message.Map, error) {
 	return properties, nil
 }
 
-// values counts those that have been read.
+// values is a decoder that counts the values that it has read.
 type values struct {
 	*json.Decoder
 	count int

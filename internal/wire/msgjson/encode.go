@@ -15,22 +15,16 @@ import (
 // Encode gives m as one line of JSON, without a line end. destination is where
 // it was received, or empty. A delay counts from now.
 func Encode(m *message.Message, destination string, now time.Time) []byte {
-	return appendJSON(nil, formOf(m, destination, now))
+	return EncodeBrowsed(m, false, destination, now)
 }
 
 // EncodeBrowsed is Encode for a message that stays where it is.
 func EncodeBrowsed(m *message.Message, inFlight bool, destination string, now time.Time) []byte {
-	f := formOf(m, destination, now)
-	f.InFlight = inFlight
-	return appendJSON(nil, f)
-}
-
-func formOf(m *message.Message, destination string, now time.Time) form {
 	f := form{
 		ID: m.ID, Subject: m.Subject, Type: m.Type, ContentType: m.ContentType, CorrelationID: m.CorrelationID,
 		ReplyTo: m.ReplyTo, Priority: m.Priority, Persistent: new(!m.Transient), UnitOfOrder: m.UnitOfOrder,
 		Timestamp: instant(m.Timestamp), Expires: instant(m.Expires),
-		Destination: destination, Redelivered: m.DeliveryCount > 1, DeliveryCount: m.DeliveryCount,
+		Destination: destination, Redelivered: m.DeliveryCount > 1, DeliveryCount: m.DeliveryCount, InFlight: inFlight,
 	}
 	f.Body, f.BodyBase64 = textOrBase64(m.Body)
 	f.Key, f.KeyBase64 = textOrBase64(m.Key)
@@ -43,7 +37,7 @@ func formOf(m *message.Message, destination string, now time.Time) form {
 	if len(m.Properties) > 0 {
 		f.Properties = appendValue(nil, m.Properties, 0)
 	}
-	return f
+	return appendJSON(nil, f)
 }
 
 func textOrBase64(b []byte) (text, encoded *string) {

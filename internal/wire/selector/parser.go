@@ -118,11 +118,8 @@ func (p *parser) not() expression {
 		return p.predicate()
 	}
 	offset := p.advance().offset
-	return expression{aCondition, offset, negate(p.need(p.nested(p.not), aCondition, "NOT"))}
-}
-
-func negate(condition evaluator) evaluator {
-	return func(m *message.Message) value { return not(condition(m)) }
+	operand := p.need(p.nested(p.not), aCondition, "NOT")
+	return expression{aCondition, offset, func(m *message.Message) value { return not(operand(m)) }}
 }
 
 func (p *parser) sum() expression     { return p.arithmetic(p.product, "+", "-") }
