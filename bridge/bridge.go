@@ -57,7 +57,7 @@ func (e *Engine) Stop(ctx context.Context, drain Drain) { (*engine.Engine)(e).St
 // Defaults is a bridge with no name and no endpoints.
 func Defaults() Config { return engine.Defaults() }
 
-// A bridge's definition. Its fields are the keys of a bridge in ferry.yaml. Start from Defaults.
+// Config is a bridge's definition. Its fields are the keys of a bridge in ferry.yaml. Start from Defaults.
 // Mistakes and Plan check a Config without connecting, and Probe with its brokers.
 type (
 	Config    = engine.Config
@@ -70,9 +70,11 @@ type (
 	Mistake   = engine.Mistake
 )
 
-// A Bridge has Status, Done, Retry and Drain. While it is InDoubt, Doubt says why and Resolve decides.
+// Bridge has Status, Done, Retry and Drain. While it is InDoubt, Doubt says why and Resolve decides.
+type Bridge = engine.Bridge
+
+// These describe a bridge.
 type (
-	Bridge  = engine.Bridge
 	Status  = engine.Status
 	State   = engine.State
 	Books   = engine.Books
@@ -83,19 +85,32 @@ type (
 
 // The values of Unmatched, Expiry and Decision.
 const (
-	Drop, DeadLetter            = engine.Drop, engine.DeadLetter
-	KeepExpired, DiscardExpired = engine.KeepExpired, engine.DiscardExpired
-	Hold, Resend, Skip          = engine.Hold, engine.Resend, engine.Skip
+	Drop           = engine.Drop
+	DeadLetter     = engine.DeadLetter
+	KeepExpired    = engine.KeepExpired
+	DiscardExpired = engine.DiscardExpired
+	Hold           = engine.Hold
+	Resend         = engine.Resend
+	Skip           = engine.Skip
 )
 
 // The states. docs/runbook.md says what each means.
 const (
-	Stopped, Connecting, Forwarding, Blocked = engine.Stopped, engine.Connecting, engine.Forwarding, engine.Blocked
-	InDoubt, Failed, Standby, Orphaned       = engine.InDoubt, engine.Failed, engine.Standby, engine.Orphaned
+	Stopped    = engine.Stopped
+	Connecting = engine.Connecting
+	Forwarding = engine.Forwarding
+	Blocked    = engine.Blocked
+	InDoubt    = engine.InDoubt
+	Failed     = engine.Failed
+	Standby    = engine.Standby
+	Orphaned   = engine.Orphaned
 )
 
 // A stop waits for the batches at hand, or until the journal is empty.
-const DrainInFlight, DrainAll = engine.DrainInFlight, engine.DrainAll
+const (
+	DrainInFlight = engine.DrainInFlight
+	DrainAll      = engine.DrainAll
+)
 
 // ErrNoDoubt answers Resolve on a bridge that is not InDoubt.
 var ErrNoDoubt = engine.ErrNoDoubt

@@ -95,15 +95,32 @@ type (
 )
 
 // The modes of JMS. ClientAck is the zero value.
-const ClientAck, AutoAck, DupsOK, Transacted = queues.ClientAck, queues.AutoAck, queues.DupsOK, queues.Transacted
+const (
+	ClientAck  = queues.ClientAck
+	AutoAck    = queues.AutoAck
+	DupsOK     = queues.DupsOK
+	Transacted = queues.Transacted
+)
 
 // What becomes of an expired message.
-const DeadLetter, Discard, Log, Redirect, Forward = queues.DeadLetter, queues.Discard, queues.Log, queues.Redirect, queues.Forward
+const (
+	DeadLetter = queues.DeadLetter
+	Discard    = queues.Discard
+	Log        = queues.Log
+	Redirect   = queues.Redirect
+	Forward    = queues.Forward
+)
 
 // The kinds of failure, for errors.Is. A send that fails with one of these has stored nothing.
 // Any other error is the store's, and the send may have been stored.
 var (
-	ErrInvalid, ErrNotFound, ErrTooLarge = queues.ErrInvalid, queues.ErrNotFound, queues.ErrTooLarge
-	ErrFull, ErrPaused, ErrInUse         = queues.ErrFull, queues.ErrPaused, queues.ErrInUse
-	ErrSettled, ErrRepeated, ErrClosed   = queues.ErrSettled, queues.ErrRepeated, queues.ErrClosed
+	ErrInvalid  = queues.ErrInvalid
+	ErrNotFound = queues.ErrNotFound
+	ErrTooLarge = queues.ErrTooLarge
+	ErrFull     = queues.ErrFull
+	ErrPaused   = queues.ErrPaused
+	ErrInUse    = queues.ErrInUse
+	ErrSettled  = queues.ErrSettled
+	ErrRepeated = queues.ErrRepeated
+	ErrClosed   = queues.ErrClosed
 )

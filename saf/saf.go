@@ -32,4 +32,7 @@ func NewAgent(s *storage.Store, b *broker.Broker, e *bridge.Engine) (*Agent, err
 func Defaults() Config { return saf.Defaults() }
 
 // The kinds of failure, for errors.Is.
-var ErrNotFound, ErrRefused = saf.ErrNotFound, saf.ErrRefused
+var (
+	ErrNotFound = saf.ErrNotFound
+	ErrRefused  = saf.ErrRefused
+)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -61,7 +62,7 @@ func (i *inspector) now(ctx context.Context) (int64, error) {
 	}
 	stamped, err := i.conn.peek(ctx, clock, "")
 	if stamped == nil {
-		return 0, fmt.Errorf("reading the broker's clock: %w", err)
+		return 0, fmt.Errorf("reading the broker's clock: %w", cmp.Or(err, errors.New("a message sent to do so did not come back")))
 	}
 	return strconv.ParseInt(stamped.Get("timestamp"), 10, 64)
 }

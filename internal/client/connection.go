@@ -50,7 +50,7 @@ type Connection struct {
 func (l *Listener) Connect(ctx context.Context, login Login) (*Connection, error) {
 	c := &Connection{listener: l, login: login, sessions: map[queues.Mode]provider.Session{}}
 	c.life, c.end = context.WithCancelCause(ctx)
-	c.memory.incoming = l.memory.NewLoan(freeIncoming, l.limits.Copies).GiveUpAfter(l.limits.MemoryWait)
+	c.memory.incoming = l.incoming.NewLoan(freeIncoming, l.limits.Copies).GiveUpAfter(l.limits.MemoryWait)
 	// Listed before the login, so that no change of the users can pass between the two.
 	l.mu.Lock()
 	l.connections[c] = true

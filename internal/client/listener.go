@@ -52,7 +52,8 @@ func DefaultLimits() Limits {
 type Listener struct {
 	Options
 	limits Limits
-	memory *budget.Party
+	// incoming and outgoing borrow apart, or a client's open transaction could hold up its own next delivery.
+	incoming, outgoing *budget.Party
 	// Close stops watching the connections. Each is still its owner's to close.
 	Close func()
 
@@ -63,7 +64,7 @@ type Listener struct {
 // NewListener begins one. Close it.
 func NewListener(options Options, limits Limits) *Listener {
 	options.Budget = cmp.Or(options.Budget, budget.New(budget.Default))
-	l := &Listener{Options: options, limits: limits, memory: options.Budget.NewParty(), connections: map[*Connection]bool{}}
+	l := &Listener{Options: options, limits: limits, incoming: options.Budget.NewParty(), outgoing: options.Budget.NewParty(), connections: map[*Connection]bool{}}
 	life, end := context.WithCancel(context.Background())
 	unwatch := options.Users.Watch(l.recheck)
 	var watching sync.WaitGroup

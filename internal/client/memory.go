@@ -65,7 +65,7 @@ func (c *Connection) Give(bytes int) {
 // so many copies of each in memory meanwhile.
 func (c *Connection) Borrow(copies int) (loan *budget.Loan, done func()) {
 	m := &c.memory
-	loan = c.listener.memory.NewLoan(freeOutgoing, copies)
+	loan = c.listener.outgoing.NewLoan(freeOutgoing, copies)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.outgoing == nil {
@@ -98,7 +98,7 @@ var ErrStalled = errors.New("the client has stopped reading, and others wait for
 
 // dropStalled keeps clients that do not read from starving those that do.
 func (l *Listener) dropStalled() {
-	if !l.memory.Waits() {
+	if !l.outgoing.Waits() && !l.incoming.Waits() {
 		return
 	}
 	for _, c := range l.all() {

@@ -191,13 +191,15 @@ func (s *Subscription) browse(ctx context.Context, loan *budget.Loan, write func
 		if len(page) == 0 {
 			return err
 		}
-		for _, m := range page {
+		for i, m := range page {
+			// A client that is slow to give credit must not keep the memory.
+			if i > 0 && s.credit.Load() <= 0 && !s.awaitCreditFor(ctx, time.Second) {
+				break
+			}
 			for c.browsed.Load() >= maxUnsettled && await.Sleep(ctx, crowdedPause) {
 				continue
 			}
-			if after = m.Position; !s.awaitCredit(ctx) {
-				return ctx.Err()
-			}
+			after = m.Position
 			m.DeliveryCount++ // as its next delivery will show it
 			if err := s.give([]queues.Delivery{{Message: m.Message, Position: m.Position}}, write); err != nil {
 				return err
@@ -218,6 +220,12 @@ func (s *Subscription) awaitCredit(ctx context.Context) bool {
 		continue
 	}
 	return ctx.Err() == nil
+}
+
+func (s *Subscription) awaitCreditFor(ctx context.Context, patience time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return s.awaitCredit(ctx)
 }
 
 // Unsubscribe deletes one of the user's durable subscriptions with its messages, and logs that as this action.

@@ -27,6 +27,8 @@ type handOver struct {
 	opened          time.Time
 	// cursor is the last number that this session has read.
 	cursor uint64
+	// paid is set if the next batch has waited for the rate limit already.
+	paid bool
 	// unknown is set once a result was. Only settle uses it.
 	unknown bool
 	// settled closes once the latest batch has been settled without a failure.
@@ -78,15 +80,25 @@ func (h *handOver) close() {
 func (h *handOver) last(context.Context) (*flight, error) { return nil, nil }
 
 func (h *handOver) next(ctx, active context.Context, size int) (*flight, error) {
+	before, paid := h.cursor, h.paid
 	entries, err := h.read(active, size)
 	switch {
 	case err != nil || active.Err() != nil:
 		return nil, err
 	case len(entries) == 0:
 		return nil, h.lane.config.timed(ctx, h.target.Check)
+	case journal.HaveLoan(entries) && (h.lane.rate.isSet() && !paid || h.mayWaitForSubscribers()):
+		// These waits can be long, and others may need the memory. The entries are read again afterwards.
+		messages, bytes := len(entries), h.bytesOf(entries)
+		h.cursor = before
+		h.journal.Shed()
+		h.paid = h.awaitSubscribers(active) && (paid || h.lane.rate.wait(active, messages, bytes))
+		h.journal.Attend()
+		return nil, nil
 	case !h.awaitSubscribers(active):
 		return nil, nil
 	}
+	h.paid = false
 	// Settle syncs the unwanted before a proof can pass them, or a recovery would
 	// take them for forwarded.
 	entries, outgoing, unwanted := h.filter(entries)
@@ -98,7 +110,7 @@ func (h *handOver) next(ctx, active context.Context, size int) (*flight, error) 
 			h.lane.noteResult(&h.lane.target, nil) // nothing waits for the target any more
 		}
 	}
-	if len(entries) == 0 || !h.lane.rate.wait(active, entries) || !h.lane.engine.takeWorker(active) {
+	if len(entries) == 0 || !paid && !h.lane.rate.wait(active, len(entries), h.bytesOf(entries)) || !h.lane.engine.takeWorker(active) {
 		return nil, nil
 	}
 	if err := h.journal.Reserve(entries, h.level, h.lane.config.transientQoS()); err != nil {
@@ -106,6 +118,14 @@ func (h *handOver) next(ctx, active context.Context, size int) (*flight, error) 
 		return nil, err
 	}
 	return h.send(ctx, entries, outgoing), nil
+}
+
+// bytesOf counts only for a rate limit.
+func (h *handOver) bytesOf(entries []*journal.Entry) (bytes int) {
+	for i := 0; h.lane.rate.isSet() && i < len(entries); i++ {
+		bytes += entries[i].Message.Size()
+	}
+	return bytes
 }
 
 // idleCheck is how often an idle target is checked that would not notice a closed connection by itself.

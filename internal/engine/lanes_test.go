@@ -3,6 +3,7 @@ package engine_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
@@ -68,5 +69,29 @@ func TestALaneWhoseTargetIsAwayKeepsNoOtherFromItsLargeMessages(t *testing.T) {
 		w.start()
 		settle()
 		w.wantArrived(bodies)
+	})
+}
+
+func TestALaneThatWaitsForItsRateLimitKeepsNoOtherFromItsLargeMessages(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		source, target := newBroker(), newBroker()
+		w.more = map[string]adapters.Adapter{"from2": plug{source, new(bool)}, "to2": plug{target, new(bool)}}
+		w.options.Budget, w.config.BufferBytes = budget.New(10_000), 1<<30
+		second := w.config
+		second.Name, second.Source.Scheme, second.Target.Scheme = "second", "from2", "to2"
+		w.config.RateLimit.Bytes = 10
+		large := strings.Repeat(".", 50_000)
+		w.publish(large)
+		p := w.start()
+		settle()
+		source.publish(message.Message{Body: []byte(large)})
+		if _, err := p.engine.Add(second); err != nil {
+			t.Fatal(err)
+		}
+		if settle(); len(target.bodies()) != 1 || len(w.target.bodies()) > 0 {
+			t.Errorf("the other bridge has forwarded %d, and the limited one %d", len(target.bodies()), len(w.target.bodies()))
+		}
+		time.Sleep(90 * time.Minute) // the message is paid for once, in 83
+		w.wantArrived([]string{large})
 	})
 }

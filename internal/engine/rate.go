@@ -6,7 +6,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/ferry/ferry/adapters"
-	"github.com/ferry/ferry/internal/engine/journal"
 )
 
 // rateLimiter paces the sends. A nil limiter in it is no limit.
@@ -25,6 +24,8 @@ func newRateLimiter(limit RateLimit) *rateLimiter {
 	return &rateLimiter{messages: limiter(limit.Messages), bytes: limiter(limit.Bytes)}
 }
 
+func (r *rateLimiter) isSet() bool { return r.messages != nil || r.bytes != nil }
+
 // limit cuts a batch down to what may be sent at one moment.
 func (r *rateLimiter) limit(batch adapters.Limit) adapters.Limit {
 	if r.messages != nil {
@@ -36,17 +37,13 @@ func (r *rateLimiter) limit(batch adapters.Limit) adapters.Limit {
 	return batch
 }
 
-// wait returns false if the context ends before the entries may be sent.
-func (r *rateLimiter) wait(ctx context.Context, entries []*journal.Entry) bool {
-	if r.messages != nil && r.messages.WaitN(ctx, len(entries)) != nil {
+// wait returns false if the context ends before so much may be sent.
+func (r *rateLimiter) wait(ctx context.Context, messages, owed int) bool {
+	if r.messages != nil && r.messages.WaitN(ctx, messages) != nil {
 		return false
 	}
 	if r.bytes == nil {
 		return true
-	}
-	owed := 0
-	for _, e := range entries {
-		owed += e.Message.Size()
 	}
 	// One message can be larger than the burst.
 	for ; owed > 0; owed -= r.bytes.Burst() {

@@ -113,11 +113,15 @@ func (e *Engine) AwaitSubscriptions(ctx context.Context) {
 	}
 }
 
+func (h *handOver) mayWaitForSubscribers() bool {
+	return h.topic != "" && h.lane.engine.subscribersChanged.Load() != h.subscribersSeen
+}
+
 // awaitSubscribers returns false if running ends first.
 func (h *handOver) awaitSubscribers(active context.Context) bool {
 	e := h.lane.engine
 	version := e.subscribersChanged.Load()
-	if h.topic == "" || version == h.subscribersSeen {
+	if !h.mayWaitForSubscribers() {
 		return true
 	}
 	for began, told := time.Now(), false; ; {

@@ -156,7 +156,8 @@ func (t *take) receiveWithin(active context.Context, limit adapters.Limit, loan 
 	for i := range delivery.Messages {
 		size += delivery.Messages[i].Size()
 	}
-	_ = loan.Reach(active, size) // a lane that stops stores what it has
+	// A lane that stops stores what it has, and so does one whose broker might otherwise take it back.
+	_ = loan.GiveUpAfter(t.lane.config.TransactionTimeout).Reach(active, size)
 	return delivery, err
 }
 

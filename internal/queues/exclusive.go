@@ -27,6 +27,9 @@ func (q *queue) addExclusive(c *Consumer) {
 }
 
 func (q *queue) removeExclusive(c *Consumer) {
+	if !c.exclusive {
+		return
+	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.exclusive = slices.DeleteFunc(q.exclusive, func(other *Consumer) bool { return other == c }); len(q.exclusive) > 0 {

@@ -182,6 +182,9 @@ func (s *Session) shut() {
 		c.Close()
 	}
 	_ = b.release(s.abandon(nil)) // they come back either way
+	for _, c := range consumers {
+		c.queue.removeExclusive(c)
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, q := range s.temporary {

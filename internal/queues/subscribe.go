@@ -170,11 +170,11 @@ func (c *Consumer) detach() {
 	c.acknowledgeLazily()
 	q := c.queue
 	q.closeView(c.view)
-	if c.exclusive {
-		q.removeExclusive(c)
-	}
 	q.broker.mu.Lock()
 	defer q.broker.mu.Unlock()
+	if c.session.life.Err() == nil { // or else the session gives back its messages first, so that none is overtaken
+		q.removeExclusive(c)
+	}
 	delete(c.session.consumers, c)
 	q.consumers--
 	if q.idleSince = time.Now(); q.consumers == 0 && q.destination.Topic && q.definition.NonDurable {

@@ -44,7 +44,7 @@ func (b *Budget) Lent() int64 {
 	return b.lent
 }
 
-// Party is all the bridges, or one listener.
+// Party is all the bridges, or one direction of one listener.
 type Party struct {
 	budget    *Budget
 	overdraft *Loan
@@ -168,9 +168,12 @@ func (b *Budget) grant(r *request) bool {
 	if r.body != "" {
 		l = party.NewLoan(0, 1)
 	}
-	switch {
-	case r.cost-l.cost <= b.available, party.overdraft == l:
-	case party.overdraft == nil:
+	switch over := party.overdraft; {
+	case r.cost-l.cost <= b.available, over == l:
+	case over == nil || over.cost <= b.available+l.cost:
+		if over != nil { // it fits the pool by now, and may be held for long
+			b.available -= over.cost
+		}
 		l.setCost(0)
 		party.overdraft = l
 	default:
@@ -200,9 +203,6 @@ func (l *Loan) Lower(size int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	l.setCost(min(l.cost, l.costOf(size)))
-	if l.party.overdraft == l && l.cost <= b.available { // so that a loan which is never empty does not keep it
-		l.party.overdraft, b.available = nil, b.available-l.cost
-	}
 	if s := l.share; s != nil && size == 0 {
 		if l.share, s.sharers = nil, s.sharers-1; s.sharers == 0 {
 			s.loan.setCost(0)

@@ -95,3 +95,14 @@ func TestASharedBodyIsReadAndCountedOnce(t *testing.T) {
 		t.Errorf("%d are lent, after %d reads", b.Lent(), reads)
 	}
 }
+
+func TestAnOverdraftThatFitsThePoolByNowMakesWay(t *testing.T) {
+	party := New(200).NewParty()
+	first, small := party.NewLoan(0, 1), party.NewLoan(0, 1)
+	if !reaches(first, 100, "") || !reaches(small, 5, "") {
+		t.Fatal("the pool and the overdraft are not free")
+	}
+	if first.Return(); !reaches(party.NewLoan(0, 1), 1000, "") {
+		t.Error("a small loan keeps the overdraft from a large one")
+	}
+}

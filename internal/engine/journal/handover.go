@@ -32,7 +32,7 @@ func (j *Journal) Next(ctx context.Context, after uint64, limit adapters.Limit, 
 			if large > 0 {
 				// Entries that are ready do not wait for another's memory.
 				if loan = j.lender.newLoan(); len(entries) > 0 || !attended || loan.Reach(ctx, large) != nil {
-					return entries, nil
+					return entries, nil //nolint:nilerr // the context has ended
 				}
 			}
 			if err := j.load(loaded, firm, limit, loan); err != nil {

@@ -57,6 +57,11 @@ func (j *Journal) mayStay(r *row, cache store.Usage) bool {
 	return false
 }
 
+// HaveLoan says whether any of the entries is in a large row.
+func HaveLoan(entries []*Entry) bool {
+	return slices.ContainsFunc(entries, func(e *Entry) bool { return e.row.loan != nil })
+}
+
 // Attend says that a target is there, until Shed.
 func (j *Journal) Attend() {
 	j.mu.Lock()

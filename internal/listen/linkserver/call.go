@@ -56,7 +56,7 @@ func (c *call) reserve(size int) error {
 
 func take(c *client.Connection, size int) error {
 	err := c.Take(size)
-	if errors.Is(err, budget.ErrBusy) {
+	if errors.Is(err, budget.ErrBusy) || errors.Is(err, queues.ErrTooLarge) {
 		return errBusy
 	}
 	return err

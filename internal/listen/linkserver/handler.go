@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
 	"strconv"
 	"strings"
@@ -22,7 +21,11 @@ import (
 	"github.com/ferry/ferry/internal/wire/link"
 )
 
-const maxSessions = 4096
+const (
+	maxSessions = 4096
+	// maxMemory bounds one session's batches. It fits the largest frame, compressed and not.
+	maxMemory = 320 << 20
+)
 
 // Handler serves the routes under /link/.
 type Handler struct {
@@ -43,7 +46,7 @@ func New(options client.Options, tag string) *Handler {
 	// A call does not wait for memory, since the calls that hold it may be waiting for this one.
 	// Its session ends as if its target were full.
 	limits := client.DefaultLimits()
-	limits.Memory, limits.MemoryWait = math.MaxInt, 0
+	limits.Memory, limits.MemoryWait = maxMemory, 0
 	return &Handler{
 		clients: client.NewListener(options, limits), tag: tag, local: localend.ForRemote(options.Broker),
 		logRefusal: rate.Sometimes{Interval: time.Minute}, sessions: map[string]*session{},

@@ -155,3 +155,19 @@ func TestClientThatNeverReadsIsDroppedAndItsMessagesComeBack(t *testing.T) {
 		t.Errorf("got %v", m.Headers)
 	}
 }
+
+func TestAnOpenTransactionDoesNotHoldUpItsOwnNextDelivery(t *testing.T) {
+	f, large := start(t, func(s *setup) { s.budget = budget.New(1 << 20) }), strings.Repeat("x", 700<<10)
+	c := f.connect()
+	for range 3 {
+		c.do(send, large)
+	}
+	c.do(subscribe+" activemq.prefetchSize:1", "")
+	c.do("BEGIN transaction:t", "")
+	for range 3 {
+		m := c.expect("MESSAGE")
+		c.do("SEND destination:/queue/out transaction:t", large)
+		c.do("ACK transaction:t id:"+m.Get("ack"), "")
+	}
+	c.do("COMMIT transaction:t", "")
+}

@@ -50,12 +50,8 @@ func (s *Store) Commit(change store.Change) error {
 }
 
 func (s *Store) commitGroup(group []*request) {
-	var taken int64
 	err := s.transact(func() (messages int64, err error) {
 		for _, r := range group {
-			for _, put := range r.change.Puts {
-				taken += int64(len(put.Key) + len(put.Value))
-			}
 			if r.err = s.apply(r.change); r.err == nil {
 				messages += r.change.Messages
 			} else if !errors.Is(r.err, store.ErrFenced) {
@@ -66,8 +62,6 @@ func (s *Store) commitGroup(group []*request) {
 	})
 	switch {
 	case err == nil:
-		// Until the slack is measured again, it must not count the unused pages that this may have taken.
-		s.slack.Add(-taken)
 		if slices.ContainsFunc(group, func(r *request) bool { return r.change.Erase }) {
 			s.unerased = true
 			s.emptyLog()

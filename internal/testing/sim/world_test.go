@@ -195,10 +195,27 @@ func (w *world) disturb() {
 		w.usedLevels[w.present.level] = true
 		w.reload()
 	case restoredShop:
+		if w.shop.backup == nil && w.target.isModel() && w.random.IntN(3) == 0 {
+			w.backUpInALull()
+		}
 		w.backUpOrRestore(w.shop)
 	case restoredOffice:
 		w.backUpOrRestore(w.office)
 	}
+}
+
+// backUpInALull backs up messages that a full target has refused, and then sends only those.
+// No newer number then tells the backup from the present.
+func (w *world) backUpInALull() {
+	time.Sleep(2 * time.Second)
+	w.to.SetFull(true)
+	w.produce()
+	time.Sleep(300 * time.Millisecond)
+	synctest.Wait()
+	w.backUpOrRestore(w.shop)
+	w.to.SetFull(false)
+	time.Sleep(2 * time.Second)
+	synctest.Wait()
 }
 
 // backUpOrRestore does each once.
@@ -252,7 +269,7 @@ func (w *world) undrained() string {
 		return "the consumer does not get all that has arrived"
 	}
 	stored, err := journal.Peek(w.shop.running.db, w.bridgeName())
-	if err != nil || stored.Held.Messages > 0 || stored.Held.Bytes > 0 || stored.Suspects > 0 || engine.Books(stored.Books) != status.Books {
+	if err != nil || stored.Held.Messages > 0 || stored.Held.Bytes > 0 || stored.Suspects > 0 || stored.Books != status.Books {
 		return fmt.Sprintf("the stored journal has %+v (%v)", stored, err)
 	}
 	for _, a := range w.arrivals() {
