@@ -12,6 +12,10 @@ import (
 	"github.com/spf13/pflag"
 )
 
+func flagText(cmd *cobra.Command, name string) string { return cmd.Flag(name).Value.String() }
+
+func isOn(cmd *cobra.Command, name string) bool { return flagText(cmd, name) == "true" }
+
 // takes accepts the arguments that a command's Use line names. Those in
 // brackets are optional.
 func takes(cmd *cobra.Command, args []string) error {

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -28,18 +26,13 @@ type savedBackup struct {
 }
 
 func backupCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "backup FILE", Short: "Save the store of a running instance, or the one that --config or --data names",
-		Example: "  ferry backup monday.backup\n  ferry backup monday.backup --data ferry-data",
-	}
-	findStore := storeFlags(cmd)
-	asking(cmd, func(cmd *cobra.Command, r remote, args []string) error {
+	cmd := asking("backup FILE", "Save the store of a running instance, or the one that --config or --data names", func(r remote, args []string) error {
 		// So that an interrupted backup removes its temporary file.
-		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		ctx, stop := interruptible(r.cmd)
 		defer stop()
 		fill := func(file *os.File) error { return r.Backup(ctx, file) }
-		if cmd.Flags().Changed("config") || cmd.Flags().Changed("data") {
-			c, err := findStore()
+		if r.cmd.Flags().Changed("config") || r.cmd.Flags().Changed("data") {
+			c, err := findStore(r.cmd)
 			if err != nil {
 				return err
 			}
@@ -53,7 +46,7 @@ func backupCommand() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("%s was written, and cannot be read back: %w", args[0], err)
 		}
-		return show(cmd, r.asJSON, savedBackup{args[0], bytes, findings}, func(w io.Writer, b savedBackup) {
+		return show(r.cmd, savedBackup{args[0], bytes, findings}, func(w io.Writer, b savedBackup) {
 			fmt.Fprintf(w, "saved %s (%s)\n", safe(b.File), size(b.Bytes))
 			if len(b.Findings) > 0 {
 				fmt.Fprintln(w, `It can be restored, but has the store's damaged records; see "ferry store check".`)
@@ -61,6 +54,8 @@ func backupCommand() *cobra.Command {
 			}
 		})
 	})
+	cmd.Example = "  ferry backup monday.backup\n  ferry backup monday.backup --data ferry-data"
+	storeFlags(cmd)
 	cmd.MarkFlagsMutuallyExclusive("config", "data", "server")
 	return cmd
 }
@@ -87,51 +82,50 @@ func openDatabase(c *config.Cluster) (*postgres.Store, error) {
 func restoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "restore FILE", Short: "Make a backup the store, while no Ferry has the data folder or the database", Args: takes,
-		Example: "  ferry restore monday.backup -c ferry.yaml",
+		Example: "  ferry restore monday.backup -c ferry.yaml", RunE: restore,
 	}
-	findStore := storeFlags(cmd)
-	force := cmd.Flags().Bool("force", false, "replace the store that is there, and lose what it holds")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c, err := findStore()
-		if err != nil {
-			return err
-		}
-		if c.Cluster != nil {
-			return restoreCluster(cmd, args[0], c.Cluster, *force)
-		}
-		switch err := backup.Restore(args[0], c.Data, *force); {
-		case errors.Is(err, sqlite.ErrExists):
-			return fmt.Errorf("%w; move the folder away, or add --force to replace the store and lose what it holds", err)
-		case err != nil:
-			return err
-		}
-		fmt.Fprintf(cmd.OutOrStdout(), "restored %s to %s\n%s\n", safe(args[0]), safe(c.Data), afterRestore)
-		return nil
-	}
+	storeFlags(cmd)
+	cmd.Flags().Bool("force", false, "replace the store that is there, and lose what it holds")
 	return cmd
 }
 
-func restoreCluster(cmd *cobra.Command, path string, c *config.Cluster, force bool) error {
-	// So that an interrupted restore removes its temporary folder.
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	database, err := openDatabase(c)
+func restore(cmd *cobra.Command, args []string) error {
+	c, err := findStore(cmd)
 	if err != nil {
 		return err
 	}
-	defer database.Close()
-	instance, err := backup.RestoreInto(ctx, path, database, force)
+	place, instance := c.Data, ""
+	if c.Cluster == nil {
+		err = backup.Restore(args[0], c.Data, isOn(cmd, "force"))
+	} else {
+		place = c.Cluster.String()
+		instance, err = restoreCluster(cmd, args[0], c.Cluster)
+	}
 	switch {
+	case errors.Is(err, sqlite.ErrExists):
+		return fmt.Errorf("%w; move the folder away, or add --force to replace the store and lose what it holds", err)
 	case errors.Is(err, postgres.ErrExists):
 		return fmt.Errorf("%w; use an empty database, or add --force to replace the store and lose what it holds", err)
 	case err != nil:
 		return err
 	}
-	fmt.Fprintf(cmd.OutOrStdout(), "restored %s to %s\n%s\n", safe(path), safe(c.String()), afterRestore)
+	fmt.Fprintf(cmd.OutOrStdout(), "restored %s to %s\n%s\n", safe(args[0]), safe(place), afterRestore)
 	if instance != "" {
 		fmt.Fprintf(cmd.OutOrStdout(), "The bookkeeping on brokers keeps the name of the instance, %s. Do not start that instance again.\n", safe(instance))
 	}
 	return nil
+}
+
+func restoreCluster(cmd *cobra.Command, path string, c *config.Cluster) (instance string, err error) {
+	// So that an interrupted restore removes its temporary folder.
+	ctx, stop := interruptible(cmd)
+	defer stop()
+	database, err := openDatabase(c)
+	if err != nil {
+		return "", err
+	}
+	defer database.Close()
+	return backup.RestoreInto(ctx, path, database, isOn(cmd, "force"))
 }
 
 const afterRestore = `What was stored since the backup is gone, and what was delivered since may come again.

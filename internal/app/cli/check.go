@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -77,19 +76,18 @@ type bridgeCheck struct {
 }
 
 func checkCommand() *cobra.Command {
-	var path string
-	var connect, asJSON bool
+	var connect bool
 	cmd := &cobra.Command{
 		Use: "check", Short: "Validate a config file, and say which guarantee each bridge and imported destination keeps", Args: takes,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			report, err := check(cmd.Context(), path, connect)
+			report, err := check(cmd, connect)
 			report.OK = err == nil
-			return cmp.Or(show(cmd, asJSON, report, renderCheck), err)
+			return cmp.Or(show(cmd, report, renderCheck), err)
 		},
 	}
-	configFlag(cmd, &path)
+	configFlag(cmd)
 	cmd.Flags().BoolVar(&connect, "connect", false, "also connect to each endpoint, changing nothing there")
-	jsonFlag(cmd, &asJSON)
+	jsonFlag(cmd)
 	return cmd
 }
 
@@ -104,12 +102,13 @@ func reportOf(path string, mistakes config.Mistakes) checkReport {
 	return report
 }
 
-func check(ctx context.Context, path string, connect bool) (checkReport, error) {
+func check(cmd *cobra.Command, connect bool) (checkReport, error) {
+	ctx, path := cmd.Context(), flagText(cmd, "config")
 	report := reportOf(path, nil)
-	c, err := loadChecked(path, config.Checks{Adapters: byScheme(), Dates: true})
+	c, err := loadConfig(cmd, config.Checks{Dates: true})
 	if errors.As(err, new(config.Mistakes)) {
 		// No guarantee will be shown, so a level out of reach joins the mistakes.
-		_, withLevels := config.Load(path, config.Checks{Adapters: byScheme(), Levels: true, Dates: true})
+		_, withLevels := loadConfig(cmd, config.Checks{Levels: true, Dates: true})
 		mistakes, _ := errors.AsType[config.Mistakes](cmp.Or(withLevels, err))
 		return reportOf(path, mistakes), mistakes
 	}
@@ -125,11 +124,11 @@ func check(ctx context.Context, path string, connect bool) (checkReport, error) 
 	report.Bridges, report.Imported = make([]bridgeCheck, len(c.Bridges)), make([]bridgeCheck, len(c.Imported))
 	var probes errgroup.Group
 	probes.SetLimit(parallelProbes)
-	var storeErr error
 	if cluster := c.Cluster; cluster != nil && connect {
 		probes.Go(func() error {
 			if err := postgres.Check(cluster.URL, cluster.RevealPassword(), storeTimeout); err != nil {
-				report.Cluster.Error, storeErr = err.Error(), errors.New("the store cannot be used")
+				report.Cluster.Error = err.Error()
+				return errors.New("the store cannot be used")
 			}
 			return nil
 		})
@@ -146,7 +145,7 @@ func check(ctx context.Context, path string, connect bool) (checkReport, error) 
 			return nil
 		})
 	}
-	_ = probes.Wait() // each has noted its own failure
+	storeErr := probes.Wait() // the other probes note their failures in the report
 	return report, errors.Join(storeErr, verdict(report.Bridges, "bridge"), verdict(report.Imported, "imported destination"))
 }
 
@@ -211,10 +210,4 @@ func verdict(checks []bridgeCheck, kind string) error {
 		err = errors.Join(err, fmt.Errorf("%s cannot connect: %s", counted(len(unreachable), kind), strings.Join(unreachable, ", ")))
 	}
 	return err
-}
-
-func renderGuarantee(w io.Writer, a qos.Agreement) {
-	labelled(w, "take", a.Take.End+": "+a.Take.Means)
-	labelled(w, "hand over", a.HandOver.End+": "+a.HandOver.Means)
-	labelled(w, "limits", a.Limits...)
 }

@@ -15,9 +15,7 @@ func renderCheck(w io.Writer, r checkReport) {
 		fmt.Fprintf(w, "%s is a member of a cluster\n", c.Member)
 		labelled(w, "cluster", cmp.Or(c.Name, "the name that the store remembers, or else its first member's"))
 		labelled(w, "store", c.Store)
-		if c.Error != "" {
-			labelled(w, "error", strings.Split(c.Error, "\n")...)
-		}
+		labelled(w, "error", strings.Split(c.Error, "\n")...)
 		labelled(w, "lease", c.Lease)
 	}
 	renderChecks(w, slices.Concat(r.Bridges, r.Imported))

@@ -18,27 +18,21 @@ import (
 )
 
 func clusterCommand() *cobra.Command {
-	status := asking(&cobra.Command{Use: "status", Short: "Show the members, and which of them holds each bridge and destination"},
-		func(cmd *cobra.Command, r remote, _ []string) error {
-			return ask(cmd, r, api.Get, "/v1/cluster", nil, renderCluster)
-		})
-	migrate := asking(&cobra.Command{
-		Use: "migrate NAME MEMBER", Short: "Move a bridge, a destination or one of its parts to another member",
-		Example: "  ferry cluster migrate invoices b\n  ferry cluster migrate queue:orders~2 c",
-	}, func(cmd *cobra.Command, r remote, args []string) error {
-		return ask(cmd, r, api.Post, "/v1/cluster/migrate", api.Params{"name": args[0], "member": args[1]}, func(w io.Writer, work cluster.WorkStatus) {
+	status := asking("status", "Show the members, and which of them holds each bridge and destination", func(r remote, _ []string) error {
+		return ask(r, api.Get, "/v1/cluster", nil, renderCluster)
+	})
+	migrate := asking("migrate NAME MEMBER", "Move a bridge, a destination or one of its parts to another member", func(r remote, args []string) error {
+		return ask(r, api.Post, "/v1/cluster/migrate", api.Params{"name": args[0], "member": args[1]}, func(w io.Writer, work cluster.WorkStatus) {
 			fmt.Fprintln(w, safe(work.Kind+" "+work.Name+" is now on "+work.Member))
 		})
 	})
-	forget := asking(&cobra.Command{Use: "forget MEMBER", Short: "Remove a member that is gone for good"},
-		func(cmd *cobra.Command, r remote, args []string) error {
-			return ask(cmd, r, api.Delete, api.MemberAt(args[0]), nil, func(w io.Writer, c cluster.Status) {
-				fmt.Fprintf(w, "forgot %s; cluster %s has %s\n", safe(args[0]), safe(c.Name), counted(len(c.Members), "member"))
-			})
+	migrate.Example = "  ferry cluster migrate invoices b\n  ferry cluster migrate queue:orders~2 c"
+	forget := asking("forget MEMBER", "Remove a member that is gone for good", func(r remote, args []string) error {
+		return ask(r, api.Delete, api.MemberAt(args[0]), nil, func(w io.Writer, c cluster.Status) {
+			fmt.Fprintf(w, "forgot %s; cluster %s has %s\n", safe(args[0]), safe(c.Name), counted(len(c.Members), "member"))
 		})
-	cmd := &cobra.Command{Use: "cluster", Short: "Look at or operate the cluster that a running instance is a member of"}
-	cmd.AddCommand(status, migrate, forget)
-	return cmd
+	})
+	return group("cluster", "Look at or operate the cluster that a running instance is a member of", status, migrate, forget)
 }
 
 // renderAlarms begins a screen with what is wrong with the instance as a whole.
@@ -80,15 +74,15 @@ func memberSection(members []cluster.MemberStatus) section {
 // workSection gives one row to those parts of a destination that fare alike, and puts
 // what no member holds first.
 func workSection(all []cluster.WorkStatus) section {
-	type group struct {
+	type alike struct {
 		kind, whole, detail string
 		held                bool
 	}
-	var order []group
-	groups := map[group][]cluster.WorkStatus{}
+	var order []alike
+	groups := map[alike][]cluster.WorkStatus{}
 	for _, work := range all {
 		whole, _ := assignment.Whole(work.Name)
-		g := group{work.Kind, whole, work.Detail, work.Member != ""}
+		g := alike{work.Kind, whole, work.Detail, work.Member != ""}
 		if groups[g] == nil {
 			order = append(order, g)
 		}
@@ -113,10 +107,10 @@ func workSection(all []cluster.WorkStatus) section {
 	return table
 }
 
-// listedParts fit on a line.
+// listedParts is how many numbers of parts fit on a line.
 const listedParts = 12
 
-// holders gives such as "a (1 3), b (2)".
+// holders says which member has which parts, as in "a (1 3), b (2)".
 func holders(parts []cluster.WorkStatus) string {
 	numbers := map[string][]int{}
 	for _, part := range parts {

@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"io"
 	"io/fs"
 	"os"
 
@@ -10,6 +13,7 @@ import (
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/internal/app/instance"
 	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/control/api"
 )
 
 const defaultFile = "ferry.yaml"
@@ -17,18 +21,17 @@ const defaultFile = "ferry.yaml"
 // byScheme lists the adapters for commands that have no broker of their own.
 func byScheme() map[string]adapters.Adapter { return instance.Adapters(nil) }
 
-func configFlag(cmd *cobra.Command, path *string) {
-	cmd.Flags().StringVarP(path, "config", "c", defaultFile, "the config `file`")
+func configFlag(cmd *cobra.Command) {
+	cmd.Flags().StringP("config", "c", defaultFile, "the config `file`")
 }
 
-func loadConfig(path string) (config.Config, error) {
-	return loadChecked(path, config.Checks{Adapters: byScheme()})
-}
-
-func loadChecked(path string, checks config.Checks) (config.Config, error) {
+// loadConfig reads the file that --config names.
+func loadConfig(cmd *cobra.Command, checks config.Checks) (config.Config, error) {
+	path := flagText(cmd, "config")
 	if path == "" {
 		return config.Config{}, usagef("--config is empty; give it a file's name")
 	}
+	checks.Adapters = byScheme()
 	return config.Load(path, checks)
 }
 
@@ -38,21 +41,53 @@ func lacksConfig(cmd *cobra.Command) bool {
 	return !cmd.Flags().Changed("config") && errors.Is(err, fs.ErrNotExist)
 }
 
-// storeFlags adds --config and --data, and gives what finds their store.
-func storeFlags(cmd *cobra.Command) func() (config.Config, error) {
-	var path string
-	configFlag(cmd, &path)
-	data := cmd.Flags().String("data", "", "the data `folder`, in place of a config file")
+func storeFlags(cmd *cobra.Command) {
+	configFlag(cmd)
+	cmd.Flags().String("data", "", "the data `folder`, in place of a config file")
 	cmd.MarkFlagsMutuallyExclusive("config", "data")
-	return func() (config.Config, error) {
-		switch {
-		case cmd.Flags().Changed("data") && *data == "":
-			return config.Config{}, usagef("--data is empty; give it a folder's name")
-		case *data != "":
-			return config.Config{Data: *data}, nil
-		case lacksConfig(cmd):
-			return config.Default(), nil
+}
+
+// findStore gives a config with the store that the storeFlags name.
+func findStore(cmd *cobra.Command) (config.Config, error) {
+	switch data := flagText(cmd, "data"); {
+	case data != "":
+		return config.Config{Data: data}, nil
+	case cmd.Flags().Changed("data"):
+		return config.Config{}, usagef("--data is empty; give it a folder's name")
+	case lacksConfig(cmd):
+		return config.Default(), nil
+	}
+	return loadConfig(cmd, config.Checks{})
+}
+
+func reloadCommand() *cobra.Command {
+	cmd := asking("reload", "Have a running instance apply its config file as it is now", func(r remote, _ []string) error {
+		err := ask(r, api.Post, "/v1/reload", api.Params{"dry_run": flagText(r.cmd, "dry-run")},
+			func(w io.Writer, done api.Reloaded) { renderChanges(w, done.Changes, isOn(r.cmd, "dry-run")) })
+		if mistakes, ok := errors.AsType[config.Mistakes](err); ok && isOn(r.cmd, "json") {
+			return cmp.Or(show(r.cmd, reportOf(mistakes[0].File, mistakes), renderCheck), err)
 		}
-		return loadConfig(path)
+		return err
+	})
+	cmd.Flags().Bool("dry-run", false, "only say what would change")
+	return cmd
+}
+
+func renderChanges(w io.Writer, changes []api.Change, dryRun bool) {
+	t, restart := newTable(w), false
+	for _, change := range changes {
+		t.row(string(change.Action), change.What)
+		restart = restart || change.Action == api.RestartNeeded
+	}
+	t.Flush()
+	switch {
+	case len(changes) == 0:
+		fmt.Fprintln(w, "no changes")
+	case dryRun:
+		fmt.Fprintln(w, "this was a dry run; nothing has changed")
+	case restart:
+		fmt.Fprintln(w, "reloaded, apart from what needs a restart")
+	default:
+		fmt.Fprintln(w, "reloaded")
 	}
 }

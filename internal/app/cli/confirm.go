@@ -15,11 +15,12 @@ import (
 )
 
 // confirming is asking, for a command that can discard, strand or repeat messages.
-func confirming(cmd *cobra.Command, run func(cmd *cobra.Command, r remote, args []string) error) *cobra.Command {
+func confirming(use, short string, run func(r remote, args []string) error) *cobra.Command {
+	cmd := asking(use, short, run)
 	cmd.Flags().Bool("dry-run", false, "only say which messages it would affect")
 	cmd.Flags().String("expect", "", "affect only the messages that the dry run with this `token` showed")
 	cmd.Flags().BoolP("yes", "y", false, "do not ask, even on a terminal")
-	return asking(cmd, run)
+	return cmd
 }
 
 // phrase says what an operation does to its count, as in "this would discard 3 messages".
@@ -33,21 +34,21 @@ var (
 
 // confirm carries out an operation and shows the answer. On a terminal it first shows what
 // a dry run finds, and asks.
-func confirm[T any](cmd *cobra.Command, r remote, o api.Operation, p phrase, render func(io.Writer, T)) error {
+func confirm[T any](r remote, o api.Operation, p phrase, render func(io.Writer, T)) error {
+	cmd := r.cmd
 	given, err := flagParams(cmd, "expect")
 	if err != nil {
 		return err
 	}
 	o.Expect = given["expect"]
-	isSet := func(flag string) bool { return cmd.Flag(flag).Value.String() == "true" }
-	asks := !isSet("yes") && o.Expect == "" && !r.asJSON && isTerminal(cmd.InOrStdin()) && isTerminal(cmd.OutOrStdout())
-	if isSet("dry-run") || asks {
+	asks := !isOn(cmd, "yes") && o.Expect == "" && !isOn(cmd, "json") && isTerminal(cmd.InOrStdin()) && isTerminal(cmd.OutOrStdout())
+	if isOn(cmd, "dry-run") || asks {
 		found, err := o.DryRun(cmd.Context(), r.Client)
 		if err != nil {
 			return asMistakes(err)
 		}
-		if isSet("dry-run") {
-			return show(cmd, r.asJSON, found, func(w io.Writer, found effect.Effect) {
+		if isOn(cmd, "dry-run") {
+			return show(cmd, found, func(w io.Writer, found effect.Effect) {
 				p.render(w, found)
 				fmt.Fprintf(w, "to do just that, repeat the command with --expect %s\n", safe(found.Expect))
 			})
@@ -63,7 +64,7 @@ func confirm[T any](cmd *cobra.Command, r remote, o api.Operation, p phrase, ren
 	if err != nil {
 		return asMistakes(err)
 	}
-	return show(cmd, r.asJSON, answer, render)
+	return show(cmd, answer, render)
 }
 
 func (p phrase) render(w io.Writer, found effect.Effect) {
@@ -94,4 +95,14 @@ func (p phrase) agreed(cmd *cobra.Command, found effect.Effect) bool {
 	case <-cmd.Context().Done():
 		return false
 	}
+}
+
+// deleteCommand deletes what has the path at(NAME). T is the API's answer.
+func deleteCommand[T any](short, forceUsage string, at func(string) api.Path, render func(w io.Writer, name string, done T)) *cobra.Command {
+	cmd := confirming("delete NAME", short, func(r remote, args []string) error {
+		o := api.Operation{Method: http.MethodDelete, Path: at(args[0]), Params: api.Params{"force": flagText(r.cmd, "force")}}
+		return confirm(r, o, discards, func(w io.Writer, done T) { render(w, args[0], done) })
+	})
+	cmd.Flags().Bool("force", false, forceUsage)
+	return cmd
 }

@@ -16,9 +16,8 @@ import (
 )
 
 func deadCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "dead", Short: "Look at, replay or purge the messages that a running instance has set aside"}
-	cmd.AddCommand(listLettersCommand(), showLetterCommand(), replayCommand(), purgeLettersCommand())
-	return cmd
+	return group("dead", "Look at, replay or purge the messages that a running instance has set aside",
+		listLettersCommand(), showLetterCommand(), replayCommand(), purgeLettersCommand())
 }
 
 func listLettersCommand() *cobra.Command {
@@ -26,8 +25,8 @@ func listLettersCommand() *cobra.Command {
 		path: "/v1/dead-letters", field: "dead_letters", none: "no dead letters",
 		heading: []string{"ID", "AT", "ORIGIN", "REASON", "MESSAGE", "DETAIL"}, cells: letterCells,
 	}
-	cmd := asking(&cobra.Command{Use: "list", Short: "List dead letters, oldest first"}, func(cmd *cobra.Command, r remote, _ []string) (err error) {
-		if l.params, err = letterParams(cmd); err != nil {
+	cmd := asking("list", "List dead letters, oldest first", func(r remote, _ []string) (err error) {
+		if l.params, err = letterParams(r.cmd); err != nil {
 			return err
 		}
 		if origin := cmp.Or(l.params["bridge"], l.params["origin"]); origin != "" {
@@ -36,7 +35,7 @@ func listLettersCommand() *cobra.Command {
 		if reason := l.params["reason"]; reason != "" {
 			l.none += " with the reason " + reason
 		}
-		return l.print(cmd, r)
+		return l.print(r)
 	})
 	filterFlags(cmd)
 	l.flags(cmd, "begin after the dead letter with this `id`")
@@ -50,17 +49,16 @@ func letterCells(asJSON json.RawMessage) []string {
 }
 
 func showLetterCommand() *cobra.Command {
-	return asking(&cobra.Command{Use: "show ID", Short: "Show one dead letter with its whole message"},
-		func(cmd *cobra.Command, r remote, args []string) error {
-			return ask(cmd, r, api.Get, api.DeadLetterAt(args[0]), nil, func(w io.Writer, l api.DeadLetter) {
-				fmt.Fprintf(w, "%s: %s\n", safe(l.ID), safe(l.Reason))
-				labelled(w, "detail", oneLine(l.Detail))
-				labelled(w, "origin", l.Origin)
-				labelled(w, "at", l.At.Local().Format(time.DateTime))
-				message, _ := encodeJSON(l.Message, "  ") // it came as JSON
-				labelled(w, "message", strings.Split(string(message), "\n")...)
-			})
+	return asking("show ID", "Show one dead letter with its whole message", func(r remote, args []string) error {
+		return ask(r, api.Get, api.DeadLetterAt(args[0]), nil, func(w io.Writer, l api.DeadLetter) {
+			fmt.Fprintf(w, "%s: %s\n", safe(l.ID), safe(l.Reason))
+			labelled(w, "detail", oneLine(l.Detail))
+			labelled(w, "origin", l.Origin)
+			labelled(w, "at", l.At.Local().Format(time.DateTime))
+			message, _ := encodeJSON(l.Message, "  ") // it came as JSON
+			labelled(w, "message", strings.Split(string(message), "\n")...)
 		})
+	})
 }
 
 func replayCommand() *cobra.Command {
@@ -94,22 +92,21 @@ func purgeLettersCommand() *cobra.Command {
 
 // choosingLetters is a command on the letters that its arguments and flags choose.
 func choosingLetters[T any](action, short string, render func(io.Writer, T)) *cobra.Command {
-	var all bool
-	cmd := confirming(&cobra.Command{Use: action + " [ID...]", Short: short}, func(cmd *cobra.Command, r remote, ids []string) error {
-		params, err := letterParams(cmd)
+	cmd := confirming(action+" [ID...]", short, func(r remote, ids []string) error {
+		params, err := letterParams(r.cmd)
 		if err != nil {
 			return err
 		}
-		if len(ids) == 0 && cmp.Or(params["bridge"], params["origin"], params["reason"]) == "" && !all {
+		if len(ids) == 0 && cmp.Or(params["bridge"], params["origin"], params["reason"]) == "" && !isOn(r.cmd, "all") {
 			return usagef("say which dead letters to %s: give their ids, --bridge, --origin, --reason or --all", action)
 		}
 		params["id"] = strings.Join(ids, ",")
 		o := api.Operation{Method: http.MethodPost, Path: "/v1/dead-letters/" + api.Path(action), Params: params}
-		return confirm(cmd, r, o, phrase{action, "dead letter"}, render)
+		return confirm(r, o, phrase{action, "dead letter"}, render)
 	})
 	cmd.Args = cobra.ArbitraryArgs
 	filterFlags(cmd)
-	cmd.Flags().BoolVar(&all, "all", false, "every dead letter that no other flag rules out")
+	cmd.Flags().Bool("all", false, "every dead letter that no other flag rules out")
 	return cmd
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/internal/base/spelling"
+	"github.com/ferry/ferry/internal/config"
 	"github.com/ferry/ferry/internal/engine"
 	"github.com/ferry/ferry/qos"
 )
@@ -66,7 +67,7 @@ func findEndpoint(cmd *cobra.Command, urlOrName string) (adapters.Endpoint, erro
 		}
 		return endpoint, nil
 	}
-	c, err := loadConfig(cmd.Flag("config").Value.String())
+	c, err := loadConfig(cmd, config.Checks{})
 	if err != nil {
 		return adapters.Endpoint{}, err
 	}

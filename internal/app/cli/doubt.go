@@ -13,28 +13,27 @@ import (
 
 func resolveCommand(kind forwarder) *cobra.Command {
 	var resend, skip bool
-	cmd := confirming(&cobra.Command{Use: "resolve NAME", Short: "List what a " + kind.noun + " has in doubt, or settle it"},
-		func(cmd *cobra.Command, r remote, args []string) error {
-			name, decision, does := args[0], engine.Resend, "resend"
-			switch {
-			case resend && skip:
-				return usagef("--resend and --skip exclude each other; keep one")
-			case skip:
-				decision, does = engine.Skip, "make dead letters of"
-			case !resend:
-				return ask(cmd, r, api.Get, kind.at(name)+"/doubt", nil, func(w io.Writer, d api.Doubt) { r.renderDoubt(w, kind, safe(name), d) })
-			}
-			o := api.Operation{Method: http.MethodPost, Path: kind.at(name) + "/resolve", Params: api.Params{"decision": string(decision)}}
-			return confirm(cmd, r, o, phrase{does, "message"}, func(w io.Writer, s engine.Status) {
-				fmt.Fprintf(w, "%s: settled by --%s; the %s goes on\n", safe(s.Name), decision, kind.noun)
-			})
+	cmd := confirming("resolve NAME", "List what a "+kind.noun+" has in doubt, or settle it", func(r remote, args []string) error {
+		name, decision, does := args[0], engine.Resend, "resend"
+		switch {
+		case resend && skip:
+			return usagef("--resend and --skip exclude each other; keep one")
+		case skip:
+			decision, does = engine.Skip, "make dead letters of"
+		case !resend:
+			return ask(r, api.Get, kind.at(name)+"/doubt", nil, func(w io.Writer, d api.Doubt) { r.renderDoubt(w, kind, safe(name), d) })
+		}
+		o := api.Operation{Method: http.MethodPost, Path: kind.at(name) + "/resolve", Params: api.Params{"decision": string(decision)}}
+		return confirm(r, o, phrase{does, "message"}, func(w io.Writer, s engine.Status) {
+			fmt.Fprintf(w, "%s: settled by --%s; the %s goes on\n", safe(s.Name), decision, kind.noun)
 		})
+	})
 	cmd.Flags().BoolVar(&resend, "resend", false, "send the messages again, so some may arrive twice")
 	cmd.Flags().BoolVar(&skip, "skip", false, "make them dead letters, so some may never arrive")
 	return cmd
 }
 
-// listedDoubts leaves the choices on the same screen.
+// listedDoubts is how many messages are listed, so that the choices stay on the same screen.
 const listedDoubts = 10
 
 func (r remote) renderDoubt(w io.Writer, kind forwarder, name string, d api.Doubt) {

@@ -19,7 +19,7 @@ func resetIdentityCommand() *cobra.Command {
 		Use: "reset-identity", Short: "Make a Ferry of its own out of a data folder that was copied", Args: takes,
 		Example: "  ferry reset-identity --data copy --name store-18 --pending discard",
 	}
-	findStore := storeFlags(cmd)
+	storeFlags(cmd)
 	cmd.Flags().StringVar(&name, "name", "", "the copy's `name` (default: the config's, or the old one with a random ending)")
 	cmd.Flags().StringVar(&pending, "pending", "", "the `fate` of the messages that the original holds too: keep or discard")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -30,8 +30,8 @@ func resetIdentityCommand() *cobra.Command {
 		if err := config.CheckName(name); err != nil {
 			return usagef("--name: %w", err)
 		}
-		c, err := findStore()
-		path := cmd.Flag("config").Value.String()
+		c, err := findStore(cmd)
+		path := flagText(cmd, "config")
 		switch {
 		case err != nil:
 			return err

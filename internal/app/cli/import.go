@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 
@@ -11,8 +12,7 @@ import (
 )
 
 func importCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "import", Short: "Write a ferry.yaml from another product's config"}
-	cmd.AddCommand(&cobra.Command{
+	return group("import", "Write a ferry.yaml from another product's config", &cobra.Command{
 		Use: "weblogic CONFIG.XML", Short: "Print a WebLogic domain as a ferry.yaml, and on standard error what is not carried over",
 		Example: "  ferry import weblogic mydomain/config/config.xml > ferry.yaml 2> report.txt", Args: takes,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -26,7 +26,6 @@ func importCommand() *cobra.Command {
 			return renderImport(cmd.ErrOrStderr(), result)
 		},
 	})
-	return cmd
 }
 
 func renderImport(to io.Writer, result weblogic.Result) error {
@@ -43,8 +42,5 @@ func renderImport(to io.Writer, result weblogic.Result) error {
 	for _, v := range result.Variables {
 		variables.row("  "+v.Name, v.Meaning)
 	}
-	if err := variables.Flush(); err != nil {
-		return err
-	}
-	return w.Flush()
+	return cmp.Or(variables.Flush(), w.Flush())
 }

@@ -8,6 +8,8 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/spf13/cobra"
+
 	"github.com/ferry/ferry/internal/config"
 )
 
@@ -15,8 +17,8 @@ import (
 type process struct {
 	log   *slog.Logger
 	level *slog.LevelVar
-	// hangUps has a SIGHUP that is yet to be acted on.
-	hangUps chan struct{}
+	// hangUps has a SIGHUP that is yet to be acted on. One is enough, since a reload reads the latest file.
+	hangUps chan os.Signal
 	// running ends at the first signal to stop, and patient at the second.
 	running, patient context.Context
 	// end stops the watch for signals.
@@ -25,54 +27,43 @@ type process struct {
 
 func newProcess(c config.Config, logTo io.Writer) process {
 	paceCollector(c.Memory)
-	level, hangUps := new(slog.LevelVar), make(chan struct{}, 1)
+	level := new(slog.LevelVar)
 	level.Set(c.Log.Level)
-	log := newLogger(c.Log.JSON, level, logTo)
+	options := &slog.HandlerOptions{Level: level}
+	log := slog.New(slog.NewTextHandler(logTo, options))
+	if c.Log.JSON {
+		log = slog.New(slog.NewJSONHandler(logTo, options))
+	}
 	patient, breakOff := context.WithCancel(context.Background())
 	running, stop := context.WithCancel(patient)
-	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	go func() {
-		for {
-			select {
-			case <-patient.Done():
-				return
-			case s := <-signals:
-				switch {
-				case s == syscall.SIGHUP:
-					select {
-					case hangUps <- struct{}{}:
-					default: // the reload that is due will read the latest file
-					}
-				case running.Err() == nil:
-					log.Info("stopping")
-					stop()
-				default:
-					log.Warn("breaking off; the next start settles what was in flight")
-					breakOff()
-				}
-			}
+	hangUps, stops := make(chan os.Signal, 1), make(chan os.Signal, 2)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	signal.Notify(stops, os.Interrupt, syscall.SIGTERM)
+	go onSignal(patient, stops, func() {
+		if running.Err() == nil {
+			log.Info("stopping")
+			stop()
+		} else {
+			log.Warn("breaking off; the next start settles what was in flight")
+			breakOff()
 		}
-	}()
-	return process{log: log, level: level, hangUps: hangUps, running: running, patient: patient, end: func() { stop(); breakOff() }}
+	})
+	return process{log: log, level: level, hangUps: hangUps, running: running, patient: patient, end: breakOff}
 }
 
-// onHangUp calls act at each SIGHUP, until the first signal to stop.
-func (p process) onHangUp(act func()) {
+// onSignal calls act at each signal, until ctx ends.
+func onSignal(ctx context.Context, signals <-chan os.Signal, act func()) {
 	for {
 		select {
-		case <-p.running.Done():
+		case <-ctx.Done():
 			return
-		case <-p.hangUps:
+		case <-signals:
 			act()
 		}
 	}
 }
 
-func newLogger(asJSON bool, level slog.Leveler, w io.Writer) *slog.Logger {
-	options := &slog.HandlerOptions{Level: level}
-	if asJSON {
-		return slog.New(slog.NewJSONHandler(w, options))
-	}
-	return slog.New(slog.NewTextHandler(w, options))
+// interruptible gives a context that ends at Ctrl-C, SIGTERM or one of the other signals.
+func interruptible(cmd *cobra.Command, others ...os.Signal) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(cmd.Context(), append(others, os.Interrupt, syscall.SIGTERM)...)
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"os"
 	"os/signal"
 	"syscall"
 	"time"
@@ -41,25 +40,25 @@ func receiveCommand() *cobra.Command {
 		Example: `  ferry receive queue:orders --count 1
   ferry receive 'amqp://localhost?queue=orders' --count 10
   ferry receive 'nats://localhost?stream=ORDERS' --json --timeout 2s`,
-		RunE: func(cmd *cobra.Command, args []string) error { return r.run(cmd, args[0]) },
+		RunE: r.run,
 	}
 	cmd.Flags().IntVar(&r.count, "count", 0, "stop after `N` messages")
 	cmd.Flags().DurationVar(&r.timeout, "timeout", 0, "stop when no message has come for this long, such as 2s")
 	cmd.Flags().BoolVar(&r.asJSON, "json", false, "print each message as a line of JSON")
 	cmd.Flags().String("subscription", "", "read topic:NAME through the durable subscription with this `name`")
-	configFlag(cmd, new(string))
+	configFlag(cmd)
 	serverFlags(cmd)
 	return cmd
 }
 
-func (r *receiver) run(cmd *cobra.Command, url string) (err error) {
+func (r *receiver) run(cmd *cobra.Command, args []string) (err error) {
 	switch {
 	case cmd.Flags().Changed("count") && r.count < 1:
 		return usagef("--count must be 1 or more; leave it out for no limit")
 	case cmd.Flags().Changed("timeout") && r.timeout <= 0:
 		return usagef("--timeout must be above zero; leave it out to wait until Ctrl-C")
 	}
-	if r.direct, err = newDirect(cmd, url); err != nil {
+	if r.direct, err = newDirect(cmd, args[0]); err != nil {
 		return err
 	}
 	if _, err := r.adapter.DescribeSource(r.link); err != nil {
@@ -69,7 +68,7 @@ func (r *receiver) run(cmd *cobra.Command, url string) (err error) {
 
 	// Dying of a closed pipe would leave the subscription on the broker.
 	signal.Ignore(syscall.SIGPIPE)
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := interruptible(cmd, syscall.SIGHUP)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends even a write that is stuck
 

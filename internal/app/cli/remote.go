@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,32 +20,31 @@ import (
 // remote is what a command needs to ask a running instance and show the answer.
 type remote struct {
 	*api.Client
-	asJSON bool
+	cmd *cobra.Command
 	// flag is the --server to repeat in a command that is suggested, or empty.
 	flag string
 	// noLetters is set if the instance is known to have no dead letters.
 	noLetters bool
 }
 
-// asking makes cmd one that talks to an instance.
-func asking(cmd *cobra.Command, run func(cmd *cobra.Command, r remote, args []string) error) *cobra.Command {
-	var r remote
+// asking makes a command that talks to an instance.
+func asking(use, short string, run func(r remote, args []string) error) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: takes}
 	serverFlags(cmd)
-	jsonFlag(cmd, &r.asJSON)
-	cmd.Args = takes
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		for _, arg := range args {
-			if arg == "" {
-				return usagef("an argument is empty; give it a name")
-			}
+	jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if slices.Contains(args, "") {
+			return usagef("an argument is empty; give it a name")
 		}
+		client, err := newClient(cmd)
+		if err != nil {
+			return err
+		}
+		r := remote{Client: client, cmd: cmd}
 		if server := cmd.Flag("server"); server.Changed {
 			r.flag = " --server " + safe(quoted(server.Value.String()))
 		}
-		if r.Client, err = newClient(cmd); err != nil {
-			return err
-		}
-		return run(cmd, r, args)
+		return run(r, args)
 	}
 	return cmd
 }
@@ -53,12 +53,12 @@ func asking(cmd *cobra.Command, run func(cmd *cobra.Command, r remote, args []st
 type request[T any] = func(context.Context, *api.Client, api.Path, api.Params) (T, error)
 
 // ask makes one request, and shows the answer.
-func ask[T any](cmd *cobra.Command, r remote, do request[T], path api.Path, params api.Params, render func(io.Writer, T)) error {
-	answer, err := do(cmd.Context(), r.Client, path, params)
+func ask[T any](r remote, do request[T], path api.Path, params api.Params, render func(io.Writer, T)) error {
+	answer, err := do(r.cmd.Context(), r.Client, path, params)
 	if err != nil {
 		return asMistakes(err)
 	}
-	return show(cmd, r.asJSON, answer, render)
+	return show(r.cmd, answer, render)
 }
 
 // asMistakes has an instance's objections to a config show as the command's own do.
@@ -85,7 +85,7 @@ func flagParams(cmd *cobra.Command, names ...string) (api.Params, error) {
 		if !cmd.Flags().Changed(name) {
 			continue
 		}
-		if params[name] = cmd.Flag(name).Value.String(); strings.TrimSpace(params[name]) == "" {
+		if params[name] = flagText(cmd, name); strings.TrimSpace(params[name]) == "" {
 			return nil, usagef("--%s is empty; give it a value, or leave it out", name)
 		}
 	}

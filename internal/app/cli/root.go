@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -74,6 +75,13 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 
 var login = regexp.MustCompile(`(?s):/.*@`)
 
+// group is a command that only holds others.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
 // prepare has every command note that its command line was understood, which
 // tells cobra's errors from the command's own. It also makes a group refuse an
 // unknown command, where cobra would show help and succeed.
@@ -97,4 +105,22 @@ func prepare(cmd *cobra.Command, understood *bool) {
 		*understood = true
 		return run(cmd, args)
 	}
+}
+
+type version struct {
+	Version  string `json:"version"`
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
+}
+
+func versionCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "version", Short: "Print Ferry's version", Args: takes,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			v := version{Version: release.Version(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+			return show(cmd, v, func(w io.Writer, v version) { fmt.Fprintln(w, "ferry", v.Version, v.Go, v.Platform) })
+		},
+	}
+	jsonFlag(cmd)
+	return cmd
 }

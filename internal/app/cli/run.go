@@ -3,17 +3,20 @@ package cli
 import (
 	"context"
 	"errors"
+	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/ferry/ferry/internal/app/demo"
 	"github.com/ferry/ferry/internal/app/instance"
 	"github.com/ferry/ferry/internal/config"
 )
 
 func runCommand() *cobra.Command {
-	var path string
 	var one singleFlags
 	cmd := &cobra.Command{
 		Use:   "run",
@@ -22,7 +25,7 @@ func runCommand() *cobra.Command {
   ferry run --from 'amqp://localhost?queue=orders' --to 'nats://localhost?subject=orders.new' --until-empty`,
 		Args: takes,
 	}
-	configFlag(cmd, &path)
+	configFlag(cmd)
 	single := one.flags()
 	cmd.Flags().AddFlagSet(single)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -40,19 +43,20 @@ func runCommand() *cobra.Command {
 		case given != "":
 			return runSingle(cmd, one)
 		}
-		// A file that has once been read must not give way to the defaults if it goes missing.
-		hadFile := false
-		return runInstance(cmd, func() (config.Config, error) {
-			if hadFile = hadFile || !lacksConfig(cmd); !hadFile {
-				return config.Default(), nil
-			}
-			return loadConfig(path)
-		})
+		return runInstance(cmd)
 	}
 	return cmd
 }
 
-func runInstance(cmd *cobra.Command, load func() (config.Config, error)) error {
+func runInstance(cmd *cobra.Command) error {
+	// A file that has once been read must not give way to the defaults if it goes missing.
+	hadFile := false
+	load := func() (config.Config, error) {
+		if hadFile = hadFile || !lacksConfig(cmd); !hadFile {
+			return config.Default(), nil
+		}
+		return loadConfig(cmd, config.Checks{})
+	}
 	c, err := load()
 	if err != nil {
 		return err
@@ -65,8 +69,8 @@ func runInstance(cmd *cobra.Command, load func() (config.Config, error)) error {
 	} else if err != nil {
 		return err
 	}
-	// Not here, so that a reload never holds up a stop.
-	go p.onHangUp(func() {
+	// Reloads have a goroutine of their own, so that one never holds up a stop.
+	go onSignal(p.running, p.hangUps, func() {
 		if _, err := in.Reload(false); err != nil {
 			for line := range strings.SplitSeq(err.Error(), "\n") {
 				p.log.Error("the reload was refused", "error", line)
@@ -76,4 +80,21 @@ func runInstance(cmd *cobra.Command, load func() (config.Config, error)) error {
 	<-p.running.Done()
 	in.Stop(p.patient)
 	return in.Close()
+}
+
+func demoCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "demo", Short: "Forward between two Ferries while cutting the link and killing each, and count what arrives", Args: takes,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			binary, err := os.Executable()
+			if err != nil {
+				return err
+			}
+			// A closed terminal or pipe must not end the demo before it has cleaned up.
+			ctx, stop := interruptible(cmd, syscall.SIGHUP)
+			defer stop()
+			signal.Ignore(syscall.SIGPIPE)
+			return demo.Run(ctx, binary, cmd.OutOrStdout(), isTerminal(cmd.OutOrStdout()))
+		},
+	}
 }

@@ -28,21 +28,20 @@ const (
 )
 
 func sendCommand() *cobra.Command {
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use: "send ENDPOINT [BODY]", Short: "Send one message, or one for each line of standard input", Args: takes,
 		Example: `  ferry send queue:orders hello
   ferry send 'amqp://localhost?queue=orders' hello
   ferry send 'nats://localhost?subject=orders.new' --json < orders.jsonl`,
-		RunE: func(cmd *cobra.Command, args []string) error { return send(cmd, args, asJSON) },
+		RunE: send,
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "read each message as JSON")
-	configFlag(cmd, new(string))
+	cmd.Flags().Bool("json", false, "read each message as JSON")
+	configFlag(cmd)
 	serverFlags(cmd)
 	return cmd
 }
 
-func send(cmd *cobra.Command, args []string, asJSON bool) error {
+func send(cmd *cobra.Command, args []string) error {
 	d, err := newDirect(cmd, args[0])
 	if err != nil {
 		return err
@@ -50,7 +49,7 @@ func send(cmd *cobra.Command, args []string, asJSON bool) error {
 	if _, err := d.adapter.DescribeTarget(d.link); err != nil {
 		return usageError{err}
 	}
-	s := &sender{direct: d, asJSON: asJSON, run: rand.Uint64(), fromLines: len(args) == 1}
+	s := &sender{direct: d, asJSON: isOn(cmd, "json"), run: rand.Uint64(), fromLines: len(args) == 1}
 	var body message.Message
 	if !s.fromLines {
 		if body, err = s.parse([]byte(args[1])); err != nil {

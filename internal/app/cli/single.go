@@ -26,6 +26,8 @@ import (
 type singleFlags struct {
 	from, to, qos, selector, unmatched, data, name, resolve string
 	allowDegradation, untilEmpty                            bool
+	// decision is resolve, once the method bridge has read it.
+	decision engine.Decision
 }
 
 func (f *singleFlags) flags() *pflag.FlagSet {
@@ -47,7 +49,7 @@ func (f *singleFlags) flags() *pflag.FlagSet {
 var keysAsFlags = strings.NewReplacer("set unmatched", "set --unmatched", "set qos", "set --qos", "turn on allow_degradation", "add --allow-degradation")
 
 // bridge reports all mistakes at once.
-func (f singleFlags) bridge() (engine.Config, error) {
+func (f *singleFlags) bridge() (engine.Config, error) {
 	c := engine.Defaults()
 	c.Selector, c.AllowDegradation, c.UntilEmpty = f.selector, f.allowDegradation, f.untilEmpty
 	var faults []error
@@ -65,7 +67,7 @@ func (f singleFlags) bridge() (engine.Config, error) {
 	note("qos", c.QoS.UnmarshalText([]byte(f.qos)))
 	c.Unmatched, err = choose(f.unmatched, engine.Drop, engine.DeadLetter)
 	note("unmatched", err)
-	_, err = choose(f.resolve, engine.Resend, engine.Skip)
+	f.decision, err = choose(f.resolve, engine.Resend, engine.Skip)
 	note("resolve", err)
 	note("name", config.CheckName(f.name))
 	if f.data == "" {
@@ -129,7 +131,7 @@ func runSingle(cmd *cobra.Command, f singleFlags) (err error) {
 	meter := newProgress(cmd.ErrOrStderr(), f.untilEmpty)
 	p := newProcess(c, meter)
 	defer p.end()
-	go p.onHangUp(func() { p.log.Warn("SIGHUP changes nothing, since this bridge has no config file") })
+	go onSignal(p.running, p.hangUps, func() { p.log.Warn("SIGHUP changes nothing, since this bridge has no config file") })
 	in, err := instance.OpenFor(definition, c, p.log)
 	if err != nil {
 		return err
@@ -137,7 +139,7 @@ func runSingle(cmd *cobra.Command, f singleFlags) (err error) {
 	defer func() { err = errors.Join(err, in.Close()) }()
 
 	// A journal that cannot be read fails the bridge, which says so.
-	before, _ := journal.Peek((*store.DB)(in.Store), definition.Name)
+	before, _ := journal.Peek(in.Store, definition.Name)
 	meter.before = engine.Books(before.Books)
 	b, err := in.Engine.Add(definition)
 	if err != nil {
@@ -155,16 +157,15 @@ func runSingle(cmd *cobra.Command, f singleFlags) (err error) {
 	if err != nil || status.DeadLettered+status.Expired == meter.before.DeadLettered+meter.before.Expired {
 		return err
 	}
-	return f.deadLetters((*store.DB)(in.Store), definition.Name, meter.began)
+	return f.deadLetters(in.Store, definition.Name, meter.began)
 }
 
 // deadLetters fails if this run has made any that the flags did not ask for.
-func (f singleFlags) deadLetters(db *store.DB, origin string, since time.Time) error {
-	decision, _ := choose(f.resolve, engine.Resend, engine.Skip) // checked by f.bridge
+func (f *singleFlags) deadLetters(db *store.DB, origin string, since time.Time) error {
 	var count int64
 	var first string
 	err := deadletter.Scan(db, "", func(l deadletter.Letter) bool {
-		asked := l.Reason == deadletter.Unmatched || l.Reason == deadletter.InDoubt && decision == engine.Skip
+		asked := l.Reason == deadletter.Unmatched || l.Reason == deadletter.InDoubt && f.decision == engine.Skip
 		if l.Origin == origin && !l.At.Before(since) && !asked {
 			count, first = count+1, cmp.Or(first, fmt.Sprintf("%s: %s", l.Reason, oneLine(l.Detail)))
 		}
@@ -178,8 +179,8 @@ func (f singleFlags) deadLetters(db *store.DB, origin string, since time.Time) e
 }
 
 // watch returns once the bridge is done, or should be stopped.
-func (f singleFlags) watch(running context.Context, b *engine.Bridge, meter *progress) error {
-	decision, _ := choose(f.resolve, engine.Resend, engine.Skip) // checked by f.bridge
+func (f *singleFlags) watch(running context.Context, b *engine.Bridge, meter *progress) error {
+	decision := f.decision
 	ticker := time.NewTicker(statusPoll)
 	defer ticker.Stop()
 	for {

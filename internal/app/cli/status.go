@@ -14,10 +14,9 @@ import (
 )
 
 func statusCommand() *cobra.Command {
-	return asking(&cobra.Command{Use: "status", Short: "Show every bridge, imported destination, queue and topic of a running instance"},
-		func(cmd *cobra.Command, r remote, _ []string) error {
-			return ask(cmd, r, api.Get, "/v1/status", nil, r.renderStatus)
-		})
+	return asking("status", "Show every bridge, imported destination, queue and topic of a running instance", func(r remote, _ []string) error {
+		return ask(r, api.Get, "/v1/status", nil, r.renderStatus)
+	})
 }
 
 func (r remote) renderStatus(w io.Writer, all api.Status) {
@@ -120,26 +119,19 @@ const recentWarning = 24 * time.Hour
 
 // advise says what an operator should do about a bridge.
 func (r remote) advise(kind forwarder, s engine.Status) (lines []string) {
-	switch s.State {
-	case engine.InDoubt:
+	switch isBridge := kind.command == bridges.command; {
+	case s.State == engine.InDoubt:
 		lines = append(lines, fmt.Sprintf("%s needs a decision: ferry %s resolve %[1]s%[3]s --resend (may repeat) or --skip (may lose)", s.Name, kind.command, r.flag))
-	case engine.Failed:
+	case s.State == engine.Failed:
 		lines = append(lines, s.Name+" cannot run: correct what its detail names; if that is in the config, then ferry reload"+r.flag)
-	case engine.Blocked:
-		if s.WaitingFor == "cluster" {
-			break
-		}
+	case s.State == engine.Blocked && s.WaitingFor != "cluster":
 		lines = append(lines, fmt.Sprintf("%s is blocked: mend what its detail names, and it goes on by itself; ferry %s retry %[1]s%[3]s skips the wait", s.Name, kind.command, r.flag))
-	case engine.Stopped:
-		if s.Doubt != nil && kind.command == bridges.command {
-			lines = append(lines, fmt.Sprintf("%s needs a decision: ferry bridge start %[1]s%s, then resolve it", s.Name, r.flag))
-		} else if s.Doubt != nil {
-			lines = append(lines, fmt.Sprintf("%s needs a decision: ferry saf resolve %[1]s%s", s.Name, r.flag))
-		}
-	case engine.Orphaned:
-		if kind.command == bridges.command {
-			lines = append(lines, fmt.Sprintf("%s has left the config: ferry bridge drain %[1]s%s, or delete it", s.Name, r.flag))
-		}
+	case s.State == engine.Stopped && s.Doubt != nil && isBridge:
+		lines = append(lines, fmt.Sprintf("%s needs a decision: ferry bridge start %[1]s%s, then resolve it", s.Name, r.flag))
+	case s.State == engine.Stopped && s.Doubt != nil:
+		lines = append(lines, fmt.Sprintf("%s needs a decision: ferry saf resolve %[1]s%s", s.Name, r.flag))
+	case s.State == engine.Orphaned && isBridge:
+		lines = append(lines, fmt.Sprintf("%s has left the config: ferry bridge drain %[1]s%s, or delete it", s.Name, r.flag))
 	}
 	if s.DeadLettered > 0 && !r.noLetters {
 		lines = append(lines, fmt.Sprintf("%s has set aside %s: ferry dead list %s %[1]s%[4]s", s.Name, counted(s.DeadLettered, "message"), kind.deadFlag, r.flag))

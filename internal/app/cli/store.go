@@ -1,13 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -32,29 +30,25 @@ type storeReport struct {
 }
 
 func storeCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "store", Short: "Check a data folder for damage, and repair it"}
-	cmd.AddCommand(
+	return group("store", "Check a data folder for damage, and repair it",
 		examining("check", "Read all of the store, running or not, and say what is damaged", repair.Check, adviseRepair),
-		examining("repair", "Save all that can be read of a damaged store, while no Ferry has the data folder", repair.Run, func(repair.Report) error { return nil }),
-	)
-	return cmd
+		examining("repair", "Save all that can be read of a damaged store, while no Ferry has the data folder", repair.Run, func(repair.Report) error { return nil }))
 }
 
 func examining(name, short string, examine func(context.Context, string) (repair.Report, error), verdict func(repair.Report) error) *cobra.Command {
 	cmd := &cobra.Command{Use: name, Short: short, Args: takes, Example: fmt.Sprintf("  ferry store %s -c ferry.yaml\n  ferry store %[1]s --data ferry-data", name)}
-	findStore := storeFlags(cmd)
-	var asJSON bool
-	jsonFlag(cmd, &asJSON)
+	storeFlags(cmd)
+	jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		c, err := findStore()
+		c, err := findStore(cmd)
 		if err != nil {
 			return err
 		}
 		if c.Cluster != nil {
 			return usagef("the config has store.url, and ferry store is only for a data folder; use PostgreSQL's own tools, such as pg_amcheck")
 		}
-		// So that an interrupted one removes its copy.
-		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		// So that an interrupted check or repair removes its copy of the store.
+		ctx, stop := interruptible(cmd)
 		defer stop()
 		r, err := examine(ctx, c.Data)
 		if err != nil {
@@ -64,10 +58,7 @@ func examining(name, short string, examine func(context.Context, string) (repair
 		if r.Audited {
 			report.Findings = append([]store.Finding{}, r.Findings...)
 		}
-		if err := show(cmd, asJSON, report, renderStoreReport); err != nil {
-			return err
-		}
-		return verdict(r)
+		return cmp.Or(show(cmd, report, renderStoreReport), verdict(r))
 	}
 	return cmd
 }

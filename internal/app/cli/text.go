@@ -65,14 +65,12 @@ func counted[N int | int64](n N, noun string) string {
 
 func roughly(d time.Duration) string { return max(0, d).Round(time.Second).String() }
 
-func jsonFlag(cmd *cobra.Command, asJSON *bool) {
-	cmd.Flags().BoolVar(asJSON, "json", false, "print JSON")
-}
+func jsonFlag(cmd *cobra.Command) { cmd.Flags().Bool("json", false, "print JSON") }
 
-// show prints one value, as JSON or as render writes it.
-func show[T any](cmd *cobra.Command, asJSON bool, value T, render func(io.Writer, T)) error {
+// show prints one value, as render writes it or, with --json, as JSON.
+func show[T any](cmd *cobra.Command, value T, render func(io.Writer, T)) error {
 	out := bufio.NewWriter(cmd.OutOrStdout())
-	if !asJSON {
+	if !isOn(cmd, "json") {
 		render(out, value)
 		return out.Flush()
 	}

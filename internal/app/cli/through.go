@@ -79,7 +79,7 @@ func (t instanceTarget) Check(ctx context.Context) error {
 }
 
 func (t instanceTarget) Send(ctx context.Context, items []adapters.Item) func() adapters.Report {
-	messages, report := make([]json.RawMessage, len(items)), adapters.Report{Results: make([]adapters.Result, len(items))}
+	messages, report := make([][]byte, len(items)), adapters.Report{Results: make([]adapters.Result, len(items))}
 	for i, item := range items {
 		messages[i], report.Results[i].Outcome = msgjson.Encode(item.Message, "", time.Now()), adapters.TryLater
 	}
@@ -107,7 +107,7 @@ func (t instanceTarget) Send(ctx context.Context, items []adapters.Item) func() 
 type instanceSource struct {
 	throughInstance
 	timeout time.Duration
-	// passing is the subscription that ends with this run, if any.
+	// nonDurable is the subscription that ends with this run, if any.
 	nonDurable string
 	// receipt is that of the messages in hand.
 	receipt string

@@ -8,14 +8,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/base/effect"
 	"github.com/ferry/ferry/internal/queues"
 )
 
@@ -80,16 +83,10 @@ func Delete[T any](ctx context.Context, c *Client, path Path, params Params) (T,
 	return call[T](ctx, c, http.MethodDelete, params.at(path), nil)
 }
 
-// Send stores messages, all or none.
-func (c *Client) Send(ctx context.Context, to queues.Destination, messages []json.RawMessage) (Sent, error) {
-	body := []byte{'['}
-	for i, m := range messages {
-		if i > 0 {
-			body = append(body, ',')
-		}
-		body = append(body, m...)
-	}
-	return call[Sent](ctx, c, http.MethodPost, string(DestinationAt(to))+"/messages", append(body, ']'))
+// Send stores messages, all or none. Each is JSON.
+func (c *Client) Send(ctx context.Context, to queues.Destination, messages [][]byte) (Sent, error) {
+	body := slices.Concat([]byte("["), bytes.Join(messages, []byte(",")), []byte("]"))
+	return call[Sent](ctx, c, http.MethodPost, string(DestinationAt(to))+"/messages", body)
 }
 
 func call[T any](ctx context.Context, c *Client, method, path string, body []byte) (answer T, err error) {
@@ -162,3 +159,31 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string { return r.Text }
+
+// Operation is a request that can discard, strand or repeat messages. Its time may grow
+// with a backlog, so it waits as long as its context allows.
+type Operation struct {
+	Method string
+	Path   Path
+	Params Params
+	// Body is JSON, or nil.
+	Body []byte
+	// Expect, if set, is a dry run's token.
+	Expect string
+}
+
+// DryRun asks what the operation would do.
+func (o Operation) DryRun(ctx context.Context, c *Client) (effect.Effect, error) {
+	return call[effect.Effect](ctx, c, o.Method, o.url("true"), o.Body)
+}
+
+// Perform carries the operation out.
+func Perform[T any](ctx context.Context, c *Client, o Operation) (T, error) {
+	return call[T](ctx, c, o.Method, o.url(""), o.Body)
+}
+
+func (o Operation) url(dryRun string) string {
+	all := Params{"dry_run": dryRun, "expect": o.Expect}
+	maps.Copy(all, o.Params)
+	return all.at(o.Path)
+}
