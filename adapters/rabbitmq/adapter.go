@@ -55,39 +55,54 @@ func (*adapter) DescribeTarget(link adapters.Link) (adapters.TargetCaps, error) 
 }
 
 func (a *adapter) OpenSource(ctx context.Context, link adapters.Link) (adapters.Source, error) {
-	conn, p, err := a.open(ctx, link, asSource)
+	e, err := a.open(ctx, link, asSource)
 	if err != nil {
 		return nil, err
 	}
-	defer conn.watch(ctx)()
-	s := &source{adapter: a, conn: conn, place: p, deliveryLimit: usualDeliveryLimit}
+	defer e.conn.watch(ctx)()
+	s := &source{side: e, deliveryLimit: usualDeliveryLimit}
 	// Recover creates a queue that is missing, and asks again.
 	if err := s.learnQueue(); err != nil && !hasCode(err, notFound) && !hasCode(err, inOthersUse) {
-		conn.close()
+		e.conn.close()
 		return nil, err
 	}
 	return s, nil
 }
 
 func (a *adapter) OpenTarget(ctx context.Context, link adapters.Link) (adapters.Target, error) {
-	conn, p, err := a.open(ctx, link, asTarget)
+	e, err := a.open(ctx, link, asTarget)
 	if err != nil {
 		return nil, err
 	}
-	defer conn.watch(ctx)()
-	return a.newTarget(conn, p), nil
+	defer e.conn.watch(ctx)()
+	t := &target{side: e}
+	t.life, t.end = context.WithCancel(context.Background())
+	t.learnQueue()
+	return t, nil
+}
+
+// side is what a source and a target have in common.
+type side struct {
+	adapter *adapter
+	conn    *connection
+	place   place
+
+	// Recover sets these. lock stays nil below ExactlyOnce.
+	ch    *channel
+	lock  *lock
+	where adapters.Place
 }
 
 // open gives each end its own connection, because in an alarm RabbitMQ stops
 // reading from any that publishes.
-func (a *adapter) open(ctx context.Context, link adapters.Link, r role) (*connection, place, error) {
+func (a *adapter) open(ctx context.Context, link adapters.Link, r role) (side, error) {
 	p, err := parsePlace(link, r)
 	if err != nil {
-		return nil, p, err
+		return side{}, err
 	}
 	conn, err := a.connect(ctx, link, string(r))
 	if err != nil {
-		return nil, p, err
+		return side{}, err
 	}
 	defer conn.watch(ctx)()
 	_, err = conn.inspect(p)
@@ -96,9 +111,9 @@ func (a *adapter) open(ctx context.Context, link adapters.Link, r role) (*connec
 	}
 	if err != nil && (!p.create || !hasCode(err, notFound)) {
 		conn.close()
-		return nil, p, err
+		return side{}, err
 	}
-	return conn, p, nil
+	return side{adapter: a, conn: conn, place: p}, nil
 }
 
 func (a *adapter) Forget(ctx context.Context, link adapters.Link) error {

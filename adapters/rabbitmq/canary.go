@@ -43,6 +43,8 @@ func canaryQueue(link adapters.Link, p place, slot string) string {
 	return extend(slot, ".canary")
 }
 
+func (s *side) canaryOf(slot string) string { return canaryQueue(s.conn.link, s.place, slot) }
+
 func canaryMessage(h health) amqp.Publishing {
 	p := amqp.Publishing{DeliveryMode: amqp.Transient}
 	if h != sound {
@@ -69,19 +71,16 @@ func (c *connection) readCanary(queue string) (health, error) {
 	return sound, nil
 }
 
-// removeCanary leaves one whose node is away.
-func (c *connection) removeCanary(queue string) error {
-	err := c.promptly(c.patience(), func(ch *channel) error {
-		_, err := ch.QueueDelete(queue, false, false, false)
-		return err
-	})
+// removeCanary deletes a slot's canary, unless its node is away.
+func (s *side) removeCanary(old *slot) error {
+	err := s.conn.promptly(s.conn.patience(), func(ch *channel) error { return ch.delete(s.canaryOf(old.name)) })
 	if isAway(err) {
 		return nil
 	}
 	return err
 }
 
-// hatchCanary makes a new one that shows this health.
+// hatchCanary makes a new canary that shows this health.
 func (c *connection) hatchCanary(queue string, h health) error {
 	if err := c.deleteQueue(queue); err != nil {
 		return err
@@ -132,7 +131,7 @@ func (c *connection) tryLargest(queue string, h health, items []adapters.Item) (
 	return h, nil
 }
 
-// feed goes before each message. Its first call ends an earlier connection's doubt, which
+// feed renews the canary's message, and is called before each publish. Its first call ends an earlier connection's doubt, which
 // by then is settled, and later ones outlast a policy's message-ttl. It needs ch.mu.
 func (c *canary) feed(ch *channel, now time.Time) {
 	if c == nil || now.Sub(c.fed) < ch.conn.renewal {

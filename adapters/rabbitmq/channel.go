@@ -2,8 +2,11 @@ package rabbitmq
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"strings"
 	"sync"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 )
@@ -70,6 +73,12 @@ func (ch *channel) beginTransactions() error {
 	return ch.explain(ch.Tx())
 }
 
+func (ch *channel) beginConfirms() error {
+	ch.mu.Lock()
+	defer ch.mu.Unlock()
+	return ch.explain(ch.Confirm(false))
+}
+
 // store publishes one message to a queue, and waits for its confirm.
 func (ch *channel) store(queue string, p amqp.Publishing) error {
 	if err := ch.Confirm(false); err != nil {
@@ -82,14 +91,73 @@ func (ch *channel) store(queue string, p amqp.Publishing) error {
 	return cmp.Or(ch.broken(), fmt.Errorf("the node of queue %q has failed", queue))
 }
 
+// declare makes a durable queue, or checks that the one of that name has these arguments.
+func (ch *channel) declare(queue string, args amqp.Table) error {
+	_, err := ch.QueueDeclare(queue, true, false, false, false, args)
+	return err
+}
+
 // declareProofQueue makes a queue whose place in a cluster does not matter, and to which nothing is published.
 func (ch *channel) declareProofQueue(name string) (amqp.Queue, error) {
 	return ch.QueueDeclare(name, true, false, false, false,
-		amqp.Table{"x-queue-type": "classic", "x-max-length": int64(1), "x-overflow": "drop-head"})
+		amqp.Table{"x-queue-type": classicQueue, "x-max-length": int64(1), "x-overflow": "drop-head"})
+}
+
+// delete takes a missing queue for deleted, as RabbitMQ does.
+func (ch *channel) delete(queue string) error {
+	_, err := ch.QueueDelete(queue, false, false, false)
+	return err
 }
 
 // count looks at a queue without declaring it, which would fail on any argument
 // that differs.
 func (ch *channel) count(queue string) (amqp.Queue, error) {
 	return ch.QueueDeclarePassive(queue, false, false, false, false, nil)
+}
+
+// maxPatience is how long a queue may be silent, on a broker that answers, before its node counts as away.
+const maxPatience = 5 * time.Second
+
+func (c *connection) patience() time.Duration { return min(c.link.Timeout/2, maxPatience) }
+
+var errNoAnswer = errors.New("its node does not answer")
+
+// isAway tells a queue whose node is down or cut off from one that does not exist.
+func isAway(err error) bool {
+	return errors.Is(err, errNoAnswer) || hasCode(err, notFound) && !strings.Contains(err.Error(), "NOT_FOUND - no queue ")
+}
+
+// promptly is briefly for calls that RabbitMQ holds for a minute if a node is away. It gives up with
+// errNoAnswer. Only time in which the broker answers other calls counts, so a slow link is no cause.
+func (c *connection) promptly(patience time.Duration, use func(*channel) error) error {
+	const step = 100 * time.Millisecond
+	done := make(chan error, 1)
+	c.workers.Go(func() { done <- c.briefly(use) })
+	for range max(patience/step, 1) {
+		select {
+		case err := <-done:
+			return err
+		case <-time.After(step):
+		}
+		if err := c.ping(); err != nil {
+			return err
+		}
+	}
+	return errNoAnswer
+}
+
+// ping returns once the broker has read all that was sent before.
+func (c *connection) ping() error { return c.briefly(func(*channel) error { return nil }) }
+
+// reach gives the counts of a queue that may be away.
+func (c *connection) reach(queue string, patience time.Duration) (amqp.Queue, error) {
+	var counts amqp.Queue
+	err := c.promptly(patience, func(ch *channel) (err error) {
+		counts, err = ch.count(queue)
+		return err
+	})
+	if err != nil {
+		return amqp.Queue{}, err
+	}
+	return counts, nil
 }

@@ -11,12 +11,6 @@ import (
 	"github.com/ferry/ferry/adapters"
 )
 
-func (ch *channel) beginConfirms() error {
-	ch.mu.Lock()
-	defer ch.mu.Unlock()
-	return ch.explain(ch.Confirm(false))
-}
-
 // pipeline publishes all items without waiting. The answers are read at once,
 // and not when the caller waits: once the channel has closed, the library makes
 // a nack look like no answer.
@@ -60,7 +54,7 @@ func (s *sending) pace(ctx context.Context) {
 
 var errTooSlow = again{errors.New("the batch is too large to send one message at a time within transaction_timeout")}
 
-// lateness tells when to stop: in good time, since an interrupted publish has no answer.
+// lateness tells when to stop sending: well before the deadline, since an interrupted publish has no answer.
 func lateness(ctx context.Context) (late func() bool) {
 	deadline, limited := ctx.Deadline()
 	deadline = deadline.Add(-time.Until(deadline) / 4)
@@ -101,7 +95,7 @@ func (s *sending) offer(ch *channel, from, to int, look bool) []*amqp.DeferredCo
 	return confirms
 }
 
-// lose takes an error in writing. conclude tells why a channel has closed.
+// lose fails the Send at an error in writing, unless the channel has closed: conclude then tells why.
 func (s *sending) lose(ch *channel, err error) {
 	if !ch.IsClosed() {
 		s.fail(ch.explain(err))
@@ -144,4 +138,56 @@ func (s *sending) conclude(ch *channel) {
 		s.blame(closed)
 	}
 	s.refuseReturned(s.returns)
+}
+
+var (
+	errFull       = errors.New("RabbitMQ refused a message because a queue is full; it is sent again once there is room")
+	errNodeFailed = errors.New("a RabbitMQ node failed while messages were on their way to it")
+)
+
+// judgeNack tells a full queue from a failed node. RabbitMQ also nacks whatever was on its
+// way to a classic queue that it loses touch with, be that the target or the witness.
+func (s *sending) judgeNack() adapters.Outcome {
+	if !s.troubled.Swap(true) {
+		if s.canary != nil && !s.paced {
+			// First, or a kill of Ferry would hide the nack.
+			s.canary.health.Store(int32(stalled))
+			_ = s.showHealth()
+		}
+		s.nodeFailed = !s.queuesAnswer()
+	}
+	if s.nodeFailed {
+		if s.canary != nil {
+			s.canary.health.Store(int32(broken))
+		}
+		s.fail(errNodeFailed)
+		return adapters.Unknown
+	}
+	if !s.nacked && s.unheard > 0 && s.before == 0 {
+		s.conn.link.Warn(fmt.Sprintf("RabbitMQ %s is full, and may have refused some of the last %d messages before the break, whose answers were lost; "+
+			"have their sender check them", s.place, s.unheard))
+	}
+	s.remember(&s.history.Refused, true)
+	s.nacked = true
+	s.fail(errFull)
+	if s.place.isExchange() {
+		return adapters.Unknown // other queues may have it
+	}
+	return adapters.TryLater
+}
+
+// queuesAnswer says whether the witness and the target queue answer. It waits less long than any
+// node takes to start again.
+func (t *target) queuesAnswer() bool {
+	patience := min(t.conn.patience(), time.Second)
+	if t.lock != nil {
+		if counts, _ := t.conn.reach(t.lock.queue, patience); counts.Consumers == 0 || t.lock.check() != nil {
+			return false
+		}
+	}
+	if t.place.isExchange() {
+		return true
+	}
+	_, err := t.conn.reach(t.place.queue, patience)
+	return err == nil
 }

@@ -123,10 +123,19 @@ func secure(ctx context.Context, tcp net.Conn, e adapters.Endpoint, address stri
 	return kit.Secure(ctx, tcp, e.TLS, address, "for amqps://")
 }
 
+// before says whether the broker may be older than a release of RabbitMQ.
+func (c *connection) before(major, minor int) bool {
+	version, _ := c.Properties["version"].(string)
+	var hasMajor, hasMinor int
+	_, _ = fmt.Sscanf(version, "%d.%d", &hasMajor, &hasMinor) // what cannot be read stays 0
+	return hasMajor < major || hasMajor == major && hasMinor < minor
+}
+
+func (c *connection) beforeV4() bool { return c.before(4, 0) }
+
 // watch breaks the connection if ctx ends before stop is called.
-func (c *connection) watch(ctx context.Context) (stop func()) {
-	unwatch := kit.Watch(ctx, c.socket.abort)
-	return func() { unwatch() }
+func (c *connection) watch(ctx context.Context) (stop func() bool) {
+	return kit.Watch(ctx, c.socket.abort)
 }
 
 // bound is watch for an exchange that has no caller's context.
@@ -142,8 +151,7 @@ func (c *connection) explain(err error) error {
 		return nil
 	}
 	err = reasonOf(err)
-	var refused *refusal
-	if errors.As(err, &refused) {
+	if _, refused := errors.AsType[*refusal](err); refused {
 		return err
 	}
 	if cause := c.socket.cause.Load(); cause != nil {

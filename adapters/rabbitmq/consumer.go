@@ -153,20 +153,25 @@ func (c *consumer) start(prefetch int) error {
 	return nil
 }
 
-// cancel needs ch.mu.
+// cancel ends the present consumer. It needs ch.mu.
 func (c *consumer) cancel() error {
 	defer c.ch.conn.bound()()
 	defer c.applied()
 	c.cancelled.Store(true)
-	if empty, err := c.awaitSaturation(); err != nil {
+	empty, err := c.awaitSaturation()
+	if err != nil {
 		return err
-	} else if empty {
-		return c.cancelAtEmptyQueue()
 	}
-	return c.ch.explain(c.ch.Cancel(c.tag(), false))
+	cancel := func() error { return c.ch.explain(c.ch.Cancel(c.tag(), false)) }
+	if empty && !c.classic && c.ch.conn.beforeV4() {
+		// On RabbitMQ 3, a decoy of higher priority draws off the messages that are published meanwhile.
+		return c.withDecoy(decoyPrefetch, 1, cancel)
+	}
+	return cancel()
 }
 
-// awaitSaturation gives up after a while, or if the queue is empty. It needs ch.mu.
+// awaitSaturation waits until the prefetch is used up. It gives up after a while, or if the queue
+// is empty. It needs ch.mu.
 func (c *consumer) awaitSaturation() (empty bool, err error) {
 	defer c.ch.conn.bound()()
 	for deadline := time.Now().Add(saturationWait); !c.saturated() && time.Now().Before(deadline); c.ch.conn.pause() {
@@ -175,16 +180,6 @@ func (c *consumer) awaitSaturation() (empty bool, err error) {
 		}
 	}
 	return false, nil
-}
-
-// cancelAtEmptyQueue deals with messages that are published meanwhile. On
-// RabbitMQ 3 a decoy of higher priority draws them off.
-func (c *consumer) cancelAtEmptyQueue() error {
-	cancel := func() error { return c.ch.explain(c.ch.Cancel(c.tag(), false)) }
-	if c.classic || !c.ch.conn.beforeV4() {
-		return cancel()
-	}
-	return c.withDecoy(decoyPrefetch, 1, cancel)
 }
 
 // withDecoy runs do beside a second consumer, if the queue is a quorum queue.

@@ -66,7 +66,7 @@ func fallsShort(counts amqp.Queue, least int64, routed int) bool {
 	return counts.Consumers == 0 && counts.Messages > 0 && 0 < missing && missing <= int64(routed)
 }
 
-// staysShort gives the queue time, since it counts only what it has stored.
+// staysShort is fallsShort over a while, since the queue counts only what it has stored.
 func (t *target) staysShort(least int64, routed int) (bool, error) {
 	for range t.conn.patience() / (200 * time.Millisecond) {
 		if counts, err := t.conn.inspect(t.place); err != nil || !fallsShort(counts, least, routed) {

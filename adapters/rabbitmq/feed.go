@@ -144,7 +144,7 @@ func (f *feed) await(ctx context.Context) bool {
 	}
 }
 
-// take needs f.mu.
+// take gives the oldest arrivals, within the limit. It needs f.mu.
 func (f *feed) take(limit adapters.Limit) (batch, error) {
 	if f.err != nil || len(f.ready) == 0 {
 		return batch{}, f.err
@@ -220,7 +220,7 @@ func (f *feed) progress() (received, acked int) {
 	return f.window.received, f.window.acked
 }
 
-// ownConsumers is not known while cancelled ones hold messages, since a quorum queue counts those too.
+// ownConsumers counts Ferry's. That is not known while cancelled ones hold messages, since a quorum queue counts those too.
 func (f *feed) ownConsumers() (count int, known bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -260,7 +260,7 @@ func (f *feed) mayStay() bool {
 	return f.quorum && f.wanted && !f.flooded && f.linedUp && !f.window.tooLarge()
 }
 
-// stopped is told whether the queue could still deliver when the cancel began.
+// stopped notes a consumer's end. hadRoom says that the queue could still deliver when the cancel began.
 func (f *feed) stopped(hadRoom bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

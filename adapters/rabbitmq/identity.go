@@ -46,8 +46,7 @@ func (c *connection) identify(p place) (adapters.Place, error) {
 func (c *connection) vhostIdentity() (string, error) {
 	offer := rand.Int64()
 	err := c.briefly(func(ch *channel) error {
-		_, err := ch.QueueDeclare(identityQueue, true, false, false, false, amqp.Table{"x-queue-type": "classic", "x-max-length": offer})
-		return err
+		return ch.declare(identityQueue, amqp.Table{"x-queue-type": classicQueue, "x-max-length": offer})
 	})
 	if err == nil {
 		return strconv.FormatInt(offer, 10), nil

@@ -111,7 +111,7 @@ func (f *feed) mustGather() bool {
 	return f.gathering()
 }
 
-// gathering needs f.mu.
+// gathering says that the line-up has begun and not ended. It needs f.mu.
 func (f *feed) gathering() bool { return !f.linedUp && len(f.ready) > 0 }
 
 // gathered gives the latest arrival, the count of all, and how many the next step may take.

@@ -101,7 +101,7 @@ func (l *lock) hold(deliveries <-chan amqp.Delivery) {
 	}
 }
 
-// giveBack can ignore errors: they close the channel, which its user then sees.
+// giveBack requeues the held delivery. It can ignore errors: they close the channel, which its user then sees.
 func (l *lock) giveBack(tag uint64) {
 	l.ch.mu.Lock()
 	defer l.ch.mu.Unlock()

@@ -39,7 +39,7 @@ func checkLogin(e adapters.Endpoint) error {
 	return cmp.Or(kit.Logins{Of: "a RabbitMQ login", Advice: "give a user and a password"}.Check(e.Login), kit.CheckTLS(e, "amqp"))
 }
 
-// credentials also says whose they are, in words that an error can show.
+// credentials gives the login, and whose it is, in words that an error can show.
 func credentials(e adapters.Endpoint) (auth amqp.Authentication, whose string, err error) {
 	switch {
 	case byCertificate(e):

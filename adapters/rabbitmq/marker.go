@@ -46,17 +46,14 @@ func (s *source) takeLock() (crashed bool, away []string, err error) {
 		for _, slot := range found.away {
 			away = append(away, s.canaryOf(slot))
 		}
-		return found.move(keep, stamp,
-			func(slot string) error { return s.conn.hatchCanary(s.canaryOf(slot), h) },
-			func(old *slot) error { return s.conn.removeCanary(s.canaryOf(old.name)) })
+		furnish := func(slot string) error { return s.conn.hatchCanary(s.canaryOf(slot), h) }
+		return found.move(keep, stamp, furnish, s.removeCanary)
 	})
 	if err == nil {
 		s.adapter.drained.Delete(s.conn.link.Name)
 	}
 	return crashed, away, err
 }
-
-func (s *source) canaryOf(slot string) string { return canaryQueue(s.conn.link, s.place, slot) }
 
 // awaitVerdict returns once the cluster has reached each of these canaries or given its node
 // up, which takes a minute if the node is silent. Only a publish is answered just then.

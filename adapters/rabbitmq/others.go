@@ -49,7 +49,7 @@ func (s *source) prepareLineUp(crashed, resumed bool, away []string) (lost bool,
 	}
 	// Until a delivery says otherwise, the line-up counts as broken off.
 	s.consumer.lineUp, s.others, s.state.Shuffled = l, s.state.Others, true
-	s.feed.share(counts.Consumers > 0)
+	s.consumer.share(counts.Consumers > 0)
 	if s.lock != nil && counts.Consumers > 0 && len(away) == 0 {
 		s.endOthers = s.conn.link.WarnWhile(fmt.Sprintf("RabbitMQ %s counts another consumer. Ferry's own on a node that is down does no harm; "+
 			"an application's gets some of the messages, which Ferry then does not forward", s.queue()))
@@ -97,7 +97,7 @@ func (c *consumer) awaitLostConsumers() error {
 	}
 }
 
-// refuseOthers is for a classic queue, which counts only live consumers.
+// refuseOthers refuses to share a classic queue, which counts only live consumers.
 func (s *source) refuseOthers(others int) error {
 	if others <= 0 || s.lock == nil {
 		return nil

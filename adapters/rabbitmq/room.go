@@ -31,7 +31,7 @@ func roomOf(args amqp.Table, neverRejects bool) room {
 	return room{refuses: refuses, messages: messages, bytes: bytes}
 }
 
-// ample leaves half of the queue to other publishers. A limit that only a policy sets could be anywhere.
+// ample says whether half of the queue is left to other publishers. A limit that only a policy sets could be anywhere.
 func (r *room) ample() bool {
 	return r.messages+r.bytes > 0 && (r.messages == 0 || r.depth <= r.messages/2) && (r.bytes == 0 || r.depth*r.largest <= r.bytes/2)
 }

@@ -31,12 +31,12 @@ type sending struct {
 	alone bool
 	// changed says that it added to the history.
 	changed bool
-	unwatch func()
+	unwatch func() bool
 }
 
 func (t *target) begin(ctx context.Context, items []adapters.Item) *sending {
 	s := &sending{
-		target: t, items: items, before: t.progress.sent.Load(), unwatch: func() {},
+		target: t, items: items, before: t.progress.sent.Load(), unwatch: func() bool { return false },
 		results: slices.Repeat([]adapters.Result{{Outcome: adapters.TryLater}}, len(items)),
 	}
 	t.mu.Lock()

@@ -66,12 +66,11 @@ func (ch *channel) declareSlot(name string) error {
 	if ch.conn.beforeV4() {
 		locator = "x-queue-master-locator"
 	}
-	_, err := ch.QueueDeclare(name, true, false, false, false, amqp.Table{
+	return ch.declare(name, amqp.Table{
 		"x-queue-type": classicQueue, "x-max-length": int64(1), "x-overflow": "drop-head", locator: "client-local",
 		// No such exchange exists, so what the queue drops goes nowhere, and at no cost.
 		"x-dead-letter-exchange": name,
 	})
-	return err
 }
 
 // slot is a queue that an earlier connection left, under this one's lock.
@@ -174,8 +173,7 @@ func (s *survey) move(keep *slot, stamp string, furnish func(slot string) error,
 			return err
 		}
 		// On the lock's own channel, or it could strike after the next connection has chosen this slot.
-		_, err := old.ch.QueueDelete(old.name, false, false, false)
-		return old.ch.explain(err)
+		return old.ch.explain(old.ch.delete(old.name))
 	}
 	for _, old := range s.held {
 		if old != keep {

@@ -11,19 +11,13 @@ import (
 
 // source takes from a queue: the user's, or Ferry's own on an exchange.
 type source struct {
-	adapter *adapter
-	conn    *connection
-	place   place
+	side
 	// queueType is that of the queue that deliveries come from, or "".
 	queueType     string
 	deliveryLimit int
 
-	// Recover sets these. lock stays nil below ExactlyOnce.
-	ch       *channel
-	lock     *lock
-	feed     *feed
+	// consumer is nil until Recover.
 	consumer *consumer
-	where    adapters.Place
 	// others is how many other consumers Check last saw.
 	others int
 	// endOthers and endLeft end the warnings of other consumers and of state.Left. Each is nil while there is none.
@@ -95,8 +89,7 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 	if s.where, err = s.conn.identify(s.place); err != nil {
 		return adapters.Proof{}, err
 	}
-	s.feed = newFeed(s.ch, s.queue(), s.queueType, s.state.Ceiling)
-	s.consumer = &consumer{feed: s.feed, classic: s.queueType == classicQueue}
+	s.consumer = &consumer{feed: newFeed(s.ch, s.queue(), s.queueType, s.state.Ceiling), classic: s.queueType == classicQueue}
 	lost, err := s.prepareLineUp(crashed, exact && checkpoint.State != nil, away)
 	if err != nil {
 		return adapters.Proof{}, err
@@ -116,7 +109,7 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (p
 		s.conn.workers.Go(s.consumer.watchQueue)
 	}
 	if b := s.state.Binding; s.place.isExchange() {
-		s.conn.workers.Go(func() { s.feed.fail(s.conn.keepBound(b)) })
+		s.conn.workers.Go(func() { s.consumer.fail(s.conn.keepBound(b)) })
 	}
 	return proof, nil
 }
@@ -132,12 +125,12 @@ func (s *source) undoable() int {
 }
 
 func (s *source) Receive(ctx context.Context, limit adapters.Limit) (adapters.Delivery, error) {
-	b, err := s.feed.next(ctx, limit)
+	b, err := s.consumer.next(ctx, limit)
 	return s.delivery(b), err
 }
 
 func (s *source) Drain(ctx context.Context) (adapters.Delivery, error) {
-	b, err := s.feed.drain(ctx)
+	b, err := s.consumer.drain(ctx)
 	return s.delivery(b), err
 }
 
@@ -170,7 +163,7 @@ func (s *source) delivery(b batch) adapters.Delivery {
 			s.consumer.noteFault(err)
 			return s.queue().explain(err)
 		}
-		s.feed.settle(count, ceiling)
+		s.consumer.settle(count, ceiling)
 		return nil
 	}
 	return d
@@ -214,9 +207,9 @@ func (s *source) Check(ctx context.Context) (int64, error) {
 	}
 	if err == nil && s.queueType == classicQueue {
 		err = s.refuseOthers(counts.Consumers - 1)
-	} else if own, known := s.feed.ownConsumers(); known && counts.Consumers > 0 {
+	} else if own, known := s.consumer.ownConsumers(); known && counts.Consumers > 0 {
 		s.others = counts.Consumers - own
-		if s.feed.share(s.others > 0); s.others <= 0 && s.endOthers != nil {
+		if s.consumer.share(s.others > 0); s.others <= 0 && s.endOthers != nil {
 			s.endOthers()
 			s.endOthers = nil
 		}
@@ -225,7 +218,7 @@ func (s *source) Check(ctx context.Context) (int64, error) {
 		s.endLeft()
 		s.endLeft = nil
 	}
-	waiting, feedErr := s.feed.waiting()
+	waiting, feedErr := s.consumer.waiting()
 	return int64(counts.Messages + waiting), cmp.Or(err, feedErr, s.ch.broken(), s.lock.check())
 }
 

@@ -22,9 +22,7 @@ const headerReserve = 1024
 
 // target sends to a queue or an exchange.
 type target struct {
-	adapter *adapter
-	conn    *connection
-	place   place
+	side
 	// life ends at Close.
 	life context.Context
 	end  context.CancelFunc
@@ -32,17 +30,14 @@ type target struct {
 	queueType string
 	room      room
 
-	// Recover sets these. lock and canary stay nil below ExactlyOnce, and returns for a queue.
-	ch      *channel
-	lock    *lock
+	// Recover sets these. canary stays nil below ExactlyOnce, and returns for a queue.
 	canary  *canary
 	returns *returns
 	turn    string
 	paced   bool
 	// unheard counts the messages that Recover took as accepted on the witness's word.
 	unheard int
-	where   adapters.Place
-	// singleUse is nil unless each message needs a channel of its own.
+	// singleUse is nil unless each message needs a channel of its own. A paced target never does.
 	singleUse <-chan singleUse
 
 	progress progress
@@ -67,13 +62,6 @@ type target struct {
 	inFlight int
 	// cutOff is set once the message at which the channel closed is known.
 	cutOff bool
-}
-
-func (a *adapter) newTarget(conn *connection, p place) *target {
-	t := &target{adapter: a, conn: conn, place: p}
-	t.life, t.end = context.WithCancel(context.Background())
-	t.learnQueue()
-	return t
 }
 
 func (t *target) Caps() adapters.TargetCaps {
@@ -224,14 +212,12 @@ func (t *target) Send(ctx context.Context, items []adapters.Item) func() adapter
 	}
 	switch {
 	case s.err != nil || len(items) == 0:
-	case t.transacts() && t.singleUse != nil:
-		s.transactEach(ctx)
+	case t.singleUse != nil:
+		s.spread(ctx)
 	case t.transacts():
 		s.transact(t.ch, t.returns, 0, len(items))
 	case t.paced:
 		s.pace(ctx)
-	case t.singleUse != nil:
-		s.spread(ctx)
 	default:
 		return s.pipeline()
 	}
@@ -257,7 +243,7 @@ func (t *target) publish(ch *channel, item adapters.Item, now time.Time) (*amqp.
 	return ch.PublishWithDeferredConfirm(t.place.exchange, key, t.place.isExchange(), false, p)
 }
 
-// stamp is for the item that was published last.
+// stamp gives the proof of the item that was published last.
 func (t *target) stamp(item adapters.Item) string {
 	return stamp{mark: item.Mark, turn: t.turn, depth: t.gauge.after(t.progress.sent.Load())}.String()
 }

@@ -51,8 +51,7 @@ func (c *connection) ensure(p place) error {
 		if p.isExchange() {
 			return ch.ExchangeDeclare(p.exchange, p.exchangeType, true, false, false, false, nil)
 		}
-		_, err := ch.QueueDeclare(p.queue, true, false, false, false, amqp.Table{"x-queue-type": p.queueType})
-		return err
+		return ch.declare(p.queue, amqp.Table{"x-queue-type": p.queueType})
 	})
 	if err != nil {
 		return fmt.Errorf("creating %s: %w", p, err)
@@ -60,10 +59,6 @@ func (c *connection) ensure(p place) error {
 	return nil
 }
 
-// deleteQueue takes a missing queue for deleted, as RabbitMQ does.
 func (c *connection) deleteQueue(name string) error {
-	return c.briefly(func(ch *channel) error {
-		_, err := ch.QueueDelete(name, false, false, false)
-		return err
-	})
+	return c.briefly(func(ch *channel) error { return ch.delete(name) })
 }

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// markHeader holds a stamp; see formatStamp.
+	// markHeader holds a stamp.
 	markHeader = "ferry-mark"
 	// serialHeader tells which message an exchange has returned.
 	serialHeader = "ferry-serial"

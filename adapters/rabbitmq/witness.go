@@ -14,7 +14,7 @@ import (
 func (t *target) takeLock(unanswered []adapters.Item) (h health, err error) {
 	t.ch, t.lock, err = t.conn.awaitLock(proofQueue(t.conn.link, asTarget, t.place), func(base string) (l *lock, err error) {
 		if t.mayDropPublishes() {
-			anchor, fenceErr := t.fence().raise(base)
+			anchor, fenceErr := t.raiseFence(base)
 			if fenceErr != nil {
 				return nil, fenceErr
 			}
@@ -32,8 +32,6 @@ func (t *target) takeLock(unanswered []adapters.Item) (h health, err error) {
 	}
 	return h, err
 }
-
-func (t *target) canaryOf(slot string) string { return canaryQueue(t.conn.link, t.place, slot) }
 
 func (t *target) moveProof(base string, unanswered []adapters.Item) (*lock, health, error) {
 	found, err := t.conn.seize(base)
@@ -71,14 +69,14 @@ func (t *target) moveProof(base string, unanswered []adapters.Item) (*lock, heal
 		}
 		return err
 	}
-	l, err := found.move(keep, stamp, furnish, func(old *slot) error { return t.conn.removeCanary(t.canaryOf(old.name)) })
+	l, err := found.move(keep, stamp, furnish, t.removeCanary)
 	if errors.Is(err, errNoMajority) && keep != nil && h == sound && len(unanswered) > 0 {
 		_ = t.tell(t.canaryOf(keep.name), stalled) // the target may have had no majority either
 	}
 	return l, h, err
 }
 
-// weigh adds to the canary's word what the last connection knew, and what the queue's depth shows.
+// weigh adds to the canary's health what the last connection knew, and what the queue's depth shows.
 func (t *target) weigh(h health, held stamp, unanswered []adapters.Item) (health, error) {
 	if len(unanswered) == 0 {
 		return sound, nil

@@ -52,7 +52,7 @@ func (s *source) leave(f *stomp.Frame) (isNew bool) {
 	return isNew
 }
 
-// wake is for a batch with nothing to acknowledge. ActiveMQ loads a queue's next page only
+// wake has a queue go on after a batch with nothing to acknowledge. ActiveMQ loads a queue's next page only
 // when something happens there, such as an ack or this browser, which shows nothing.
 func (s *source) wake(ctx context.Context, b *batch) (err error) {
 	if b.individual && s.inspector != nil {

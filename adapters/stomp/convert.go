@@ -54,7 +54,8 @@ func (e *end) checkXStream(ctx context.Context) error {
 	return adapters.Unfit("maps=true needs XStream, and ActiveMQ hangs up when it is asked to convert a map; put XStream in the broker's lib, or remove maps=true")
 }
 
-// beWary needs the earlier connection to have ended.
+// beWary makes the source wary if the queue holds a message that was sent before. The earlier
+// connection must have ended.
 func (s *source) beWary(ctx context.Context) error {
 	first, err := s.conn.peek(ctx, s.place.destination(), both(s.place.selector, "NOT ("+untouched+")"))
 	if s.wary = first != nil; s.wary {

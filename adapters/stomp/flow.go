@@ -122,7 +122,7 @@ func (s *source) misfits(limit adapters.Limit) bool {
 	return s.place.keeps() && (wanted >= 2*s.prefetch || shrinks)
 }
 
-// mayResubscribe needs conn.mu.
+// mayResubscribe says that the subscription is to be replaced, and has nothing on its way. It needs conn.mu.
 func (s *source) mayResubscribe() bool {
 	c := s.conn
 	return s.resizing && !s.announcing && s.unconfirmedCount() == 0 && len(c.inbox.frames) == 0 && (s.plugged == nil || s.plugged.first != nil)
@@ -182,7 +182,7 @@ func (s *source) announce(prefetch int) adapters.Delivery {
 	}}
 }
 
-// replacement never shrinks where misfits would not, though the limit has changed.
+// replacement is the next prefetch. It never shrinks where misfits would not, though the limit has changed.
 func (s *source) replacement(limit adapters.Limit) int {
 	if s.leaving {
 		return min(max(s.wanted(limit)+2*len(s.left), s.prefetch), maxPrefetch)

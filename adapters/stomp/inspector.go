@@ -126,7 +126,7 @@ type idList struct {
 	size int
 }
 
-// add is false if the selector has no room for another id. It always has for one.
+// add appends an id, or gives false if the selector has no room for it. It always has for one.
 func (l *idList) add(id string) bool {
 	if l.size += (stomp.Header{Value: id}).Size() + len("''"); l.size > maxLine/2 && len(l.ids) > 0 {
 		return false
@@ -153,7 +153,7 @@ type errand struct {
 	finish func()
 }
 
-// startErrand needs there to be no other.
+// startErrand runs work in the background. No other errand may be under way.
 func (s *source) startErrand(work func(context.Context) error, finish func()) {
 	e := &errand{finish: finish}
 	s.errand = e
@@ -168,7 +168,7 @@ func (s *source) startErrand(work func(context.Context) error, finish func()) {
 // errandDone needs conn.mu.
 func (s *source) errandDone() bool { return s.errand != nil && s.errand.done }
 
-// finishErrand does nothing unless an errand is done.
+// finishErrand takes in the errand's result, if it is done.
 func (s *source) finishErrand() error {
 	if s.errand == nil {
 		return nil
@@ -184,7 +184,7 @@ func (s *source) finishErrand() error {
 	return nil
 }
 
-// awaitErrand frees the inspector.
+// awaitErrand finishes any errand, so that the inspector is free.
 func (s *source) awaitErrand(ctx context.Context) error {
 	if err := s.conn.await(ctx, func() bool { return s.errand == nil || s.errand.done }); err != nil {
 		return err

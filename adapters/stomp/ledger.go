@@ -42,7 +42,7 @@ type sighting struct {
 	transient uint8
 }
 
-// sight takes in the body, since a Java property can replace the message-id header.
+// sight hashes the body with the id, since a Java property can replace the message-id header.
 func sight(f *stomp.Frame, m *message.Message) sighting {
 	s := sighting{hash: hashID(messageID(f)) + 3*xxhash.Sum64(f.Body), priority: stomp.Priority(m)}
 	if m.Transient {

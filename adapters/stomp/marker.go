@@ -33,17 +33,8 @@ func (e *end) markerFrame(m marker) *stomp.Frame {
 
 func ackFrame(message *stomp.Frame) *stomp.Frame { return stomp.New("ACK", "id", message.Get("ack")) }
 
-// takeInbox empties the inbox.
-func (c *connection) takeInbox() (frames []*stomp.Frame) {
-	c.update(func() {
-		frames = c.inbox.frames
-		c.inbox.reset(c.inbox.subscription)
-	})
-	return frames
-}
-
-// readMarkers needs the lock. It removes all but the newest marker, and gives that
-// with the frames that would remove it too. Only a probe that has come back shows
+// readMarkers removes all but the newest marker, and gives that with the frames that would
+// remove it too. It needs the lock. Only a probe that has come back shows
 // that the queue has been read to its end.
 func (e *end) readMarkers(ctx context.Context) (newest marker, acks []*stomp.Frame, err error) {
 	c, id, probe := e.conn, e.conn.newSubscriptionID(), rand.Text()

@@ -15,10 +15,10 @@ import (
 // pageEvery is the pause between looks at a queue's end.
 const pageEvery = time.Second
 
-// pages is true of a source that needs this.
+// pages is true of a source that must browse to make its queue go on.
 func (s *source) pages() bool { return s.inspector != nil && s.place.selector != "" }
 
-// turnPage says whether the queue may go on.
+// turnPage has ActiveMQ load more, and says whether the queue may go on.
 func (s *source) turnPage(ctx context.Context) (more bool, err error) {
 	shown := 0
 	err = s.inspector.browse(ctx, untouched, func(*stomp.Frame) bool {

@@ -150,7 +150,7 @@ func (s *source) overtakenBy(f *stomp.Frame) (overtaken []queued) {
 	return overtaken
 }
 
-// leaveLine is for a message that has come, or is no longer expected.
+// leaveLine takes a message off the line, since it has come or is no longer expected.
 func (s *source) leaveLine(id string) {
 	delete(s.ledger.untouched, hashID(id))
 	if at := s.line.index(id); at == 0 {

@@ -119,7 +119,7 @@ func (t *target) Send(ctx context.Context, items []adapters.Item) func() adapter
 			t.conn.fail(err)
 			return adapters.Report{Err: t.explain(err)}
 		}
-		return adapters.Report{Results: allAlike(len(items), adapters.Result{Outcome: adapters.Accepted})}
+		return adapters.Report{Results: slices.Repeat([]adapters.Result{{Outcome: adapters.Accepted}}, len(items))}
 	}
 }
 
@@ -156,11 +156,7 @@ func (t *target) uncommitted(count int, err error) adapters.Report {
 	case tooLarge:
 		err = fmt.Errorf("%w: %w", adapters.ErrSplit, err)
 	}
-	return adapters.Report{Results: allAlike(count, result), Err: t.explain(err)}
-}
-
-func allAlike(count int, result adapters.Result) []adapters.Result {
-	return slices.Repeat([]adapters.Result{result}, count)
+	return adapters.Report{Results: slices.Repeat([]adapters.Result{result}, count), Err: t.explain(err)}
 }
 
 // AfterEnd makes it adapters.Watched.

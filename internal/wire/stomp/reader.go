@@ -140,7 +140,7 @@ func (r *Reader) readCommand() (string, error) {
 	}
 }
 
-// appendLine gives up once head is past its limit.
+// appendLine reads a line onto head, and gives up once head is past its limit.
 func (r *Reader) appendLine(head []byte, admit Admit) ([]byte, error) {
 	for len(head) <= r.Limits.HeaderBytes {
 		part, err := r.in.ReadSlice('\n')
@@ -176,16 +176,17 @@ func (r *Reader) readHeaders(escaped string, admit Admit) ([]Header, error) {
 			return nil, r.broken("it has more than %d headers", r.Limits.Headers)
 		}
 	}
+	return r.parseHeaders(head, count, escaped)
+}
+
+// parseHeaders reads count lines, and keeps their buffer for the next frame unless it is large.
+func (r *Reader) parseHeaders(head []byte, count int, escaped string) ([]Header, error) {
 	if cap(head) <= r.in.Size() {
 		r.head = head
 	}
-	// One string holds all the names and values that have no escape.
-	return r.parseHeaders(string(head), count, escaped)
-}
-
-func (r *Reader) parseHeaders(head string, count int, escaped string) ([]Header, error) {
 	headers := make([]Header, 0, count)
-	for line := range strings.Lines(head) {
+	// One string holds all the names and values that have no escape.
+	for line := range strings.Lines(string(head)) {
 		// In 1.1 alone, a carriage return is data.
 		if line = line[:len(line)-1]; r.Version != V11 || escaped == "" {
 			line = strings.TrimSuffix(line, "\r")
