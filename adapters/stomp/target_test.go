@@ -113,7 +113,7 @@ func TestFullQueueMakesMessagesWait(t *testing.T) {
 	ctx, cancel := context.WithTimeout(r.ctx, time.Second)
 	defer cancel()
 	waiting := r.items(big)
-	wantOutcomes(t, target.Send(ctx, waiting)(), adapters.TryLater, "it may be full")
+	wantOutcomes(t, target.Send(ctx, waiting)(), adapters.TryLater, "may be full")
 	r.must(target.Close())
 	r.ReadAll(t, queue)
 	r.must(r.target(link, qos.ExactlyOnce).Send(r.ctx, waiting)().Err)
