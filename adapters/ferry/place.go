@@ -25,16 +25,12 @@ func parsePlace(e adapters.Endpoint) (place, error) {
 	if topic != "" {
 		p.kind, p.name = "topic", topic
 	}
-	faults := []error{e.Allow("queue", "topic"), kit.CheckTLS(e, "ferry"), kit.Logins{Of: "a Ferry login", Advice: "give a token or token_file", Token: true}.Check(e.Login)}
-	refuse := func(wrong bool, text string) {
-		if wrong {
-			faults = append(faults, errors.New(text))
-		}
-	}
-	refuse(p.name == "", "the endpoint names no queue; add queue=NAME or topic=NAME")
-	refuse(queue != "" && topic != "", "the endpoint names both a queue and a topic; keep one")
-	refuse(e.Login.Token.IsSet() && e.Login.Password.IsSet(), "there is both a token and a password; keep the token")
-	return p, errors.Join(faults...)
+	u := kit.Params{Endpoint: e}
+	u.Add(e.Allow("queue", "topic"), kit.CheckTLS(e, "ferry"), kit.Logins{Of: "a Ferry login", Advice: "give a token or token_file", Token: true}.Check(e.Login))
+	u.Refuse(p.name == "", "the endpoint names no queue; add queue=NAME or topic=NAME")
+	u.Refuse(queue != "" && topic != "", "the endpoint names both a queue and a topic; keep one")
+	u.Refuse(e.Login.Token.IsSet() && e.Login.Password.IsSet(), "there is both a token and a password; keep the token")
+	return p, u.Err
 }
 
 // tokenOf also takes the token from where a URL has room for it.

@@ -15,6 +15,7 @@ import (
 	"github.com/xdg-go/scram"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/kit"
 )
 
 const (
@@ -24,13 +25,15 @@ const (
 	saslBearer = "oauthbearer"
 )
 
+var logins = kit.Logins{Of: "a Kafka login", Advice: "give a user and a password, a token or a client certificate", Token: true, OAuth: true}
+
 func checkLogin(e adapters.Endpoint, mechanism string) error {
 	login := e.Login
 	_, withSASL := e.Params["sasl"]
 	withPassword := login.User != "" || login.Password.IsSet()
-	switch {
-	case login.Credentials.IsSet():
-		return errors.New("a Kafka login is a user and a password, a token or a client certificate; remove the credentials file")
+	switch err := logins.Check(login); {
+	case err != nil:
+		return err
 	case mechanism == saslBearer && withPassword:
 		return errors.New("with sasl=oauthbearer the token says who Ferry is; remove the user and the password")
 	case mechanism == saslBearer && login.Token.IsSet() == login.OAuth.IsSet():

@@ -1,8 +1,6 @@
 package kafka
 
 import (
-	"errors"
-	"fmt"
 	"math"
 	"regexp"
 	"slices"
@@ -12,6 +10,7 @@ import (
 	"github.com/segmentio/kafka-go/compress"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/kit"
 	"github.com/ferry/ferry/internal/base/spelling"
 )
 
@@ -44,94 +43,65 @@ type place struct {
 
 func parseSource(e adapters.Endpoint) (place, error) {
 	p, err := parsePlace(e)
-	if p.keyFrom != "" {
-		err = errors.Join(err, errors.New("key_from is for a target; remove it"))
-	}
-	return p, err
+	u := kit.Params{Endpoint: e, Err: err}
+	u.Refuse(p.keyFrom != "", "key_from is for a target; remove it")
+	return p, u.Err
 }
 
 func parseTarget(e adapters.Endpoint) (place, error) {
 	p, err := parsePlace(e)
-	if _, given := e.Params["start"]; given {
-		err = errors.Join(err, errors.New("start is for a source; remove it"))
-	}
-	return p, err
+	u := kit.Params{Endpoint: e, Err: err}
+	u.Refuse(u.Given("start"), "start is for a source; remove it")
+	return p, u.Err
 }
 
 // parsePlace reports every mistake at once.
 func parsePlace(e adapters.Endpoint) (place, error) {
-	u := params{Endpoint: e}
-	u.fault(e.Allow("topic", "tls", "sasl", "compression", "key_from", "start", "create", "partitions", "replicas"))
+	u := &kit.Params{Endpoint: e}
+	u.Add(e.Allow("topic", "tls", "sasl", "compression", "key_from", "start", "create", "partitions", "replicas"))
 	p := place{
 		topic:       e.Params["topic"],
-		tls:         u.flag("tls") || e.TLS != adapters.TLS{},
-		sasl:        u.choice("sasl", saslPlain, saslSHA256, saslSHA512, saslBearer),
-		compression: compress.Compression(max(0, slices.Index(compressions, u.choice("compression", compressions...)))),
+		tls:         u.Flag("tls") || e.TLS != adapters.TLS{},
+		sasl:        choice(u, "sasl", saslPlain, saslSHA256, saslSHA512, saslBearer),
+		compression: compress.Compression(max(0, slices.Index(compressions, choice(u, "compression", compressions...)))),
 		keyFrom:     e.Params["key_from"],
-		startNew:    u.choice("start", "oldest", "new") == "new",
-		create:      u.flag("create"),
-		partitions:  u.number("partitions", maxPartitions),
-		replicas:    u.number("replicas", math.MaxInt16),
+		startNew:    choice(u, "start", "oldest", "new") == "new",
+		create:      u.Flag("create"),
+		partitions:  count(u, "partitions", maxPartitions),
+		replicas:    count(u, "replicas", math.MaxInt16),
 	}
-	switch {
-	case p.topic == "":
-		u.fault(errors.New("a Kafka endpoint needs a topic; write it like kafka://host:9092?topic=orders"))
-	case !topicPattern.MatchString(p.topic) || p.topic == "." || p.topic == "..":
-		u.fault(fmt.Errorf(`%.260q cannot be a Kafka topic; use up to 249 of A-Z, a-z, 0-9, ".", "_" and "-"`, p.topic))
-	}
-	if p.tls && strings.EqualFold(e.Params["tls"], "false") {
-		u.fault(errors.New("tls=false contradicts the TLS files; remove one or the other"))
-	}
-	if e.Path != "" {
-		u.fault(errors.New("a Kafka URL has no path; name the topic with ?topic="))
-	}
-	if _, given := e.Params["key_from"]; given && p.keyFrom == "" {
-		u.fault(errors.New("key_from is empty; name a field, such as correlation_id, or a property"))
-	}
-	if !p.create && (p.partitions != clusterDefault || p.replicas != clusterDefault) {
-		u.fault(errors.New("partitions and replicas are for a topic that Ferry creates; add create=true, or remove them"))
-	}
-	u.fault(checkLogin(e, p.sasl))
-	return p, u.faults
-}
-
-// params reads an endpoint's parameters, and gathers the mistakes in them.
-type params struct {
-	adapters.Endpoint
-	faults error
-}
-
-func (u *params) fault(err error) { u.faults = errors.Join(u.faults, err) }
-
-func (u *params) flag(name string) bool {
-	set, err := u.Flag(name)
-	u.fault(err)
-	return set
+	u.Refuse(p.topic == "", "a Kafka endpoint needs a topic; write it like kafka://host:9092?topic=orders")
+	u.Refuse(p.topic != "" && !topicPattern.MatchString(p.topic) || p.topic == "." || p.topic == "..",
+		`%.260q cannot be a Kafka topic; use up to 249 of A-Z, a-z, 0-9, ".", "_" and "-"`, p.topic)
+	u.Refuse(p.tls && strings.EqualFold(e.Params["tls"], "false"), "tls=false contradicts the TLS files; remove one or the other")
+	u.Refuse(e.Path != "", "a Kafka URL has no path; name the topic with ?topic=")
+	u.Refuse(u.Given("key_from") && p.keyFrom == "", "key_from is empty; name a field, such as correlation_id, or a property")
+	u.Refuse(!p.create && (p.partitions != clusterDefault || p.replicas != clusterDefault),
+		"partitions and replicas are for a topic that Ferry creates; add create=true, or remove them")
+	u.Add(checkLogin(e, p.sasl))
+	return p, u.Err
 }
 
 // choice gives "" for a parameter that is missing or wrong.
-func (u *params) choice(name string, choices ...string) string {
-	value, given := u.Params[name]
-	for _, choice := range choices {
-		if spelling.Fold(value) == spelling.Fold(choice) {
-			return choice
+func choice(u *kit.Params, name string, choices ...string) string {
+	value, given := u.Endpoint.Params[name]
+	for _, each := range choices {
+		if spelling.Fold(value) == spelling.Fold(each) {
+			return each
 		}
 	}
-	if given {
-		// Not the nearest one, which for "latest" would be "oldest".
-		u.fault(fmt.Errorf("%s cannot be %.40q; use one of %s", name, value, strings.Join(choices, ", ")))
-	}
+	// The error suggests no nearest choice, which for "latest" would be "oldest".
+	u.Refuse(given, "%s cannot be %.40q; use one of %s", name, value, strings.Join(choices, ", "))
 	return ""
 }
 
-func (u *params) number(name string, most int) int {
-	value, given := u.Params[name]
+// count gives clusterDefault for a parameter that is missing.
+func count(u *kit.Params, name string, most int) int {
+	value, given := u.Endpoint.Params[name]
 	if !given {
 		return clusterDefault
 	}
 	n, err := strconv.Atoi(value)
-	if err != nil || n < 1 || n > most {
-		u.fault(fmt.Errorf("%s must be a number from 1 to %d, not %.40q", name, most, value))
-	}
+	u.Refuse(err != nil || n < 1 || n > most, "%s must be a number from 1 to %d, not %.40q", name, most, value)
 	return n
 }

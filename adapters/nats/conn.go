@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/kit"
 )
 
 const (
@@ -164,15 +165,14 @@ func (c *conn) abort(cause error) {
 func (c *conn) AfterEnd(f func()) func() bool { return context.AfterFunc(c.life, f) }
 
 // guard aborts the connection if ctx ends before release is called.
-func (c *conn) guard(ctx context.Context) (release func() bool) {
-	return context.AfterFunc(ctx, func() { c.abort(silence(ctx)) })
-}
+func (c *conn) guard(ctx context.Context) (release func() bool) { return kit.Watch(ctx, c.abort) }
 
+// silence is kit.NoAnswer, or nil while ctx lasts.
 func silence(ctx context.Context) error {
 	if ctx.Err() == nil {
 		return nil
 	}
-	return fmt.Errorf("no answer from NATS: %w", ctx.Err())
+	return kit.NoAnswer(ctx)
 }
 
 // explain gives the reason why the connection ended, if it has, in place of err.

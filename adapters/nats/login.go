@@ -10,21 +10,19 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/kit"
 )
 
+var logins = kit.Logins{Of: "a NATS login", Advice: "give a user and password, a token or a credentials file", Token: true, Credentials: true}
+
 func checkLogin(login adapters.Login) error {
-	ways := 0
-	for _, given := range []bool{login.User != "", login.Token.IsSet(), login.Credentials.IsSet()} {
-		if given {
-			ways++
-		}
-	}
-	switch {
-	case login.OAuth.IsSet():
-		return errors.New("NATS has no OAuth login; remove oauth, and give a user and password, a token or a credentials file")
-	case ways > 1:
+	user, token, credentials := login.User != "", login.Token.IsSet(), login.Credentials.IsSet()
+	switch err := logins.Check(login); {
+	case err != nil:
+		return err
+	case user && token, user && credentials, token && credentials:
 		return errors.New("NATS takes one login: a user and password, a token, or a credentials file; keep one")
-	case login.Password.IsSet() && login.User == "":
+	case login.Password.IsSet() && !user:
 		return errors.New("the login has a password and no user; add the user")
 	}
 	return nil

@@ -49,7 +49,7 @@ func TestMistakesInAnEndpointAreNamed(t *testing.T) {
 	wantError(t, err, "one login")
 	link.Endpoint.Login = adapters.Login{OAuth: adapters.OAuth{ClientID: "ferry"}}
 	_, err = New(Options{}).DescribeSource(link)
-	wantError(t, err, "no OAuth")
+	wantError(t, err, "no oauth")
 }
 
 func TestStreamsThatCannotServeAreRefusedAtOpen(t *testing.T) {

@@ -2,14 +2,13 @@ package nats
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/kit"
 )
 
 // maxReplicas is JetStream's own limit.
@@ -23,69 +22,50 @@ type place struct {
 	replicas                              int
 }
 
+// parsePlace reports every mistake at once.
 func parsePlace(e adapters.Endpoint) (place, error) {
-	faults := []error{e.Allow("stream", "subject", "core", "tls", "tls_first", "start", "create", "replicas", "domain", "inbox_prefix"), checkLogin(e.Login)}
-	refuse := func(wrong bool, format string, args ...any) {
-		if wrong {
-			faults = append(faults, fmt.Errorf(format, args...))
-		}
-	}
-	flag := func(name string) bool {
-		value, err := e.Flag(name)
-		faults = append(faults, err)
-		return value
-	}
-	given := func(name string) bool {
-		_, ok := e.Params[name]
-		return ok
-	}
+	u := kit.Params{Endpoint: e}
+	u.Add(e.Allow("stream", "subject", "core", "tls", "tls_first", "start", "create", "replicas", "domain", "inbox_prefix"), checkLogin(e.Login))
+	hasFiles, tlsOff := e.TLS != adapters.TLS{}, strings.EqualFold(e.Params["tls"], "false")
 	p := place{
 		stream: e.Params["stream"], subject: e.Params["subject"], replicas: 1,
-		domain: e.Params["domain"], inboxPrefix: e.Params["inbox_prefix"], tlsFirst: flag("tls_first"),
-		core: flag("core"), tls: flag("tls"), create: flag("create"), startNew: strings.EqualFold(e.Params["start"], "new"),
+		domain: e.Params["domain"], inboxPrefix: e.Params["inbox_prefix"], tlsFirst: u.Flag("tls_first"),
+		core: u.Flag("core"), tls: u.Flag("tls"), create: u.Flag("create"), startNew: strings.EqualFold(e.Params["start"], "new"),
 	}
-	if e.TLS != (adapters.TLS{}) {
-		refuse(strings.EqualFold(e.Params["tls"], "false"), "tls=false contradicts the TLS files; remove one or the other")
-		p.tls = true
-	}
-	if p.tlsFirst {
-		refuse(strings.EqualFold(e.Params["tls"], "false"), "tls=false contradicts tls_first=true; remove one or the other")
-		p.tls = true
-	}
-	refuse(given("domain") && (p.domain == "" || p.domain != legalName(p.domain)),
+	p.tls = p.tls || hasFiles || p.tlsFirst
+	u.Refuse(tlsOff && hasFiles, "tls=false contradicts the TLS files; remove one or the other")
+	u.Refuse(tlsOff && p.tlsFirst, "tls=false contradicts tls_first=true; remove one or the other")
+	u.Refuse(u.Given("domain") && (p.domain == "" || p.domain != legalName(p.domain)),
 		`%.80q cannot name a JetStream domain; use up to %d bytes, with no spaces and none of . * > / \`, p.domain, maxName)
-	refuse(given("inbox_prefix") && (checkFilter(p.inboxPrefix) != nil || strings.ContainsAny(p.inboxPrefix, "*>") || len(p.inboxPrefix) > maxName),
+	u.Refuse(u.Given("inbox_prefix") && (checkFilter(p.inboxPrefix) != nil || strings.ContainsAny(p.inboxPrefix, "*>") || len(p.inboxPrefix) > maxName),
 		"inbox_prefix must be a subject of up to %d bytes, with no wildcard and no dot at its end, like _INBOX_ferry; it is %.80q", maxName, p.inboxPrefix)
-	if given("subject") {
-		faults = append(faults, checkFilter(p.subject))
+	if u.Given("subject") {
+		u.Add(checkFilter(p.subject))
 	}
-	if given("replicas") {
+	if u.Given("replicas") {
 		p.replicas, _ = strconv.Atoi(e.Params["replicas"])
-		refuse(p.replicas < 1 || p.replicas > maxReplicas, "replicas must be from 1 to %d, not %q", maxReplicas, e.Params["replicas"])
-		refuse(!p.create, "replicas applies only to a stream that Ferry creates; add create=true, or remove it")
+		u.Refuse(p.replicas < 1 || p.replicas > maxReplicas, "replicas must be from 1 to %d, not %q", maxReplicas, e.Params["replicas"])
+		u.Refuse(!p.create, "replicas applies only to a stream that Ferry creates; add create=true, or remove it")
 	}
-	refuse(e.Path != "", "a NATS URL has no path; write it like nats://host:4222?stream=ORDERS")
-	refuse(given("start") && !p.startNew, "start must be new, not %q; leave it out to start at the oldest message", e.Params["start"])
-	refuse(given("stream") && (p.stream == "" || p.stream != legalName(p.stream)),
+	u.Refuse(e.Path != "", "a NATS URL has no path; write it like nats://host:4222?stream=ORDERS")
+	u.Refuse(u.Given("start") && !p.startNew, "start must be new, not %q; leave it out to start at the oldest message", e.Params["start"])
+	u.Refuse(u.Given("stream") && (p.stream == "" || p.stream != legalName(p.stream)),
 		`%.80q cannot name a stream; use up to %d bytes, with no spaces and none of . * > / \`, p.stream, maxName)
 	if p.core {
-		refuse(!given("subject"), "core=true needs a subject; add subject=NAME")
-		refuse(given("stream") || given("start") || given("domain") || p.create, "core=true uses no stream; remove stream, start, domain and create")
+		u.Refuse(!u.Given("subject"), "core=true needs a subject; add subject=NAME")
+		u.Refuse(u.Given("stream") || u.Given("start") || u.Given("domain") || p.create, "core=true uses no stream; remove stream, start, domain and create")
 	} else {
-		refuse(!given("stream") && !given("subject"), "the endpoint names nothing; add stream=NAME, subject=NAME or both")
+		u.Refuse(!u.Given("stream") && !u.Given("subject"), "the endpoint names nothing; add stream=NAME, subject=NAME or both")
 	}
-	return p, errors.Join(faults...)
+	return p, u.Err
 }
 
 func parseTarget(e adapters.Endpoint) (place, error) {
 	p, err := parsePlace(e)
-	if p.startNew {
-		err = errors.Join(err, errors.New("start applies only to a source; remove it"))
-	}
-	if hasWildcard(p.subject) {
-		err = errors.Join(err, fmt.Errorf("a target's subject cannot have a wildcard, as %q does; give only stream=NAME to keep each message's own subject", p.subject))
-	}
-	return p, err
+	u := kit.Params{Endpoint: e, Err: err}
+	u.Refuse(p.startNew, "start applies only to a source; remove it")
+	u.Refuse(hasWildcard(p.subject), "a target's subject cannot have a wildcard, as %q does; give only stream=NAME to keep each message's own subject", p.subject)
+	return p, u.Err
 }
 
 // newStream is the stream that create=true makes.
