@@ -45,7 +45,7 @@ func (a *adapter) newPeer(e adapters.Endpoint, where place, address string) (*pe
 		return nil, err
 	}
 	root := url.URL{Scheme: "http", Host: address, Path: path.Join("/", e.Path, link.Root) + "/"}
-	if isSecure(e) {
+	if e.Scheme == "ferrys" {
 		root.Scheme = "https"
 	}
 	// This is HTTP/1.1, with a connection for each call, so that a batch does not

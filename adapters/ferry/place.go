@@ -16,8 +16,6 @@ type place struct{ kind, name, hosts string }
 
 func (p place) String() string { return "Ferry " + p.kind + " " + p.name + " at " + p.hosts }
 
-func isSecure(e adapters.Endpoint) bool { return e.Scheme == "ferrys" }
-
 // parsePlace reports all of an endpoint's mistakes at once.
 func parsePlace(e adapters.Endpoint) (place, error) {
 	queue, topic := e.Params["queue"], e.Params["topic"]

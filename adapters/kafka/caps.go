@@ -50,24 +50,21 @@ func targetCaps(p place, r *rules) adapters.TargetCaps {
 	if r.compacted {
 		caps.Limits = append(caps.Limits, "the target topic is compacted, so a message without a key becomes a dead letter")
 	}
-	if r.appendTime {
+	const restamped = " gets the time of sending as its record's timestamp, and its own in the header " + timestampHeader + ", so that retention spares it"
+	switch {
+	case r.appendTime:
 		caps.Limits = append(caps.Limits, "the target topic replaces each timestamp with the time of arrival")
-	} else if r.maxAge != math.MaxInt64 && !r.at.IsZero() {
-		caps.Limits = append(caps.Limits, ageLimit(r))
+	case r.maxAge == math.MaxInt64 || r.at.IsZero():
+	case r.known:
+		caps.Limits = append(caps.Limits, "a message that has used up half of the target topic's retention"+restamped)
+	default:
+		caps.Limits = append(caps.Limits, "a message that is over a minute old"+restamped+"; with DescribeConfigs on the target topic, Ferry goes by its retention")
 	}
 	return adapters.TargetCaps{Caps: caps, Topic: p.topic}
 }
 
-func ageLimit(r *rules) string {
-	const effect = "a message %s gets the time of sending as its record's timestamp, and its own in the header " + timestampHeader + ", so that retention spares it"
-	if !r.known {
-		return fmt.Sprintf(effect, "that is over a minute old") + "; with DescribeConfigs on the target topic, Ferry goes by its retention"
-	}
-	return fmt.Sprintf(effect, "that has used up half of the target topic's retention")
-}
-
-// whereabouts has the topic's id too, since clusters that were set up from one
-// example share a cluster id.
+// whereabouts gives the topic's Place. That has the topic's id too, since clusters that
+// were set up from one example share a cluster id.
 func (c *cluster) whereabouts() adapters.Place {
 	l := c.layout.Load()
 	if l.clusterID == "" || len(l.leaders) == 0 {

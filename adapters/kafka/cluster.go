@@ -53,7 +53,7 @@ func (a adapter) connect(ctx context.Context, link adapters.Link, p place) (*clu
 	link.Timeout = cmp.Or(link.Timeout, 30*time.Second)
 	c := &cluster{place: p, link: link, refreshing: semaphore.NewWeighted(1), coordinators: map[findcoordinator.Request]string{}}
 	c.life, c.end = context.WithCancel(context.WithoutCancel(ctx))
-	c.pool = &pool{options: a.options, login: login, patience: link.Timeout, life: c.life, idle: map[string][]*connection{}}
+	c.pool = &pool{dial: a.options.Dial, login: login, patience: link.Timeout, life: c.life, idle: map[string][]*connection{}}
 	if p.tls {
 		c.pool.tls = &link.Endpoint.TLS
 	}
@@ -68,7 +68,7 @@ func (a adapter) connect(ctx context.Context, link adapters.Link, p place) (*clu
 	return c, nil
 }
 
-// greet makes a broker the guide, if it speaks versions that Ferry does.
+// greet makes a broker the one that is asked for the layout, if it speaks versions that Ferry does.
 func (c *cluster) greet(ctx context.Context, address string) error {
 	conn, err := c.pool.take(ctx, address)
 	if err != nil {
@@ -84,9 +84,6 @@ func (c *cluster) greet(ctx context.Context, address string) error {
 	c.layout.Store(&layout{guide: address})
 	return nil
 }
-
-// unaddressed is an error of call without its address, which Endpoint.Connect adds.
-func unaddressed(err error) error { return cmp.Or(errors.Unwrap(err), err) }
 
 func (c *cluster) close() {
 	c.end()

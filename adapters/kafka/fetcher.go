@@ -44,14 +44,6 @@ type fetcher struct {
 	askedAt      map[string]time.Time
 }
 
-func newFetcher() fetcher {
-	return fetcher{
-		fetches: map[string]*fetch{}, answered: make(chan *fetch),
-		turns: map[string]int32{}, troubled: map[int32]time.Time{}, fruitless: map[string]bool{},
-		unsure: map[int32]bool{}, bare: map[int32]bool{}, askedAt: map[string]time.Time{},
-	}
-}
-
 // launch asks each leader that has no fetch for its share of the limit.
 func (s *source) launch(limit adapters.Limit) {
 	s.follow()

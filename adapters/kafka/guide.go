@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,7 +48,7 @@ func (c *cluster) refresh(ctx context.Context) error {
 		everyone := adapters.Endpoint{Hosts: slices.Concat(c.link.Endpoint.Hosts, c.layout.Load().brokers)}
 		err = everyone.Connect(ctx, defaultPort, func(ctx context.Context, address string) (err error) {
 			l, topicErr, err = c.askLayout(ctx, address)
-			return unaddressed(err)
+			return cmp.Or(errors.Unwrap(err), err) // without the address, which Connect adds
 		})
 	}
 	if err != nil {

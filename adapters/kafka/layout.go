@@ -16,7 +16,7 @@ type topicID [16]byte
 
 // layout is what a broker said of the topic. Nobody changes one that a cluster holds.
 type layout struct {
-	// guide is that broker.
+	// guide is the address of that broker, which is also the one to ask next.
 	guide     string
 	at        time.Time
 	clusterID string

@@ -28,7 +28,7 @@ var errNotKafka = errors.New("the answer is not in Kafka's protocol; check the p
 // pool has an end's connections to brokers. It stands in for kafka-go's Transport, which
 // does not learn when a session ends. It is safe for concurrent use.
 type pool struct {
-	options Options
+	dial kit.Dialer
 	// tls is nil for plain connections, and login where there is none.
 	tls   *adapters.TLS
 	login sasl.Mechanism
@@ -59,7 +59,7 @@ func (p *pool) take(ctx context.Context, address string) (*connection, error) {
 	ctx, cancel := context.WithTimeout(ctx, p.patience)
 	defer cancel()
 	defer context.AfterFunc(p.life, cancel)()
-	raw, err := p.options.Dial.DialContext(ctx, "tcp", address)
+	raw, err := p.dial.DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}

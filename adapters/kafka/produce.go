@@ -64,9 +64,7 @@ func (t *target) divide(records []*record, results []adapters.Result) lanes {
 	for i := range partitions {
 		partitions[i] = i
 	}
-	if missing := len(partitions) - len(t.producer.sequences); missing > 0 {
-		t.producer.sequences = append(t.producer.sequences, make([]int32, missing)...)
-	}
+	t.producer.sequences = extended(t.producer.sequences, len(partitions), 0)
 	divided := lanes{}
 	for i, rec := range records {
 		p := int32(keylessPartition)

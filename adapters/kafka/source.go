@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
@@ -32,7 +33,11 @@ type source struct {
 }
 
 func newSource(c *cluster) *source {
-	return &source{cluster: c, fetcher: newFetcher()}
+	return &source{cluster: c, fetcher: fetcher{
+		fetches: map[string]*fetch{}, answered: make(chan *fetch),
+		turns: map[string]int32{}, troubled: map[int32]time.Time{}, fruitless: map[string]bool{},
+		unsure: map[int32]bool{}, bare: map[int32]bool{}, askedAt: map[string]time.Time{},
+	}}
 }
 
 func (s *source) Caps() adapters.SourceCaps {

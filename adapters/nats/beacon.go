@@ -12,9 +12,10 @@ import (
 	"github.com/ferry/ferry/adapters"
 )
 
+// beaconWord is in a link's beacon: a subject that shows whether a connection is still there.
 // A publish that expects no sequence can land for as long as the server has its connection,
 // and NATS lets no client end another's. So a connection that makes one first subscribes to
-// the link's beacon, and the next waits until the server says that nobody listens there.
+// the beacon, and the next waits until the server says that nobody listens there.
 const beaconWord = ".ferry-beacon."
 
 func (t *target) beacon() string {
@@ -32,7 +33,8 @@ func (s *sender) light() (err error) {
 	return s.flush()
 }
 
-// dim spares the next connection its wait. Every publish without a sequence must have its answer.
+// dim unsubscribes from the beacon, which spares the next connection its wait. Every publish
+// without a sequence must have its answer.
 func (s *sender) dim() {
 	if s.lit != nil {
 		s.halt(s.fault(s.lit.Unsubscribe()))
@@ -40,15 +42,15 @@ func (s *sender) dim() {
 	}
 }
 
-// awaitDark waits until no earlier connection has the beacon lit. Each question is also a
+// awaitDark waits until no earlier connection listens to the beacon. Each question is also a
 // write to that connection, which ends one whose other end is gone. If its link is silent,
-// the ballast fills its socket, and the server ends it after write_deadline. Pings would
+// the padding fills its socket, and the server ends it after write_deadline. Pings would
 // take minutes.
 func (t *target) awaitDark(ctx context.Context) error {
-	const pause, ballastSize = 50 * time.Millisecond, 64 << 10
-	var ballast []byte
+	const pause, paddingSize = 50 * time.Millisecond, 64 << 10
+	var padding []byte
 	for deadline := time.Now().Add(lockWait); ctx.Err() == nil; time.Sleep(pause) {
-		if dark, err := t.nobodyListens(t.beacon(), ballast); dark || err != nil {
+		if dark, err := t.nobodyListens(t.beacon(), padding); dark || err != nil {
 			return err
 		}
 		// If the login may not ask, or someone listens to every inbox, then only the duplicate window guards.
@@ -58,7 +60,7 @@ func (t *target) awaitDark(ctx context.Context) error {
 		if time.Now().After(deadline) {
 			return fmt.Errorf("NATS still has an earlier connection whose messages may yet reach stream %q: %w", t.config.Name, adapters.ErrLocked)
 		}
-		ballast = make([]byte, min(ballastSize, t.nc.MaxPayload()))
+		padding = make([]byte, min(paddingSize, t.nc.MaxPayload()))
 	}
 	return silence(ctx)
 }

@@ -39,6 +39,7 @@ var errClosed = errors.New("the connection to NATS is closed")
 // conn is one connection, which never reconnects.
 type conn struct {
 	link   adapters.Link
+	place  place
 	socket *socket
 	nc     *nats.Conn
 	js     jetstream.JetStream
@@ -92,8 +93,8 @@ func (a adapter) connect(ctx context.Context, link adapters.Link, p place) (*con
 		if err != nil {
 			return err
 		}
-		c = &conn{link: link, socket: &socket{Conn: raw}}
-		return c.greet(ctx, address, p, options)
+		c = &conn{link: link, place: p, socket: &socket{Conn: raw}}
+		return c.greet(ctx, address, options)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to NATS: %w", err)
@@ -101,7 +102,7 @@ func (a adapter) connect(ctx context.Context, link adapters.Link, p place) (*con
 	return c, nil
 }
 
-func (c *conn) greet(ctx context.Context, address string, p place, options []nats.Option) (err error) {
+func (c *conn) greet(ctx context.Context, address string, options []nats.Option) (err error) {
 	c.life, c.end = context.WithCancelCause(context.Background())
 	defer c.guard(ctx)()
 	c.nc, err = nats.Connect("nats://"+address, append(options,
@@ -110,21 +111,21 @@ func (c *conn) greet(ctx context.Context, address string, p place, options []nat
 		nats.Timeout(unbounded), nats.FlusherTimeout(unbounded), nats.PingInterval(max(c.link.Timeout, 20*time.Second)),
 		nats.ErrorHandler(c.noteError), nats.ClosedHandler(c.noteClosed))...)
 	if err == nil {
-		c.js, err = jetstream.NewWithAPIPrefix(c.nc, p.api(), jetstream.WithDefaultTimeout(c.link.Timeout))
+		c.js, err = jetstream.NewWithAPIPrefix(c.nc, c.place.api(), jetstream.WithDefaultTimeout(c.link.Timeout))
 	}
 	if err != nil {
 		c.abort(err)
-		return c.explainHandshake(p, explainLogin(cmp.Or(silence(ctx), err)))
+		return c.explainHandshake(explainLogin(cmp.Or(silence(ctx), err)))
 	}
 	return nil
 }
 
 // explainHandshake names tls_first where the server seems to see it the other way.
-func (c *conn) explainHandshake(p place, err error) error {
-	if _, plain := errors.AsType[tls.RecordHeaderError](err); plain && p.tlsFirst {
+func (c *conn) explainHandshake(err error) error {
+	if _, plain := errors.AsType[tls.RecordHeaderError](err); plain && c.place.tlsFirst {
 		return fmt.Errorf("the server speaks before the TLS handshake; remove tls_first=true, or set handshake_first on the server: %w", err)
 	}
-	if !p.tlsFirst && c.socket.lastRead.Load() == nil {
+	if !c.place.tlsFirst && c.socket.lastRead.Load() == nil {
 		return fmt.Errorf("the server sent no greeting (%w); if it has handshake_first, add tls_first=true", err)
 	}
 	return err
@@ -192,7 +193,7 @@ func (c *conn) explain(err error) error {
 
 // domainHint is for a stream that may be sought in the wrong JetStream domain.
 func (c *conn) domainHint() string {
-	if domain := c.link.Endpoint.Params["domain"]; domain != "" {
+	if domain := c.place.domain; domain != "" {
 		return fmt.Sprintf("check that the domain is %q, and that its leaf node is connected", domain)
 	}
 	return "for a stream on the other side of a leaf node, add domain=NAME"

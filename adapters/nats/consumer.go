@@ -109,17 +109,19 @@ func (s *stream) replaceConsumer(ctx context.Context, config jetstream.ConsumerC
 	}
 	consumer, err := s.createConsumer(ctx, config)
 	if errorCode(err) == noRoom && s.config.Retention == jetstream.InterestPolicy && earlier != nil && len(left) > 1 {
-		if err = s.dropOlderGenerations(ctx, earlier, left); err == nil {
+		// A crash broke off a replacement, whose two consumers could fill max_consumers for good.
+		if err = s.awaitReplicas(ctx, earlier); err == nil {
+			err = s.deleteOthers(ctx, left, earlier.Name)
+		}
+		if err == nil {
 			consumer, err = s.createConsumer(ctx, config)
 		}
 	}
 	if err == nil && s.config.Retention == jetstream.InterestPolicy && (keepPlace || earlier == nil || earlier.Config.FilterSubject != config.FilterSubject) {
 		err = s.awaitReplicas(ctx, consumer)
 	}
-	for _, name := range left {
-		if err == nil && earlier != nil && name != config.Name {
-			err = s.deleteConsumer(ctx, name)
-		}
+	if err == nil && earlier != nil {
+		err = s.deleteOthers(ctx, left, config.Name)
 	}
 	return consumer, err
 }
@@ -172,6 +174,16 @@ func (s *stream) deleteConsumer(ctx context.Context, name string) error {
 		return fmt.Errorf("deleting consumer %q of %w", name, s.fault(err))
 	}
 	return nil
+}
+
+// deleteOthers deletes the named consumers but one, and stops at the first error.
+func (s *stream) deleteOthers(ctx context.Context, names []string, kept string) (err error) {
+	for _, name := range names {
+		if err == nil && name != kept {
+			err = s.deleteConsumer(ctx, name)
+		}
+	}
+	return err
 }
 
 // forgetConsumer deletes a consumer only if the link made it. The user may choose

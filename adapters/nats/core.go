@@ -20,7 +20,6 @@ const coreBuffer = 16 << 20
 // coreSource is a plain NATS subscription.
 type coreSource struct {
 	*conn
-	place        place
 	subscription *nats.Subscription
 	reported     int
 
@@ -31,7 +30,7 @@ type coreSource struct {
 
 func (s *coreSource) Caps() adapters.SourceCaps {
 	caps := sourceCaps(s.place, s.place.newStream())
-	caps.Place = s.serverIdentity(s.place.subject)
+	caps.Place = s.serverIdentity()
 	return caps
 }
 
@@ -115,13 +114,12 @@ func (s *coreSource) Check(ctx context.Context) (int64, error) {
 // coreTarget publishes to a plain NATS subject.
 type coreTarget struct {
 	*conn
-	place   place
 	maxSize int
 }
 
 func (t *coreTarget) Caps() adapters.TargetCaps {
 	caps := targetCaps(t.place, t.place.newStream(), earlyChecks)
-	caps.Place = t.serverIdentity(t.place.subject)
+	caps.Place = t.serverIdentity()
 	return caps
 }
 

@@ -6,13 +6,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/nats-io/nats.go/jetstream"
 )
 
-// An interest stream drops its messages the moment that nobody wants them, and a dead
-// connection's request to delete a consumer can arrive at any time. So there each
-// connection's consumer has a new name, and the one before goes only once that exists.
+// generationSuffix numbers the consumers of an interest stream. Such a stream drops its
+// messages the moment that nobody wants them, and a dead connection's request to delete a
+// consumer can arrive at any time. So there each connection's consumer has a new name, and
+// the one before goes only once that exists.
 const generationSuffix = suffixStart + "generation"
 
 func (s *stream) generationName(number uint64) string {
@@ -45,16 +44,4 @@ func (s *stream) generations(ctx context.Context) (present []string, next string
 		present, next = append(present, s.generationName(number)), s.generationName(number+1)
 	}
 	return present, next, nil
-}
-
-// dropOlderGenerations ends a replacement that a crash broke off. Its two consumers could
-// otherwise fill the stream's max_consumers for good.
-func (s *stream) dropOlderGenerations(ctx context.Context, newest *jetstream.ConsumerInfo, present []string) error {
-	err := s.awaitReplicas(ctx, newest)
-	for _, name := range present {
-		if err == nil && name != newest.Name {
-			err = s.deleteConsumer(ctx, name)
-		}
-	}
-	return err
 }

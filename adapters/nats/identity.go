@@ -17,7 +17,7 @@ func (s *stream) identity() adapters.Place {
 
 // serverIdentity knows a plain subject by its server. Each account there has
 // subjects of its own, and only the login hints at the account.
-func (c *conn) serverIdentity(subject string) adapters.Place {
+func (c *conn) serverIdentity() adapters.Place {
 	e := c.link.Endpoint
 	id := c.nc.ConnectedServerId()
 	if id == "" || e.Login.Credentials.IsSet() || e.TLS.Cert != "" {
@@ -26,5 +26,5 @@ func (c *conn) serverIdentity(subject string) adapters.Place {
 	if e.Login.Password.IsSet() {
 		id += " " + e.Login.User
 	}
-	return adapters.Place{ID: "nats " + id, BySubject: true, Subject: subject}
+	return adapters.Place{ID: "nats " + id, BySubject: true, Subject: c.place.subject}
 }

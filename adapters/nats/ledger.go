@@ -26,9 +26,9 @@ type ledger struct {
 	Known stamp `json:"known,omitzero"`
 
 	// Loose has, for each run, the highest number that a proof did not find. NATS
-	// cannot cut off a dead connection, so until those are accepted, a straggler
-	// may still land them or earlier ones. One that expects a sequence can land
-	// no further than Reach.
+	// cannot cut off a dead connection, so until those are accepted, a late publish
+	// of its own (a straggler) may still land them or earlier ones. One that expects
+	// a sequence can land no further than Reach.
 	Loose map[uint64]uint64 `json:"loose,omitempty"`
 	Reach uint64            `json:"reach,omitempty"`
 

@@ -54,10 +54,10 @@ func (a adapter) OpenSource(ctx context.Context, link adapters.Link) (adapters.S
 		return nil, err
 	}
 	if p.core {
-		return &coreSource{conn: c, place: p, queue: newQueue()}, nil
+		return &coreSource{conn: c, queue: newQueue()}, nil
 	}
 	defer c.guard(ctx)()
-	s, err := openStream(ctx, c, p)
+	s, err := openStream(ctx, c)
 	if err == nil {
 		err = cmp.Or(s.suitsSource(), s.useStoredFilter(ctx))
 	}
@@ -80,10 +80,10 @@ func (a adapter) OpenTarget(ctx context.Context, link adapters.Link) (adapters.T
 		return nil, err
 	}
 	if p.core {
-		return &coreTarget{conn: c, place: p, maxSize: int(c.nc.MaxPayload())}, nil
+		return &coreTarget{conn: c, maxSize: int(c.nc.MaxPayload())}, nil
 	}
 	defer c.guard(ctx)()
-	s, err := openStream(ctx, c, p)
+	s, err := openStream(ctx, c)
 	if err == nil {
 		err = s.suitsTarget()
 	}
@@ -100,14 +100,14 @@ func (a adapter) Forget(ctx context.Context, link adapters.Link) error {
 		return err
 	}
 	link.Durable = true // it may have been, and other consumers go by themselves
+	p.create = false
 	c, err := a.connect(ctx, link, p)
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	p.create = false
 	defer c.guard(ctx)()
-	s, err := openStream(ctx, c, p)
+	s, err := openStream(ctx, c)
 	if errors.Is(err, errNoStream) {
 		return nil
 	}

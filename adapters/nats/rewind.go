@@ -17,8 +17,8 @@ func (s *stream) rewind(ctx context.Context, stored position, state jetstream.St
 	case newest.Sequence == 0:
 		return stored.at(min(stored.Sequence, state.LastSeq)), nil
 	case stored.Sequence <= state.LastSeq:
-		there, err := s.next(ctx, newest.Sequence, ">")
-		if err != nil || there.sequence == newest.Sequence && there.stored.Equal(newest.Time) || state.Msgs == 0 || state.FirstSeq > newest.Sequence {
+		held, err := s.holdsAny(ctx, newest)
+		if err != nil || held || state.Msgs == 0 || state.FirstSeq > newest.Sequence {
 			return stored, err
 		}
 	}

@@ -19,7 +19,7 @@ const (
 	parallelRequests = 32
 )
 
-// tailStart is the sequence after which a look for a twin's messages begins.
+// tailStart is the sequence after which a look for another Ferry's messages begins.
 func (s *stream) tailStart(last uint64) uint64 {
 	length := uint64(4 * parallelRequests)
 	if s.config.Retention == jetstream.LimitsPolicy {

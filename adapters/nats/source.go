@@ -137,7 +137,7 @@ func (s *source) Close() error {
 }
 
 // awaitUnused waits until nobody reads from a consumer. The requests of a dead
-// connection expire, while a running twin renews its own. It takes several looks,
+// connection expire, while another running Ferry renews its own. It takes several looks,
 // as one may fall between two requests.
 func (s *source) awaitUnused(ctx context.Context, consumer *jetstream.ConsumerInfo) (*jetstream.ConsumerInfo, error) {
 	const looks, pause = 6, 25 * time.Millisecond

@@ -166,7 +166,7 @@ func (s *sender) advance(sequence, count uint64) {
 }
 
 // look examines what others have written. A straggler's messages must not be
-// sent again, and a twin's must come before the engine, by way of Recover.
+// sent again, and another Ferry's must come before the engine, by way of Recover.
 func (s *sender) look(j *job) {
 	info, err := s.info(j.ctx)
 	if err != nil {

@@ -17,7 +17,6 @@ var errNoStream = errors.New("create it, or add create=true")
 // stream is a connection to one JetStream stream.
 type stream struct {
 	*conn
-	place  place
 	config jetstream.StreamConfig
 	// version is that of the stream's leader.
 	version version
@@ -28,9 +27,9 @@ type stream struct {
 }
 
 // openStream finds the place's stream, and changes nothing.
-func openStream(ctx context.Context, c *conn, p place) (*stream, error) {
+func openStream(ctx context.Context, c *conn) (*stream, error) {
 	connected := c.nc.ConnectedServerVersion()
-	s := &stream{conn: c, place: p, config: p.newStream(), version: parseVersion(connected)}
+	s := &stream{conn: c, config: c.place.newStream(), version: parseVersion(connected)}
 	if s.version.before(oldest) {
 		return nil, tooOld(fmt.Sprintf("NATS %.40s", connected))
 	}
@@ -39,7 +38,7 @@ func openStream(ctx context.Context, c *conn, p place) (*stream, error) {
 	if err == nil {
 		_, err = s.learn(ctx)
 	}
-	if err != nil && (!errors.Is(err, errNoStream) || !p.create) {
+	if err != nil && (!errors.Is(err, errNoStream) || !c.place.create) {
 		return nil, err
 	}
 	return s, nil

@@ -23,6 +23,9 @@ var (
 // transformed gives a filter for what a transform makes of the subjects that filter
 // matches, all of which its source must cover. exact says that it makes no others match.
 func transformed(t jetstream.SubjectTransformConfig, filter string) (result string, exact bool) {
+	if t.Destination == "" {
+		return filter, true
+	}
 	given := strings.Split(filter, ".")
 	var wildcards []string
 	var rest string
@@ -35,11 +38,9 @@ func transformed(t jetstream.SubjectTransformConfig, filter string) (result stri
 		}
 	}
 	dropped := slices.Clone(wildcards)
-	tokens := strings.Split(cmp.Or(t.Destination, filter), ".")
+	tokens := strings.Split(t.Destination, ".")
 	for i, token := range tokens {
 		switch match := wildcardToken.FindStringSubmatch(token); {
-		case t.Destination == "":
-			return filter, true
 		case token == ">":
 			tokens[i] = cmp.Or(rest, token)
 		case numberToken.MatchString(token):
