@@ -5,11 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/ferry/ferry/adapters"
 )
 
 var errNoStream = errors.New("create it, or add create=true")
@@ -17,7 +20,6 @@ var errNoStream = errors.New("create it, or add create=true")
 // stream is a connection to one JetStream stream.
 type stream struct {
 	*conn
-	place  place
 	config jetstream.StreamConfig
 	// version is that of the stream's leader.
 	version version
@@ -28,9 +30,9 @@ type stream struct {
 }
 
 // openStream finds the place's stream, and changes nothing.
-func openStream(ctx context.Context, c *conn, p place) (*stream, error) {
+func openStream(ctx context.Context, c *conn) (*stream, error) {
 	connected := c.nc.ConnectedServerVersion()
-	s := &stream{conn: c, place: p, config: p.newStream(), version: parseVersion(connected)}
+	s := &stream{conn: c, config: c.place.newStream(), version: parseVersion(connected)}
 	if s.version.before(oldest) {
 		return nil, tooOld(fmt.Sprintf("NATS %.40s", connected))
 	}
@@ -39,7 +41,7 @@ func openStream(ctx context.Context, c *conn, p place) (*stream, error) {
 	if err == nil {
 		_, err = s.learn(ctx)
 	}
-	if err != nil && (!errors.Is(err, errNoStream) || !p.create) {
+	if err != nil && (!errors.Is(err, errNoStream) || !c.place.create) {
 		return nil, err
 	}
 	return s, nil
@@ -174,4 +176,42 @@ func decodeState[T position | ledger](data []byte) (state T, err error) {
 		}
 	}
 	return state, nil
+}
+
+// version is that of a server: major, minor and patch.
+type version [3]int
+
+var (
+	// oldest is the first that passes Ferry's tests. 2.10.18 leaves acks unanswered, and
+	// its duplicate window cannot tell a consumed message from a refused one.
+	oldest = version{2, 10, 27}
+	// From cleanMirrors on, a mirror ignores the Nats-Expected headers of what it copies.
+	cleanMirrors = version{2, 11, 8}
+	// earlyChecks brought atomic publish. From then on a replicated stream checks a
+	// publish before it notes its id.
+	earlyChecks = version{2, 12}
+)
+
+func parseVersion(text string) (v version) {
+	_, _ = fmt.Sscanf(text, "%d.%d.%d", &v[0], &v[1], &v[2]) // what is missing counts as old
+	return v
+}
+
+func (v version) before(other version) bool { return slices.Compare(v[:], other[:]) < 0 }
+
+// versionOf is that of the stream's leader, which a leaf node or an upgrade can make
+// differ from the connected server's. Those that do not say are 2.10 if they give
+// their clock, and are then taken for the oldest that serves.
+func versionOf(info *jetstream.StreamInfo) version {
+	if text := info.Config.Metadata["_nats.ver"]; text != "" {
+		return parseVersion(text)
+	}
+	if info.TimeStamp.IsZero() {
+		return version{}
+	}
+	return oldest
+}
+
+func tooOld(server string) error {
+	return adapters.Unfit("%s is too old for Ferry's use of JetStream; upgrade nats-server to %d.%d.%d or later", server, oldest[0], oldest[1], oldest[2])
 }
