@@ -101,7 +101,7 @@ func (r remote) renderImported(w io.Writer, s saf.Status) {
 	if s.QuotaMessages > 0 {
 		holds += fmt.Sprintf(", of %s and %s", counted(s.QuotaMessages, "message"), size(s.QuotaBytes))
 	}
-	r.renderBridge(w, importedDestinations, api.Bridge{Status: withPauses(s)}, holds)
+	r.renderBridge(w, importedDestinations, api.Bridge{Status: withPauses(s), Member: s.Member}, holds)
 }
 
 // withPauses adds to the detail what the state does not show.
