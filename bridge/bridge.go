@@ -57,30 +57,42 @@ func (e *Engine) Stop(ctx context.Context, drain Drain) { (*engine.Engine)(e).St
 // Defaults is a bridge with no name and no endpoints.
 func Defaults() Config { return engine.Defaults() }
 
-// Config is a bridge's definition. Its fields are the keys of a bridge in ferry.yaml. Start from Defaults.
-// Mistakes and Plan check a Config without connecting, and Probe with its brokers.
 type (
-	Config    = engine.Config
-	Batch     = engine.Batch
+	// Config is a bridge's definition. Its fields are the keys of a bridge in ferry.yaml. Start from Defaults.
+	// Mistakes and Plan check a Config without connecting, and Probe with its brokers.
+	Config = engine.Config
+	// Batch bounds what is sent at once.
+	Batch = engine.Batch
+	// Reconnect gives the delays between tries.
 	Reconnect = engine.Reconnect
+	// RateLimit is the most that is sent in a second. Zero is no limit.
 	RateLimit = engine.RateLimit
+	// Unmatched is what becomes of a message that the selector does not match.
 	Unmatched = engine.Unmatched
-	Expiry    = engine.Expiry
-	Decision  = engine.Decision
-	Mistake   = engine.Mistake
+	// Expiry is what becomes of a message that expires in the journal.
+	Expiry = engine.Expiry
+	// Decision is what to do with messages that may or may not have arrived.
+	Decision = engine.Decision
+	// Mistake is one fault in a Config.
+	Mistake = engine.Mistake
 )
 
 // Bridge has Status, Done, Retry and Drain. While it is InDoubt, Doubt says why and Resolve decides.
 type Bridge = engine.Bridge
 
-// These describe a bridge.
 type (
-	Status  = engine.Status
-	State   = engine.State
-	Books   = engine.Books
+	// Status is a bridge at one moment.
+	Status = engine.Status
+	// State is what a bridge is doing, in one word.
+	State = engine.State
+	// Books count a bridge's messages. Received is the sum of the others.
+	Books = engine.Books
+	// Warning is something that an operator should know of.
 	Warning = engine.Warning
-	Doubt   = engine.Doubt
-	Drain   = engine.Drain
+	// Doubt is what a bridge needs decided.
+	Doubt = engine.Doubt
+	// Drain is how much a stop waits for.
+	Drain = engine.Drain
 )
 
 // The values of Unmatched, Expiry and Decision.

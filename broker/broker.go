@@ -67,31 +67,46 @@ func ParseDestination(text string) (Destination, error) { return queues.ParseDes
 // Defaults are the settings of a destination that sets none.
 func Defaults() Settings { return queues.Defaults() }
 
-// What a broker has, and how it is set up. A Destination has String, Path and Temporary.
 type (
-	Options     = queues.Options
-	Settings    = queues.Settings
-	Expiry      = queues.Expiry
+	// Options say which destinations a broker has.
+	Options = queues.Options
+	// Settings are those of a queue or topic. Start from Defaults.
+	Settings = queues.Settings
+	// Expiry is what becomes of an expired message.
+	Expiry = queues.Expiry
+	// Destination names a queue or topic. It has String, Path and Temporary.
 	Destination = queues.Destination
-	Selection   = queues.Selection
-	Browsed     = queues.Browsed
-	Status      = queues.Status
-	Backlog     = queues.Backlog
-	Pause       = queues.Pause
+	// Selection is some of the messages of a queue or subscription.
+	Selection = queues.Selection
+	// Browsed is a message that stays where it is.
+	Browsed = queues.Browsed
+	// Status is a queue or topic at one moment.
+	Status = queues.Status
+	// Backlog is how many messages wait.
+	Backlog = queues.Backlog
+	// Pause says which sides of a destination stand still.
+	Pause = queues.Pause
 )
 
-// A Session has Send, Submit, Consume, Acknowledge, Release, Commit, Rollback, TemporaryQueue and
-// Close. A Consumer has Receive, ReceiveBatch and Close.
 type (
-	Session         = queues.Session
-	SessionOptions  = queues.SessionOptions
-	Mode            = queues.Mode
-	Transaction     = queues.Transaction
-	Send            = queues.Send
-	Consumer        = queues.Consumer
+	// Session has Send, Submit, Consume, Acknowledge, Release, Commit, Rollback, TemporaryQueue and Close.
+	Session = queues.Session
+	// SessionOptions are those of one session.
+	SessionOptions = queues.SessionOptions
+	// Mode is how a session's messages are acknowledged.
+	Mode = queues.Mode
+	// Transaction is work that is stored all or none.
+	Transaction = queues.Transaction
+	// Send is messages for one destination.
+	Send = queues.Send
+	// Consumer has Receive, ReceiveBatch and Close.
+	Consumer = queues.Consumer
+	// ConsumerOptions say what a consumer receives.
 	ConsumerOptions = queues.ConsumerOptions
-	Limit           = queues.Limit
-	Delivery        = queues.Delivery
+	// Limit bounds one ReceiveBatch.
+	Limit = queues.Limit
+	// Delivery is a received message.
+	Delivery = queues.Delivery
 )
 
 // The modes of JMS. ClientAck is the zero value.

@@ -15,11 +15,13 @@ import (
 	"github.com/ferry/ferry/storage"
 )
 
-// An Agent runs the imported destinations of one store, until its engine stops. It has Add, Remove,
-// Status, Statuses, Bridge, Pause, Resume, Browse, Move and Delete. Start a Config from Defaults.
 type (
-	Agent  = saf.Agent
+	// Agent runs the imported destinations of one store, until its engine stops. It has Add, Remove,
+	// Status, Statuses, Bridge, Pause, Resume, Browse, Move and Delete.
+	Agent = saf.Agent
+	// Config defines an imported destination. Start from Defaults.
 	Config = saf.Config
+	// Status is an imported destination at one moment.
 	Status = saf.Status
 )
 

@@ -140,7 +140,7 @@ func runSingle(cmd *cobra.Command, f singleFlags) (err error) {
 
 	// A journal that cannot be read fails the bridge, which says so.
 	before, _ := journal.Peek(in.Store, definition.Name)
-	meter.before = engine.Books(before.Books)
+	meter.before = before.Books
 	b, err := in.Engine.Add(definition)
 	if err != nil {
 		return err
