@@ -38,6 +38,7 @@ bench: bench-targets
 	$(BENCH) Kills
 	$(BENCH) Cluster -messages 100000
 	$(BENCH) STOMPListener -rounds 5
+	$(BENCH) JMS -rounds 5
 	$(BENCH) Outage -messages 500000
 	$(BENCH) Backlog -messages 5000000
 	$(BENCH) Overload -plot ../docs/images/overload.svg

@@ -83,8 +83,10 @@ func cpuOf(pid int) time.Duration {
 // peak is the most that it has had resident since its latest start, in MiB.
 func (p *process) peak() float64 { return p.memory("VmHWM") }
 
-func (p *process) memory(field string) float64 {
-	_, line, _ := strings.Cut(readProc(p.cmd.Process.Pid, "status"), field+":")
+func (p *process) memory(field string) float64 { return memoryOf(p.cmd.Process.Pid, field) }
+
+func memoryOf(pid int, field string) float64 {
+	_, line, _ := strings.Cut(readProc(pid, "status"), field+":")
 	var kibibytes float64
 	_, _ = fmt.Sscan(line, &kibibytes)
 	return kibibytes / 1024

@@ -20,8 +20,8 @@ import (
 // its methods use is called orders.
 type running struct {
 	*process
-	// stomp is where it listens for STOMP.
-	address, stomp string
+	// stomp and amqp are where it listens for those. amqp is empty unless a benchmark sets it.
+	address, stomp, amqp string
 }
 
 func runFerry(b *testing.B, program, config string) *running {
@@ -34,7 +34,11 @@ func runFerry(b *testing.B, program, config string) *running {
 // restart kills it, and says how long it took to be ready with this config.
 func (f *running) restart(config string) time.Duration {
 	f.kill()
-	text := fmt.Appendf(nil, "listen: {http: %q, stomp: %q}\nlog: {level: warn}\n%s\n", f.address, f.stomp, config)
+	listen := fmt.Sprintf("http: %q, stomp: %q", f.address, f.stomp)
+	if f.amqp != "" { // the program of -against may not know the key
+		listen += fmt.Sprintf(", amqp: %q", f.amqp)
+	}
+	text := fmt.Appendf(nil, "listen: {%s}\nlog: {level: warn}\n%s\n", listen, config)
 	if err := os.WriteFile(filepath.Join(f.dir, "ferry.yaml"), text, 0o600); err != nil {
 		f.b.Fatal(err)
 	}

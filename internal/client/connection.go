@@ -6,6 +6,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -22,6 +24,8 @@ type Login struct {
 	User, Token string
 	// ClientID, if set, belongs to one connection at a time.
 	ClientID string
+	// SharesID lets other connections have the same ClientID.
+	SharesID bool
 }
 
 // Connection is one client's use of the broker. It is safe for concurrent use.
@@ -43,7 +47,10 @@ type Connection struct {
 	sessions      map[queues.Mode]provider.Session
 	client        string
 	subscriptions int
-	temporary     map[string]queues.Destination
+	// temporary has a session for each temporary destination, which ends with it.
+	temporary map[queues.Destination]provider.Session
+	// named has the client's own names for temporary queues.
+	named map[string]queues.Destination
 }
 
 // Connect logs a client in. Close the connection, even after its context has ended.
@@ -58,6 +65,8 @@ func (l *Listener) Connect(ctx context.Context, login Login) (*Connection, error
 	err := c.logIn()
 	if err == nil && login.ClientID != "" {
 		c.clientID = c.User().Own(login.ClientID)
+	}
+	if c.clientID != "" && !login.SharesID {
 		if c.releaseID, err = l.Broker.ClaimClientID(c.clientID, login.From); err != nil {
 			err = fmt.Errorf("client-id %.80q is %w", login.ClientID, err)
 		}
@@ -73,12 +82,20 @@ func (l *Listener) Connect(ctx context.Context, login Login) (*Connection, error
 // that it has used, or the client holds memory and does not read.
 func (c *Connection) Context() context.Context { return c.life }
 
-// Close gives back all that is not settled, and ends the connection's subscriptions and temporary queues.
+// Revoked is that cause, unless the connection is in order, closed, or its listener is stopping.
+func (c *Connection) Revoked() error {
+	if why := context.Cause(c.life); !errors.Is(why, context.Canceled) && !errors.Is(why, queues.ErrClosed) {
+		return why
+	}
+	return nil
+}
+
+// Close gives back all that is not settled, and ends the connection's subscriptions and temporary destinations.
 func (c *Connection) Close() {
 	c.end(errClosed)
 	c.mu.Lock()
-	sessions, releaseID := c.sessions, c.releaseID
-	c.sessions, c.releaseID = nil, nil
+	sessions, releaseID := slices.AppendSeq(slices.Collect(maps.Values(c.sessions)), maps.Values(c.temporary)), c.releaseID
+	c.sessions, c.temporary, c.releaseID = nil, nil, nil
 	c.mu.Unlock()
 	for _, s := range sessions {
 		s.Close()
@@ -101,14 +118,19 @@ func (c *Connection) session(mode queues.Mode) (s provider.Session, err error) {
 		return nil, errClosed
 	}
 	if s = c.sessions[mode]; s == nil {
-		if c.client == "" {
-			c.client = cmp.Or(c.clientID, rand.Text())
-		}
-		if s, err = c.listener.Broker.NewSession(queues.SessionOptions{Mode: mode, ClientID: c.client}); err == nil {
+		if s, err = c.newSession(mode); err == nil {
 			c.sessions[mode] = s
 		}
 	}
 	return s, err
+}
+
+// newSession needs c.mu.
+func (c *Connection) newSession(mode queues.Mode) (provider.Session, error) {
+	if c.client == "" {
+		c.client = cmp.Or(c.clientID, rand.Text())
+	}
+	return c.listener.Broker.NewSession(queues.SessionOptions{Mode: mode, ClientID: c.client})
 }
 
 // Submit is queues.Session.Submit, for a user who may send to each of the destinations.
@@ -150,36 +172,4 @@ func (c *Connection) explain(err error) error {
 		return cmp.Or(context.Cause(c.life), err)
 	}
 	return err
-}
-
-// Temporary gives the temporary queue that the client has this name for. It begins at its first mention.
-func (c *Connection) Temporary(name string) (queues.Destination, error) {
-	s, err := c.session(queues.ClientAck)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	d, known := c.temporary[name]
-	switch {
-	case known || err != nil:
-		return d, err
-	case len(c.temporary) >= c.listener.limits.TemporaryQueues:
-		return d, fmt.Errorf("the connection has %d temporary queues, which is the limit; use one for many requests", len(c.temporary))
-	case c.temporary == nil:
-		c.temporary = map[string]queues.Destination{}
-	}
-	if d, err = s.TemporaryQueue(); err == nil {
-		c.temporary[name] = d
-	}
-	return d, err
-}
-
-// TemporaryName undoes Temporary. It is false of another client's temporary queue.
-func (c *Connection) TemporaryName(d queues.Destination) (name string, isOwn bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for name, own := range c.temporary {
-		if own == d {
-			return name, true
-		}
-	}
-	return "", false
 }

@@ -3,31 +3,16 @@ package client
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/ferry/ferry/internal/base/audit"
-	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/base/budget"
 	"github.com/ferry/ferry/internal/base/failure"
 	"github.com/ferry/ferry/internal/client/access"
 	"github.com/ferry/ferry/internal/queues"
 	"github.com/ferry/ferry/internal/queues/provider"
-)
-
-const (
-	// batchBytes is how much a subscription pushes at a time.
-	batchBytes = 256 << 10
-	// maxUnsettled does for a browser what the broker's own limit does for consumers.
-	maxUnsettled = 100_000
-	// crowdedPause is the wait of a connection that holds all the messages it may.
-	crowdedPause = 50 * time.Millisecond
 )
 
 // SubscribeOptions say what a client receives, and how.
@@ -41,6 +26,8 @@ type SubscribeOptions struct {
 	Browse bool
 	// Credit is how many messages Push may give that are not settled. Settling gives it back.
 	Credit int
+	// Drained, if set, leaves the credit to Grant instead. It is told how much has been used in all.
+	Drained func(given uint32) error
 }
 
 // Subscription is a consumer or a browser. One goroutine receives or pushes at a time.
@@ -50,10 +37,8 @@ type Subscription struct {
 	session    provider.Session
 	// consumer is nil for a browser.
 	consumer provider.Consumer
-	// credit is what is left, and granted says that it has grown.
-	credit  atomic.Int64
-	granted chan struct{}
-	close   func()
+	credit   credit
+	close    func()
 }
 
 // SubscriptionName gives the broker's name for a subscription. A shared one is the user's, and any
@@ -78,8 +63,8 @@ func (c *Connection) Subscribe(options SubscribeOptions) (*Subscription, error) 
 	if err != nil {
 		return nil, err
 	}
-	s := &Subscription{SubscribeOptions: options, connection: c, session: session, granted: make(chan struct{}, 1)}
-	s.credit.Store(int64(options.Credit))
+	s := &Subscription{SubscribeOptions: options, connection: c, session: session}
+	s.credit = credit{left: int64(options.Credit), drained: options.Drained, changed: make(chan struct{}, 1)}
 	if s.consumer, err = session.Consume(options.From, options.ConsumerOptions); err != nil {
 		return nil, err
 	}
@@ -106,7 +91,7 @@ func (c *Connection) countSubscriptions(more int) int {
 
 func (c *Connection) maySubscribe(o SubscribeOptions) error {
 	if n := c.countSubscriptions(0); n >= c.listener.limits.Subscriptions {
-		return fmt.Errorf("the connection has %d subscriptions, which is the limit; end some", n)
+		return failure.Of(queues.ErrFull, "the connection has %d subscriptions, which is the limit; end some", n)
 	}
 	switch err := c.MayReceive(o.From); {
 	case err != nil:
@@ -142,90 +127,6 @@ func (s *Subscription) Close() { s.close() }
 func (s *Subscription) Receive(ctx context.Context, limit queues.Limit, loan *budget.Loan) ([]queues.Delivery, error) {
 	batch, err := s.consumer.ReceiveWithin(ctx, limit, loan)
 	return batch, s.connection.explain(err)
-}
-
-// Push calls write with each batch, within the credit and the memory budget, until the context
-// ends, something fails, or a browser has given all. write must not keep the messages' content.
-func (s *Subscription) Push(ctx context.Context, write func([]queues.Delivery) error) error {
-	loan, done := s.connection.Borrow(1)
-	defer done()
-	if s.Browse {
-		return s.browse(ctx, loan, write)
-	}
-	for ; s.awaitCredit(ctx); loan.Return() {
-		batch, err := s.Receive(ctx, queues.Limit{Messages: int(s.credit.Load()), Bytes: batchBytes, Wait: math.MaxInt64}, loan)
-		if errors.Is(err, queues.ErrTooLarge) {
-			await.Sleep(ctx, crowdedPause)
-			continue
-		}
-		if err != nil {
-			return err
-		}
-		if err := s.give(batch, write); err != nil {
-			if s.Mode == queues.DupsOK { // or the consumer's Close would acknowledge them
-				_ = s.session.Release(batch...) // they come back either way
-			}
-			return err
-		}
-	}
-	return ctx.Err()
-}
-
-func (s *Subscription) give(batch []queues.Delivery, write func([]queues.Delivery) error) error {
-	if s.Mode == queues.ClientAck {
-		s.credit.Add(-int64(len(batch)))
-		if s.Browse {
-			s.connection.browsed.Add(int64(len(batch)))
-		}
-	}
-	return write(batch)
-}
-
-func (s *Subscription) browse(ctx context.Context, loan *budget.Loan, write func([]queues.Delivery) error) error {
-	c, from := s.connection, queues.Selection{From: s.From, Selector: s.Selector}
-	for after := uint64(0); s.awaitCredit(ctx); loan.Return() {
-		page, err := queues.SearchWithin(ctx, loan, queues.Limit{Messages: math.MaxInt, Bytes: batchBytes}, func(limit queues.Limit) ([]queues.Browsed, error) {
-			page, _, err := queues.Page(c.listener.Broker.Browse(ctx, from, after), limit)
-			return page, err
-		})
-		if len(page) == 0 {
-			return err
-		}
-		for i, m := range page {
-			// A client that is slow to give credit must not keep the memory.
-			if i > 0 && s.credit.Load() <= 0 && !s.awaitCreditFor(ctx, time.Second) {
-				break
-			}
-			for c.browsed.Load() >= maxUnsettled && await.Sleep(ctx, crowdedPause) {
-				continue
-			}
-			after = m.Position
-			m.DeliveryCount++ // as its next delivery will show it
-			if err := s.give([]queues.Delivery{{Message: m.Message, Position: m.Position}}, write); err != nil {
-				return err
-			}
-		}
-	}
-	return ctx.Err()
-}
-
-func (s *Subscription) grant(messages int) {
-	s.credit.Add(int64(messages))
-	await.Signal(s.granted)
-}
-
-// awaitCredit is false once the context has ended.
-func (s *Subscription) awaitCredit(ctx context.Context) bool {
-	for s.credit.Load() <= 0 && await.For(ctx, s.granted) {
-		continue
-	}
-	return ctx.Err() == nil
-}
-
-func (s *Subscription) awaitCreditFor(ctx context.Context, patience time.Duration) bool {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	return s.awaitCredit(ctx)
 }
 
 // Unsubscribe deletes one of the user's durable subscriptions with its messages, and logs that as this action.

@@ -12,12 +12,13 @@ import (
 // Outcome is what a client makes of a delivery.
 type Outcome int
 
-// The outcomes.
+// The outcomes. Package queues says what becomes of a delivery that is given back.
 const (
-	// Released comes again, as its destination's redelivery says.
-	Released Outcome = iota
+	Released = Outcome(queues.Failed)
+	Unseen   = Outcome(queues.Unseen)
+	Rejected = Outcome(queues.Rejected)
 	// Accepted leaves its queue.
-	Accepted
+	Accepted Outcome = -1
 )
 
 // Settle ends deliveries, now or else with a transaction. wait is nil unless there is something to wait for.
@@ -27,7 +28,7 @@ func (s *Subscription) Settle(ctx context.Context, outcome Outcome, deliveries [
 	if t != nil && s.Credit == 1 && len(deliveries) > 0 && deliveries[0].UnitOfOrder != "" {
 		t.withheld = append(t.withheld, s)
 	} else {
-		defer s.grant(len(deliveries))
+		defer s.credit.refund(len(deliveries))
 	}
 	switch {
 	case s.Browse: // it has taken nothing
@@ -35,20 +36,23 @@ func (s *Subscription) Settle(ctx context.Context, outcome Outcome, deliveries [
 	case t != nil && outcome == Accepted:
 		t.work.Acks = append(t.work.Acks, deliveries...)
 	case t != nil:
-		t.released = append(t.released, deliveries...)
+		t.givenBack[outcome] = append(t.givenBack[outcome], deliveries...)
 	case outcome == Accepted:
 		if wait, err = s.connection.Submit(ctx, queues.Transaction{Acks: deliveries}); err != nil {
-			s.connection.release(deliveries)
+			s.connection.giveBack(Released, deliveries)
 		}
 	default:
-		s.connection.release(deliveries)
+		s.connection.giveBack(outcome, deliveries)
 	}
 	return wait, err
 }
 
-func (c *Connection) release(deliveries []queues.Delivery) {
+func (c *Connection) giveBack(outcome Outcome, deliveries []queues.Delivery) {
+	if len(deliveries) == 0 {
+		return
+	}
 	if s, err := c.session(queues.ClientAck); err == nil {
-		_ = s.Release(deliveries...) // they come back either way
+		_ = s.GiveBack(queues.Why(outcome), deliveries...) // they come back either way
 	}
 }
 
@@ -56,7 +60,8 @@ func (c *Connection) release(deliveries []queues.Delivery) {
 type Transaction struct {
 	connection *Connection
 	work       queues.Transaction
-	released   []queues.Delivery
+	// givenBack has the deliveries that it does not accept, by their outcomes.
+	givenBack [Rejected + 1][]queues.Delivery
 	// withheld are the subscriptions that get their credit back only when it ends.
 	withheld []*Subscription
 	// bytes is what it has of the connection's memory.
@@ -71,7 +76,7 @@ func (c *Connection) Begin() *Transaction { return &Transaction{connection: c} }
 // Send adds a message. Unless it fails, it takes over so many bytes that the caller has from Take.
 func (t *Transaction) Send(send queues.Send, bytes int) error {
 	if t.spoilt != nil {
-		return fmt.Errorf("the transaction can only roll back, since an earlier frame was refused: %w", t.spoilt)
+		return fmt.Errorf("the transaction can only roll back, since something in it was refused: %w", t.spoilt)
 	}
 	err := t.connection.MaySend(send.To)
 	if err == nil {
@@ -98,17 +103,22 @@ func (t *Transaction) Commit(ctx context.Context) (wait func() error, err error)
 		t.Rollback()
 		return nil, fmt.Errorf("the transaction was rolled back: %w", err)
 	}
-	t.end(t.released)
+	t.end()
 	return wait, nil
 }
 
 // Rollback ends the transaction, and gives back all that was settled in it.
-func (t *Transaction) Rollback() { t.end(slices.Concat(t.work.Acks, t.released)) }
+func (t *Transaction) Rollback() {
+	t.givenBack[Released], t.givenBack[Rejected] = slices.Concat(t.work.Acks, t.givenBack[Released], t.givenBack[Rejected]), nil
+	t.end()
+}
 
-func (t *Transaction) end(released []queues.Delivery) {
+func (t *Transaction) end() {
 	t.connection.Give(t.bytes)
-	t.connection.release(released)
+	for outcome, deliveries := range t.givenBack {
+		t.connection.giveBack(Outcome(outcome), deliveries)
+	}
 	for _, s := range t.withheld {
-		s.grant(1)
+		s.credit.refund(1)
 	}
 }

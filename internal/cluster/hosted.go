@@ -101,12 +101,15 @@ func (closeCall) serve(v *visit) (none, error) {
 	return none{}, nil
 }
 
-type releaseCall struct{ Tickets []queues.Ticket }
+type releaseCall struct {
+	Tickets []queues.Ticket
+	Why     queues.Why
+}
 
 func (c releaseCall) serve(v *visit) (none, error) {
 	return inSession(v, func(g *hostedSession) (none, error) {
 		defer v.forget(c.Tickets)
-		return none{}, g.session.Release(v.deliveries(g.part, c.Tickets)...)
+		return none{}, g.session.GiveBack(c.Why, v.deliveries(g.part, c.Tickets)...)
 	})
 }
 
@@ -121,10 +124,10 @@ func (rollbackCall) serve(v *visit) (none, error) {
 	})
 }
 
-type temporaryCall struct{}
+type temporaryCall struct{ Topic bool }
 
-func (temporaryCall) serve(v *visit) (queues.Destination, error) {
-	return inSession(v, func(g *hostedSession) (queues.Destination, error) { return g.session.TemporaryQueue() })
+func (c temporaryCall) serve(v *visit) (queues.Destination, error) {
+	return inSession(v, func(g *hostedSession) (queues.Destination, error) { return g.session.Temporary(c.Topic) })
 }
 
 type claimCall struct{ Link string }

@@ -33,7 +33,7 @@ func (m *Member) find(v *view, d queues.Destination) layout {
 	r := layout{name: d}
 	if name, member, found := strings.Cut(d.Name, temporaryMark); found && d.Temporary() {
 		if v.member(member).up() {
-			r.places = []place{{assignment.OfMember(member), queues.Queue(name)}}
+			r.places = []place{{assignment.OfMember(member), queues.Destination{Topic: d.Topic, Name: name}}}
 		}
 		return r
 	}

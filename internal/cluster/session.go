@@ -127,9 +127,10 @@ func callAt[A any](s *session, name assignment.Name, c call[A]) (answer A, err e
 	return answer, err
 }
 
-func (s *session) TemporaryQueue() (queues.Destination, error) {
-	d, err := callAt(s, assignment.OfMember(s.member.Name), temporaryCall{})
-	return queues.Queue(d.Name + temporaryMark + s.member.Name), err
+func (s *session) Temporary(topic bool) (queues.Destination, error) {
+	d, err := callAt(s, assignment.OfMember(s.member.Name), temporaryCall{topic})
+	d.Name += temporaryMark + s.member.Name
+	return d, err
 }
 
 // Claim takes the link at every part. They share its note, which is final once the last
@@ -148,8 +149,8 @@ func (s *session) Claim(link string, on queues.Destination) (note []byte, err er
 	return note, err
 }
 
-// Release passes over what was at a part that has moved, which comes again anyway.
-func (s *session) Release(deliveries ...queues.Delivery) (err error) {
+// GiveBack passes over what was at a part that has moved, which comes again anyway.
+func (s *session) GiveBack(why queues.Why, deliveries ...queues.Delivery) (err error) {
 	byBranch := map[*branch][]queues.Ticket{}
 	for _, d := range deliveries {
 		if b := s.member.branchOf(d); b.live() {
@@ -157,7 +158,7 @@ func (s *session) Release(deliveries ...queues.Delivery) (err error) {
 		}
 	}
 	for b, tickets := range byBranch {
-		if _, failed := inBranch(context.Background(), b, releaseCall{tickets}); !isLost(failed) {
+		if _, failed := inBranch(context.Background(), b, releaseCall{tickets, why}); !isLost(failed) {
 			err = cmp.Or(err, failed)
 		}
 	}

@@ -114,7 +114,7 @@ func (s *session) outcome(t queues.Transaction, err error) error {
 	if s.relay {
 		s.fail(err)
 	}
-	_ = s.Release(t.Acks...) // they come back either way
+	_ = s.GiveBack(queues.Failed, t.Acks...) // they come back either way
 	return err
 }
 

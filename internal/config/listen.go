@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,10 +12,10 @@ import (
 	"github.com/ferry/ferry/internal/config/servertls"
 )
 
-// Listen has an instance's addresses. Health and STOMP are empty for no such listener.
+// Listen has an instance's addresses. Health, STOMP and AMQP are empty for no such listener.
 type Listen struct {
-	HTTP, Health, STOMP string
-	// TLS is for HTTP and STOMP, if it has a Cert.
+	HTTP, Health, STOMP, AMQP string
+	// TLS is for all but Health, if it has a Cert.
 	TLS servertls.Files
 }
 
@@ -22,6 +23,7 @@ var listenKeys = section(
 	field("http", address, func(l *Listen) *string { return &l.HTTP }),
 	field("health", optionalAddress, func(l *Listen) *string { return &l.Health }),
 	field("stomp", optionalAddress, func(l *Listen) *string { return &l.STOMP }),
+	field("amqp", optionalAddress, func(l *Listen) *string { return &l.AMQP }),
 	field("tls", reader[servertls.Files]{serverTLSKeys.form, (*loader).readServerTLS}, func(l *Listen) *servertls.Files { return &l.TLS }),
 )
 
@@ -69,8 +71,19 @@ func parseAddress(s string) (string, error) {
 
 // NeedsUsers says whether clients can connect from other hosts.
 func (l Listen) NeedsUsers() bool {
-	return !onLoopback(l.HTTP) || l.STOMP != "" && !onLoopback(l.STOMP)
+	return slices.ContainsFunc(l.Ports(), func(p Port) bool { return p.needsUsers() })
 }
+
+// Port is a listener's address, with its key under listen.
+type Port struct{ Key, Address string }
+
+// Ports gives the listeners that are on.
+func (l Listen) Ports() []Port {
+	all := []Port{{"http", l.HTTP}, {"health", l.Health}, {"stomp", l.STOMP}, {"amqp", l.AMQP}}
+	return slices.DeleteFunc(all, func(p Port) bool { return p.Address == "" })
+}
+
+func (p Port) needsUsers() bool { return p.Key != "health" && !onLoopback(p.Address) }
 
 func onLoopback(address string) bool {
 	host, _, _ := net.SplitHostPort(address) // parseAddress has checked it
@@ -85,14 +98,13 @@ func (l *loader) checkListeners(root *node) {
 	users := root.child("users")
 	open := len(d.Users) == 0 && !l.incomplete && (users == nil || !users.anyFailed())
 	taken := map[string]string{}
-	for _, listener := range [][2]string{{"http", d.Listen.HTTP}, {"health", d.Listen.Health}, {"stomp", d.Listen.STOMP}} {
-		name, address := listener[0], listener[1]
+	for _, listener := range d.Listen.Ports() {
+		name, address := listener.Key, listener.Address
 		n := root.find("listen." + name)
 		switch {
-		case address == "":
 		case taken[address] != "" && !strings.HasSuffix(address, ":0"):
 			l.report(n, "listen.%s has the same address; choose another port", taken[address])
-		case open && name != "health" && !onLoopback(address):
+		case open && listener.needsUsers():
 			l.report(n, "%s is not on loopback, and there are no users, so anyone could use it; add one under users, or listen on 127.0.0.1 and set listen.health for probes", n.shown())
 		}
 		taken[address] = name

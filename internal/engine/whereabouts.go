@@ -10,7 +10,7 @@ import (
 // whereabouts gives " at HOSTS/PATH", for a text about an endpoint that does not say where it is.
 func whereabouts(e adapters.Endpoint, text string) string {
 	const shown = 3
-	if len(e.Hosts) == 0 || e.Path == "" && slices.ContainsFunc(e.Hosts, func(host string) bool { return strings.Contains(text, " "+host) }) {
+	if len(e.Hosts) == 0 || e.Path == "" && slices.ContainsFunc(e.Hosts, func(host string) bool { return strings.Contains(" "+text, " "+host) }) {
 		return ""
 	}
 	at := " at " + strings.Join(e.Hosts[:min(len(e.Hosts), shown)], ",")

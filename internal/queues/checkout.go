@@ -14,6 +14,8 @@ type checkout struct {
 	// mayStay is set where the broker has a message that can still be delivered,
 	// as in a move that may fail.
 	mayStay bool
+	// why is set as it is given back.
+	why Why
 }
 
 // unit is a unit of order some of whose messages a consumer holds.

@@ -41,8 +41,8 @@ func (d Destination) String() string { return d.kind() + ":" + d.Name }
 // Path gives /queue/NAME or /topic/NAME, the form for a message's ReplyTo.
 func (d Destination) Path() string { return "/" + d.kind() + "/" + d.Name }
 
-// Temporary says whether the name is that of a temporary queue.
-func (d Destination) Temporary() bool { return !d.Topic && strings.HasPrefix(d.Name, temporaryPrefix) }
+// Temporary says whether the name is that of a temporary queue or topic.
+func (d Destination) Temporary() bool { return strings.HasPrefix(d.Name, temporaryPrefix) }
 
 func (d Destination) kind() string {
 	if d.Topic {

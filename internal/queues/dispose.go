@@ -21,7 +21,7 @@ func (q *queue) doom(r *row, now int64) deadletter.Reason {
 		return deadletter.Expired
 	case limit != nil && r.deliveries > int64(*limit):
 		return deadletter.RedeliveryLimit
-	case r.tooLarge:
+	case r.tooLarge, r.rejected:
 		return deadletter.Refused
 	}
 	return ""
@@ -123,6 +123,9 @@ func (q *queue) bury(c *change, r *row, reason deadletter.Reason, notRedirected 
 		detail = fmt.Sprintf("it expired in %s at %s", q.inWords(), time.UnixMilli(r.expires).UTC().Format(time.RFC3339))
 	case deadletter.Refused:
 		detail = fmt.Sprintf("its %d bytes are more than the consumer of %s can take", r.size, q.inWords())
+		if r.rejected {
+			detail = "a consumer of " + q.inWords() + " has rejected it"
+		}
 	case deadletter.RedeliveryLimit:
 		detail = fmt.Sprintf("it was delivered %s from %s and never acknowledged", english.Plural(int(r.deliveries), "time", ""), q.inWords())
 	}

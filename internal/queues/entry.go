@@ -32,6 +32,8 @@ type row struct {
 	damaged  bool
 	// tooLarge is set by a consumer that cannot take it, and asks for it to be set aside.
 	tooLarge bool
+	// rejected is set by a consumer that has received it, and cannot deal with it.
+	rejected bool
 }
 
 func (e *entry) numbers() [5]*int64 {

@@ -22,7 +22,7 @@ type destination struct {
 	// Broker.mu guards the rest.
 	declared bool
 	marks    marks
-	// owner is set for a temporary queue.
+	// owner is set for a temporary one.
 	owner *Session
 	// queues has a queue's one under "", or a topic's subscriptions by name.
 	queues map[string]*queue
@@ -88,7 +88,7 @@ func (b *Broker) find(name Destination) (*destination, error) {
 		return nil, err
 	}
 	if strings.HasPrefix(name.Name, ownPrefix) {
-		return nil, failure.Of(ErrNotFound, "%s does not exist; a temporary queue ends with the client that made it", name.inWords())
+		return nil, failure.Of(ErrNotFound, "%s does not exist; a temporary one ends with the client that made it", name.inWords())
 	}
 	return nil, failure.Of(ErrNotFound, "%s does not exist; declare it under %ss in the config of the Ferry that is to have it, or turn on auto_create there", name.inWords(), name.kind())
 }

@@ -30,10 +30,13 @@ func (q *queue) release(checkouts []*checkout) (err error) {
 	for _, h := range checkouts {
 		s := h.consumer.session
 		lateCount := s.options.Mode == DupsOK
-		if lateCount {
+		switch {
+		case lateCount && h.why != Unseen:
 			h.deliveries++
+		case h.consumer.counted() && h.why == Unseen:
+			h.deliveries--
 		}
-		if lateCount || delay > 0 && !s.relay || q.doom(&row{entry: h.entry}, now.UnixMilli()) != "" {
+		if lateCount || h.why != Failed || delay > 0 && !s.relay || q.doom(&row{entry: h.entry}, now.UnixMilli()) != "" {
 			affected[h.at], positions = h, append(positions, h.at)
 		} else {
 			rest = append(rest, h)
@@ -46,20 +49,19 @@ func (q *queue) release(checkouts []*checkout) (err error) {
 	}()
 	return q.eachPage(runs(positions), func(rows []*row) error {
 		c := &change{}
-		if delay > 0 {
-			c.timer = millis(now.Add(delay))
-		}
 		var doomed []claimed
 		for _, r := range rows {
 			h := affected[r.at]
 			stored := r.deliveries == h.deliveries
-			if r.deliveries = h.deliveries; q.doom(r, now.UnixMilli()) != "" {
+			if r.deliveries, r.rejected = h.deliveries, h.why == Rejected; q.doom(r, now.UnixMilli()) != "" {
 				if doomed = append(doomed, claimed{r, h}); !stored { // its disposal may be postponed
 					c.puts = append(c.puts, q.put(&r.entry, r.envelope))
 				}
 				continue
 			}
-			if r.due = c.timer; r.due != 0 {
+			if r.due = 0; delay > 0 && h.why == Failed {
+				c.timer = millis(now.Add(delay))
+				r.due = c.timer
 				c.puts = append(c.puts, store.Put{Key: timerKey(r.due, q.messageKey(r.at))})
 			}
 			c.puts = append(c.puts, q.put(&r.entry, r.envelope))

@@ -10,7 +10,10 @@ import (
 
 // TemporaryQueue makes a queue that anyone can send to, that only this client can
 // receive from, and that ends with the session.
-func (s *Session) TemporaryQueue() (Destination, error) {
+func (s *Session) TemporaryQueue() (Destination, error) { return s.Temporary(false) }
+
+// Temporary is TemporaryQueue, for a queue or a topic.
+func (s *Session) Temporary(topic bool) (Destination, error) {
 	b := s.broker
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -20,10 +23,10 @@ func (s *Session) TemporaryQueue() (Destination, error) {
 	if err := b.mayCreate(); err != nil {
 		return Destination{}, err
 	}
-	d := b.destination(Queue(temporaryPrefix + rand.Text()))
+	d := b.destination(Destination{Topic: topic, Name: temporaryPrefix + rand.Text()})
 	d.owner = s
 	b.furnish(d)
-	s.temporary = append(slices.DeleteFunc(s.temporary, func(q *queue) bool { return len(q.destination.queues) == 0 }), d.queues[""])
+	s.temporary = append(slices.DeleteFunc(s.temporary, func(d *destination) bool { return b.destinations[d.Destination] != d }), d)
 	return d.Destination, nil
 }
 

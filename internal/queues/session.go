@@ -50,7 +50,7 @@ type Session struct {
 
 	// broker.mu guards these.
 	consumers map[*Consumer]bool
-	temporary []*queue
+	temporary []*destination
 	link      string
 
 	mu sync.Mutex // guards the fields below
@@ -125,11 +125,27 @@ func (s *Session) Acknowledge(deliveries ...Delivery) error {
 
 // Release gives delivered messages back, to be delivered again as their
 // destination's Redelivery says. It passes over any that are settled.
-func (s *Session) Release(deliveries ...Delivery) error {
+func (s *Session) Release(deliveries ...Delivery) error { return s.GiveBack(Failed, deliveries...) }
+
+// Why is the reason for giving a delivery back.
+type Why int
+
+// The reasons.
+const (
+	// Failed is what Release says.
+	Failed Why = iota
+	// Unseen has been prefetched, and has reached no application. It comes again at once, and the delivery does not count.
+	Unseen
+	// Rejected never comes again. It goes to the error destination, or becomes a dead letter.
+	Rejected
+)
+
+// GiveBack is Release, for any reason.
+func (s *Session) GiveBack(why Why, deliveries ...Delivery) error {
 	var checkouts []*checkout
 	for _, d := range deliveries {
 		if d.checkout != nil && d.checkout.unlist() {
-			checkouts = append(checkouts, d.checkout)
+			d.checkout.why, checkouts = why, append(checkouts, d.checkout)
 		}
 	}
 	return s.broker.release(checkouts)
@@ -169,7 +185,7 @@ func (s *Session) abandon(next map[*checkout]bool) []*checkout {
 	return checkouts
 }
 
-// Close closes the session's consumers, rolls it back and deletes its temporary queues.
+// Close closes the session's consumers, rolls it back and deletes its temporary destinations.
 func (s *Session) Close() { s.close() }
 
 func (s *Session) shut() {
@@ -187,8 +203,11 @@ func (s *Session) shut() {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, q := range s.temporary {
-		q.drop()
+	for _, d := range s.temporary {
+		for _, q := range d.queues {
+			q.drop()
+		}
+		delete(b.destinations, d.Destination)
 	}
 	delete(b.links, s.link)
 	delete(b.sessions, s)

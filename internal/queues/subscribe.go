@@ -65,6 +65,8 @@ func (o ConsumerOptions) check(from Destination) error {
 	switch {
 	case !from.Topic && o != ConsumerOptions{Selector: o.Selector, Exclusive: o.Exclusive}:
 		return failure.Of(ErrInvalid, "%s has no subscriptions; those are for topics", from.inWords())
+	case from.Temporary() && o.Durable:
+		return failure.Of(ErrInvalid, "%s is temporary, so a subscription to it cannot be durable", from.inWords())
 	case o.Subscription != "" || o.Durable || o.Shared:
 		return checkName("subscription", o.Subscription)
 	}

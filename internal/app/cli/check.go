@@ -43,6 +43,7 @@ type checkReport struct {
 type listeners struct {
 	HTTP   string `json:"http"`
 	STOMP  string `json:"stomp,omitempty"`
+	AMQP   string `json:"amqp,omitempty"`
 	Health string `json:"health,omitempty"`
 }
 
@@ -165,7 +166,7 @@ func (r *checkReport) name(c config.Config) {
 	for _, names := range [][]string{r.Queues, r.Topics, r.Users, r.Providers, r.Endpoints} {
 		slices.Sort(names)
 	}
-	r.Listen = listeners{HTTP: c.Listen.HTTP, STOMP: c.Listen.STOMP, Health: c.Listen.Health}
+	r.Listen = listeners{HTTP: c.Listen.HTTP, STOMP: c.Listen.STOMP, AMQP: c.Listen.AMQP, Health: c.Listen.Health}
 }
 
 func checkBridge(ctx context.Context, c config.Config, b engine.Config, instance string, connect bool) bridgeCheck {

@@ -44,7 +44,7 @@ func renderCheck(w io.Writer, r checkReport) {
 }
 
 func (l listeners) lines() (lines []string) {
-	for _, listener := range [][2]string{{"HTTP", l.HTTP}, {"STOMP", l.STOMP}, {"health probes", l.Health}} {
+	for _, listener := range [][2]string{{"HTTP", l.HTTP}, {"STOMP", l.STOMP}, {"AMQP 1.0", l.AMQP}, {"health probes", l.Health}} {
 		if listener[1] != "" {
 			lines = append(lines, listener[1]+" for "+listener[0])
 		}

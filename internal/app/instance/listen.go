@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"context"
 	"crypto/tls"
 	"fmt"
 	"net"
@@ -9,6 +10,7 @@ import (
 	"github.com/ferry/ferry/internal/client"
 	"github.com/ferry/ferry/internal/config/servertls"
 	"github.com/ferry/ferry/internal/control"
+	"github.com/ferry/ferry/internal/listen/amqpserver"
 	"github.com/ferry/ferry/internal/listen/httpserver"
 	"github.com/ferry/ferry/internal/listen/linkserver"
 	"github.com/ferry/ferry/internal/listen/stompserver"
@@ -17,7 +19,7 @@ import (
 // ports has the open listeners, by their keys under listen.
 type ports map[string]net.Listener
 
-var portKeys = []string{"http", "health", "stomp"}
+var portKeys = []string{"http", "health", "stomp", "amqp"}
 
 // listen opens every port or none.
 func (in *Instance) listen() (ports, error) {
@@ -28,16 +30,13 @@ func (in *Instance) listen() (ports, error) {
 			return nil, err
 		}
 	}
-	for i, address := range []string{c.HTTP, c.Health, c.STOMP} {
-		if address == "" {
-			continue
-		}
-		listener, err := net.Listen("tcp", address)
+	for _, port := range c.Ports() {
+		listener, err := (&net.ListenConfig{Control: limitUnsent}).Listen(context.Background(), "tcp", port.Address)
 		if err != nil {
 			opened.close()
-			return nil, fmt.Errorf("%w; stop what uses that port, or set listen.%s to another address", err, portKeys[i])
+			return nil, fmt.Errorf("%w; stop what uses that port, or set listen.%s to another address", err, port.Key)
 		}
-		opened[portKeys[i]] = listener
+		opened[port.Key] = listener
 	}
 	return opened, nil
 }
@@ -87,6 +86,9 @@ func (in *Instance) serve(p ports) {
 	}
 	if p["stomp"] != nil {
 		in.dismissals = append(in.dismissals, stompserver.Serve(in.secured(p["stomp"]), clients))
+	}
+	if p["amqp"] != nil {
+		in.dismissals = append(in.dismissals, amqpserver.Serve(in.secured(p["amqp"]), clients))
 	}
 }
 

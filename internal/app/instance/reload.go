@@ -108,6 +108,7 @@ func (in *Instance) awaitingRestart(next config.Config) []api.Change {
 		"data":          filepath.Clean(first.Data) != filepath.Clean(next.Data),
 		"listen.http":   first.Listen.HTTP != next.Listen.HTTP,
 		"listen.health": first.Listen.Health != next.Listen.Health,
+		"listen.amqp":   first.Listen.AMQP != next.Listen.AMQP,
 		"listen.stomp":  first.Listen.STOMP != next.Listen.STOMP,
 		"listen.tls":    first.Listen.TLS != next.Listen.TLS,
 		"memory":        first.Memory != next.Memory,

@@ -95,7 +95,7 @@ func (p *Party) NewLoan(free, copies int) *Loan {
 }
 
 // ErrBusy ends a wait that has run out of patience.
-var ErrBusy = errors.New("the memory for messages is in use; try again later")
+var ErrBusy = errors.New("other large messages or open transactions hold the memory for messages; try again later, or raise memory")
 
 // GiveUpAfter bounds each wait of the loan's.
 func (l *Loan) GiveUpAfter(patience time.Duration) *Loan {

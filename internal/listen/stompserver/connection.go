@@ -5,21 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/ferry/ferry/internal/client"
-	"github.com/ferry/ferry/internal/queues"
+	"github.com/ferry/ferry/internal/listen/socket"
 	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
 type connection struct {
 	*server
-	wire    *wire
+	wire    *socket.Conn
 	replies chan reply
 
 	// These are set by CONNECT.
@@ -39,10 +36,7 @@ type connection struct {
 	out     *stomp.Writer
 }
 
-func (s *server) newConnection(conn net.Conn) *connection {
-	// For TLS, whose handshake both reads and writes.
-	_ = conn.SetDeadline(time.Now().Add(s.limits.connectTime))
-	w := &wire{conn: conn, writeTime: s.limits.writeTime, writing: func() func() { return func() {} }}
+func (s *server) newConnection(w *socket.Conn) *connection {
 	c := &connection{
 		server: s, wire: w,
 		in: stomp.NewReaderSize(w, greetingLimits, bufferSize), out: stomp.NewWriterSize(w, bufferSize),
@@ -67,8 +61,8 @@ func (c *connection) run(ctx context.Context) {
 	defer end()
 	ctx = c.client.Context()
 	defer context.AfterFunc(ctx, func() {
-		if why := c.revoked(); why != nil {
-			c.wire.fail(why)
+		if why := c.client.Revoked(); why != nil {
+			c.wire.Fail(why)
 		}
 	})()
 	if beats > 0 {
@@ -80,7 +74,7 @@ func (c *connection) run(ctx context.Context) {
 
 	last := c.readFrames(ctx)
 	if last.err != nil {
-		c.wire.hurry()
+		c.wire.Hurry()
 		c.report(last.err)
 	}
 	c.leave()
@@ -90,30 +84,22 @@ func (c *connection) run(ctx context.Context) {
 		defer c.client.Close()
 		return c.client.Flush(context.Background())
 	}
-	if hasLeft(last.err) {
+	if socket.HasLeft(last.err) {
 		last.err = nil
 	}
 	c.replies <- last
 }
 
-// revoked says why the client layer has ended the connection, if it has.
-func (c *connection) revoked() error {
-	if why := context.Cause(c.client.Context()); !errors.Is(why, context.Canceled) && !errors.Is(why, queues.ErrClosed) {
-		return why
-	}
-	return nil
-}
-
 // readFrames gives the answer to the frame that ends the connection.
 func (c *connection) readFrames(ctx context.Context) reply {
-	slow := fmt.Errorf("the frame was not complete within %s; end it with a NUL, and check its content-length", c.limits.frameTime)
+	slow := fmt.Errorf("the frame was not complete within %s; end it with a NUL, and check its content-length", c.limits.socket.FrameTime)
 	for {
-		c.wire.allow(0, nil)
+		c.wire.Allow(0, nil)
 		// The buffer may hold frames of a connection that has failed.
-		if err := cmp.Or(c.in.Await(), c.wire.failed(), c.revoked()); err != nil {
+		if err := cmp.Or(c.in.Await(), c.wire.Failed(), c.client.Revoked()); err != nil {
 			return reply{err: err}
 		}
-		c.wire.allow(c.limits.frameTime, slow)
+		c.wire.Allow(c.limits.socket.FrameTime, slow)
 		r, last := c.readFrame(ctx)
 		c.client.Give(c.frameBytes)
 		if c.frameBytes = 0; last {
@@ -247,13 +233,4 @@ func keep(what, name string) (string, error) {
 	return strings.Clone(name), nil
 }
 
-// hasLeft is true of a client that there is no use in telling.
-func hasLeft(err error) bool {
-	return errors.Is(err, io.EOF) || errors.As(err, new(*net.OpError))
-}
-
-func (c *connection) report(err error) {
-	if !hasLeft(err) && !errors.Is(err, errStopping) {
-		c.warn("closed a STOMP connection", "client", c.wire.conn.RemoteAddr().String(), "reason", err)
-	}
-}
+func (c *connection) report(err error) { c.sockets.Report(c.wire, err) }

@@ -1,9 +1,8 @@
 package stompserver
 
 import (
-	"time"
-
 	"github.com/ferry/ferry/internal/client"
+	"github.com/ferry/ferry/internal/listen/socket"
 	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
@@ -23,21 +22,12 @@ const (
 	maxReplies = 1024
 )
 
-const slowestRate = 16 << 10
-
 // limits are the bounds that tests lower. docs/stomp.md states them.
 type limits struct {
 	client.Limits
-	connections int
+	socket socket.Limits
 	// transactions is for each connection.
 	transactions int
-	// A frame has frameTime, and a second more for each slowestRate bytes that come.
-	connectTime, frameTime time.Duration
-	// writeTime is how long a client may read nothing of what waits for it.
-	writeTime time.Duration
 }
 
-var defaultLimits = limits{
-	Limits: client.DefaultLimits(), connections: 2000, transactions: 100,
-	connectTime: 10 * time.Second, frameTime: 30 * time.Second, writeTime: 2 * time.Minute,
-}
+var defaultLimits = limits{Limits: client.DefaultLimits(), socket: socket.DefaultLimits(), transactions: 100}

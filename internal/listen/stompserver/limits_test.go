@@ -43,7 +43,7 @@ func TestLargeBodyIsRefusedBeforeItHasCome(t *testing.T) {
 
 func TestBrokenOrSlowFramesEndOnlyTheirConnection(t *testing.T) {
 	t.Parallel()
-	f := start(t, func(s *setup) { s.frameTime = time.Second })
+	f := start(t, func(s *setup) { s.socket.FrameTime = time.Second })
 	const head = "SEND\ndestination:/queue/q\n"
 	for text, words := range map[string]string{
 		"GET / HTTP/1.1\r\n":                                       "no command",
@@ -75,11 +75,11 @@ func TestGreetingMustBeGoodAndPrompt(t *testing.T) {
 		c.expectError(words)
 		c.expectEnd()
 	}
-	start(t, func(s *setup) { s.connectTime = 50 * time.Millisecond }).dial().expectError("no whole CONNECT")
+	start(t, func(s *setup) { s.socket.ConnectTime = 50 * time.Millisecond }).dial().expectError("no whole CONNECT")
 }
 
 func TestCountsAreLimited(t *testing.T) {
-	f := start(t, func(s *setup) { s.connections, s.Subscriptions, s.transactions, s.TemporaryQueues = 1, 2, 2, 2 })
+	f := start(t, func(s *setup) { s.socket.Connections, s.Subscriptions, s.transactions, s.TemporaryQueues = 1, 2, 2, 2 })
 	c := f.connect()
 	f.dial().expectError("connections, which is the limit")
 	for _, head := range []string{"SUBSCRIBE destination:/queue/q id:%d", "BEGIN transaction:%d", "SEND destination:/temp-queue/%d"} {
@@ -132,7 +132,7 @@ func TestPaddingIsNotKeptWithATransaction(t *testing.T) {
 
 func TestClientThatNeverReadsHoldsUpNoStopAndLosesNothing(t *testing.T) {
 	t.Parallel()
-	f := start(t, func(s *setup) { s.writeTime = time.Hour })
+	f := start(t, func(s *setup) { s.socket.WriteTime = time.Hour })
 	large := strings.Repeat("x", 15<<20) // more than a socket holds
 	f.connect().do(send, large)
 	deaf := f.connect()
@@ -144,7 +144,7 @@ func TestClientThatNeverReadsHoldsUpNoStopAndLosesNothing(t *testing.T) {
 
 func TestClientThatNeverReadsIsDroppedAndItsMessagesComeBack(t *testing.T) {
 	t.Parallel()
-	f := start(t, func(s *setup) { s.writeTime = time.Second })
+	f := start(t, func(s *setup) { s.socket.WriteTime = time.Second })
 	c, large := f.connect(), strings.Repeat("x", 15<<20) // more than a socket holds
 	c.do(send, large)
 	deaf := f.connect()

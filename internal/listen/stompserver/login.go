@@ -12,6 +12,7 @@ import (
 
 	"github.com/ferry/ferry/internal/client"
 	"github.com/ferry/ferry/internal/client/access"
+	"github.com/ferry/ferry/internal/listen/socket"
 	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
@@ -28,8 +29,8 @@ var (
 
 // greet answers CONNECT, and says how often the client expects a heart-beat.
 func (c *connection) greet(ctx context.Context) (hello *stomp.Frame, beats time.Duration, err error) {
-	defer time.AfterFunc(c.limits.connectTime, func() {
-		c.wire.fail(fmt.Errorf("no whole CONNECT frame came within %s; end it with a blank line and a NUL", c.limits.connectTime))
+	defer time.AfterFunc(c.limits.socket.ConnectTime, func() {
+		c.wire.Fail(fmt.Errorf("no whole CONNECT frame came within %s; end it with a blank line and a NUL", c.limits.socket.ConnectTime))
 	}).Stop()
 	withinLimits := func(int) error { return nil }
 	if hello, err = c.readHead(withinLimits); err == nil {
@@ -56,7 +57,7 @@ func (c *connection) greet(ctx context.Context) (hello *stomp.Frame, beats time.
 	}
 	agreed := stomp.HeartBeat{Send: fastestBeat, Expect: fastestBeat}.Agree(theirs)
 	if agreed.Expect > 0 {
-		c.wire.silence = agreed.Expect + max(agreed.Expect, time.Second)
+		c.wire.Silence = agreed.Expect + max(agreed.Expect, time.Second)
 	}
 	c.in.Version, c.out.Version, c.in.Limits = c.version, c.version, frameLimits
 	return hello, agreed.Send, c.write(stomp.New("CONNECTED",
@@ -74,7 +75,7 @@ func negotiate(accepted string) (stomp.Version, error) {
 }
 
 func (c *connection) logIn(ctx context.Context, hello *stomp.Frame) (err error) {
-	login := client.Login{From: c.wire.conn.RemoteAddr().String(), User: hello.Get("login"), Token: hello.Get("passcode")}
+	login := client.Login{From: c.wire.From(), User: hello.Get("login"), Token: hello.Get("passcode")}
 	if login.ClientID, err = keep("client-id", unescape.Replace(hello.Get("client-id"))); err != nil {
 		return err
 	}
@@ -83,18 +84,18 @@ func (c *connection) logIn(ctx context.Context, hello *stomp.Frame) (err error) 
 		c.client, err = c.clients.Connect(ctx, login)
 	}
 	if err == nil {
-		c.wire.writing = c.client.Writing
+		c.wire.Writing = c.client.Writing
 	}
 	return err
 }
 
 // turnAway refuses a client that has not logged in. hello may be nil.
 func (c *connection) turnAway(hello *stomp.Frame, why error) {
-	if hasLeft(why) {
+	if socket.HasLeft(why) {
 		return
 	}
 	c.report(why)
-	c.wire.hurry()
+	c.wire.Hurry()
 	r := reply{err: why}
 	if hello != nil {
 		r.receipt, _ = receiptOf(hello) // one that is too long is left out

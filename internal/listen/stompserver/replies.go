@@ -62,7 +62,7 @@ func (c *connection) answer() {
 			case closed:
 			case r.err != nil && r.implied:
 				closed, r.err = true, closing(r.err)
-				c.wire.fail(r.err)
+				c.wire.Fail(r.err)
 				fallthrough
 			case r.err != nil, r.receipt != nil:
 				frames = append(frames, c.frameFor(r))
@@ -104,7 +104,7 @@ func (c *connection) write(frames ...*stomp.Frame) error {
 			err = c.out.Beat() // ActiveMQ ends a frame so, and clients that read by lines need it
 		}
 	}
-	if err = cmp.Or(err, c.out.Flush()); errors.Is(err, os.ErrDeadlineExceeded) {
+	if err = cmp.Or(err, c.out.Flush()); errors.Is(err, os.ErrDeadlineExceeded) && c.wire.Failed() == nil {
 		c.report(errors.New("the client has stopped reading; lower its activemq.prefetchSize"))
 	}
 	return err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/client"
+	"github.com/ferry/ferry/internal/listen/socket"
 	"github.com/ferry/ferry/internal/queues"
 	"github.com/ferry/ferry/internal/wire/stomp"
 )
@@ -62,8 +63,8 @@ func (c *connection) subscribe(ctx context.Context, f *stomp.Frame) (answered ch
 			return
 		}
 		// Left open, a connection whose subscription can deliver no more would wait for ever.
-		if err := c.push(ctx, s); err != nil && ctx.Err() == nil && !hasLeft(err) {
-			c.wire.fail(fmt.Errorf("subscription %.80q has ended: %w", s.id, err))
+		if err := c.push(ctx, s); err != nil && ctx.Err() == nil && !socket.HasLeft(err) {
+			c.wire.Fail(fmt.Errorf("subscription %.80q has ended: %w", s.id, err))
 		}
 	}()
 	return answered, nil

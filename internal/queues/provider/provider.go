@@ -64,9 +64,9 @@ func Unsubscribe(ctx context.Context, b Management, topic queues.Destination, na
 type Session interface {
 	Submit(context.Context, queues.Transaction) (wait func() error, err error)
 	Consume(queues.Destination, queues.ConsumerOptions) (Consumer, error)
-	Release(...queues.Delivery) error
+	GiveBack(queues.Why, ...queues.Delivery) error
 	Rollback() error
-	TemporaryQueue() (queues.Destination, error)
+	Temporary(topic bool) (queues.Destination, error)
 	// Claim also takes the destination that the link is for.
 	Claim(link string, on queues.Destination) (note []byte, err error)
 	Close()

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -12,8 +13,17 @@ import (
 	"github.com/ferry/ferry/internal/testing/testpeer"
 )
 
-// Artemis starts that other broker until the test ends, and gives its STOMP address.
-func Artemis(t testing.TB) string {
+// ArtemisBroker speaks STOMP and AMQP 1.0 at its Address.
+type ArtemisBroker struct {
+	*testpeer.Process
+	Address string
+}
+
+// Where Artemis keeps its messages.
+const InMemory, OnDisk = false, true
+
+// Artemis starts that other broker until the test ends.
+func Artemis(t testing.TB, onDisk bool) ArtemisBroker {
 	t.Helper()
 	jars, address := needJars(t, "artemis-2.57.0"), testnet.Address(testnet.Ports(t))
 	answers, output, err := os.Pipe()
@@ -23,7 +33,8 @@ func Artemis(t testing.TB) string {
 	defer answers.Close()
 	var log strings.Builder
 	process, err := testpeer.Program{
-		Path: "java", Args: javaArgs(jars, filepath.Join(classes, "testdata", "Artemis.java"), address),
+		Path: "java", Args: javaArgs(jars, filepath.Join(classes, "testdata", "Artemis.java"), address, strconv.FormatBool(onDisk)),
+		Env: []string{"_JAVA_OPTIONS=" + os.Getenv("_JAVA_OPTIONS")},
 		Dir: t.TempDir(), Stdout: output, Stderr: &log, OnHost: true,
 	}.Start()
 	if _ = output.Close(); err != nil {
@@ -35,5 +46,5 @@ func Artemis(t testing.TB) string {
 		<-process.Ended()
 		t.Fatalf("Artemis has ended\n%s", &log)
 	}
-	return address
+	return ArtemisBroker{process, address}
 }

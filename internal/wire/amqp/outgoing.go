@@ -1,0 +1,147 @@
+package amqp
+
+import (
+	"cmp"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/ferry/ferry/adapters/message"
+)
+
+// Encode gives a message's payload in parts, so that its body is not copied.
+func Encode(m *message.Message, addresses Addresses, now time.Time) [3][]byte {
+	h := &header{Durable: !m.Transient, Priority: m.Priority, DeliveryCount: uint32(max(m.DeliveryCount-1, 0))}
+	if left := m.Expires.Sub(now).Milliseconds(); !m.Expires.IsZero() && left <= math.MaxUint32 {
+		h.TTL = uint32(max(left, 1))
+	}
+	p := &properties{
+		MessageID: idOf(m.ID), CorrelationID: idOf(m.CorrelationID), UserID: native[message.Bytes](m, nativeUserID),
+		To: valid(addresses.To.Name), ReplyTo: valid(addresses.ReplyTo.Name), Subject: valid(m.Type),
+		ContentType: symbolOf(m.ContentType), ContentEncoding: symbolOf(string(native[message.String](m, nativeEncoding))),
+		Expires: m.Expires, Created: m.Timestamp,
+		GroupID: valid(m.UnitOfOrder), ReplyToGroupID: valid(string(native[message.String](m, nativeReplyToGroupID))),
+	}
+	if v, _ := m.Native.Get(nativeGroupSequence); v != nil {
+		p.GroupSequence = new(uint32(native[message.Uint32](m, nativeGroupSequence)))
+	}
+	opening, body, kind := bodyOf(m)
+	if kind == message.ObjectBody && len(opening) > 0 && body != nil {
+		p.ContentType = cmp.Or(p.ContentType, serializedObject)
+	}
+	head := appendComposite(make([]byte, 0, 512), h)
+	head = appendSection(head, sectionAnnotations, annotationsOf(m, kind, addresses))
+	head = appendSection(appendComposite(head, p), sectionApplication, applicationOf(m))
+	return [3][]byte{append(head, opening...), body, appendSection(nil, sectionFooter, nativeMap(m, nativeFooter))}
+}
+
+func valid(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+
+// symbolOf leaves out what is not ASCII, on which a client would fail.
+func symbolOf(text string) Symbol {
+	if strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return ""
+	}
+	return Symbol(text)
+}
+
+func native[T message.Value](m *message.Message, name string) T {
+	v, _ := m.Native.Get(name)
+	t, _ := v.(T)
+	return t
+}
+
+// nativeMap decodes what keepMap has kept, since a sender over another protocol can put anything there.
+func nativeMap(m *message.Message, name string) Map {
+	encoded := native[message.Bytes](m, name)
+	if encoded == nil {
+		return nil
+	}
+	v, err := decodeValue(encoded)
+	if pairs, is := v.(Map); is && err == nil {
+		return pairs
+	}
+	return nil
+}
+
+func appendSection(b []byte, kind uint64, pairs Map) []byte {
+	if len(pairs) == 0 {
+		return b
+	}
+	return appendValue(b, Described{kind, pairs})
+}
+
+// bodyOf gives what goes before the body, the body, and the kind that it goes as.
+func bodyOf(m *message.Message) (opening, body []byte, kind message.BodyKind) {
+	if kind = m.BodyKind; m.Body == nil {
+		return appendValue(nil, Described{sectionValue, nil}), nil, kind
+	}
+	if native[message.Bool](m, nativeSections) {
+		if s, err := split(m.Body); err == nil && s.parts > 0 && len(s.body) == len(m.Body) {
+			return nil, m.Body, kind
+		}
+	}
+	if kind == message.MapBody || kind == message.StreamBody {
+		switch v, _ := fromXML(m.Body); v.(type) {
+		case Map:
+			return appendValue(nil, Described{sectionValue, v}), nil, message.MapBody
+		case List:
+			return appendValue(nil, Described{sectionSequence, v}), nil, message.StreamBody
+		}
+		kind = message.TextBody
+	}
+	section, code := sectionData, byte(codeBinary)
+	switch {
+	case kind == message.TextBody && utf8.Valid(m.Body):
+		section, code = sectionValue, codeString
+	case kind != message.ObjectBody:
+		kind = message.BytesBody
+	}
+	return appendSize(appendValue([]byte{codeDescribed}, section), code, len(m.Body)), m.Body, kind
+}
+
+func annotationsOf(m *message.Message, kind message.BodyKind, addresses Addresses) Map {
+	all := nativeMap(m, nativeAnnotations)
+	switch {
+	case kind != message.BytesBody:
+		all = append(all, Pair{annotationType, int8(slices.Index(jmsKinds, kind))})
+	case m.Body == nil:
+		all = append(all, Pair{annotationType, int8(0)})
+	default: // JMS then goes by the content type, as it does for any other sender's bytes
+	}
+	if kind := addresses.To.Kind; kind != Unsaid {
+		all = append(all, Pair{annotationTo, int8(kind - 1)})
+	}
+	if kind := addresses.ReplyTo.Kind; kind != Unsaid {
+		all = append(all, Pair{annotationReplyTo, int8(kind - 1)})
+	}
+	if !m.DeliverAt.IsZero() {
+		all = append(all, Pair{annotationTime, m.DeliverAt.UnixMilli()})
+	}
+	return all
+}
+
+// applicationOf keeps the first of each name, since a map cannot repeat one.
+func applicationOf(m *message.Message) (all Map) {
+	originals, written := map[string]any{}, map[string]bool{}
+	for _, p := range nativeMap(m, nativeTypes) {
+		name, _ := p.Key.(string)
+		originals[name] = p.Value
+	}
+	for _, p := range m.Properties {
+		name, v := valid(p.Name), simpleOf(p.Value)
+		if written[name] {
+			continue
+		}
+		if original, has := originals[name]; has {
+			if near, _ := valueOf(original); reflect.DeepEqual(near, p.Value) {
+				v = original
+			}
+		}
+		all, written[name] = append(all, Pair{name, v}), true
+	}
+	return all
+}
