@@ -91,7 +91,7 @@ func (c *credit) useUp(g grant) error {
 	c.mu.Lock()
 	if !g.drain || g.ctx.Err() != nil {
 		c.mu.Unlock()
-		return nil
+		return nil //nolint:nilerr // only the grant has ended
 	}
 	c.given, c.left, c.drain = c.given+uint32(max(c.left, 0)), 0, false
 	given := c.given

@@ -20,7 +20,10 @@ type ArtemisBroker struct {
 }
 
 // Where Artemis keeps its messages.
-const InMemory, OnDisk = false, true
+const (
+	InMemory = false
+	OnDisk   = true
+)
 
 // Artemis starts that other broker until the test ends.
 func Artemis(t testing.TB, onDisk bool) ArtemisBroker {
