@@ -21,6 +21,7 @@ peers:
 lint:
 	go vet ./...
 	golangci-lint run ./...
+	mvn -q -B -f examples/jms/pom.xml compile checkstyle:check
 
 BENCH = go test ./bench -timeout 1h -bench
 

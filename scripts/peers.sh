@@ -7,14 +7,10 @@ as_root() {
 	if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi
 }
 
-# from_maven NAME VERSION fetches what NAME.pom.xml lists, unless it has done so for the same list.
+# from_maven NAME VERSION [POM] fetches what POM or else NAME.pom.xml lists, unless it has done so for the same list.
 from_maven() {
-	pom=$(dirname "$0")/$1.pom.xml
+	pom=$(dirname "$0")/${3:-$1.pom.xml}
 	! cmp -s "$pom" "$peers/$1-$2/pom.xml" || return 0
-	if ! command -v mvn >/dev/null; then
-		as_root apt-get update -qq
-		as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends maven
-	fi
 	mkdir -p "$peers"
 	jars=$(mktemp -d "$peers/download.XXXXXX")
 	mvn -q -B -f "$pom" -D"$1=$2" dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory="$jars"
@@ -34,11 +30,17 @@ if [ ! -d /usr/share/activemq/lib ] || [ ! -f /usr/share/java/xstream.jar ] || !
 	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends activemq libxstream-java default-jdk-headless
 fi
 
+if ! command -v mvn >/dev/null; then
+	as_root apt-get update -qq
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends maven
+fi
 from_maven activemq 6.3.3
 from_maven artemis 2.57.0
 from_maven kafka 4.3.2
 from_maven kafka 3.9.1
 from_maven qpid 2.10.0
+from_maven qpid 1.16.0
+from_maven jms-example 1 ../examples/jms/pom.xml
 
 if ! /usr/bin/python3 -c 'import stomp' 2>/dev/null; then
 	as_root apt-get update -qq

@@ -2,8 +2,8 @@ package client
 
 import (
 	"errors"
+	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -27,11 +27,11 @@ type memory struct {
 	held     int
 	incoming *budget.Loan
 
-	mu sync.Mutex // guards outgoing
+	mu sync.Mutex // guards outgoing and writes
 	// outgoing has the loans for what is on its way to the client.
 	outgoing map[*budget.Loan]bool
-	// writing is when the write that is under way began, in nanoseconds since 1970, or zero.
-	writing atomic.Int64
+	// writes has the beginning of each that is under way, oldest first.
+	writes []time.Time
 }
 
 // Take counts more bytes that the client has sent, and waits a while for memory that others hold.
@@ -80,10 +80,19 @@ func (c *Connection) Borrow(copies int) (loan *budget.Loan, done func()) {
 	}
 }
 
-// Writing is told of each small write to the client, and done of its end.
+// Writing is told of each small write to the client, or other wait for it to take more, and done of its end.
 func (c *Connection) Writing() (done func()) {
-	c.memory.writing.Store(time.Now().UnixNano())
-	return func() { c.memory.writing.Store(0) }
+	m := &c.memory
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	began := time.Now()
+	m.writes = append(m.writes, began)
+	return func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		i := slices.IndexFunc(m.writes, began.Equal)
+		m.writes = slices.Delete(m.writes, i, i+1)
+	}
 }
 
 func (m *memory) close() {
@@ -102,15 +111,18 @@ func (l *Listener) dropStalled() {
 		return
 	}
 	for _, c := range l.all() {
-		if since := c.memory.writing.Load(); since != 0 && time.Since(time.Unix(0, since)) > l.limits.Stall && c.memory.hasBorrowed() {
+		if c.memory.isStalled(l.limits.Stall) {
 			c.end(ErrStalled)
 		}
 	}
 }
 
-func (m *memory) hasBorrowed() bool {
+func (m *memory) isStalled(after time.Duration) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if len(m.writes) == 0 || time.Since(m.writes[0]) <= after {
+		return false
+	}
 	for loan := range m.outgoing {
 		if !loan.IsEmpty() {
 			return true

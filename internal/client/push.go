@@ -57,11 +57,10 @@ func (s *Subscription) Push(ctx context.Context, write func([]queues.Delivery) e
 }
 
 func (s *Subscription) give(batch []queues.Delivery, write func([]queues.Delivery) error) error {
-	if s.Mode == queues.ClientAck || s.Drained != nil {
-		s.credit.spend(len(batch))
-	}
-	if s.Mode == queues.ClientAck && s.Browse {
-		s.connection.browsed.Add(int64(len(batch)))
+	if s.Mode == queues.ClientAck {
+		if s.credit.spend(len(batch)); s.Browse {
+			s.connection.browsed.Add(int64(len(batch)))
+		}
 	}
 	return write(batch)
 }

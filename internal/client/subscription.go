@@ -26,7 +26,7 @@ type SubscribeOptions struct {
 	Browse bool
 	// Credit is how many messages Push may give that are not settled. Settling gives it back.
 	Credit int
-	// Drained, if set, leaves the credit to Grant instead. It is told how much has been used in all.
+	// Drained, if set, leaves the credit of a ClientAck subscription to Grant instead. It is told how much has been used in all.
 	Drained func(given uint32) error
 }
 

@@ -15,7 +15,9 @@ func (im *importer) addDestinations(m *module) {
 	if factories := m.root.all("connection-factory"); len(factories) > 0 {
 		m.factory = factories[0].use()
 		for _, other := range factories[1:] {
-			im.skip(other, "Ferry sets these on destinations, and there the module's first connection factory wins")
+			for _, params := range other.use().all("default-delivery-params", "flow-control-params") {
+				im.skip(params, "Ferry sets these on destinations, and there the module's first connection factory wins")
+			}
 		}
 	}
 	byTitle := indexOf(m.destinations)
@@ -36,7 +38,7 @@ func (im *importer) addDestinations(m *module) {
 			sizes = append(sizes, server.get("maximum-message-size"))
 		}
 		im.setMessageSize(&k, sizes...)
-		im.setOverrides(&k, settings)
+		im.setOverrides(&k, settings, m.factory)
 		im.setFailures(&k, settings, b, byTitle)
 		if strings.Contains(b.name, "distributed") {
 			im.note(b.element, "becomes the one %s %q; in a cluster, add distribution: distributed to spread it over the members", b.kind, b.localName)
@@ -89,9 +91,19 @@ func (im *importer) override(settings layers, name string) *element {
 
 var deliveryModes = map[string]bool{"Persistent": true, "Non-Persistent": false}
 
-func (im *importer) setOverrides(k *keys, settings layers) {
+// delayOf gives a destination's delay, or else the default of its module's connection factory.
+func (im *importer) delayOf(settings layers, factory *element, name string) *element {
+	own, usual := im.override(settings, name), factory.get("default-delivery-params/default-"+name)
+	if own != nil || usual == nil || usual.text == "0" {
+		return own
+	}
+	im.note(usual, "is set on each destination of this module that has none of its own, and there it holds for every client")
+	return usual
+}
+
+func (im *importer) setOverrides(k *keys, settings layers, factory *element) {
 	im.setOptionalSpan(k, "override.ttl", im.override(settings, "time-to-live"))
-	delay := im.override(settings, "time-to-deliver")
+	delay := im.delayOf(settings, factory, "time-to-deliver")
 	if _, err := strconv.ParseInt(delay.value(), 10, 64); delay != nil && err != nil {
 		im.note(delay, "Ferry has a fixed delay but no schedules, so messages are delivered at once")
 	} else {
@@ -101,7 +113,7 @@ func (im *importer) setOverrides(k *keys, settings layers) {
 	if persistent, given := choice(&im.report, im.override(settings, "delivery-mode"), deliveryModes); given {
 		k.set("override.persistent", boolean(persistent))
 	}
-	im.setOptionalSpan(k, "redelivery.delay", im.override(settings, "redelivery-delay"))
+	im.setOptionalSpan(k, "redelivery.delay", im.delayOf(settings, factory, "redelivery-delay"))
 }
 
 var expiryPolicies = map[string]queues.Expiry{"Discard": queues.Discard, "Log": queues.Log, "Redirect": queues.Redirect}

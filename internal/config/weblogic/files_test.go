@@ -75,7 +75,7 @@ func TestBadInputIsRefusedWithFileAndLine(t *testing.T) {
 		{in(strings.Repeat("<jms-server><notes>"+strings.Repeat("x", maxValueBytes)+"</notes></jms-server>", 16)), "", "config.xml: the result is over"},
 	} {
 		write(t, "m.xml", c.module)
-		_, err := Import(write(t, "config.xml", c.domain), instance.Adapters(nil))
+		_, err := Import(write(t, "config.xml", c.domain), instance.Adapters(nil), true)
 		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "SECRET") {
 			t.Errorf("%.80q gives %v, not %q", c.domain, err, c.want)
 		}

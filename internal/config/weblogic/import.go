@@ -17,7 +17,11 @@ import (
 // Result is an imported domain. It holds no secret.
 type Result struct {
 	YAML string
-	// Report is in the order of files and lines.
+	// JNDI is a jndi.properties for Qpid JMS, if one was asked for.
+	JNDI string
+	// Counts are those of what the YAML defines and has not commented out.
+	Counts struct{ Queues, Topics, Imported, Bridges int }
+	// Report has the harmless findings last, and is otherwise in the order of files and lines.
 	Report []Finding
 	// Variables are those that the YAML needs.
 	Variables []Variable
@@ -42,13 +46,15 @@ type importer struct {
 	variables []Variable
 	// jndi has what each of the domain's JNDI names is bound to, with "." for "/".
 	jndi map[string]*binding
+	// spellings are the keys of jndi as the domain writes them.
+	spellings []string
 	// hide takes the domain's passwords out of free text.
 	hide func(string) string
 }
 
 // Import reads a config.xml and the JMS modules that it names. The adapters, by
 // URL scheme, judge each bridge. An error has one line for each fault in the files.
-func Import(path string, byScheme map[string]adapters.Adapter) (Result, error) {
+func Import(path string, byScheme map[string]adapters.Adapter, withJNDI bool) (Result, error) {
 	im := &importer{report: report{findings{}, findings{}}, adapters: byScheme, names: newNamespaces(), jndi: map[string]*binding{}}
 	if err := im.readDomain(path); err != nil {
 		return Result{}, err
@@ -63,6 +69,10 @@ func Import(path string, byScheme map[string]adapters.Adapter) (Result, error) {
 		im.addImported(m)
 	}
 	im.addBridges()
+	var result Result
+	if withJNDI {
+		result.JNDI = im.lookups()
+	}
 	for _, root := range im.roots {
 		im.sweep(root)
 	}
@@ -81,5 +91,17 @@ func Import(path string, byScheme map[string]adapters.Adapter) (Result, error) {
 		return Result{}, fmt.Errorf("%s: the result is over the %d MiB that a config file may have; import a copy that names fewer modules, and the rest in a second run",
 			path, textfile.MaxSize>>20)
 	}
-	return Result{YAML: text, Report: im.findings.sorted(im.roots), Variables: im.variables}, nil
+	result.YAML, result.Report, result.Variables = text, im.findings.sorted(im.roots), im.variables
+	c := &result.Counts
+	c.Queues, c.Topics, c.Imported, c.Bridges = defined(im.out.queues), defined(im.out.topics), defined(im.out.saf), defined(im.out.bridges)
+	return result, nil
+}
+
+func defined(entries []entry) (n int) {
+	for _, e := range entries {
+		if e.problem == "" {
+			n++
+		}
+	}
+	return n
 }

@@ -7,11 +7,13 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/ferry/ferry/internal/app/instance"
 	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/queues"
 )
 
 var update = flag.Bool("update", false, "rewrite the expected results in testdata")
@@ -32,7 +34,7 @@ func write(t tester, path, content string) string {
 
 func mustImport(t tester, path string) Result {
 	t.Helper()
-	result, err := Import(path, instance.Adapters(nil))
+	result, err := Import(path, instance.Adapters(nil), true)
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
@@ -69,7 +71,7 @@ func TestExamplesGiveTheResultsOnRecordAndPassCheck(t *testing.T) {
 			t.Chdir(filepath.Join("testdata", name))
 			result := mustImport(t, "config.xml")
 			check(t, t.Setenv, t.TempDir(), result)
-			for file, got := range map[string]string{"want.yaml": result.YAML, "want.txt": reportOf(result)} {
+			for file, got := range map[string]string{"want.yaml": result.YAML, "want.txt": reportOf(result), "want.properties": result.JNDI} {
 				if *update {
 					write(t, file, got)
 				}
@@ -115,6 +117,32 @@ func TestAPasswordInAURLIsNeverTakenForAHost(t *testing.T) {
 		}
 		if got != want {
 			t.Errorf("%s has the hosts %q, not %q", url, got, want)
+		}
+	}
+}
+
+func TestADeployedModuleKeepsItsNamesAndItsFactorysDefaults(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write(t, "old.xml", `<weblogic-jms><queue name="Old"><jndi-name>jms/orders</jndi-name></queue>
+		<connection-factory name="F"><jndi-name>jms/F</jndi-name></connection-factory></weblogic-jms>`)
+	write(t, "new.xml", `<weblogic-jms><topic name="Käse"><jndi-name>jms/Käse 1</jndi-name></topic>
+		<queue name="New"><jndi-name>jms/orders</jndi-name><delivery-params-overrides><redelivery-delay>7000</redelivery-delay></delivery-params-overrides></queue>
+		<connection-factory name="F"><jndi-name>jms/F</jndi-name><client-params><client-id>a&amp;b</client-id><messages-maximum>10</messages-maximum></client-params>
+			<default-delivery-params><default-time-to-deliver>2000</default-time-to-deliver><default-redelivery-delay>3000</default-redelivery-delay></default-delivery-params>
+		</connection-factory></weblogic-jms>`)
+	result := mustImport(t, write(t, "config.xml", `<domain><name>d</name>
+		<jms-system-resource><name>old</name><descriptor-file-name>old.xml</descriptor-file-name></jms-system-resource>
+		<jms-system-resource><name>new</name><target>s</target><descriptor-file-name>new.xml</descriptor-file-name></jms-system-resource></domain>`))
+	orders := check(t, t.Setenv, ".", result).Broker.Destinations[queues.Queue("jms.orders")]
+	if orders.Override.Delay == nil || *orders.Override.Delay != 2*time.Second || orders.Redelivery.Delay != 7*time.Second {
+		t.Errorf("the result is:\n%s", result.YAML)
+	}
+	for _, line := range []string{
+		"queue.jms/orders=jms.orders", "queue.jms.orders=jms.orders", `topic.jms/K\u00e4se\ 1=jms.K\u00e4se 1`,
+		"connectionfactory.jms/F=amqp://127.0.0.1:5672?jms.clientID=a%26b&jms.prefetchPolicy.all=10",
+	} {
+		if !strings.Contains(result.JNDI, "\n"+line+"\n") {
+			t.Errorf("%s is not in:\n%s", line, result.JNDI)
 		}
 	}
 }

@@ -1,6 +1,9 @@
 package weblogic
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 // binding is a destination that the domain has a name for.
 type binding struct {
@@ -26,8 +29,18 @@ func (n namespaces) of(kind string) *namespace {
 	return n.queues
 }
 
-// bindNames gives each destination of each module its name in Ferry.
+// bindNames gives each destination of each module its name in Ferry. A module that is deployed
+// nowhere, such as an old copy, gets only the names that are left.
 func (im *importer) bindNames() {
+	im.bindNamesOf(slices.DeleteFunc(slices.Clone(im.modules), (*module).isIdle))
+	im.bindNamesOf(slices.DeleteFunc(slices.Clone(im.modules), func(m *module) bool { return !m.isIdle() }))
+}
+
+func (m *module) isIdle() bool {
+	return !slices.ContainsFunc(append(m.resource.all("sub-deployment"), m.resource), func(e *element) bool { return e.peek("target") != nil })
+}
+
+func (im *importer) bindNamesOf(modules []*module) {
 	type claim struct {
 		*binding
 		wanted   string
@@ -42,7 +55,7 @@ func (im *importer) bindNames() {
 		im.names.of(b.kind).reserve(dotted(jndiName))
 		withJNDI = append(withJNDI, claim{b, dotted(jndiName), legalize})
 	}
-	for _, m := range im.modules {
+	for _, m := range modules {
 		for _, e := range m.root.children {
 			if kind := destinationKinds[e.name]; kind != "" && !e.isEmpty() {
 				b := &binding{element: e.use(), kind: kind}
@@ -78,7 +91,7 @@ func (im *importer) bind(jndiName string, b *binding) {
 	switch first := im.jndi[dotted(jndiName)]; {
 	case jndiName == "", first == b:
 	case first == nil:
-		im.jndi[dotted(jndiName)] = b
+		im.jndi[dotted(jndiName)], im.spellings = b, append(im.spellings, jndiName)
 	default:
 		im.note(b.element, "%s has the JNDI name %.80q too, and what looks it up gets that one", first.path(), jndiName)
 	}

@@ -4,7 +4,7 @@ import "strings"
 
 // groups only hold settings, so the report names those and not the group.
 var groups = strings.Fields(`delivery-params-overrides delivery-failure-params default-delivery-params
-	flow-control-params thresholds saf-login-context`)
+	flow-control-params thresholds saf-login-context client-params`)
 
 // reasons say why an element has had no effect. Each is for a list of names, which
 // may begin with the parent's.
@@ -23,7 +23,10 @@ var reasons = byName([][2]string{
 	{"foreign-jndi-provider", "Ferry has no JNDI, so names that this links to are not followed"},
 	{"path-service", "not needed: each destination is one queue or topic, which keeps its order"},
 	{"adapter-jndi-name classpath", "not needed: Ferry has its own adapters, and the two ends agree on the guarantee"},
-	{"connection-factory-jndi-name connection-factory/jndi-name connection-factory/local-jndi-name", "Ferry has no connection factories; clients and bridges connect by URL"},
+	{"connection-factory-jndi-name", "a bridge connects by URL, and needs no connection factory"},
+	{"connection-factory/jndi-name connection-factory/local-jndi-name client-id client-params/messages-maximum", "is for JMS applications; import with --jndi to carry it over"},
+	{"default-delivery-params/default-time-to-live default-priority default-delivery-mode",
+		"not carried over, since a sender may choose otherwise; set it in the application, or for all senders under the destination's override"},
 	{"foreign-connection-factory foreign-connection-factory/local-jndi-name foreign-connection-factory/remote-jndi-name",
 		"Ferry has no connection factories; only one login of a foreign server goes to its provider"},
 	{"foreign-destination", "no bridge uses it, and Ferry has no JNDI; a client must connect to that broker itself"},
@@ -51,7 +54,8 @@ var reasons = byName([][2]string{
 	{"paging-directory message-buffer-size paging-file-locking-enabled", "Ferry keeps its backlog in the store, and has one budget for memory"},
 	{`maximum-message-size send-timeout window-size window-interval default-retry-delay-base default-retry-delay-maximum
 		default-retry-delay-multiplier`, "no destination that is imported falls under it"},
-	{`client-params compression-threshold default-compression-threshold default-delivery-mode default-time-to-deliver default-priority
+	{`client-id-policy subscription-sharing-policy acknowledge-policy allow-close-in-onMessage multicast-overrun-policy
+		synchronous-prefetch-mode reconnect-policy reconnect-blocking-millis total-reconnect-period-millis compression-threshold default-compression-threshold default-time-to-deliver
 		default-redelivery-delay default-unit-of-order attach-sender message-logging-params jms-message-log-file jmssaf-message-log-file
 		multicast topic-subscription-params group-params saf-export-policy unit-of-work-handling-policy incomplete-work-expiration-time
 		messaging-performance-preference jms-create-destination-identifier reply-to-saf-remote-context-name acknowledge-interval
@@ -60,6 +64,13 @@ var reasons = byName([][2]string{
 		deployment-order exactly-once-load-balancing-policy version`,
 		"has no counterpart in Ferry"},
 })
+
+// harmless are the beginnings of the reasons that a reader may pass over.
+var harmless = []string{
+	placement, "only its addresses are used", "not about messaging", "data sources are not imported", "not needed:", "has no effect, since",
+	"nothing that is imported uses it", "no destination that is imported falls under it", "every Ferry both sends and receives",
+	"a bridge connects by URL", "Ferry keeps its backlog in the store",
+}
 
 const placement = "placement is not carried over: one Ferry runs everything, or in a cluster set placement"
 

@@ -17,6 +17,18 @@ type Finding struct {
 	Reason string
 }
 
+// Harmless is true of what changes nothing for messages or their senders and consumers.
+func (f Finding) Harmless() bool {
+	return slices.ContainsFunc(harmless, func(beginning string) bool { return strings.HasPrefix(f.Reason, beginning) })
+}
+
+func (f Finding) rank() int {
+	if f.Harmless() {
+		return 1
+	}
+	return 0
+}
+
 func (f Finding) String() string {
 	return fmt.Sprintf("%s:%d: %s: %s", f.File, f.Line, f.Name, f.Reason)
 }
@@ -28,14 +40,14 @@ func (all findings) add(at *element, reason string) {
 	all[Finding{at.file, at.line, at.path(), reason}] = true
 }
 
-// sorted puts the files in the order of their roots.
+// sorted puts the harmless last, and the files in the order of their roots.
 func (all findings) sorted(roots []*element) []Finding {
 	rank := map[string]int{}
 	for i, root := range slices.Backward(roots) {
 		rank[root.file] = i
 	}
 	return slices.SortedFunc(maps.Keys(all), func(a, b Finding) int {
-		return cmp.Or(rank[a.File]-rank[b.File], a.Line-b.Line, strings.Compare(a.Name, b.Name), strings.Compare(a.Reason, b.Reason))
+		return cmp.Or(a.rank()-b.rank(), rank[a.File]-rank[b.File], a.Line-b.Line, strings.Compare(a.Name, b.Name), strings.Compare(a.Reason, b.Reason))
 	})
 }
 

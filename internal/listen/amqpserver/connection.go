@@ -37,11 +37,13 @@ type connection struct {
 	sessions map[uint16]*session
 	working  sync.WaitGroup
 
-	// ahead counts the bytes of the frames that wait for their sessions.
+	// ahead counts the bytes of readAhead.
 	ahead *semaphore.Weighted
 	links atomic.Int64
 	// delivering ends before any session does, so that none gets what another gives back.
 	delivering context.Context
+	// present ends with a connection that has failed, whose sends then wait for room no longer.
+	present context.Context
 	// orderly is set once the client has closed the connection with no error.
 	orderly atomic.Bool
 
@@ -78,11 +80,14 @@ func (c *connection) run(theirIdle time.Duration) (err error) {
 			c.wire.Fail(why)
 		}
 	})()
-	var stopDelivering context.CancelFunc
+	var stopDelivering, stopWaiting context.CancelFunc
+	c.present, stopWaiting = context.WithCancel(c.client.Context())
+	defer stopWaiting()
 	c.delivering, stopDelivering = context.WithCancel(c.client.Context())
 
 	if err = c.readFrames(); err != nil {
 		c.wire.Hurry()
+		stopWaiting()
 	}
 	stopDelivering()
 	for _, s := range c.sessions {
@@ -146,8 +151,13 @@ func (c *connection) dispatch(f amqp.Frame) error {
 	if flow, is := f.Body.(*amqp.Flow); is {
 		s.outbox.openWindow(flow.NextIncomingID, flow.IncomingWindow)
 	}
-	_ = c.ahead.Acquire(context.Background(), int64(f.Size)) // each session reads on to the end
-	s.frames <- f
+	waiting := frame{Frame: f}
+	if _, is := f.Body.(*amqp.Transfer); is {
+		waiting.noMemory = c.client.Take(waiting.cost())
+	} else {
+		_ = c.ahead.Acquire(context.Background(), int64(f.Size)) // each session reads on to the end
+	}
+	s.frames <- waiting
 	if _, is := f.Body.(*amqp.End); is {
 		close(s.frames)
 		delete(c.sessions, f.Channel)
@@ -166,7 +176,7 @@ func (c *connection) begin(channel uint16, theirs *amqp.Begin) error {
 	}
 	s := c.newSession(channel, theirs)
 	c.sessions[channel] = s
-	c.write(channel, &amqp.Begin{RemoteChannel: &channel, IncomingWindow: window, OutgoingWindow: window, HandleMax: new(uint32(c.limits.links - 1))})
+	c.write(channel, &amqp.Begin{RemoteChannel: &channel, IncomingWindow: incomingWindow, OutgoingWindow: window, HandleMax: new(uint32(c.limits.links - 1))})
 	c.working.Go(s.run)
 	return nil
 }

@@ -1,8 +1,10 @@
 package amqpserver
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -55,35 +57,46 @@ func (c *consumer) start() {
 }
 
 func (c *consumer) deliver(ctx context.Context, batch []queues.Delivery) error {
-	o := &c.outbox
-	defer func() {
-		if !c.presettled {
-			c.unsent = batch
-		}
-	}()
+	sent, err := c.transferAll(ctx, batch)
+	outcome := client.Accepted
+	if failed := c.outbox.send(); failed != nil {
+		outcome, err = client.Released, failed
+	}
+	if c.unsent = slices.Clone(batch[sent:]); !c.presettled || sent == 0 {
+		return err
+	}
+	wait, failed := c.subscription.Settle(context.Background(), outcome, batch[:sent], nil)
+	if wait != nil {
+		failed = wait()
+	}
+	return cmp.Or(err, failed)
+}
+
+// transferAll counts a delivery that awaits its outcome from its first frame, and any other from its last.
+func (c *consumer) transferAll(ctx context.Context, batch []queues.Delivery) (sent int, err error) {
+	o, now := &c.outbox, time.Now()
 	select {
 	case o.turn <- struct{}{}:
 		defer func() { <-o.turn }()
 	case <-ctx.Done():
-		return ctx.Err()
+		return 0, ctx.Err()
 	}
-	for now := time.Now(); len(batch) > 0; {
+	for i, d := range batch {
 		if err := o.awaitWindow(ctx); err != nil {
-			return err
+			return i, err
 		}
-		d, id := batch[0], o.nextDelivery
-		payload := amqp.Encode(&d.Message, amqp.Addresses{To: addressOf(c.options.From), ReplyTo: shownReplyTo(d.ReplyTo)}, now)
-		if batch, o.nextDelivery = batch[1:], id+1; !c.presettled {
+		id := o.nextDelivery
+		if o.nextDelivery, sent = id+1, i; !c.presettled {
 			c.unsettled.add(id, c, d)
+			sent++
 		}
 		c.count.Add(1)
 		t := amqp.Transfer{Handle: c.handle, DeliveryID: &id, DeliveryTag: binary.BigEndian.AppendUint32(nil, id), MessageFormat: new(uint32), Settled: c.presettled}
-		if err := o.transfer(ctx, t, payload); err != nil {
-			return err
+		if err := o.transfer(ctx, t, amqp.Encode(&d.Message, amqp.Addresses{To: addressOf(c.options.From), ReplyTo: shownReplyTo(d.ReplyTo)}, now)); err != nil {
+			return sent, err
 		}
 	}
-	batch = nil
-	return o.send()
+	return len(batch), nil
 }
 
 func (c *consumer) drained(count uint32) error {
@@ -102,10 +115,6 @@ func (c *consumer) flow(f *amqp.Flow) error {
 		c.subscription.Grant(seen, credit, f.Drain)
 	}
 	return nil
-}
-
-func (c *consumer) transfer(*amqp.Transfer, []byte) error {
-	return amqp.Errorf(amqp.NotAllowed, "a transfer came on link %d, on which the client receives", c.handle)
 }
 
 func (c *consumer) halt() {

@@ -185,6 +185,12 @@ func (p *peer) transfer(t amqp.Transfer, payload []byte) {
 	p.raw(append(amqp.AppendFrame(nil, 0, &t, len(payload)), payload...))
 }
 
+func (p *peer) receive(handle uint32, from string, settles uint8, window uint32) {
+	p.t.Helper()
+	p.post(&amqp.Attach{Name: from, Handle: handle, Receiver: true, SenderSettles: &settles, Source: &amqp.Source{Address: from}},
+		&amqp.Flow{IncomingWindow: window, Handle: &handle, LinkCredit: new(uint32(10))})
+}
+
 // data is a message with a short body.
 func data(body string) []byte { return append([]byte{0, 0x53, 0x75, 0xa0, byte(len(body))}, body...) }
 

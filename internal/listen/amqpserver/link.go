@@ -7,7 +7,6 @@ import (
 
 // link is a producer, a consumer, or what is left of either. An error from it ends the connection.
 type link interface {
-	transfer(t *amqp.Transfer, payload []byte) error
 	flow(*amqp.Flow) error
 	// halt returns once it delivers nothing more.
 	halt()
@@ -18,10 +17,9 @@ type link interface {
 // detached is a link that Ferry has ended, until the client agrees.
 type detached struct{}
 
-func (detached) transfer(*amqp.Transfer, []byte) error { return nil }
-func (detached) flow(*amqp.Flow) error                 { return nil }
-func (detached) halt()                                 {}
-func (detached) end(bool)                              {}
+func (detached) flow(*amqp.Flow) error { return nil }
+func (detached) halt()                 {}
+func (detached) end(bool)              {}
 
 func (s *session) attach(theirs *amqp.Attach) error {
 	switch {

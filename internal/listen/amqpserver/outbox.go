@@ -10,15 +10,15 @@ import (
 	"github.com/ferry/ferry/internal/wire/amqp"
 )
 
-// window is what Ferry allows each session, and asks of it. Credit and TCP hold a sender back instead.
+// window is the widest that Ferry makes use of.
 const window = math.MaxInt32
 
 // outbox writes a session's transfers and flows, which must agree on their numbers.
 type outbox struct {
 	*connection
 	channel uint16
-	// nextIncoming is the number of the client's next transfer.
-	nextIncoming atomic.Uint32
+	// nextIncoming is the number of the client's next transfer, and announced what that was at the last flow.
+	nextIncoming, announced atomic.Uint32
 	// windowEnd is the number of the first transfer that the client has no room for. opened says that it has changed.
 	windowEnd atomic.Uint32
 	opened    chan struct{}
@@ -50,9 +50,17 @@ func (o *outbox) flow(f *amqp.Flow, before ...amqp.Composite) {
 	for _, body := range before {
 		o.put(o.channel, body, 0)
 	}
-	f.NextIncomingID, f.IncomingWindow, f.NextOutgoingID, f.OutgoingWindow = new(o.nextIncoming.Load()), window, o.nextOutgoing, window
+	o.announced.Store(o.nextIncoming.Load())
+	f.NextIncomingID, f.IncomingWindow, f.NextOutgoingID, f.OutgoingWindow = new(o.announced.Load()), incomingWindow, o.nextOutgoing, window
 	o.put(o.channel, f, 0)
 	_ = o.flush() // a failure ends the reader too
+}
+
+// countIncoming moves the client's window on, once half of it is used.
+func (o *outbox) countIncoming() {
+	if o.nextIncoming.Add(1)-o.announced.Load() >= incomingWindow/2 {
+		o.flow(&amqp.Flow{})
+	}
 }
 
 // transferRoom is more than a frame's header and a transfer take.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/ferry/ferry/adapters/message"
@@ -16,9 +17,12 @@ import (
 type unsettled struct {
 	mu   sync.Mutex
 	byID map[uint32]pending
+	// lastGivenBack is the newest that has gone back with its link, or nil.
+	lastGivenBack *uint32
 }
 
 type pending struct {
+	id       uint32
 	consumer *consumer
 	delivery queues.Delivery
 }
@@ -29,7 +33,7 @@ func (u *unsettled) add(id uint32, c *consumer, d queues.Delivery) {
 	if d.Message = (message.Message{}); u.byID == nil { // whose memory is not counted any more
 		u.byID = map[uint32]pending{}
 	}
-	u.byID[id] = pending{c, d}
+	u.byID[id] = pending{id, c, d}
 }
 
 // take goes through the range or through the deliveries, whichever are fewer.
@@ -51,7 +55,19 @@ func (u *unsettled) take(first, last uint32) (taken []pending) {
 	for id := range u.byID {
 		takeOne(id)
 	}
+	slices.SortFunc(taken, func(a, b pending) int { return cmp.Compare(a.id-first, b.id-first) })
 	return taken
+}
+
+// mayBeGivenBack is true of an id that is no newer than one which has gone back with its link.
+func (u *unsettled) mayBeGivenBack(id uint32) bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.isOld(id)
+}
+
+func (u *unsettled) isOld(id uint32) bool {
+	return u.lastGivenBack != nil && int32(id-*u.lastGivenBack) <= 0
 }
 
 func (u *unsettled) takeAll(c *consumer) (taken []queues.Delivery) {
@@ -59,7 +75,9 @@ func (u *unsettled) takeAll(c *consumer) (taken []queues.Delivery) {
 	defer u.mu.Unlock()
 	for id, p := range u.byID {
 		if p.consumer == c {
-			taken = append(taken, p.delivery)
+			if taken = append(taken, p.delivery); !u.isOld(id) {
+				u.lastGivenBack = &id
+			}
 			delete(u.byID, id)
 		}
 	}
@@ -106,11 +124,20 @@ func (s *session) dispose(d *amqp.Disposition) {
 	if !d.Receiver || !isOutcome && !d.Settled {
 		return // Ferry has settled all that it received
 	}
-	t, unknown := s.transactionOf(d.State)
-	if unknown != nil { // it has been rolled back
+	t, void := s.transactionOf(d.State)
+	if void != nil { // its transaction has been rolled back
 		outcome = client.Released
 	}
-	for _, p := range s.unsettled.take(d.First, valueOr(d.Last, d.First)) {
+	last := valueOr(d.Last, d.First)
+	taken := s.unsettled.take(d.First, last)
+	if outcome == client.Accepted && int64(len(taken)) <= int64(last-d.First) && s.unsettled.mayBeGivenBack(d.First) {
+		if t != nil {
+			t.Spoil(errGivenBack)
+		} else {
+			void = errGivenBack
+		}
+	}
+	for _, p := range taken {
 		if v := (verdict{p.consumer, outcome, t}); v != s.settling.verdict {
 			s.settle()
 			s.settling.verdict = v
@@ -121,7 +148,7 @@ func (s *session) dispose(d *amqp.Disposition) {
 	if !d.Settled {
 		s.settle()
 		s.landing.Wait()
-		if s.fail(cmp.Or(s.wire.Failed(), unknown)); !s.broken {
+		if s.fail(cmp.Or(s.wire.Failed(), void)); !s.broken {
 			s.write(s.channel, &amqp.Disposition{First: d.First, Last: d.Last, Settled: true, State: d.State})
 		}
 	}

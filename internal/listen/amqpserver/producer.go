@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ferry/ferry/internal/client"
 	"github.com/ferry/ferry/internal/queues"
 	"github.com/ferry/ferry/internal/wire/amqp"
 )
@@ -98,7 +99,8 @@ func (p *producer) halt() {}
 
 func (p *producer) end(bool) {
 	if p.arriving != nil {
-		p.client.Give(p.arriving.bytes)
+		p.release(p.arriving)
+		p.spoil(p.arriving.state, errDropped)
 	}
 	if p.coordinates {
 		p.rollBack()
@@ -106,10 +108,8 @@ func (p *producer) end(bool) {
 	p.deleteNode(p.node)
 }
 
-// frameCost is added to each part, so that many empty ones count too.
-const frameCost = 128
-
-func (p *producer) transfer(t *amqp.Transfer, payload []byte) error {
+// transfer takes over the frame's memory.
+func (p *producer) transfer(t *amqp.Transfer, f frame) error {
 	a := p.arriving
 	if a == nil {
 		if t.DeliveryID == nil {
@@ -123,17 +123,14 @@ func (p *producer) transfer(t *amqp.Transfer, payload []byte) error {
 	if a.settled = a.settled || t.Settled; t.State != nil {
 		a.state = t.State
 	}
-	if a.err == nil {
-		if a.err = p.client.Take(len(payload) + frameCost); a.err == nil {
-			a.parts, a.bytes = append(a.parts, payload), a.bytes+len(payload)+frameCost
-		} else {
-			p.release(a)
-		}
+	a.parts, a.bytes = append(a.parts, f.Payload), a.bytes+f.cost()
+	if a.err = cmp.Or(a.err, f.noMemory); a.err != nil {
+		p.release(a)
 	}
 	if t.More && !t.Aborted {
 		return nil
 	}
-	if p.arriving = nil; !t.Aborted && !p.refused {
+	if p.arriving = nil; !t.Aborted {
 		p.answers = append(p.answers, p.take(a))
 		if p.refused = a.settled && a.err != nil; a.err != nil && refusalOf(a.err) == nil {
 			p.answer() // which ends the connection before a later message can pass this one
@@ -175,16 +172,29 @@ func (p *producer) take(a *arrival) answer {
 	switch {
 	case a.err != nil:
 	case t == nil:
-		r.wait, a.err = p.client.Submit(p.client.Context(), queues.Transaction{Sends: []queues.Send{send}})
+		r.wait, a.err = p.client.Submit(p.present, queues.Transaction{Sends: []queues.Send{send}})
 	default:
-		if a.err = t.Send(send, a.bytes); a.err == nil {
-			a.bytes = 0
-		}
+		a.err = p.hold(t, send, a)
 	}
 	if t != nil && a.err != nil {
 		t.Spoil(a.err)
 	}
 	return r
+}
+
+// hold hands the arrival's memory to the transaction. A map takes more than it did on the wire.
+func (p *producer) hold(t *client.Transaction, send queues.Send, a *arrival) error {
+	if more := send.Message.Size() - a.bytes; more > 0 {
+		if err := p.client.Take(more); err != nil {
+			return err
+		}
+		a.bytes += more
+	}
+	err := t.Send(send, a.bytes)
+	if err == nil {
+		a.bytes = 0
+	}
+	return err
 }
 
 func (p *producer) decode(payload []byte) (send queues.Send, err error) {

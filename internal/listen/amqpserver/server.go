@@ -22,7 +22,9 @@ import (
 const (
 	// maxFrame is small, since a frame is read before its memory is counted. A message takes as many as it needs.
 	maxFrame = 32 << 10
-	// readAhead bounds the frames that have been read and wait for their sessions.
+	// incomingWindow is how many transfers may wait for a session. It holds a sender back, so that the reader need not.
+	incomingWindow = 256
+	// readAhead bounds the other frames that wait for their sessions.
 	readAhead = 4 * maxFrame
 	// senderCredit is how many messages a client may send on a link ahead of the disk.
 	senderCredit = 1000

@@ -45,19 +45,19 @@ func TestMessagesLargerThanFramesAndTheBudgetPass(t *testing.T) {
 	}
 }
 
-func TestASendThatWaitsForRoomHoldsUpNoOtherSession(t *testing.T) {
-	f := start(t, func(s *setup) { s.queue.Quota.Messages, s.queue.SendTimeout = 1, patience })
+func TestSendsThatWaitForRoomHoldUpNoOtherSession(t *testing.T) {
+	f, large := start(t, func(s *setup) { s.queue.Quota.Messages, s.queue.SendTimeout = 1, 2*patience }), strings.Repeat("x", 200<<10)
 	conn := f.connect(nil)
 	sender, err := f.session(conn).NewSender(f.ctx, "q", nil)
 	must(t, err)
-	must(t, sender.Send(f.ctx, goamqp.NewMessage([]byte("1")), nil))
-	waiting, err := sender.SendWithReceipt(f.ctx, goamqp.NewMessage([]byte("2")), nil)
-	must(t, err)
+	for range 4 {
+		_, err := sender.SendWithReceipt(f.ctx, goamqp.NewMessage([]byte(large)), nil)
+		must(t, err)
+	}
 	r := f.receiver(f.session(conn), "q", nil)
-	must(t, r.AcceptMessage(f.ctx, f.expect(r, "1", 0)))
-	_, err = waiting.Wait(f.ctx)
-	must(t, err)
-	f.expect(r, "2", 0)
+	for range 4 {
+		must(t, r.AcceptMessage(f.ctx, f.expect(r, large, 0)))
+	}
 }
 
 func TestNothingPassesARefusedSendThatTakesNoAnswer(t *testing.T) {
@@ -73,23 +73,40 @@ func TestNothingPassesARefusedSendThatTakesNoAnswer(t *testing.T) {
 	f.expectStored("1")
 }
 
-func TestARefusedSendSpoilsItsTransaction(t *testing.T) {
-	f := start(t)
-	p := f.dial(100)
-	p.post(toQ, &amqp.Attach{Name: "c", Handle: 1, Target: &amqp.Coordinator{}})
-	p.transfer(amqp.Transfer{Handle: 1}, control(&amqp.Declare{}))
-	id := next[*amqp.Disposition](p).State.(*amqp.Declared).Transaction
-	for _, payload := range [][]byte{data("1"), {0x40}} {
-		p.transfer(amqp.Transfer{State: &amqp.TransactionalState{Transaction: id}}, payload)
-		next[*amqp.Disposition](p)
+func TestATransactionThatHasLostAPartDoesNotCommit(t *testing.T) {
+	for name, lose := range map[string]func(p *peer, within *amqp.TransactionalState){
+		"a refused send": func(p *peer, within *amqp.TransactionalState) { p.transfer(amqp.Transfer{State: within}, []byte{0x40}) },
+		"an unfinished send": func(p *peer, within *amqp.TransactionalState) {
+			p.transfer(amqp.Transfer{State: within, More: true}, data("2"))
+		},
+		"a send behind a refusal": func(p *peer, within *amqp.TransactionalState) {
+			p.transfer(amqp.Transfer{Settled: true}, []byte{0x40})
+			p.transfer(amqp.Transfer{State: within}, data("2"))
+		},
+		"an acknowledgement after its link": func(p *peer, within *amqp.TransactionalState) {
+			p.receive(2, "in", amqp.Unsettled, 100)
+			id := *next[*amqp.Transfer](p).DeliveryID
+			p.post(&amqp.Detach{Handle: 2}, &amqp.Disposition{Receiver: true, First: id, Settled: true, State: &amqp.TransactionalState{Transaction: within.Transaction, Outcome: &amqp.Accepted{}}})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := start(t)
+			f.send(f.session(f.connect(nil)), "in", "m")
+			p := f.dial(100)
+			p.post(toQ, &amqp.Attach{Name: "c", Handle: 1, Target: &amqp.Coordinator{}})
+			p.transfer(amqp.Transfer{Handle: 1}, control(&amqp.Declare{}))
+			within := &amqp.TransactionalState{Transaction: next[*amqp.Disposition](p).State.(*amqp.Declared).Transaction}
+			p.transfer(amqp.Transfer{State: within}, data("1"))
+			lose(p, within)
+			p.transfer(amqp.Transfer{Handle: 1}, control(&amqp.Discharge{Transaction: within.Transaction}))
+			answer := next[*amqp.Disposition](p)
+			for answer.First != p.sent-1 {
+				answer = next[*amqp.Disposition](p)
+			}
+			expectCause(t, answer.State.(*amqp.Rejected).Error, "rolled back")
+			f.expectStored()
+		})
 	}
-	for _, want := range []amqp.Symbol{amqp.DecodeError, amqp.UnknownTransaction} {
-		p.transfer(amqp.Transfer{Handle: 1}, control(&amqp.Discharge{Transaction: id}))
-		if got := next[*amqp.Disposition](p).State.(*amqp.Rejected).Error; got.Condition != want {
-			t.Errorf("got %+v, want %s", got, want)
-		}
-	}
-	f.expectStored()
 }
 
 // control is a message whose value is c.
@@ -111,20 +128,52 @@ func TestAnAbortedOrUnfinishedDeliveryStoresNothing(t *testing.T) {
 }
 
 func TestDeliveryKeepsToTheWindowAndALinkCanLeaveWhileItIsShut(t *testing.T) {
-	f := start(t)
-	s := f.session(f.connect(nil))
-	f.send(s, "q", "1", "2", "3")
-	p := f.dial(1)
-	p.post(&amqp.Attach{Name: "c", Receiver: true, Source: &amqp.Source{Address: "q"}}, &amqp.Flow{IncomingWindow: 1, Handle: new(uint32), LinkCredit: new(uint32(10))})
-	next[*amqp.Transfer](p)
-	p.post(&amqp.Detach{})
-	if frame, err := amqp.ReadFrame(p.conn, maxFrame); err != nil || amqp.Name(frame.Body) != "detach" {
-		t.Fatalf("got %+v (%v)", frame.Body, err)
+	for _, settles := range []uint8{amqp.Unsettled, amqp.Presettled} {
+		f := start(t)
+		s := f.session(f.connect(nil))
+		f.send(s, "q", "1", "2", "3")
+		p := f.dial(1)
+		p.receive(0, "q", settles, 1)
+		next[*amqp.Transfer](p)
+		p.post(&amqp.Detach{})
+		if frame, err := amqp.ReadFrame(p.conn, maxFrame); err != nil || amqp.Name(frame.Body) != "detach" {
+			t.Fatalf("got %+v (%v)", frame.Body, err)
+		}
+		r := f.receiver(s, "q", &goamqp.ReceiverOptions{Credit: 3})
+		if settles == amqp.Unsettled {
+			f.expect(r, "1", 1)
+		}
+		f.expect(r, "2", 0)
+		f.expect(r, "3", 0)
 	}
-	r := f.receiver(s, "q", &goamqp.ReceiverOptions{Credit: 3})
-	f.expect(r, "1", 1)
-	f.expect(r, "2", 0)
-	f.expect(r, "3", 0)
+}
+
+func TestAClientThatKeepsItsWindowShutStarvesNoOther(t *testing.T) {
+	f, large := start(t, func(s *setup) { s.budget, s.Stall = budget.New(1<<20), 100*time.Millisecond }), strings.Repeat("x", 700<<10)
+	s := f.session(f.connect(nil))
+	f.send(s, "in", large)
+	f.send(s, "q", large)
+	p := f.dial(1)
+	p.receive(0, "in", amqp.Unsettled, 1)
+	next[*amqp.Transfer](p)
+	p.post(&amqp.Flow{IncomingWindow: 1, Echo: true}) // whose answer is no sign of progress
+	next[*amqp.Flow](p)
+	f.expect(f.receiver(s, "q", nil), large, 0)
+	expectCause(t, next[*amqp.Close](p).Error, "has stopped reading")
+}
+
+func TestALostConnectionDoesNotWaitForRoom(t *testing.T) {
+	f := start(t, func(s *setup) { s.queue.Quota.Messages, s.queue.SendTimeout = 1, 2*patience })
+	s := f.session(f.connect(nil))
+	f.send(s, "q", "held")
+	p := f.dial(100)
+	p.receive(1, "q", amqp.Unsettled, 100)
+	next[*amqp.Transfer](p)
+	p.post(toQ)
+	next[*amqp.Flow](p)
+	p.transfer(amqp.Transfer{}, data("waits"))
+	must(t, p.conn.Close())
+	f.expect(f.receiver(s, "q", nil), "held", 1)
 }
 
 func TestABadFrameEndsOnlyItsOwnConnection(t *testing.T) {

@@ -2,19 +2,37 @@ package amqpserver
 
 import (
 	"sync"
+	"time"
 
 	"github.com/ferry/ferry/internal/client"
 	"github.com/ferry/ferry/internal/wire/amqp"
 )
 
-// maxAnswers is how many sends a session takes on before it waits for the disk.
-const maxAnswers = 256
+// A session takes on so many sends, or sends for so long, before it waits for the disk and answers.
+const (
+	maxAnswers   = 256
+	maxGathering = 50 * time.Millisecond
+)
+
+// frame is one that waits for its session. A transfer has taken its cost of the connection's memory, unless noMemory is set.
+type frame struct {
+	amqp.Frame
+	noMemory error
+}
+
+// cost has a fixed part, so that many small frames count for what they hold.
+func (f frame) cost() int {
+	if f.noMemory != nil {
+		return 0
+	}
+	return f.Size + 128
+}
 
 // session is used only by its own goroutine, apart from its channels, outbox and unsettled.
 type session struct {
 	*connection
 	channel uint16
-	frames  chan amqp.Frame
+	frames  chan frame
 	// failures has the consumers that can deliver no more.
 	failures  chan failedConsumer
 	ended     chan struct{}
@@ -36,11 +54,12 @@ type session struct {
 
 func (c *connection) newSession(channel uint16, theirs *amqp.Begin) *session {
 	s := &session{
-		connection: c, channel: channel, frames: make(chan amqp.Frame, 64), failures: make(chan failedConsumer), ended: make(chan struct{}),
+		connection: c, channel: channel, frames: make(chan frame, incomingWindow+64), failures: make(chan failedConsumer), ended: make(chan struct{}),
 		outbox:   outbox{connection: c, channel: channel, opened: make(chan struct{}, 1), turn: make(chan struct{}, 1)},
 		byHandle: map[uint32]link{}, transactions: map[string]*client.Transaction{},
 	}
 	s.outbox.nextIncoming.Store(theirs.NextOutgoingID)
+	s.outbox.announced.Store(theirs.NextOutgoingID)
 	s.outbox.openWindow(nil, theirs.IncomingWindow)
 	return s
 }
@@ -48,11 +67,12 @@ func (c *connection) newSession(channel uint16, theirs *amqp.Begin) *session {
 func (s *session) run() {
 	defer close(s.ended)
 	var end *amqp.End
-	for {
+	for answered := time.Now(); ; {
 		// Work gathers for as long as frames are waiting.
-		if len(s.frames) == 0 || len(s.answers) >= maxAnswers {
+		if len(s.frames) == 0 || len(s.answers) >= maxAnswers || time.Since(answered) > maxGathering {
 			s.settle()
 			s.answer()
+			answered = time.Now()
 		}
 		select {
 		case failed := <-s.failures:
@@ -63,7 +83,11 @@ func (s *session) run() {
 				s.leave(end)
 				return
 			}
-			s.ahead.Release(int64(f.Size))
+			if _, is := f.Body.(*amqp.Transfer); !is {
+				s.ahead.Release(int64(f.Size))
+			} else if s.broken {
+				s.client.Give(f.cost())
+			}
 			if end, _ = f.Body.(*amqp.End); end == nil && !s.broken {
 				s.fail(s.act(f))
 			}
@@ -79,7 +103,7 @@ func (s *session) fail(err error) {
 	}
 }
 
-func (s *session) act(f amqp.Frame) error {
+func (s *session) act(f frame) error {
 	if d, is := f.Body.(*amqp.Disposition); is {
 		s.dispose(d)
 		return nil
@@ -87,8 +111,18 @@ func (s *session) act(f amqp.Frame) error {
 	s.settle()
 	switch body := f.Body.(type) {
 	case *amqp.Transfer:
-		s.outbox.nextIncoming.Add(1)
-		return s.onLink(body.Handle, func(l link) error { return l.transfer(body, f.Payload) })
+		s.outbox.countIncoming()
+		if p, is := s.byHandle[body.Handle].(*producer); is && !p.refused {
+			return p.transfer(body, f)
+		}
+		s.client.Give(f.cost())
+		s.spoil(body.State, errDropped)
+		return s.onLink(body.Handle, func(l link) error {
+			if _, is := l.(*consumer); is {
+				return amqp.Errorf(amqp.NotAllowed, "a transfer came on link %d, on which the client receives", body.Handle)
+			}
+			return nil
+		})
 	case *amqp.Flow:
 		if body.Handle != nil {
 			return s.onLink(*body.Handle, func(l link) error { return l.flow(body) })

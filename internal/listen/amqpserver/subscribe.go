@@ -49,9 +49,7 @@ func (c *consumer) readSource(linkName string, source *amqp.Source) (err error) 
 		return err
 	}
 	_, c.releasesByDefault = source.DefaultOutcome.(*amqp.Released)
-	if o.Browse = source.DistributionMode == "copy" && !o.From.Topic; c.presettled {
-		o.Mode = queues.DupsOK
-	}
+	o.Browse = source.DistributionMode == "copy" && !o.From.Topic
 	if !o.From.Topic {
 		return nil
 	}

@@ -8,7 +8,11 @@ import (
 	"github.com/ferry/ferry/internal/wire/amqp"
 )
 
-var errNoTransaction = amqp.Errorf(amqp.UnknownTransaction, "the session has no such transaction; declare one in the session that uses it")
+var (
+	errNoTransaction = amqp.Errorf(amqp.UnknownTransaction, "the session has no such transaction; declare one in the session that uses it")
+	errDropped       = amqp.Errorf(amqp.PreconditionFailed, "one of its messages was unfinished, or its link had ended")
+	errGivenBack     = amqp.Errorf(amqp.PreconditionFailed, "a message was accepted after its link had ended, so it comes again")
+)
 
 // coordinate begins or ends a transaction.
 func (s *session) coordinate(r *answer, payload []byte) error {
@@ -29,12 +33,19 @@ func (s *session) coordinate(r *answer, payload []byte) error {
 		if t == nil {
 			return errNoTransaction
 		}
+		for _, l := range s.byHandle {
+			if p, is := l.(*producer); is && p.arriving != nil {
+				if of, _ := s.transactionOf(p.arriving.state); of == t {
+					t.Spoil(errDropped)
+				}
+			}
+		}
 		if delete(s.transactions, string(request.Transaction)); request.Fail {
 			t.Rollback()
 			return nil
 		}
 		// A refusal keeps its own condition. Qpid JMS would take amqp:transaction:rollback for a commit in doubt.
-		r.wait, err = t.Commit(s.client.Context())
+		r.wait, err = t.Commit(s.present)
 		return err
 	}
 	return cmp.Or[error](err, amqp.Errorf(amqp.DecodeError, "a coordinator takes only declare and discharge"))
@@ -50,6 +61,13 @@ func (s *session) transactionOf(state amqp.Composite) (*client.Transaction, erro
 		return t, nil
 	}
 	return nil, errNoTransaction
+}
+
+// spoil keeps the state's transaction, if it has one, from committing in part.
+func (s *session) spoil(state amqp.Composite, why error) {
+	if t, _ := s.transactionOf(state); t != nil {
+		t.Spoil(why)
+	}
 }
 
 func (s *session) rollBack() {

@@ -283,9 +283,10 @@ func (s *sections) readBody(m *message.Message) error {
 		if err != nil {
 			return err
 		}
-		// A list that is not a sequence stays as it is, since clients tell the two apart.
-		if text, ok := toXML(v); ok && s.parts == 1 && isValue != isList {
-			m.Body = text
+		if text, ok := toXML(v); ok && s.parts == 1 {
+			if m.Body = text; isValue && isList {
+				keep(m, nativeListValue, message.Bool(true))
+			}
 			return nil
 		}
 	default:

@@ -51,6 +51,8 @@ const (
 	nativeAnnotations = "amqp10.annotations"
 	nativeFooter      = "amqp10.footer"
 	nativeTypes       = "amqp10.types"
+	// nativeListValue is set for a list that came as a value, which clients tell from a sequence.
+	nativeListValue = "amqp10.list-value"
 	// nativeSections is set if the Body is the body's sections as they were encoded.
 	nativeSections = "amqp10.sections"
 )

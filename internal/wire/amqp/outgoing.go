@@ -89,7 +89,11 @@ func bodyOf(m *message.Message) (opening, body []byte, kind message.BodyKind) {
 		case Map:
 			return appendValue(nil, Described{sectionValue, v}), nil, message.MapBody
 		case List:
-			return appendValue(nil, Described{sectionSequence, v}), nil, message.StreamBody
+			section := sectionSequence
+			if native[message.Bool](m, nativeListValue) {
+				section = sectionValue
+			}
+			return appendValue(nil, Described{section, v}), nil, message.StreamBody
 		}
 		kind = message.TextBody
 	}

@@ -57,6 +57,14 @@ func writeXML(b *bytes.Buffer, v any) {
 		element("int", v)
 	case int64:
 		element("long", v)
+	case uint8:
+		element("ubyte", v)
+	case uint16:
+		element("ushort", v)
+	case uint32:
+		element("uint", v)
+	case uint64:
+		element("ulong", v)
 	case float32:
 		element("float", javaInfinity.Replace(fmt.Sprint(v)))
 	case float64:
@@ -146,6 +154,14 @@ func (r *xmlReader) value(name string, items List, entries Map, text string) any
 		return int32(checked[int64](r)(strconv.ParseInt(trimmed, 10, 32)))
 	case "long":
 		return checked[int64](r)(strconv.ParseInt(trimmed, 10, 64))
+	case "ubyte":
+		return uint8(checked[uint64](r)(strconv.ParseUint(trimmed, 10, 8)))
+	case "ushort":
+		return uint16(checked[uint64](r)(strconv.ParseUint(trimmed, 10, 16)))
+	case "uint":
+		return uint32(checked[uint64](r)(strconv.ParseUint(trimmed, 10, 32)))
+	case "ulong":
+		return checked[uint64](r)(strconv.ParseUint(trimmed, 10, 64))
 	case "float":
 		return float32(checked[float64](r)(strconv.ParseFloat(trimmed, 32)))
 	case "double":

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/ferry/ferry/internal/testing/testpeer"
@@ -14,27 +15,35 @@ import (
 //go:embed testdata
 var sources embed.FS
 
-// Java has the classes in testdata, compiled.
+// Java is a class path.
 type Java struct{ classPath string }
 
-// Compile takes a few seconds.
+// With has the jars that "make peers" has put under this name, and these folders.
+func With(t testing.TB, peer string, folders ...string) Java {
+	t.Helper()
+	testpeer.Need(t, "Java", "javac")
+	jars := filepath.Join(testpeer.Dir(), peer)
+	if _, err := os.Stat(jars); err != nil {
+		testpeer.Missing(t, peer)
+	}
+	return Java{strings.Join(append(folders, jars+"/*"), ":")}
+}
+
+// Compile has the classes in testdata, with Qpid JMS for Jakarta. It takes a few seconds.
 func Compile(t testing.TB) Java {
 	t.Helper()
-	testpeer.Need(t, "Qpid JMS", "javac")
-	jars, dir := filepath.Join(testpeer.Dir(), "qpid-2.10.0"), t.TempDir()
-	if _, err := os.Stat(jars); err != nil {
-		testpeer.Missing(t, "Qpid JMS")
-	}
+	dir := t.TempDir()
+	java := With(t, "qpid-2.10.0", filepath.Join(dir, "testdata"))
 	files, _ := fs.Glob(sources, "testdata/*.java") // the pattern is good
 	err := os.CopyFS(dir, sources)
 	if err == nil {
-		args := append([]string{"-J-XX:TieredStopAtLevel=1", "-Xlint:all,-path", "-Werror", "-proc:none", "-cp", jars + "/*"}, files...)
+		args := append([]string{"-J-XX:TieredStopAtLevel=1", "-Xlint:all,-path", "-Werror", "-proc:none", "-cp", java.classPath}, files...)
 		_, err = testpeer.Program{Path: "javac", Args: args, Dir: dir, OnHost: true}.Run()
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Java{filepath.Join(dir, "testdata") + ":" + jars + "/*"}
+	return java
 }
 
 // Program takes options for Java, and then a class with its arguments.

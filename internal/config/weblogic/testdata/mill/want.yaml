@@ -19,6 +19,7 @@ defaults:
   topics:
     on_expiry: discard # WebLogic's default; Ferry's is dead-letter
     send_timeout: 10ms # WebLogic's default; Ferry's is 1s
+listen: {amqp: '127.0.0.1:5672'}
 
 providers:
   Market:
