@@ -63,7 +63,7 @@ func TestJMSApplicationsCannotTellFerryFromArtemis(t *testing.T) {
 		f, url := startAMQP(t, fmt.Sprintf(`queues: {small: {quota: {messages: 1}, send_timeout: 10ms}, other: {}, secret: {}}
 topics: {news: {}}
 users: {app: {token_file: %q, send: [small, other, missing, news], receive: [small, other, missing, news]}}`, token))
-		passJUnit(t, java, 5, "-Durl="+url, "-Dtoken="+secret, jmspeer.JUnit, "Refusals")
+		passJUnit(t, java, 6, "-Durl="+url, "-Dtoken="+secret, jmspeer.JUnit, "Refusals")
 		if f.stop(); strings.Contains(f.log.String(), secret) {
 			t.Error("the log shows the token")
 		}

@@ -12,18 +12,20 @@ import (
 // sweep removes the assignments of what is no longer defined, and holds nothing. One that has
 // made dead letters stays, since it keeps their count.
 func (w *worker) sweep(v *view) (changed bool, err error) {
-	if time.Since(w.swept) < 5*w.beat() {
+	period := 5 * w.beat()
+	if time.Since(w.swept) < period {
 		return false, nil
 	}
 	w.swept = time.Now()
 	gone := map[assignment.Name]bool{}
-	for name := range w.held() {
+	for name, t := range w.held() {
 		var done bool
 		bridge, isBridge := name.Bridge()
 		switch part, isPart := name.Part(); {
 		case err != nil, v.ruleOf(name).defined:
 		case isBridge && !w.db.HasLetters(bridge):
 			done, err = w.database.Reshape([]string{string(name)}, nil, keysOfBridge(bridge), nil)
+		case isPart && time.Since(t.since) < period: // the send that has made it may still be on its way
 		case isPart && indexOf(part) <= 1:
 			done, err = w.sweepParts(v.parts[wholeOf(part)])
 		}

@@ -57,9 +57,10 @@ func renderImport(to io.Writer, result weblogic.Result) error {
 		counted(c.Queues, "queue"), counted(c.Topics, "topic"), counted(c.Imported, "imported destination"), counted(c.Bridges, "bridge"),
 		counted(matter, "note"), counted(len(result.Report)-matter, "harmless note"))
 	for i, finding := range result.Report {
-		if i == matter {
+		switch i {
+		case matter:
 			fmt.Fprintln(w, "\nThese need no action:")
-		} else if i == 0 {
+		case 0:
 			fmt.Fprintln(w, "\nThese may change behaviour:")
 		}
 		fmt.Fprintln(w, safe(finding.String()))

@@ -237,8 +237,7 @@ public class Behaviours {
         for (JMSConsumer c : List.of(b1, b2)) expect(c, "2");
         a.close();
         b.close();
-        expectOnly(topic, app.createSharedConsumer(topic, "v" + name));
-        try (JMSConsumer c = app.createSharedDurableConsumer(topic, name)) { expect(c, "3", "end"); }
+        try (JMSConsumer c = app.createSharedDurableConsumer(topic, name)) { expectOnly(topic, c, "3"); }
         app.unsubscribe(name);
     }
 

@@ -5,7 +5,7 @@ import org.apache.qpid.jms.*;
 import org.junit.*;
 
 /**
- * The exception for each of Ferry's refusals. Its user "app" may use the queues "small", whose quota is one message,
+ * Ferry's refusals, and what ends at once there. Its user "app" may use the queues "small", whose quota is one message,
  * "other" and "missing", which does not exist, and the topic "news". It may not use "secret".
  */
 public class Refusals {
@@ -46,6 +46,17 @@ public class Refusals {
             assertThrows(JMSRuntimeException.class, () -> another.unsubscribe("s"));
         }
         assertEquals("kept", c.receiveBody(String.class, 60_000));
+        c.close();
+        app.unsubscribe("s");
+    }
+
+    @Test public void aSharedSubscriptionThatIsNotDurableEndsWithItsLastConsumer() {
+        Topic news = new JmsTopic("news");
+        app.createSharedConsumer(news, "v").close();
+        app.createProducer().send(news, "unheard");
+        JMSConsumer c = app.createSharedConsumer(news, "v");
+        app.createProducer().send(news, "heard");
+        assertEquals("heard", c.receiveBody(String.class, 60_000));
     }
 
     @Test public void aFullQueueRefusesASendAndRollsBackACommit() {
