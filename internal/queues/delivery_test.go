@@ -37,7 +37,8 @@ func TestWaitingConsumersTakeTurns(t *testing.T) {
 		var counts [3]int
 		var consumers sync.WaitGroup
 		for i := range counts {
-			c := r.consumer(AutoAck, orders, ConsumerOptions{})
+			// None acknowledges: a message that is just leaving counts twice, which makes the next share smaller.
+			c := r.consumer(ClientAck, orders, ConsumerOptions{})
 			consumers.Go(func() {
 				for ctx.Err() == nil {
 					batch, _ := c.ReceiveBatch(ctx, Limit{Messages: 100, Wait: time.Hour})
