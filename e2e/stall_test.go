@@ -52,12 +52,13 @@ func TestDeletedSourceQueueIsNamedAndReadOnceItIsBack(t *testing.T) {
 	})
 }
 
-// A full batch would take four times transaction_timeout on these links.
+// A full batch would take twice transaction_timeout on these links. A shorter timeout leaves a busy
+// RabbitMQ too little time to count what has just reached it, and that is a doubt.
 func slowLink(t *testing.T, source, target, slow *end) {
 	const size, bytesPerSecond = 4 << 10, 1 << 20
 	source.publishBodies(source.next(sized(6, 20)<<20/size, size))
 	slow.proxy.Throttle(bytesPerSecond)
-	f := startFerry(t, source, target, "transaction_timeout: 1s")
+	f := startFerry(t, source, target, "transaction_timeout: 2s")
 	for done := 0; done < len(source.published); {
 		done = f.await(fmt.Sprint("forwarded to rise above ", done), func(s status) bool { return s.Forwarded > done }).Forwarded
 	}

@@ -68,11 +68,11 @@ func fallsShort(counts amqp.Queue, least int64, routed int) bool {
 
 // staysShort is fallsShort over a while, since the queue counts only what it has stored.
 func (t *target) staysShort(least int64, routed int) (bool, error) {
-	for range t.conn.patience() / (200 * time.Millisecond) {
-		if counts, err := t.conn.inspect(t.place); err != nil || !fallsShort(counts, least, routed) {
-			return false, err
+	for rests := t.conn.patience() / (200 * time.Millisecond); ; rests-- {
+		counts, err := t.conn.inspect(t.place)
+		if short := err == nil && fallsShort(counts, least, routed); !short || rests == 0 {
+			return short, err
 		}
 		t.conn.rest(100 * time.Millisecond)
 	}
-	return true, nil
 }
