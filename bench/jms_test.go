@@ -18,13 +18,13 @@ import (
 func BenchmarkJMS(b *testing.B) {
 	// The tests' Java does without the optimising compiler. This wins over that.
 	b.Setenv("_JAVA_OPTIONS", "-XX:TieredStopAtLevel=4")
-	ferry, artemis := runFerry(b, build(b, "../cmd/ferry"), "auto_create: true"), activemqpeer.Artemis(b, activemqpeer.OnDisk)
+	ferry, artemis := runFerry(b, build(b, "../cmd/ferry"), "auto_create: true"), activemqpeer.OpenArtemis(b)
 	ferry.amqp = testnet.Address(testnet.Ports(b))
 	ferry.restart("auto_create: true")
 	servers := []struct {
 		name, address string
 		pid           int
-	}{{"ferry", ferry.amqp, ferry.cmd.Process.Pid}, {"artemis", artemis.Address, artemis.Pid()}}
+	}{{"ferry", ferry.amqp, ferry.cmd.Process.Pid}, {"artemis", artemis.Address, artemis.Process().Pid()}}
 
 	program := jmspeer.Compile(b).Program("-XX:TieredStopAtLevel=4", "Load")
 	input, orders, _ := os.Pipe()

@@ -89,7 +89,7 @@ func TestAtMostOnceRepeatsNothing(t *testing.T) {
 
 func weakerLevel(t *testing.T, level string, promised func(tally) bool) {
 	eachFault(t, func(t *testing.T, f faults) {
-		pairs := []pair{{classic, limits}, {limits, quorum}, {workQueue, classic}, {kafka, activeMQ}, {activeMQ, kafka}}
+		pairs := []pair{{classic, limits}, {limits, quorum}, {workQueue, classic}, {kafka, activeMQ}, {activeMQ, kafka}, {artemis, quorumAMQP10}, {quorumAMQP10, artemis}}
 		eachPair(t, pairs, func(t *testing.T, source, target *end) {
 			s := newStorm(t, source, target, level)
 			s.run(f)

@@ -10,7 +10,7 @@ func TestAnIdleBridgeShowsThatABrokerHasClosedItsConnection(t *testing.T) {
 		e, _ := ferryQueue(t)
 		return e
 	}}
-	pairs := []pair{{classic, limits}, {limits, classic}, {kafka, activeMQ}, {activeMQ, kafka}, {link, core}, {core, link}}
+	pairs := []pair{{classic, limits}, {limits, classic}, {kafka, activeMQ}, {activeMQ, kafka}, {artemis, activeMQ6}, {link, core}, {core, link}}
 	eachPair(t, pairs, func(t *testing.T, source, target *end) {
 		// No check is due for as long as the test waits.
 		f := startFerry(t, source, target, "max_idle: 1h", "allow_degradation: true")

@@ -42,7 +42,7 @@ func TestJMSApplicationsCannotTellFerryFromArtemis(t *testing.T) {
 	pass := func(t *testing.T, url string) {
 		passJUnit(t, java, joramTests+ownTests, slices.Concat([]string{"-Durl=" + url, jmspeer.JUnit, "Behaviours"}, jmspeer.JORAM())...)
 	}
-	t.Run("Artemis", func(t *testing.T) { pass(t, "amqp://"+activemqpeer.Artemis(t, activemqpeer.InMemory).Address) })
+	t.Run("Artemis", func(t *testing.T) { pass(t, "amqp://"+activemqpeer.OpenArtemis(t).Address) })
 	t.Run("Ferry", func(t *testing.T) {
 		f, url := startAMQP(t, "auto_create: true")
 		pass(t, url)

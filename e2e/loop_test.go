@@ -61,7 +61,7 @@ func joinBothWays(t *testing.T, a, b *end) {
 
 func TestBridgeFromAnEndpointToItselfFails(t *testing.T) {
 	t.Parallel()
-	for _, k := range []kind{classic, exchange, limits, kafka, activeMQ, activeMQTopic} {
+	for _, k := range []kind{classic, exchange, limits, kafka, activeMQ, activeMQTopic, artemis, activeMQ6Topic} {
 		t.Run(k.name, func(t *testing.T) {
 			t.Parallel()
 			e := k.open(t)

@@ -42,6 +42,8 @@ var victims = map[string]func(*testing.T) victim{
 	"nats-one-of-3":     natsVictim(3),
 	"kafka":             kafkaVictim,
 	"activemq":          activeMQVictim,
+	"activemq-6-amqp":   amqp10Victim(activemqpeer.Own6),
+	"artemis":           amqp10Victim(activemqpeer.OwnArtemis),
 	"postgresql":        postgresVictim,
 	"postgresql-pair":   postgresPairVictim,
 }

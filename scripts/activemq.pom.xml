@@ -8,6 +8,7 @@
     <dependency><groupId>org.apache.activemq</groupId><artifactId>activemq-broker</artifactId><version>${activemq}</version></dependency>
     <dependency><groupId>org.apache.activemq</groupId><artifactId>activemq-kahadb-store</artifactId><version>${activemq}</version></dependency>
     <dependency><groupId>org.apache.activemq</groupId><artifactId>activemq-stomp</artifactId><version>${activemq}</version></dependency>
+    <dependency><groupId>org.apache.activemq</groupId><artifactId>activemq-amqp</artifactId><version>${activemq}</version></dependency>
     <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>2.0.17</version></dependency>
   </dependencies>
 </project>

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/wire/jms"
 	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
@@ -60,7 +61,7 @@ func readBody(m *message.Message, f *stomp.Frame) {
 func writeBody(f *stomp.Frame, m *message.Message, p place) {
 	f.Body = m.Body
 	// ActiveMQ or its Java client would spoil a text that is not UTF-8.
-	isText := (m.BodyKind == message.TextBody || m.BodyKind == message.MapBody) && utf8.Valid(m.Body) || p.detectText && stomp.LooksLikeText(m)
+	isText := (m.BodyKind == message.TextBody || m.BodyKind == message.MapBody) && utf8.Valid(m.Body) || p.detectText && jms.LooksLikeText(m)
 	isMap := isText && p.maps && m.BodyKind == message.MapBody && isPlainMap(m.Body)
 	if isText && !isMap && p.javaText && slices.ContainsFunc(m.Body, differsInJava) {
 		f.Body = toJavaText(m.Body)

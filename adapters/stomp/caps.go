@@ -2,6 +2,7 @@ package stomp
 
 import (
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/wire/jms"
 	"github.com/ferry/ferry/qos"
 )
 
@@ -9,7 +10,7 @@ const (
 	anyNameLimit    = "ActiveMQ creates a queue or topic of any name, so a misspelt one is no error"
 	persistentLimit = "ActiveMQ lets persistent messages overtake the others, and loses the others when it restarts"
 	syncLimit       = "ActiveMQ must sync its store, as it does by default"
-	identityLimit   = "the ActiveMQ login has no rights on the queue " + identityQueue + ", so Ferry cannot tell when a message has been here before; only max_hops ends a loop"
+	identityLimit   = "the ActiveMQ login has no rights on the queue " + jms.IdentityQueue + ", so Ferry cannot tell when a message has been here before; only max_hops ends a loop"
 )
 
 func sourceCaps(p place) adapters.SourceCaps {

@@ -4,25 +4,19 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"time"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/wire/jms"
 	"github.com/ferry/ferry/internal/wire/stomp"
 	"github.com/ferry/ferry/qos"
 )
 
-const (
-	// lockWait is how long an earlier connection gets to let go.
-	lockWait = 1500 * time.Millisecond
-	// identityQueue's first message names the broker. Brokers' own names are
-	// mostly "localhost", and their ids change at each start.
-	identityQueue = "ferry.identity"
-)
+// lockWait is how long an earlier connection gets to let go.
+const lockWait = 1500 * time.Millisecond
 
 // ActiveMQ's headers for SUBSCRIBE.
 const (
@@ -53,10 +47,7 @@ func (e *end) locate(caps *qos.Caps) adapters.Place {
 	if e.denied {
 		caps.Limits = append(caps.Limits, identityLimit)
 	}
-	if e.broker == "" {
-		return adapters.Place{}
-	}
-	return adapters.Place{ID: "activemq:" + e.broker + e.place.destination()}
+	return jms.Place(e.broker, e.place.destination())
 }
 
 // explain says where an error happened.
@@ -67,12 +58,8 @@ func (e *end) explain(err error) error {
 	return fmt.Errorf("%s on %s: %w", e.place, e.conn.address, err)
 }
 
-var unfitForNames = regexp.MustCompile(`[^A-Za-z0-9._-]`)
-
-// bookName names bookkeeping, for its owner and the endpoint.
 func (e *end) bookName(owner, use string) string {
-	sum := sha256.Sum256([]byte(owner + "\n" + e.place.destination()))
-	return fmt.Sprintf("%.150s.%s.%x", unfitForNames.ReplaceAllString(owner, "_"), use, sum[:6])
+	return jms.BookName(owner, use, e.place.destination())
 }
 
 // markerQueue is also a target's client id.
@@ -91,7 +78,7 @@ func (e *end) subscriberID() string {
 func (e *end) settle(ctx context.Context, clientID string) error {
 	err := e.identify(ctx)
 	if e.denied = says(err, notAuthorized); err != nil && !e.denied {
-		return fmt.Errorf("reading queue %q: %w", identityQueue, err)
+		return fmt.Errorf("reading queue %q: %w", jms.IdentityQueue, err)
 	}
 	if clientID == "" && !e.denied {
 		return nil
@@ -102,7 +89,7 @@ func (e *end) settle(ctx context.Context, clientID string) error {
 // identify reads the queue again after it has sent a name, since another Ferry's
 // may have come first.
 func (e *end) identify(ctx context.Context) error {
-	const destination = "/queue/" + identityQueue
+	const destination = "/queue/" + jms.IdentityQueue
 	first, err := e.conn.peek(ctx, destination, "")
 	if err == nil && first == nil {
 		name := stomp.New("SEND", "destination", destination, "persistent", "true")

@@ -7,6 +7,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/wire/jms"
 	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
@@ -44,7 +45,7 @@ type sighting struct {
 
 // sight hashes the body with the id, since a Java property can replace the message-id header.
 func sight(f *stomp.Frame, m *message.Message) sighting {
-	s := sighting{hash: hashID(messageID(f)) + 3*xxhash.Sum64(f.Body), priority: stomp.Priority(m)}
+	s := sighting{hash: hashID(messageID(f)) + 3*xxhash.Sum64(f.Body), priority: jms.Priority(m)}
 	if m.Transient {
 		s.transient = 1
 	}
@@ -91,7 +92,7 @@ func readLedger(state []byte, p place) *ledger {
 		case kindSurveying:
 			l.surveying = hash
 		default:
-			l.await(sighting{hash, min(rest[8], stomp.MaxPriority), rest[9] & 1})
+			l.await(sighting{hash, min(rest[8], jms.MaxPriority), rest[9] & 1})
 		}
 	}
 	l.doubtful = l.doubtful[max(0, len(l.doubtful)-maxDoubtful):]

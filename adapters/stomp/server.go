@@ -26,9 +26,9 @@ func (s server) check() error {
 	case strings.HasPrefix(name, "RabbitMQ"):
 		return adapters.Unfit("the broker is %.80q, and stomp:// is for ActiveMQ Classic; use amqp:// with RabbitMQ's AMQP port, such as amqp://HOST:5672?queue=NAME", name)
 	case strings.Contains(name, "Artemis"):
-		return adapters.Unfit("the broker is %.80q, and stomp:// is for ActiveMQ Classic; Ferry has no adapter for Artemis, so have Artemis's JMS bridge move the messages to or from an ActiveMQ Classic", name)
+		return adapters.Unfit("the broker is %.80q, and stomp:// is for ActiveMQ Classic; use amqp10:// with Artemis's AMQP port, such as amqp10://HOST:5672?queue=NAME", name)
 	}
-	return adapters.Unfit("the broker calls itself %.80q, and stomp:// is for ActiveMQ Classic; if the broker also speaks the protocol of RabbitMQ, NATS or Kafka, use amqp://, nats:// or kafka://", s)
+	return adapters.Unfit("the broker calls itself %.80q, and stomp:// is for ActiveMQ Classic; if the broker also speaks AMQP 1.0, use amqp10://", s)
 }
 
 // hasJavaText is true of the releases that pass a text between STOMP and JMS clients

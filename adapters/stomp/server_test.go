@@ -15,7 +15,7 @@ func TestOtherBrokersAreRefusedByName(t *testing.T) {
 		start func(testing.TB) string
 		fix   string
 	}{
-		"Artemis":  {func(t testing.TB) string { return activemqpeer.Artemis(t, activemqpeer.InMemory).Address }, "JMS bridge"},
+		"Artemis":  {func(t testing.TB) string { return activemqpeer.OwnArtemis(t).Address }, "amqp10://"},
 		"RabbitMQ": {func(t testing.TB) string { return rabbitpeer.Own(t, rabbitpeer.V3).EnableSTOMP(t) }, "amqp://"},
 	} {
 		t.Run(name, func(t *testing.T) {

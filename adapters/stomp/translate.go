@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/wire/jms"
 	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
@@ -14,9 +15,7 @@ var reserved = func() map[string]bool {
 	names := map[string]bool{}
 	for name := range strings.FieldsSeq(`
 		correlation-id content-type expires persistent priority reply-to timestamp type
-		ack browser destination message-id original-destination receipt redelivered subscription transaction transformation-error
-		JMSCorrelationID JMSDeliveryMode JMSExpiration JMSPriority JMSRedelivered JMSReplyTo JMSTimestamp JMSType
-		JMSXDeliveryCount JMSXGroupID JMSXGroupSeq JMSXUserID scheduledJobId`) {
+		ack browser destination message-id original-destination receipt redelivered subscription transaction transformation-error`) {
 		names[name] = true
 	}
 	for _, name := range []string{stomp.ContentLength, stomp.TypeHeader, transformation, stomp.IDHeader, message.HopsHeader, message.CarryHeader} {
@@ -53,8 +52,8 @@ func plainMessage(f *stomp.Frame) message.Message {
 			m.Properties = append(m.Properties, h.Property())
 		}
 	}
-	stomp.SortProperties(m.Properties)
-	stomp.KeepBytes(&m)
+	jms.SortProperties(m.Properties)
+	jms.KeepBytes(&m)
 	return m
 }
 
@@ -101,7 +100,7 @@ func toFrame(m *message.Message, p place, now time.Time) *stomp.Frame {
 	}
 	f.Add("destination", p.destination())
 	f.Add("persistent", strconv.FormatBool(!m.Transient))
-	f.Add("priority", strconv.Itoa(int(stomp.Priority(m))))
+	f.Add("priority", strconv.Itoa(int(jms.Priority(m))))
 	f.Add("timestamp", strconv.FormatInt(now.UnixMilli(), 10))
 	f.Add(stomp.IDHeader, headerText(m.ID))
 	if !m.Expires.IsZero() {
@@ -127,7 +126,7 @@ func writeProperties(f *stomp.Frame, properties message.Map) {
 	for _, p := range properties {
 		// ActiveMQ does not undo the escapes in a name.
 		fit := headerText(p.Name) != "" && !strings.ContainsAny(p.Name, ":\\\r\n")
-		if !fit || written[p.Name] || reserved[p.Name] || strings.HasPrefix(p.Name, "AMQ_SCHEDULE") {
+		if !fit || written[p.Name] || reserved[p.Name] || jms.ActiveMQActsOn(p.Name) {
 			continue
 		}
 		if text := message.Text(p.Value); headerText(text) == text {

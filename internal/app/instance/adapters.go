@@ -2,6 +2,7 @@ package instance
 
 import (
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/amqp10"
 	"github.com/ferry/ferry/adapters/ferry"
 	"github.com/ferry/ferry/adapters/kafka"
 	"github.com/ferry/ferry/adapters/nats"
@@ -15,9 +16,11 @@ import (
 // and topic: can be checked but not used.
 func Adapters(b provider.Broker) map[string]adapters.Adapter {
 	rabbit, activeMQ := rabbitmq.New(rabbitmq.Options{}), stomp.New(stomp.Options{})
+	jms := amqp10.New(amqp10.Options{})
 	own, other := localend.New(b), ferry.New(ferry.Options{})
 	return map[string]adapters.Adapter{
 		"amqp": rabbit, "amqps": rabbit, "nats": nats.New(nats.Options{}), "kafka": kafka.New(kafka.Options{}),
-		"stomp": activeMQ, "stomps": activeMQ, "queue": own, "topic": own, "ferry": other, "ferrys": other,
+		"stomp": activeMQ, "stomps": activeMQ, "amqp10": jms, "amqp10s": jms,
+		"queue": own, "topic": own, "ferry": other, "ferrys": other,
 	}
 }

@@ -147,6 +147,9 @@ func (c *connection) dispatch(f amqp.Frame) error {
 	} else if s == nil {
 		return amqp.Errorf(amqp.NotAllowed, "%s came on channel %d, which has no session; send begin first", amqp.Name(f.Body), f.Channel)
 	}
+	if err := checkSession(f); err != nil {
+		return err
+	}
 	// The session's own goroutine may be waiting for a consumer that waits for the window.
 	if flow, is := f.Body.(*amqp.Flow); is {
 		s.outbox.openWindow(flow.NextIncomingID, flow.IncomingWindow)

@@ -67,21 +67,18 @@ func (o *outbox) countIncoming() {
 const transferRoom = 64
 
 // transfer writes one delivery in as many frames as it takes, and may leave the last in the buffer. It needs the turn.
-func (o *outbox) transfer(ctx context.Context, t amqp.Transfer, payload [3][]byte) error {
-	for left := len(payload[0]) + len(payload[1]) + len(payload[2]); left > 0; t.DeliveryTag = nil {
+func (o *outbox) transfer(ctx context.Context, t amqp.Transfer, payload amqp.Payload) error {
+	for ; payload.Size() > 0; t.DeliveryTag = nil {
 		if err := o.awaitWindow(ctx); err != nil {
 			return err
 		}
-		size := min(left, o.frameSize-transferRoom)
-		left -= size
-		t.More = left > 0
+		frame := payload.Cut(o.frameSize - transferRoom)
+		t.More = payload.Size() > 0
 		o.writing.Lock()
-		o.put(o.channel, &t, size)
+		o.put(o.channel, &t, frame.Size())
 		var err error
-		for i, part := range payload {
-			n := min(size, len(part))
-			_, err = o.out.Write(part[:n])
-			payload[i], size = part[n:], size-n
+		for _, part := range frame {
+			_, err = o.out.Write(part)
 		}
 		o.nextOutgoing++
 		o.writing.Unlock()

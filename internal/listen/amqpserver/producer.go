@@ -202,7 +202,7 @@ func (p *producer) decode(payload []byte) (send queues.Send, err error) {
 	if send.Message, addresses, err = amqp.Decode(payload, time.Now()); err != nil {
 		return send, err
 	}
-	send.Message.ReplyTo = p.storedReplyTo(addresses.ReplyTo)
+	send.Message.ReplyTo, send.Message.DeliveryCount = p.storedReplyTo(addresses.ReplyTo), 0
 	switch {
 	case p.to.Name != "":
 		send.To = p.to

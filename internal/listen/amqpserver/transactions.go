@@ -1,8 +1,10 @@
 package amqpserver
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/rand"
+	"encoding/binary"
 
 	"github.com/ferry/ferry/internal/client"
 	"github.com/ferry/ferry/internal/wire/amqp"
@@ -25,7 +27,7 @@ func (s *session) coordinate(r *answer, payload []byte) error {
 		case len(s.transactions) >= s.limits.transactions:
 			return amqp.Errorf(amqp.ResourceLimitExceeded, "the session has %d open transactions, which is the limit; end some", len(s.transactions))
 		}
-		id := rand.Text()
+		id := string(binary.BigEndian.AppendUint16(nil, s.channel)) + rand.Text()
 		s.transactions[id], r.outcome = s.client.Begin(), &amqp.Declared{Transaction: []byte(id)}
 		return nil
 	case *amqp.Discharge:
@@ -40,7 +42,7 @@ func (s *session) coordinate(r *answer, payload []byte) error {
 				}
 			}
 		}
-		if delete(s.transactions, string(request.Transaction)); request.Fail {
+		if delete(s.transactions, string(request.Transaction)); valueOr(request.Fail, false) {
 			t.Rollback()
 			return nil
 		}
@@ -49,6 +51,21 @@ func (s *session) coordinate(r *answer, payload []byte) error {
 		return err
 	}
 	return cmp.Or[error](err, amqp.Errorf(amqp.DecodeError, "a coordinator takes only declare and discharge"))
+}
+
+// checkSession refuses work for another session's transaction, before that can commit without it.
+func checkSession(f amqp.Frame) error {
+	var state amqp.Composite
+	switch body := f.Body.(type) {
+	case *amqp.Transfer:
+		state = body.State
+	case *amqp.Disposition:
+		state = body.State
+	}
+	if within, is := state.(*amqp.TransactionalState); is && !bytes.HasPrefix(within.Transaction, binary.BigEndian.AppendUint16(nil, f.Channel)) {
+		return errNoTransaction
+	}
+	return nil
 }
 
 // transactionOf gives nil for a state outside any transaction.

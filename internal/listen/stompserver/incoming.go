@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/wire/jms"
 	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
@@ -38,10 +39,10 @@ func sentMessage(f *stomp.Frame) (message.Message, error) {
 	carried := f.Get(message.CarryHeader)
 	// Without an id it gets one from the broker, which shows that its sender chose the kind.
 	if m.ID != "" || carried != "" {
-		stomp.KeepBytes(&m)
+		jms.KeepBytes(&m)
 	}
 	if carried != "" && err == nil {
-		stomp.SortProperties(m.Properties)
+		jms.SortProperties(m.Properties)
 		message.Restore(&m, carried)
 	}
 	return m, err
@@ -89,7 +90,7 @@ func readHeader(m *message.Message, h stomp.Header) (expected string) {
 		}
 	case "priority":
 		priority, err := strconv.Atoi(strings.TrimSpace(h.Value))
-		if m.Priority = new(uint8(min(max(priority, 0), stomp.MaxPriority))); err != nil {
+		if m.Priority = new(uint8(min(max(priority, 0), jms.MaxPriority))); err != nil {
 			return "a number from 0 to 9"
 		}
 	case delayHeader:

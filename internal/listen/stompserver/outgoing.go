@@ -11,6 +11,7 @@ import (
 
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/internal/queues"
+	"github.com/ferry/ferry/internal/wire/jms"
 	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
@@ -34,17 +35,17 @@ func (c *connection) messageFrame(s *subscription, d *queues.Delivery) *stomp.Fr
 	f.Add("message-id", id)
 	f.Add("timestamp", milliseconds(m.Timestamp))
 	f.Add("expires", milliseconds(m.Expires))
-	f.Add("priority", strconv.Itoa(int(stomp.Priority(m))))
+	f.Add("priority", strconv.Itoa(int(jms.Priority(m))))
 	f.Add("persistent", strconv.FormatBool(!m.Transient))
 	f.Add(countHeader, strconv.Itoa(max(m.DeliveryCount, 1)))
 	if m.DeliveryCount > 1 {
 		f.Add("redelivered", "true")
 	}
-	detected := s.detectText && stomp.LooksLikeText(m)
+	detected := s.detectText && jms.LooksLikeText(m)
 	addBodyHeaders(f, m, detected)
 	whole := c.addFields(f, m)
 	whole = c.addProperties(f, m.Properties) && whole
-	if !whole || detected || id != m.ID || m.Priority != nil && *m.Priority > stomp.MaxPriority || m.Key != nil || m.Subject != "" || m.UnitOfOrder != "" ||
+	if !whole || detected || id != m.ID || m.Priority != nil && *m.Priority > jms.MaxPriority || m.Key != nil || m.Subject != "" || m.UnitOfOrder != "" ||
 		len(m.Native) > 0 || m.BodyKind > message.TextBody {
 		addCarry(f, m)
 	}
@@ -120,8 +121,8 @@ func addCarry(f *stomp.Frame, m *message.Message) {
 		return // a property with a name that only a SEND is refused for
 	}
 	plain.ID, plain.UnitOfOrder = f.Get("message-id"), ""
-	stomp.SortProperties(plain.Properties)
-	stomp.KeepBytes(&plain)
+	jms.SortProperties(plain.Properties)
+	jms.KeepBytes(&plain)
 	// A client may copy the header into a message of its own, which these must not
 	// hold back or misdirect.
 	original := *m

@@ -4,6 +4,7 @@ package fidelity_test
 import (
 	"context"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/amqp10"
 	"github.com/ferry/ferry/adapters/ferry"
 	"github.com/ferry/ferry/adapters/kafka"
 	"github.com/ferry/ferry/adapters/message"
@@ -22,7 +24,6 @@ import (
 	"github.com/ferry/ferry/internal/testing/testpeer/messagegen"
 	"github.com/ferry/ferry/internal/testing/testpeer/natspeer"
 	"github.com/ferry/ferry/internal/testing/testpeer/rabbitpeer"
-	"github.com/ferry/ferry/qos"
 )
 
 func TestMain(m *testing.M) {
@@ -46,10 +47,24 @@ var brokers = map[string]func(*testing.T) (adapters.Adapter, string){
 	"Ferry": func(t *testing.T) (adapters.Adapter, string) {
 		return ferry.New(ferry.Options{}), "ferry://" + startFerry(t) + "?queue=orders"
 	},
+	"Artemis": func(t *testing.T) (adapters.Adapter, string) {
+		return amqp10.New(amqp10.Options{}), activemqpeer.SharedArtemis(t).AMQPURL("queue=" + activemqpeer.Name("fidelity"))
+	},
+	"ActiveMQ-AMQP": func(t *testing.T) (adapters.Adapter, string) {
+		b := activemqpeer.Shared6(t)
+		return amqp10.New(amqp10.Options{}), strings.Replace(b.AMQPURL("queue="+activemqpeer.Name("fidelity")), b.AMQPAddress, b.ConvertingAddress, 1)
+	},
+	"RabbitMQ-AMQP": func(t *testing.T) (adapters.Adapter, string) {
+		b := rabbitpeer.Shared(t, rabbitpeer.V4)
+		return amqp10.New(amqp10.Options{}), "amqp10://guest:guest@" + b.Address + "?queue=" + b.Queue(t, rabbitpeer.Classic, nil)
+	},
 	"ActiveMQ": func(t *testing.T) (adapters.Adapter, string) {
 		return stomp.New(stomp.Options{}), activemqpeer.Shared(t).URL("queue=" + activemqpeer.Name("fidelity"))
 	},
 }
+
+// delays has those that would wait for a time of delivery. Their adapters' tests show that it arrives.
+var delays = map[string]bool{"Ferry": true, "Artemis": true, "ActiveMQ-AMQP": true}
 
 func TestAMessageSurvivesATripThroughAnyBrokerAndBack(t *testing.T) {
 	for homeName, openHome := range brokers {
@@ -65,8 +80,8 @@ func TestAMessageSurvivesATripThroughAnyBrokerAndBack(t *testing.T) {
 					if m.Timestamp.IsZero() && (homeName == "JetStream" || awayName == "JetStream") {
 						m.Timestamp = time.Unix(1e9, 0).UTC() // a stream would give it its own time
 					}
-					if homeName == "Ferry" || awayName == "Ferry" {
-						m.DeliverAt = time.Time{} // a Ferry would wait for it; adapters/ferry tests that it arrives
+					if m.DeliverAt.After(time.Now()) && (delays[homeName] || delays[awayName]) {
+						m.DeliverAt = time.Time{}
 					}
 					left := home.pass(t, m)
 					back := home.pass(t, away.pass(t, left))
@@ -125,7 +140,7 @@ func newStop(t *testing.T, open func(*testing.T) (adapters.Adapter, string)) *st
 	s.target, err = adapter.OpenTarget(ctx, link)
 	check(t, err)
 	t.Cleanup(func() { _ = s.target.Close() })
-	checkpoint := adapters.Checkpoint{Level: qos.ExactlyOnce, Journal: name}
+	checkpoint := adapters.Checkpoint{Level: s.source.Caps().Best, Journal: name}
 	_, err = s.source.Recover(ctx, checkpoint)
 	check(t, err)
 	_, err = s.target.Recover(ctx, checkpoint)

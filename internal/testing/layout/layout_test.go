@@ -29,7 +29,7 @@ var update = flag.Bool("update", false, "rewrite testdata/exported.txt")
 
 // public lists the packages that other modules may import.
 var public = strings.Fields(`qos retry storage bridge broker saf adapters adapters/message adapters/kit adapters/adaptertest
-	adapters/rabbitmq adapters/nats adapters/kafka adapters/stomp adapters/ferry adapters/local`)
+	adapters/rabbitmq adapters/nats adapters/kafka adapters/stomp adapters/amqp10 adapters/ferry adapters/local`)
 
 // mayImport has, for each group of packages, the others that it may import. A group is a folder with
 // all below it that is not listed itself. Any may import base and the contract.

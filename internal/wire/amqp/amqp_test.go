@@ -57,7 +57,7 @@ func TestAValueComesBackAndNoPartOfItDecodes(t *testing.T) {
 	})
 }
 
-func join(payload [3][]byte) []byte { return bytes.Join(payload[:], nil) }
+func join(payload Payload) []byte { return bytes.Join(payload[:], nil) }
 
 func TestAClientsMessageArrivesAsItLeft(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
@@ -156,7 +156,7 @@ func FuzzFramesAndMessages(f *testing.F) {
 				}
 			}
 			_, _ = DecodeControl(input)
-			if m, addresses, err := Decode(input, now); err == nil && len(input) < maxHead/8 {
+			if m, addresses, err := Decode(input, now); err == nil && len(input) < MaxHead/8 {
 				if back, _, err := Decode(join(Encode(&m, addresses, now)), now); err != nil || !bytes.Equal(back.Body, m.Body) {
 					t.Fatalf("the body %q came back as %q (%v)", m.Body, back.Body, err)
 				}

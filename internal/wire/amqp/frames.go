@@ -210,7 +210,8 @@ type Declared struct {
 type Discharge struct {
 	composite
 	Transaction []byte `amqp:"required"`
-	Fail        bool
+	// Fail is false if it is nil, but Artemis and ActiveMQ need it said.
+	Fail *bool
 }
 
 // TransactionalState makes a transfer or an outcome part of a transaction.

@@ -12,11 +12,14 @@ import (
 )
 
 const (
-	// maxHead bounds all of a message but its body.
-	maxHead = 256 << 10
+	// MaxHead bounds all of a message but its body.
+	MaxHead = 256 << 10
 	// maxConverted bounds a map or stream that becomes XML, which takes several times the memory.
 	maxConverted = 1 << 20
 )
+
+// ErrLargeHead refuses a message that is past MaxHead.
+var ErrLargeHead = Errorf(MessageSizeExceeded, "the message's properties and annotations have more than %d KiB; move some into its body", MaxHead>>10)
 
 // sections is a message taken apart.
 type sections struct {
@@ -49,8 +52,8 @@ func split(payload []byte) (s sections, err error) {
 			}
 			s.body, s.content, s.kind = payload[bodyAt:end], encoded, kind
 		default:
-			if head += len(encoded); head > maxHead {
-				return s, Errorf(MessageSizeExceeded, "the message's properties and annotations have more than %d KiB; move some into its body", maxHead>>10)
+			if head += len(encoded); head > MaxHead {
+				return s, ErrLargeHead
 			}
 			if err := s.add(kind, encoded); err != nil {
 				return s, err
@@ -132,11 +135,12 @@ func Decode(payload []byte, now time.Time) (message.Message, Addresses, error) {
 		return message.Message{}, Addresses{}, err
 	}
 	p := &s.properties
-	m := message.Message{Type: p.Subject, ContentType: string(p.ContentType), UnitOfOrder: p.GroupID, Timestamp: usable(p.Created), Expires: usable(p.Expires)}
+	m := message.Message{Type: p.Subject, ContentType: string(p.ContentType), UnitOfOrder: p.GroupID, Timestamp: usable(p.Created), Expires: usable(p.Expires), DeliveryCount: 1}
 	jmsType, fromJMS := number(s.annotations.Get(annotationType))
 	// JMS leaves the header out to say non-persistent. Other clients do so when nobody has chosen.
 	if m.Transient = fromJMS; s.header != nil {
 		m.Transient, m.Priority = !s.header.Durable, s.header.Priority
+		m.DeliveryCount += int(s.header.DeliveryCount)
 		if s.header.TTL > 0 && m.Expires.IsZero() {
 			m.Expires = now.Add(time.Duration(s.header.TTL) * time.Millisecond)
 		}
@@ -206,7 +210,7 @@ func keepMap(m *message.Message, name string, pairs Map) {
 func (s *sections) keepNative(m *message.Message) {
 	p := &s.properties
 	if len(p.UserID) > 0 {
-		keep(m, nativeUserID, message.Bytes(bytes.Clone(p.UserID)))
+		keep(m, NativeUserID, message.Bytes(bytes.Clone(p.UserID)))
 	}
 	if p.ContentEncoding != "" {
 		keep(m, nativeEncoding, message.String(p.ContentEncoding))
@@ -218,7 +222,7 @@ func (s *sections) keepNative(m *message.Message) {
 		keep(m, nativeReplyToGroupID, message.String(p.ReplyToGroupID))
 	}
 	keepMap(m, nativeFooter, s.footer)
-	keepMap(m, nativeAnnotations, slices.DeleteFunc(slices.Clone(s.annotations), func(p Pair) bool {
+	keepMap(m, NativeAnnotations, slices.DeleteFunc(slices.Clone(s.annotations), func(p Pair) bool {
 		key, _ := p.Key.(Symbol)
 		return key == annotationType || key == annotationTo || key == annotationReplyTo || key == annotationTime || key == annotationDelay
 	}))
@@ -230,6 +234,10 @@ func (s *sections) readProperties(m *message.Message) error {
 		name, isString := p.Key.(string)
 		if !isString {
 			return Errorf(DecodeError, "the name of an application property is not a string")
+		}
+		if hops, is := p.Value.(string); is && name == message.HopsHeader {
+			m.Hops = hops
+			continue
 		}
 		v, exact := valueOf(p.Value)
 		if m.Properties = append(m.Properties, message.Property{Name: name, Value: v}); !exact {

@@ -43,12 +43,12 @@ var jmsKinds = []message.BodyKind{1: message.ObjectBody, 2: message.MapBody, 3: 
 
 // What only AMQP has is kept in a message's Native.
 const (
-	nativeUserID         = "amqp10.user-id"
+	NativeUserID         = "amqp10.user-id"
 	nativeEncoding       = "amqp10.content-encoding"
 	nativeGroupSequence  = "amqp10.group-sequence"
 	nativeReplyToGroupID = "amqp10.reply-to-group-id"
 	// These are encoded maps. nativeTypes has the properties that a message.Value only comes near.
-	nativeAnnotations = "amqp10.annotations"
+	NativeAnnotations = "amqp10.annotations"
 	nativeFooter      = "amqp10.footer"
 	nativeTypes       = "amqp10.types"
 	// nativeListValue is set for a list that came as a value, which clients tell from a sequence.
@@ -85,6 +85,14 @@ func KindOf(has Symbols) Kind {
 		}
 	}
 	return Unsaid
+}
+
+// Capabilities undoes KindOf.
+func (k Kind) Capabilities() Symbols {
+	if k == Unsaid {
+		return nil
+	}
+	return Symbols{capabilities[k]}
 }
 
 // IsTopic is true of temporary ones too.

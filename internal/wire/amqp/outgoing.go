@@ -12,14 +12,29 @@ import (
 	"github.com/ferry/ferry/adapters/message"
 )
 
-// Encode gives a message's payload in parts, so that its body is not copied.
-func Encode(m *message.Message, addresses Addresses, now time.Time) [3][]byte {
+// Payload is an encoded message as head, body and footer, so that its body is not copied.
+type Payload [3][]byte
+
+// Size counts its bytes.
+func (p *Payload) Size() int { return len(p[0]) + len(p[1]) + len(p[2]) }
+
+// Cut takes up to size bytes off its front.
+func (p *Payload) Cut(size int) (front Payload) {
+	for i, part := range p {
+		n := min(size, len(part))
+		front[i], p[i], size = part[:n], part[n:], size-n
+	}
+	return front
+}
+
+// Encode gives a message as it is at this time.
+func Encode(m *message.Message, addresses Addresses, now time.Time) Payload {
 	h := &header{Durable: !m.Transient, Priority: m.Priority, DeliveryCount: uint32(max(m.DeliveryCount-1, 0))}
 	if left := m.Expires.Sub(now).Milliseconds(); !m.Expires.IsZero() && left <= math.MaxUint32 {
 		h.TTL = uint32(max(left, 1))
 	}
 	p := &properties{
-		MessageID: idOf(m.ID), CorrelationID: idOf(m.CorrelationID), UserID: native[message.Bytes](m, nativeUserID),
+		MessageID: idOf(m.ID), CorrelationID: idOf(m.CorrelationID), UserID: native[message.Bytes](m, NativeUserID),
 		To: valid(addresses.To.Name), ReplyTo: valid(addresses.ReplyTo.Name), Subject: valid(m.Type),
 		ContentType: symbolOf(m.ContentType), ContentEncoding: symbolOf(string(native[message.String](m, nativeEncoding))),
 		Expires: m.Expires, Created: m.Timestamp,
@@ -35,8 +50,11 @@ func Encode(m *message.Message, addresses Addresses, now time.Time) [3][]byte {
 	head := appendComposite(make([]byte, 0, 512), h)
 	head = appendSection(head, sectionAnnotations, annotationsOf(m, kind, addresses))
 	head = appendSection(appendComposite(head, p), sectionApplication, applicationOf(m))
-	return [3][]byte{append(head, opening...), body, appendSection(nil, sectionFooter, nativeMap(m, nativeFooter))}
+	return Payload{append(head, opening...), body, appendSection(nil, sectionFooter, nativeMap(m, nativeFooter))}
 }
+
+// EncodeControl gives the payload of a message to a Coordinator.
+func EncodeControl(c Composite) Payload { return Payload{appendValue(nil, Described{sectionValue, c})} }
 
 func valid(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
@@ -87,13 +105,13 @@ func bodyOf(m *message.Message) (opening, body []byte, kind message.BodyKind) {
 	if kind == message.MapBody || kind == message.StreamBody {
 		switch v, _ := fromXML(m.Body); v.(type) {
 		case Map:
-			return appendValue(nil, Described{sectionValue, v}), nil, message.MapBody
+			return nil, appendValue(nil, Described{sectionValue, v}), message.MapBody
 		case List:
 			section := sectionSequence
 			if native[message.Bool](m, nativeListValue) {
 				section = sectionValue
 			}
-			return appendValue(nil, Described{section, v}), nil, message.StreamBody
+			return nil, appendValue(nil, Described{section, v}), message.StreamBody
 		}
 		kind = message.TextBody
 	}
@@ -108,7 +126,7 @@ func bodyOf(m *message.Message) (opening, body []byte, kind message.BodyKind) {
 }
 
 func annotationsOf(m *message.Message, kind message.BodyKind, addresses Addresses) Map {
-	all := nativeMap(m, nativeAnnotations)
+	all := nativeMap(m, NativeAnnotations)
 	switch {
 	case kind != message.BytesBody:
 		all = append(all, Pair{annotationType, int8(slices.Index(jmsKinds, kind))})
@@ -134,6 +152,9 @@ func applicationOf(m *message.Message) (all Map) {
 	for _, p := range nativeMap(m, nativeTypes) {
 		name, _ := p.Key.(string)
 		originals[name] = p.Value
+	}
+	if m.Hops != "" {
+		all, written[message.HopsHeader] = Map{{message.HopsHeader, valid(m.Hops)}}, true
 	}
 	for _, p := range m.Properties {
 		name, v := valid(p.Name), simpleOf(p.Value)

@@ -16,7 +16,7 @@ import (
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/internal/base/spelling"
 	"github.com/ferry/ferry/internal/base/units"
-	"github.com/ferry/ferry/internal/wire/stomp"
+	"github.com/ferry/ferry/internal/wire/jms"
 )
 
 const maxPriority = 255
@@ -50,7 +50,7 @@ func Decode(data []byte, now time.Time) (message.Message, error) {
 	}
 	// Without an id it gets one from the broker, which shows that its sender chose the kind.
 	if m.ID != "" {
-		stomp.KeepBytes(&m)
+		jms.KeepBytes(&m)
 	}
 	return m, errors.Join(faults[:]...)
 }

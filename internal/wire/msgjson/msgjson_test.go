@@ -11,8 +11,8 @@ import (
 
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/internal/testing/testpeer/messagegen"
+	"github.com/ferry/ferry/internal/wire/jms"
 	"github.com/ferry/ferry/internal/wire/msgjson"
-	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
 var now = time.Date(2026, 1, 31, 9, 30, 0, 0, time.UTC)
@@ -166,7 +166,7 @@ func TestTextIsCalledNotJSONExactlyWhenItIsNot(t *testing.T) {
 
 func TestBytesWithTheSendersOwnIDAreNotTakenForText(t *testing.T) {
 	for _, body := range []string{`"body": "{}", "body_type": "bytes"`, `"body_base64": "e30="`} {
-		if m := decode(t, `{"id": "order-1", `+body+`}`); stomp.LooksLikeText(&m) {
+		if m := decode(t, `{"id": "order-1", `+body+`}`); jms.LooksLikeText(&m) {
 			t.Errorf("%s would reach a STOMP or JMS consumer as a text", body)
 		}
 	}

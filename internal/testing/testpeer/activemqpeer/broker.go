@@ -1,4 +1,4 @@
-// Package activemqpeer runs a real ActiveMQ Classic for tests, and talks to it
+// Package activemqpeer runs a real ActiveMQ Classic or Artemis for tests, and talks to it
 // with plain clients. A test binary shares one broker:
 //
 //	func TestMain(m *testing.M) {
@@ -46,13 +46,15 @@ type Broker struct {
 	// Address is STOMP's, as host:port. NarrowAddress is the same, and takes no
 	// frame over 16 KiB.
 	Address, TLSAddress, OpenWireAddress, NarrowAddress string
-	Certs                                               testnet.Certs
+	// AMQPAddress is that of AMQP 1.0, which ActiveMQ 5 lacks. Only ActiveMQ 6 has the other two.
+	// ConvertingAddress makes a JMS message of each that it is sent.
+	AMQPAddress, AMQPSAddress, ConvertingAddress string
+	Certs                                        testnet.Certs
 
-	// jars is the class path of a release other than the system's.
-	jars    string
-	dir     string
-	port    int
-	release func()
+	release
+	dir       string
+	port      int
+	freePorts func()
 
 	mu        sync.Mutex // guards the process, and pairs a question with its answer
 	process   *testpeer.Process
@@ -61,32 +63,40 @@ type Broker struct {
 	lines     *bufio.Reader
 }
 
+// release says how to start a broker. The zero value is the system's ActiveMQ.
+type release struct{ jars, class, option string }
+
+func activeMQ6(t testing.TB) release {
+	t.Helper()
+	// The logins need only a class for groups, which every release has alike.
+	return release{jars: needJars(t, "activemq-6.3.3") + ":" + activeMQ + "/activemq-jaas.jar", option: "amqp"}
+}
+
 type sharedBroker struct {
 	once   sync.Once
 	broker *Broker
 	err    error
 }
 
-var shared5, shared6 sharedBroker
+var shared5, shared6, sharedArtemis sharedBroker
 
 // Shared gives the test binary's ActiveMQ 5, and starts it at the first call. It
 // skips the test if ActiveMQ is not installed.
 func Shared(t testing.TB) *Broker {
 	t.Helper()
 	needJava(t)
-	return shared5.get(t, "")
+	return shared5.get(t, release{})
 }
 
 // Shared6 is Shared for ActiveMQ 6. That one has no XStream.
 func Shared6(t testing.TB) *Broker {
 	t.Helper()
-	// The logins need only a class for groups, which every release has alike.
-	return shared6.get(t, needJars(t, "activemq-6.3.3")+":"+activeMQ+"/activemq-jaas.jar")
+	return shared6.get(t, activeMQ6(t))
 }
 
-func (s *sharedBroker) get(t testing.TB, jars string) *Broker {
+func (s *sharedBroker) get(t testing.TB, r release) *Broker {
 	t.Helper()
-	s.once.Do(func() { s.broker, s.err = start(jars) })
+	s.once.Do(func() { s.broker, s.err = start(r) })
 	if s.err != nil {
 		t.Fatalf("starting ActiveMQ: %v", s.err)
 	}
@@ -97,7 +107,18 @@ func (s *sharedBroker) get(t testing.TB, jars string) *Broker {
 func Own(t testing.TB) *Broker {
 	t.Helper()
 	needJava(t)
-	b, err := start("")
+	return own(t, release{})
+}
+
+// Own6 is Own for ActiveMQ 6.
+func Own6(t testing.TB) *Broker {
+	t.Helper()
+	return own(t, activeMQ6(t))
+}
+
+func own(t testing.TB, r release) *Broker {
+	t.Helper()
+	b, err := start(r)
 	t.Cleanup(b.stop)
 	if err != nil {
 		t.Fatalf("starting ActiveMQ: %v", err)
@@ -107,7 +128,7 @@ func Own(t testing.TB) *Broker {
 
 // Stop ends the shared brokers and removes their files, once all tests have finished.
 func Stop() {
-	for _, b := range []*Broker{shared5.broker, shared6.broker} {
+	for _, b := range []*Broker{shared5.broker, shared6.broker, sharedArtemis.broker} {
 		if b != nil {
 			b.stop()
 		}
@@ -121,6 +142,23 @@ func Name(prefix string) string { return prefix + "." + strings.ToLower(rand.Tex
 // URL is the broker's endpoint with this query, such as "queue=orders".
 func (b *Broker) URL(query string) string {
 	return "stomp://" + url.UserPassword(User, Password).String() + "@" + b.Address + "?" + query
+}
+
+// AMQPURL is URL for AMQP 1.0.
+func (b *Broker) AMQPURL(query string) string {
+	return "amqp10://" + url.UserPassword(User, Password).String() + "@" + b.AMQPAddress + "?" + query
+}
+
+// Create makes a queue on Artemis.
+func (b *Broker) Create(t testing.TB, queue string) {
+	t.Helper()
+	b.ask(t, "create "+queue)
+}
+
+// Delete removes a queue from Artemis. Its address stays.
+func (b *Broker) Delete(t testing.TB, queue string) {
+	t.Helper()
+	b.ask(t, "delete "+queue)
 }
 
 // Count says how many messages a queue holds, unacknowledged ones too.
@@ -173,16 +211,17 @@ func (b *Broker) ask(t testing.TB, question string) string {
 	return strings.TrimSpace(answer)
 }
 
-func start(jars string) (b *Broker, err error) {
-	b = &Broker{jars: jars, release: func() {}}
+func start(r release) (b *Broker, err error) {
+	b = &Broker{release: r, freePorts: func() {}}
 	if b.dir, err = os.MkdirTemp("", "ferry-activemq-"); err != nil {
 		return b, err
 	}
-	port, release, err := testnet.ReservePorts()
+	port, freePorts, err := testnet.ReservePorts()
 	if err != nil {
 		return b, err
 	}
-	b.port, b.release = port, release
+	b.port, b.freePorts = port, freePorts
+	b.AMQPAddress, b.AMQPSAddress, b.ConvertingAddress = testnet.Address(port+4), testnet.Address(port+5), testnet.Address(port+6)
 	b.Address, b.TLSAddress = testnet.Address(port), testnet.Address(port+1)
 	b.OpenWireAddress, b.NarrowAddress = testnet.Address(port+2), testnet.Address(port+3)
 	if b.Certs, err = testnet.WriteCerts(b.dir); err != nil {
@@ -212,7 +251,8 @@ func (b *Broker) run() error {
 		classPath = officialLibraries
 	}
 	b.process, err = testpeer.Program{
-		Image: officialImage, Path: "java", Args: javaArgs(cmp.Or(b.jars, classPath), "Broker", b.dir, strconv.Itoa(b.port), b.Certs.Cert, b.Certs.Key),
+		Image: officialImage, Path: "java", Args: javaArgs(cmp.Or(b.jars, classPath), cmp.Or(b.class, "Broker"), b.dir, strconv.Itoa(b.port), b.Certs.Cert, b.Certs.Key, b.option),
+		Env: []string{"_JAVA_OPTIONS=" + os.Getenv("_JAVA_OPTIONS")},
 		Dir: b.dir, Stdin: input, Stdout: output, Stderr: log, OnHost: b.jars != "",
 	}.Start()
 	if _ = output.Close(); err != nil {
@@ -234,5 +274,5 @@ func (b *Broker) kill() {
 func (b *Broker) stop() {
 	b.kill()
 	_ = os.RemoveAll(b.dir)
-	b.release()
+	b.freePorts()
 }

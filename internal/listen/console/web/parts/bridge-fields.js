@@ -18,7 +18,7 @@ export function keyField(form, { name, label, hint, usual: builtIn, choices }) {
 
 const examples = [
   'queue:', 'topic:', 'amqp://user:password@host/vhost?queue=', 'kafka://host:9092?topic=', 'nats://host:4222?stream=',
-  'stomp://host:61613?queue=', 'ferry://host:7380?queue=',
+  'amqp10://host:5672?queue=', 'stomp://host:61613?queue=', 'ferry://host:7380?queue=',
 ];
 
 export function endpointField(form, name, label) {

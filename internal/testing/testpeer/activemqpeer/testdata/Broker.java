@@ -19,7 +19,7 @@ import org.apache.activemq.store.kahadb.disk.journal.Journal;
 import org.apache.activemq.transport.*;
 
 /**
- * An ActiveMQ with its default policies. Arguments: folder, first port, certificate, key.
+ * An ActiveMQ with its default policies. Arguments: folder, first port, certificate, key, and "amqp" for that protocol.
  * It answers a question on each line of its input, and ends when that ends.
  */
 public class Broker {
@@ -52,6 +52,11 @@ public class Broker {
         broker.addConnector("stomp+ssl://127.0.0.1:" + (port + 1));
         broker.addConnector("tcp://127.0.0.1:" + (port + 2));
         broker.addConnector("stomp://127.0.0.1:" + (port + 3) + "?wireFormat.maxFrameSize=16384");
+        if (args[4].equals("amqp")) {
+            broker.addConnector("amqp://127.0.0.1:" + (port + 4));
+            broker.addConnector("amqp+ssl://127.0.0.1:" + (port + 5));
+            broker.addConnector("amqp://127.0.0.1:" + (port + 6) + "?transport.transformer=jms");
+        }
         broker.start();
         answers.println("ready");
         BufferedReader in = new BufferedReader(new InputStreamReader(System.in));
