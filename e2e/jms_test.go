@@ -72,8 +72,34 @@ users: {app: {token_file: %q, send: [small, other, missing, news], receive: [sma
 
 func TestJMSTransactionsGoThroughKillsWithNothingLostOrRepeated(t *testing.T) {
 	t.Parallel()
-	const kills, each = 20, 300
 	f, url := startAMQP(t, "queues: {in: {}, out: {}}")
+	moveThrough(t, url, f.address, 20, func(int) {
+		f.kill()
+		f.start()
+	})
+}
+
+func TestJMSFailsOverBetweenAClustersMembers(t *testing.T) {
+	t.Parallel()
+	c, port := newCrew(t, pgpeer.Shared(t), "2s", "queues: {in: {}, out: {}}"), testnet.Ports(t)
+	for i, name := range []string{"a", "b"} {
+		m := c.add(name)
+		c.configure(m, fmt.Sprintf("http: %q, amqp: %q", m.address, testnet.Address(port+i)))
+		m.launch()
+	}
+	c.awaitWhole()
+	url := fmt.Sprintf("failover:(amqp://%s,amqp://%s)?failover.maxReconnectDelay=200", testnet.Address(port), testnet.Address(port+1))
+	moveThrough(t, url, c.members[0].address, 4, func(round int) {
+		m := c.members[round%2]
+		m.kill()
+		m.launch()
+		c.awaitWhole()
+	})
+}
+
+// moveThrough has a Java program move messages in transactions, and strikes while it does.
+func moveThrough(t *testing.T, url, httpAddress string, faults int, strike func(round int)) {
+	const each = 300
 	var commits transcript
 	input, keepOpen, err := os.Pipe()
 	must(t, err)
@@ -86,17 +112,16 @@ func TestJMSTransactionsGoThroughKillsWithNothingLostOrRepeated(t *testing.T) {
 	defer process.Kill()
 
 	var sent []string
-	for round := range kills {
+	for round := range faults {
 		for range each {
 			sent = append(sent, strconv.Itoa(len(sent)))
 		}
 		before := strings.Count(commits.String(), "\n")
-		must(t, applicationAt(t, f.address).send("in", sent[round*each:]...))
+		must(t, applicationAt(t, httpAddress).send("in", sent[round*each:]...))
 		await(t, "a commit", func() bool { return strings.Count(commits.String(), "\n") > before })
-		f.kill()
-		f.start()
+		strike(round)
 	}
-	applicationAt(t, f.address).expect("out", sent...)
+	applicationAt(t, httpAddress).expect("out", sent...)
 	if strings.Contains(commits.String(), "again") {
 		t.Errorf("a message came again after its commit:\n%s", strings.ReplaceAll(commits.String(), "committed\n", ""))
 	}

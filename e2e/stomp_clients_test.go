@@ -14,7 +14,7 @@ import (
 	"github.com/ferry/ferry/internal/testing/testpeer/activemqpeer"
 )
 
-// debianPython is the one that sees Debian's python3-stomp.
+// debianPython is the one that sees Debian's packages.
 const debianPython = "/usr/bin/python3"
 
 // startSTOMP runs an instance that creates any destination, and gives its STOMP address.

@@ -42,9 +42,17 @@ from_maven qpid 2.10.0
 from_maven qpid 1.16.0
 from_maven jms-example 1 ../examples/jms/pom.xml
 
-if ! /usr/bin/python3 -c 'import stomp' 2>/dev/null; then
+if ! /usr/bin/python3 -c 'import proton, stomp' 2>/dev/null; then
 	as_root apt-get update -qq
-	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends python3-stomp
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends python3-qpid-proton python3-stomp
+fi
+
+if [ ! -d "$peers/rhea-3.0.5/node_modules/rhea" ]; then
+	if ! command -v npm >/dev/null; then
+		as_root apt-get update -qq
+		as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends nodejs npm
+	fi
+	npm install --silent --ignore-scripts --prefix "$peers/rhea-3.0.5" rhea@3.0.5
 fi
 
 if ! ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1; then

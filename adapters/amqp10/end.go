@@ -80,7 +80,7 @@ func (e *end) recover(ctx context.Context, checkpoint adapters.Checkpoint, r rol
 		e.messages, err = e.conn.begin(ctx, messageChannel)
 	}
 	if err == nil && e.broker.hasTransactions {
-		e.transactions, err = e.messages.transact(ctx)
+		e.transactions, err = e.messages.transact(ctx, e.broker)
 	}
 	if err != nil || !exact {
 		return proof, err
@@ -132,35 +132,38 @@ func put(ctx context.Context, l *link, m message.Message) error {
 }
 
 // identify reads the queue again after it has sent a name, since another Ferry's may have come first.
-func (e *end) identify(ctx context.Context) (err error) {
+func (e *end) identify(ctx context.Context) error {
 	queue := amqp.Address{Name: jms.IdentityQueue, Kind: amqp.Queue}
-	if e.identity, err = e.peek(ctx, queue); err != nil || e.identity != "" {
-		return err
+	found, err := e.browse(ctx, queue, "", 1)
+	if err == nil && len(found) == 0 {
+		var l *link
+		if l, err = e.conn.work.attach(ctx, e.senderTo(queue)); err == nil {
+			err = put(ctx, l, message.Message{Body: []byte(rand.Text())})
+		}
+		if err == nil {
+			found, err = e.browse(ctx, queue, "", 1)
+		}
 	}
-	l, err := e.conn.work.attach(ctx, e.senderTo(queue))
-	if err == nil {
-		err = put(ctx, l, message.Message{Body: []byte(rand.Text())})
-	}
-	if err == nil {
-		e.identity, err = e.peek(ctx, queue)
+	if len(found) > 0 {
+		first, _, _ := amqp.Decode(found[0].payload, time.Now()) // what cannot be read names nothing
+		e.identity = string(first.Body)
 	}
 	return err
 }
 
-// peek gives the body of a queue's first message, or "".
-func (e *end) peek(ctx context.Context, queue amqp.Address) (string, error) {
-	browse := e.receiverOf(queue)
-	browse.Source.DistributionMode = "copy"
-	l, err := e.conn.work.attach(ctx, browse)
+// browse gives a queue's first messages, up to so many, and leaves them there. The selector may be empty.
+func (e *end) browse(ctx context.Context, queue amqp.Address, selector string, most int) ([]delivery, error) {
+	ours := e.receiverOf(queue)
+	ours.Source.DistributionMode, ours.Source.Filter = "copy", filterOf(selector)
+	l, err := e.conn.work.attach(ctx, ours)
 	if err == nil {
-		err = l.drain(ctx, 1)
+		err = l.drain(ctx, most)
 	}
 	if err == nil {
 		err = l.close(ctx)
 	}
-	if err != nil || len(l.inbox) == 0 {
-		return "", err
+	if err != nil {
+		return nil, err
 	}
-	first, _, _ := amqp.Decode(l.inbox[0].payload, time.Now()) // what cannot be read names nothing
-	return string(first.Body), nil
+	return l.inbox, nil
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/ferry/ferry/internal/wire/amqp"
 )
 
-// outcome is what became of one of Ferry's deliveries. The connection's mu guards it until it is known.
+// outcome is what became of a delivery. The connection's mu guards it until it is known.
 type outcome struct {
 	known bool
 	state amqp.Composite
@@ -17,7 +17,10 @@ const maxSpan = 1 << 20
 
 // answer takes only what is final. In a transaction that is the outcome which a commit would give.
 func (s *session) answer(d *amqp.Disposition) {
-	state, span := d.State, uint32(0)
+	state, span, awaited := d.State, uint32(0), s.proposed
+	if d.Receiver {
+		awaited = s.unanswered
+	}
 	if within, is := state.(*amqp.TransactionalState); is {
 		state = within.Outcome
 	}
@@ -28,12 +31,12 @@ func (s *session) answer(d *amqp.Disposition) {
 		span = *d.Last - d.First
 	}
 	for i := range min(span, maxSpan) + 1 {
-		if o := s.unanswered[d.First+i]; o != nil {
-			delete(s.unanswered, d.First+i)
+		if o := awaited[d.First+i]; o != nil {
+			delete(awaited, d.First+i)
 			o.known, o.state = true, state
 		}
 	}
-	if !d.Settled {
+	if d.Receiver && !d.Settled {
 		s.post(&amqp.Disposition{First: d.First, Last: d.Last, Settled: true})
 	}
 }
@@ -49,8 +52,11 @@ func (o *outcome) refusal(what string) error {
 	return complain("did not take "+what, nil)
 }
 
-// awaitTaken gives nil once the broker has taken a delivery.
+// awaitTaken gives nil once the broker has taken a delivery, or if o is nil.
 func (c *connection) awaitTaken(ctx context.Context, o *outcome, what string) error {
+	if o == nil {
+		return nil
+	}
 	if err := c.await(ctx, func() bool { return o.known }); err != nil {
 		return err
 	}
@@ -73,4 +79,16 @@ func (r receipts) settle(state amqp.Composite) {
 		r.from.session.post(&amqp.Disposition{Receiver: true, First: ids[0], Last: &ids[n-1], Settled: true, State: state})
 		ids = ids[n:]
 	}
+}
+
+// propose is settle, but leaves the last for the broker to settle, so that it answers. It gives nil if there are none.
+func (r receipts) propose(state amqp.Composite) *outcome {
+	if len(r.ids) == 0 {
+		return nil
+	}
+	s, last, o := r.from.session, r.ids[len(r.ids)-1], &outcome{}
+	receipts{r.from, r.ids[:len(r.ids)-1]}.settle(state)
+	s.post(&amqp.Disposition{Receiver: true, First: last, State: state})
+	s.proposed[last] = o
+	return o
 }

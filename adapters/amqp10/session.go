@@ -34,12 +34,13 @@ type session struct {
 	// attaching has links by name until the broker has answered, and attached by the broker's handle.
 	attaching map[string]*link
 	attached  map[uint32]*link
-	// unanswered has Ferry's deliveries by id.
-	unanswered map[uint32]*outcome
+	// unanswered has Ferry's deliveries by id, and proposed those of the broker's whose outcome it is to confirm.
+	unanswered, proposed map[uint32]*outcome
 }
 
 func (c *connection) begin(ctx context.Context, channel uint16) (*session, error) {
-	s := &session{conn: c, channel: channel, attaching: map[string]*link{}, attached: map[uint32]*link{}, unanswered: map[uint32]*outcome{}}
+	s := &session{conn: c, channel: channel, attaching: map[string]*link{}, attached: map[uint32]*link{}}
+	s.unanswered, s.proposed = map[uint32]*outcome{}, map[uint32]*outcome{}
 	c.update(func() {
 		c.beginning[channel] = s
 		s.post(&amqp.Begin{IncomingWindow: window, OutgoingWindow: math.MaxInt32})
@@ -125,9 +126,7 @@ func (s *session) take(f amqp.Frame) error {
 			return l.arrived(body, f.Payload)
 		}
 	case *amqp.Disposition:
-		if body.Receiver {
-			s.answer(body)
-		}
+		s.answer(body)
 		return nil
 	case *amqp.Detach:
 		if l := s.attached[body.Handle]; l != nil {

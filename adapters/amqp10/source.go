@@ -8,11 +8,15 @@ import (
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/internal/wire/amqp"
+	"github.com/ferry/ferry/internal/wire/jms"
 )
 
 const (
 	// firstSize is what a message is taken to weigh until one has come.
 	firstSize = 64 << 10
+
+	// One browser of turnPage reads at most so much, and one Check turns so many pages.
+	pageMessages, pageBytes, mostPages = 400, 16 << 20, 20
 
 	selectorFilter amqp.Symbol = "jms-selector"
 	selectorCode   uint64      = 0x0000468C00000004
@@ -46,14 +50,23 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (a
 	return proof, s.explain(err)
 }
 
+func filterOf(selector string) amqp.Map {
+	if selector == "" {
+		return nil
+	}
+	return amqp.Map{{Key: selectorFilter, Value: amqp.Described{Descriptor: selectorCode, Value: selector}}}
+}
+
+func (s *source) brokerSelects() bool { return s.link.Selector != "" && s.Caps().Selects }
+
 func (s *source) subscribe(ctx context.Context) (err error) {
-	ours, selects := s.receiverOf(s.place.Address), s.link.Selector != "" && s.Caps().Selects
+	ours, selects := s.receiverOf(s.place.Address), s.brokerSelects()
 	if s.place.durable {
 		ours.Name = s.link.Subscription
 		ours.Source.Durable, ours.Source.ExpiryPolicy, ours.Source.DistributionMode = unsettledState, "never", "copy"
 	}
 	if selects {
-		ours.Source.Filter = amqp.Map{{Key: selectorFilter, Value: amqp.Described{Descriptor: selectorCode, Value: s.link.Selector}}}
+		ours.Source.Filter = filterOf(s.link.Selector)
 	}
 	s.in, err = s.messages.attach(ctx, ours)
 	s.conn.update(func() { s.in.room = firstSize })
@@ -160,11 +173,26 @@ func (s *source) Check(ctx context.Context) (int64, error) {
 		s.conn.update(func() { n = int64(len(s.in.inbox)) })
 		return n
 	}
-	var err error
-	if arrived() > 0 {
-		err = s.conn.ping(ctx)
-	} else {
-		err = s.in.drain(ctx, 1)
+	if n := arrived(); n > 0 {
+		return n, s.explain(s.conn.ping(ctx))
 	}
-	return arrived(), s.explain(err)
+	for range mostPages {
+		if err := s.in.drain(ctx, 1); err != nil || arrived() > 0 {
+			return arrived(), s.explain(err)
+		}
+		if more, err := s.turnPage(ctx); !more {
+			return 0, s.explain(err)
+		}
+	}
+	return 1, nil // as far as Ferry can tell
+}
+
+// turnPage has ActiveMQ load more of a queue, which it otherwise stops doing once 200 messages that
+// nobody selects are in memory. It is false at the queue's end.
+func (s *source) turnPage(ctx context.Context) (more bool, err error) {
+	if s.broker.product != activeMQ || s.place.isTopic() || !s.brokerSelects() {
+		return false, nil
+	}
+	shown, err := s.browse(ctx, s.place.Address, jms.Untouched, max(1, min(pageMessages, pageBytes/s.usualSize)))
+	return len(shown) > 0, err
 }

@@ -39,6 +39,25 @@ func TestTheBrokerSelectsAndKeepsTheRest(t *testing.T) {
 	})
 }
 
+func TestManyUnmatchedMessagesHideNoneThatMatches(t *testing.T) {
+	eachJMSBroker(t, func(t *testing.T, b *activemqpeer.Broker) {
+		name := activemqpeer.Name("q")
+		queue, link := b.AMQP(t, "queue", name), newLink(t, b.AMQPURL("queue="+name))
+		link.Selector = "region = 'eu'"
+		s := openSource(t, link)
+		for _, body := range []string{"a", "b"} {
+			queue.Publish(make([]string, 1500), map[string]string{"region": "us"})
+			queue.Publish([]string{body}, map[string]string{"region": "eu"})
+			if n, err := s.Check(soon(t)); n != 1 || err != nil {
+				t.Fatalf("%d wait: %v", n, err)
+			}
+			if got := take(t, s, 1); string(got[0].Body) != body {
+				t.Errorf("took %q", got[0].Body)
+			}
+		}
+	})
+}
+
 func TestANewSelectorDoesNotEmptyADurableSubscription(t *testing.T) {
 	eachJMSBroker(t, func(t *testing.T, b *activemqpeer.Broker) {
 		name := activemqpeer.Name("t")

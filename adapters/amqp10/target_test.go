@@ -125,7 +125,7 @@ func TestRecoveryWaitsForTheMarkerThatAnotherHolds(t *testing.T) {
 		old, err := adapter{}.dial(soon(t), link, asTarget)
 		must(t, err)
 		defer old.Close()
-		old.transactions, err = old.conn.work.transact(soon(t))
+		old.transactions, err = old.conn.work.transact(soon(t), old.broker)
 		must(t, err)
 		old.transactions.markers, err = old.openMarkers(soon(t), asTarget)
 		must(t, err)

@@ -1,6 +1,7 @@
 package amqp10
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -12,6 +13,8 @@ import (
 type transactions struct {
 	conn        *connection
 	coordinator *link
+	// confirmsAcks is set where the broker is known to answer an ack before its commit.
+	confirmsAcks bool
 	// markers is nil below ExactlyOnce.
 	markers *markers
 	// declared is the next transaction, and committed the last one's end or nil.
@@ -24,8 +27,8 @@ func (s *session) coordinator(ctx context.Context) (*link, error) {
 	})
 }
 
-func (s *session) transact(ctx context.Context) (x *transactions, err error) {
-	x = &transactions{conn: s.conn}
+func (s *session) transact(ctx context.Context, b broker) (x *transactions, err error) {
+	x = &transactions{conn: s.conn, confirmsAcks: b.product != other}
 	if x.coordinator, err = s.coordinator(ctx); err == nil {
 		err = x.declare(ctx)
 	}
@@ -69,26 +72,29 @@ const maxTransactionID = 256
 func (t transaction) commit(ctx context.Context, deliveries receipts) (wait func() error, err error) {
 	c := t.conn
 	// ActiveMQ 6.3 commits all of a session's acks, whichever transaction they are in. So these wait too.
-	if t.committed != nil {
-		if err := c.awaitTaken(ctx, t.committed, "the commit before"); err != nil {
-			return nil, err
-		}
+	if err := c.awaitTaken(ctx, t.committed, "the commit before"); err != nil {
+		return nil, err
 	}
 	var earlier receipts
-	if t.marked != nil {
-		// A broker commits a transaction without the messages that it has rejected.
-		if err := c.awaitTaken(ctx, t.marked, "the marker"); err != nil {
-			return nil, err
-		}
+	if t.markers != nil {
 		if earlier, err = t.markers.earlier(ctx); err != nil {
 			return nil, err
 		}
 	}
+	var acked, replaced *outcome
 	c.update(func() {
-		state := &amqp.TransactionalState{Transaction: t.id, Outcome: &amqp.Accepted{}}
-		deliveries.settle(state)
-		earlier.settle(state)
+		if state := (&amqp.TransactionalState{Transaction: t.id, Outcome: &amqp.Accepted{}}); t.confirmsAcks {
+			acked, replaced = deliveries.propose(state), earlier.propose(state)
+		} else {
+			deliveries.settle(state)
+			earlier.settle(state)
+		}
 	})
+	// A broker commits a transaction without a message that it has rejected. Artemis 2.57 also commits
+	// one without the acks that come while it closes their link, as when it shuts down.
+	if err := cmp.Or(c.awaitTaken(ctx, t.marked, "the marker"), c.awaitTaken(ctx, acked, "an ack"), c.awaitTaken(ctx, replaced, "an ack")); err != nil {
+		return nil, err
+	}
 	committed, err := t.coordinator.send(ctx, amqp.EncodeControl(&amqp.Discharge{Transaction: t.id, Fail: new(false)}), nil)
 	if err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/internal/wire/jms"
 	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
@@ -57,7 +58,7 @@ func (e *end) checkXStream(ctx context.Context) error {
 // beWary makes the source wary if the queue holds a message that was sent before. The earlier
 // connection must have ended.
 func (s *source) beWary(ctx context.Context) error {
-	first, err := s.conn.peek(ctx, s.place.destination(), both(s.place.selector, "NOT ("+untouched+")"))
+	first, err := s.conn.peek(ctx, s.place.destination(), both(s.place.selector, "NOT ("+jms.Untouched+")"))
 	if s.wary = first != nil; s.wary {
 		s.waryFor = s.ledger.prefetch
 	}

@@ -10,15 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ferry/ferry/internal/wire/jms"
 	"github.com/ferry/ferry/internal/wire/stomp"
-)
-
-// ActiveMQ stamps a message with the time whenever it sends it to a consumer or a browser,
-// and a selector can read that stamp.
-const (
-	sentAt = "JMSActiveMQBrokerOutTime"
-	// untouched selects the messages that this broker has sent to nobody.
-	untouched = sentAt + " < JMSActiveMQBrokerInTime"
 )
 
 // window is the prefetch of an inspector's browser.
@@ -108,7 +101,7 @@ func (i *inspector) scan(ctx context.Context, selector string, visit func(*stomp
 			shown[messageID(f)], goesOn = number, visit(f)
 			return goesOn
 		})
-		page = both(selector, fmt.Sprint(sentAt, " < ", began))
+		page = both(selector, fmt.Sprint(jms.SentAt, " < ", began))
 	}
 	return err
 }

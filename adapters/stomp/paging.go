@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/ferry/ferry/internal/wire/jms"
 	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
@@ -21,7 +22,7 @@ func (s *source) pages() bool { return s.inspector != nil && s.place.selector !=
 // turnPage has ActiveMQ load more, and says whether the queue may go on.
 func (s *source) turnPage(ctx context.Context) (more bool, err error) {
 	shown := 0
-	err = s.inspector.browse(ctx, untouched, func(*stomp.Frame) bool {
+	err = s.inspector.browse(ctx, jms.Untouched, func(*stomp.Frame) bool {
 		shown++
 		return shown < 2*window
 	})

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ferry/ferry/internal/wire/jms"
 	"github.com/ferry/ferry/internal/wire/stomp"
 )
 
@@ -92,7 +93,7 @@ func (s *source) survey() {
 
 func (s *source) readLine(ctx context.Context) (l line, err error) {
 	// The untouched come first, since browsing stamps them.
-	fresh, err := s.readFirst(ctx, fmt.Sprintf("(%s OR %s >= %d)", untouched, sentAt, s.ledger.surveying))
+	fresh, err := s.readFirst(ctx, fmt.Sprintf("(%s OR %s >= %d)", jms.Untouched, jms.SentAt, s.ledger.surveying))
 	known := maps.Clone(s.ledger.untouched)
 	for _, q := range fresh {
 		known[hashID(q.id)] = true
@@ -181,7 +182,7 @@ func (s *source) fetch(stranded []queued, mostBytes int) {
 		}
 		selector := list.selector()
 		if !s.place.exclusive() {
-			selector = both(selector, fmt.Sprint(sentAt, " < ", s.line.surveyed))
+			selector = both(selector, fmt.Sprint(jms.SentAt, " < ", s.line.surveyed))
 		}
 		return s.inspector.browse(ctx, selector, func(f *stomp.Frame) bool {
 			copies = append(copies, withAck(f, ""))

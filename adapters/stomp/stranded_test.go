@@ -13,6 +13,7 @@ import (
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/internal/testing/testpeer"
 	"github.com/ferry/ferry/internal/testing/testpeer/activemqpeer"
+	"github.com/ferry/ferry/internal/wire/jms"
 )
 
 var single = adapters.Limit{Messages: 1, Bytes: 1 << 20}
@@ -99,7 +100,7 @@ func TestASurveyThatRunsOutOfTimeKeepsWhatItHasRead(t *testing.T) {
 	s := r.source(link).(*source)
 	proxy.Throttle(100_000)
 	s.link.Timeout = 15 * time.Second
-	if first, err := s.readFirst(r.ctx, untouched); err != nil || len(first) == 0 || len(first) == 200 {
+	if first, err := s.readFirst(r.ctx, jms.Untouched); err != nil || len(first) == 0 || len(first) == 200 {
 		t.Errorf("it has read %d (%v)", len(first), err)
 	}
 }

@@ -21,7 +21,7 @@ func TestTheDocsGiveEachGuaranteeInTheWordsOfCheck(t *testing.T) {
 	for _, url := range []string{
 		"amqp://HOST?queue=Q", "amqp://HOST?exchange=X", "amqp://HOST?exchange=X&rejects_when_full=false",
 		"nats://HOST?stream=S", "nats://HOST?subject=A&core=true", "kafka://HOST?topic=T", "stomp://HOST?queue=Q", "stomp://HOST?topic=T",
-		"ferry://HOST?queue=Q", "ferry://HOST?topic=T", "queue:Q", "topic:T",
+		"amqp10://HOST?queue=Q", "amqp10://HOST?topic=T", "ferry://HOST?queue=Q", "ferry://HOST?topic=T", "queue:Q", "topic:T",
 	} {
 		endpoint, err := adapters.ParseEndpoint(url)
 		if err != nil {

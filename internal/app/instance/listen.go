@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"maps"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/ferry/ferry/internal/client"
@@ -18,8 +20,6 @@ import (
 
 // ports has the open listeners, by their keys under listen.
 type ports map[string]net.Listener
-
-var portKeys = []string{"http", "health", "stomp", "amqp"}
 
 // listen opens every port or none.
 func (in *Instance) listen() (ports, error) {
@@ -55,10 +55,8 @@ func (p ports) close() {
 }
 
 func (p ports) attributes() (all []any) {
-	for _, key := range portKeys {
-		if p[key] != nil {
-			all = append(all, key, p[key].Addr().String())
-		}
+	for _, key := range slices.Sorted(maps.Keys(p)) {
+		all = append(all, key, p[key].Addr().String())
 	}
 	return all
 }

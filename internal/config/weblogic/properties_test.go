@@ -24,7 +24,8 @@ var (
 		"", "t3://localhost:7001", "t3s://a,b:1-3+9", "t3://u:SECRET@far:7001", "iiop://[::2]:1", "t3://u:p?SECRET@far", "ldap://u:SECRET@far", "SECRET",
 		"tcp://mq:61616?jms.password=SECRET", "failover:(ssl://u:SECRET@a:1,nio://b:2)?jms.password=x@SECRET", "t3://far:99999",
 	}
-	factories = []string{"", "", "weblogic.jndi.WLInitialContextFactory", "org.apache.activemq.jndi.ActiveMQInitialContextFactory", "com.example.Other"}
+	factories = []string{"", "", "weblogic.jndi.WLInitialContextFactory", "org.apache.activemq.jndi.ActiveMQInitialContextFactory", "com.example.Other",
+		"org.apache.activemq.artemis.jndi.ActiveMQInitialContextFactory"}
 )
 
 // generator writes XML in which any element may be missing, and any reference may dangle.

@@ -21,7 +21,8 @@ type remote struct {
 	properties index
 }
 
-func (r remote) isActiveMQ() bool { return strings.HasPrefix(r.scheme, "stomp") }
+// isActiveMQ is true of Classic and of Artemis, whose JNDI is alike.
+func (r remote) isActiveMQ() bool { return r.scheme != "" && !strings.HasPrefix(r.scheme, "ferry") }
 
 func (r remote) address() string {
 	return r.scheme + "://" + strings.Join(r.url.hosts(), ",") + ":" + r.port
@@ -40,7 +41,8 @@ var (
 func (im *importer) locate(url, factory *element) remote {
 	class := factory.value()
 	isWebLogic := class == "" || strings.HasPrefix(class, "weblogic.")
-	isActiveMQ := strings.HasPrefix(class, "org.apache.activemq.") && !strings.Contains(class, ".artemis.")
+	isActiveMQ := strings.HasPrefix(class, "org.apache.activemq.")
+	isArtemis := isActiveMQ && strings.Contains(class, ".artemis.")
 	switch {
 	case !isWebLogic && !isActiveMQ && className.MatchString(class):
 		return remote{problem: fmt.Sprintf("Ferry has no adapter for the provider behind %.120s", class)}
@@ -55,6 +57,12 @@ func (im *importer) locate(url, factory *element) remote {
 		schemes, r.scheme, r.port = activeMQSchemes, "stomp", "61613"
 	}
 	secure, known := u.speaks(schemes)
+	if isArtemis {
+		r.scheme, r.port = "amqp10", "5672"
+		if secure = secure || slices.Contains(u.options, "sslEnabled"); secure {
+			r.port = "5671"
+		}
+	}
 	if secure {
 		r.scheme += "s"
 	}
@@ -62,6 +70,8 @@ func (im *importer) locate(url, factory *element) remote {
 		return remote{problem: "its URL is not a t3, http or iiop address of WebLogic, nor a tcp, nio, ssl or failover address with ActiveMQ's context factory"}
 	}
 	switch {
+	case isArtemis:
+		im.note(url, "becomes %s; the port of Artemis's AMQP acceptor is a guess", r.address())
 	case isActiveMQ:
 		im.note(url, "becomes %s; ActiveMQ's STOMP connector must be on, and its port is a guess", r.address())
 	case im.topology.isOwn(u, secure):

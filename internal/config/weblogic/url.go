@@ -18,13 +18,13 @@ type brokerURL struct {
 }
 
 var (
-	failover   = regexp.MustCompile(`(?is)^failover:(?://)?\s*(?:\((.*?)\)\s*(?:\?(.*))?|(.*))$`)
+	failover   = regexp.MustCompile(`(?is)^(?:(?:failover:(?://)?\s*)?\((.*?)\)\s*(?:\?(.*))?|failover:(?://)?\s*(.*))$`)
 	memberHead = regexp.MustCompile(`(?i)(?:^|,)\s*([a-z][a-z0-9+]{0,15})://`)
 	endsInPort = regexp.MustCompile(`:\d+/?$`)
 	optionName = regexp.MustCompile(`^([\w.-]{1,80})=`)
 )
 
-// parseURL reads one URL, a list of them, or ActiveMQ's failover:(…). It is false
+// parseURL reads one URL, a list of them, ActiveMQ's failover:(…) or Artemis's (…). It is false
 // wherever a piece of a password could be taken for a host.
 func parseURL(text string) (u brokerURL, ok bool) {
 	if match := failover.FindStringSubmatch(text); match != nil {
@@ -68,11 +68,11 @@ func (u *brokerURL) addMember(text string) bool {
 }
 
 func (u *brokerURL) addOptions(query string) {
-	for option := range strings.SplitSeq(query, "&") {
+	for option := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' || r == ';' }) {
 		if match := optionName.FindStringSubmatch(option); match != nil {
 			u.options = append(u.options, match[1])
-			u.hasUser = u.hasUser || strings.EqualFold(match[1], "jms.userName")
-			u.hasPassword = u.hasPassword || strings.EqualFold(match[1], "jms.password")
+			u.hasUser = u.hasUser || strings.EqualFold(match[1], "jms.userName") || match[1] == "user"
+			u.hasPassword = u.hasPassword || strings.EqualFold(match[1], "jms.password") || match[1] == "password"
 		}
 	}
 }

@@ -29,7 +29,7 @@ func plain(a amqp.Address) (queues.Destination, bool) {
 	if a.Kind != amqp.Unsaid {
 		return queues.Destination{Topic: a.Kind.IsTopic(), Name: a.Name}, true
 	}
-	if d, err := queues.ParseDestination(a.Name); err == nil {
+	if d, err := queues.ParseDestination(strings.Replace(a.Name, "://", ":", 1)); err == nil {
 		return d, true
 	}
 	return queues.Queue(a.Name), false

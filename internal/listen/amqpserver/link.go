@@ -72,8 +72,8 @@ func (s *session) detach(l link, theirs *amqp.Detach) (err error) {
 	l.end(theirs.Error == nil)
 	s.landing.Wait()
 	ours := &amqp.Detach{Handle: theirs.Handle, Closed: theirs.Closed}
-	// A client's library also closes a link when something fails, which must not cost the messages.
-	if c, is := l.(*consumer); is && c.options.Durable && theirs.Closed && theirs.Error == nil {
+	// Closing a link that consumes keeps its subscription, since some libraries have no other way to end one.
+	if c, is := l.(*consumer); is && c.subscription == nil && theirs.Closed && theirs.Error == nil {
 		err = s.client.Unsubscribe(s.client.Context(), c.options.From, c.options.Subscription, "AMQP unsubscribe")
 	}
 	if ours.Error = refusalOf(err); ours.Error == nil && err != nil {

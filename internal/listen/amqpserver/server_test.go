@@ -110,8 +110,30 @@ func TestATransactionThatHasLostAPartDoesNotCommit(t *testing.T) {
 }
 
 // control is a message whose value is c.
-func control(c amqp.Composite) []byte {
-	return append([]byte{0, 0x53, 0x77}, amqp.AppendFrame(nil, 0, c, 0)[8:]...)
+func control(c amqp.Composite) []byte { return amqp.EncodeControl(c)[0] }
+
+func TestAnAcknowledgementInAnotherSessionsTransactionEndsTheConnection(t *testing.T) {
+	f := start(t)
+	f.send(f.session(f.connect(nil)), "queue://q", "m")
+	p := f.dial(100)
+	p.receive(0, "q", amqp.Unsettled, 100)
+	id := *next[*amqp.Transfer](p).DeliveryID
+	declare := control(&amqp.Declare{})
+	p.raw(amqp.AppendFrame(amqp.AppendFrame(nil, 1, &amqp.Begin{}, 0), 1, &amqp.Attach{Name: "c", Target: &amqp.Coordinator{}}, 0))
+	p.raw(append(amqp.AppendFrame(nil, 1, &amqp.Transfer{DeliveryID: new(uint32)}, len(declare)), declare...))
+	within := &amqp.TransactionalState{Transaction: next[*amqp.Disposition](p).State.(*amqp.Declared).Transaction, Outcome: &amqp.Accepted{}}
+	p.post(&amqp.Disposition{Receiver: true, First: id, Settled: true, State: within})
+	expectCause(t, next[*amqp.Close](p).Error, "in the session that uses it")
+	f.expectStored("m")
+}
+
+func TestClosingADurableLinkKeepsItsSubscription(t *testing.T) {
+	f := start(t)
+	s := f.session(f.connect(&goamqp.ConnOptions{ContainerID: "app"}))
+	durable := &goamqp.ReceiverOptions{Name: "s", SourceDurability: goamqp.DurabilityUnsettledState}
+	must(t, f.receiver(s, "topic:news", durable).Close(f.ctx))
+	f.send(s, "topic:news", "kept")
+	f.expect(f.receiver(s, "topic:news", durable), "kept", 0)
 }
 
 func TestAnAbortedOrUnfinishedDeliveryStoresNothing(t *testing.T) {

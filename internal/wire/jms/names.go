@@ -37,3 +37,11 @@ var activeMQFields = strings.Fields(`JMSCorrelationID JMSDeliveryMode JMSExpirat
 func ActiveMQActsOn(name string) bool {
 	return slices.Contains(activeMQFields, name) || strings.HasPrefix(name, "AMQ_SCHEDULE")
 }
+
+// ActiveMQ stamps a message with the time whenever it sends it to a consumer or a browser,
+// and a selector can read that stamp.
+const (
+	SentAt = "JMSActiveMQBrokerOutTime"
+	// Untouched selects the messages that ActiveMQ has sent to nobody.
+	Untouched = SentAt + " < JMSActiveMQBrokerInTime"
+)

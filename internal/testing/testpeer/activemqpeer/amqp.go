@@ -75,22 +75,25 @@ func (c AMQP) Send(messages ...*amqp.Message) {
 // Take empties a queue, and gives its bodies.
 func (c AMQP) Take() []string {
 	c.t.Helper()
-	count := c.broker.Count(c.t, c.name)
-	return c.receive("", &amqp.ReceiverOptions{}, func(bodies []string) bool { return len(bodies) == count })
+	return c.takeAll("", &amqp.ReceiverOptions{})
 }
 
-// Subscribe subscribes to a topic for good. take gives what has arrived, and publishes a message to find the end.
+// takeAll publishes a message to find the end, since a broker's count can be behind.
+func (c AMQP) takeAll(clientID string, options *amqp.ReceiverOptions) []string {
+	c.t.Helper()
+	last := Name("last")
+	c.Publish([]string{last}, nil)
+	bodies := c.receive(clientID, options, func(bodies []string) bool { return len(bodies) > 0 && bodies[len(bodies)-1] == last })
+	return bodies[:len(bodies)-1]
+}
+
+// Subscribe subscribes to a topic for good. take gives what has arrived.
 func (c AMQP) Subscribe() (take func() []string) {
 	c.t.Helper()
 	name := Name("reader")
 	options := &amqp.ReceiverOptions{Name: name, SourceDurability: amqp.DurabilityUnsettledState, SourceExpiryPolicy: amqp.ExpiryPolicyNever}
 	c.receive(name, options, func([]string) bool { return true })
-	return func() []string {
-		last := Name("last")
-		c.Publish([]string{last}, nil)
-		bodies := c.receive(name, options, func(bodies []string) bool { return len(bodies) > 0 && bodies[len(bodies)-1] == last })
-		return bodies[:len(bodies)-1]
-	}
+	return func() []string { return c.takeAll(name, options) }
 }
 
 func (c AMQP) receive(clientID string, options *amqp.ReceiverOptions, done func(bodies []string) bool) (bodies []string) {
