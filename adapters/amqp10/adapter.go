@@ -5,6 +5,7 @@ package amqp10
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/kit"
@@ -18,11 +19,15 @@ type Options struct {
 }
 
 // New gives the adapter for AMQP 1.0.
-func New(options Options) adapters.Adapter { return adapter(options) }
+func New(options Options) adapters.Adapter { return &adapter{Options: options} }
 
-type adapter Options
+type adapter struct {
+	Options
+	// hangUps has, by link, the last message at which a broker has ended the connection.
+	hangUps sync.Map
+}
 
-func (adapter) DescribeSource(link adapters.Link) (adapters.SourceCaps, error) {
+func (*adapter) DescribeSource(link adapters.Link) (adapters.SourceCaps, error) {
 	p, err := parsePlace(link, asSource)
 	if err != nil {
 		return adapters.SourceCaps{}, err
@@ -30,7 +35,7 @@ func (adapter) DescribeSource(link adapters.Link) (adapters.SourceCaps, error) {
 	return sourceCaps(p, unmet), nil
 }
 
-func (adapter) DescribeTarget(link adapters.Link) (adapters.TargetCaps, error) {
+func (*adapter) DescribeTarget(link adapters.Link) (adapters.TargetCaps, error) {
 	p, err := parsePlace(link, asTarget)
 	if err != nil {
 		return adapters.TargetCaps{}, err
@@ -38,7 +43,7 @@ func (adapter) DescribeTarget(link adapters.Link) (adapters.TargetCaps, error) {
 	return targetCaps(p, unmet), nil
 }
 
-func (a adapter) OpenSource(ctx context.Context, link adapters.Link) (adapters.Source, error) {
+func (a *adapter) OpenSource(ctx context.Context, link adapters.Link) (adapters.Source, error) {
 	e, err := a.open(ctx, link, asSource)
 	if err != nil {
 		return nil, err
@@ -46,7 +51,7 @@ func (a adapter) OpenSource(ctx context.Context, link adapters.Link) (adapters.S
 	return &source{end: e, usualSize: firstSize}, nil
 }
 
-func (a adapter) OpenTarget(ctx context.Context, link adapters.Link) (adapters.Target, error) {
+func (a *adapter) OpenTarget(ctx context.Context, link adapters.Link) (adapters.Target, error) {
 	e, err := a.open(ctx, link, asTarget)
 	if err != nil {
 		return nil, err
@@ -54,7 +59,7 @@ func (a adapter) OpenTarget(ctx context.Context, link adapters.Link) (adapters.T
 	return &target{end: e}, nil
 }
 
-func (a adapter) open(ctx context.Context, link adapters.Link, r role) (*end, error) {
+func (a *adapter) open(ctx context.Context, link adapters.Link, r role) (*end, error) {
 	e, err := a.dial(ctx, link, r)
 	if err != nil {
 		return nil, err
@@ -66,7 +71,7 @@ func (a adapter) open(ctx context.Context, link adapters.Link, r role) (*end, er
 	return e, nil
 }
 
-func (a adapter) dial(ctx context.Context, link adapters.Link, r role) (e *end, err error) {
+func (a *adapter) dial(ctx context.Context, link adapters.Link, r role) (e *end, err error) {
 	e = &end{adapter: a, link: link}
 	if e.place, err = parsePlace(link, r); err != nil {
 		return nil, err
@@ -82,7 +87,7 @@ func (a adapter) dial(ctx context.Context, link adapters.Link, r role) (e *end, 
 	return e, nil
 }
 
-func (a adapter) Forget(ctx context.Context, link adapters.Link) error {
+func (a *adapter) Forget(ctx context.Context, link adapters.Link) error {
 	e, err := a.dial(ctx, link, asEither)
 	if err != nil {
 		return err

@@ -16,7 +16,8 @@ func sourceCaps(p place, b broker) adapters.SourceCaps {
 	case b.product == artemis:
 		caps.Limits = append(caps.Limits, "Artemis moves a message to its dead-letter address once max-delivery-attempts connections in a row have broken while Ferry held it")
 	case b.product == activeMQ:
-		caps.Limits = append(caps.Limits, "ActiveMQ lets persistent messages overtake the others")
+		caps.Limits = append(caps.Limits, "ActiveMQ lets persistent messages overtake the others",
+			"ActiveMQ passes over a message that it fails to convert to AMQP, such as an OpenWire stream message with a byte array; that stays on the broker, and only the broker's log tells")
 	}
 	exact := caps.Best == qos.ExactlyOnce
 	return adapters.SourceCaps{

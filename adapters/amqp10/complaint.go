@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/internal/wire/amqp"
 )
 
@@ -16,6 +17,8 @@ type complaint struct {
 	condition   amqp.Symbol
 	description string
 }
+
+const closed = "closed the connection"
 
 // complain takes nil where the broker gave no reason.
 func complain(act string, reason *amqp.Error) error {
@@ -56,7 +59,18 @@ func isFull(err error) bool { return isRefusal(err, amqp.ResourceLimitExceeded) 
 // isDuplicate is true where Artemis has seen a message's _AMQ_DUPL_ID before, and so has rolled its transaction back.
 func isDuplicate(err error) bool { return says(err, "Duplicate message detected") }
 
-// blamesMessage is true where the broker will never take one of the messages. Anything else may pass, so it waits.
+// blamesMessage is true where the broker has rejected one of the messages for good. Anything else may pass, so it waits.
 func blamesMessage(err error) bool {
-	return isRefusal(err, amqp.MessageSizeExceeded, amqp.DecodeError) || isDuplicate(err)
+	return isRefusal(err, amqp.MessageSizeExceeded, amqp.DecodeError) && !mayBlameMessage(err) || isDuplicate(err)
 }
+
+// mayBlameMessage is true of how ActiveMQ hangs up at a message that is too large for it. It also does so when it shuts down.
+func mayBlameMessage(err error) bool {
+	c, _ := errors.AsType[complaint](err)
+	return c.act == closed && c.condition == amqp.DecodeError
+}
+
+// isOtherKind is true where Artemis has a queue of a topic's name, or the other way round.
+func isOtherKind(err error) bool { return says(err, "is not configured for") }
+
+var errOtherKind = adapters.Unfit("the broker has this name for the other kind of destination; write queue= for topic=, or the other way round")

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	amqp091 "github.com/rabbitmq/amqp091-go"
+
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/internal/testing/testpeer/activemqpeer"
 	"github.com/ferry/ferry/internal/testing/testpeer/rabbitpeer"
@@ -84,4 +86,25 @@ func TestRabbitMQIsSteeredToItsOwnAdapter(t *testing.T) {
 		t.Errorf("got %+v", caps)
 	}
 	wantError(t, second(trySource(t, newLink(t, "amqp10://guest:guest@"+b.Address+"?topic=news"))), "amqp://HOST?exchange=")
+}
+
+func TestARabbitMQStreamIsNoSource(t *testing.T) {
+	t.Parallel()
+	b := rabbitpeer.Shared(t, rabbitpeer.V4)
+	wantError(t, second(trySource(t, newLink(t, rabbitURL(b, b.Queue(t, "stream", nil))))), "it is a stream")
+}
+
+func TestHeadersThatRabbitMQShowsAsAnnotationsPass(t *testing.T) {
+	t.Parallel()
+	b := rabbitpeer.Shared(t, rabbitpeer.V4)
+	from, to := b.Queue(t, rabbitpeer.Quorum, nil), b.Queue(t, rabbitpeer.Classic, nil)
+	b.Publish(t, "", from, amqp091.Publishing{Body: []byte("a"), Headers: amqp091.Table{"x-request-id": "7"}})
+	target := openTarget(t, newLink(t, rabbitURL(b, to)))
+	for range 300 { // more links than a session may have at once
+		must(t, target.Check(soon(t)))
+	}
+	must(t, send(t, target, take(t, openSource(t, newLink(t, rabbitURL(b, from))), 1)...).Err)
+	if got := b.Read(t, to, 1)[0].Headers; got["x-request-id"] != "7" {
+		t.Errorf("the headers are %v", got)
+	}
 }

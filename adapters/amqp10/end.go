@@ -20,7 +20,7 @@ const lockWait = 1500 * time.Millisecond
 
 // end is what a source and a target have in common.
 type end struct {
-	adapter adapter
+	adapter *adapter
 	link    adapters.Link
 	place   place
 	broker  broker
@@ -151,12 +151,13 @@ func (e *end) identify(ctx context.Context) error {
 	return err
 }
 
-// browse gives a queue's first messages, up to so many, and leaves them there. The selector may be empty.
+// browse gives a queue's first messages, up to so many, and leaves them there. With a selector it only counts them.
 func (e *end) browse(ctx context.Context, queue amqp.Address, selector string, most int) ([]delivery, error) {
 	ours := e.receiverOf(queue)
 	ours.Source.DistributionMode, ours.Source.Filter = "copy", filterOf(selector)
 	l, err := e.conn.work.attach(ctx, ours)
 	if err == nil {
+		e.conn.update(func() { l.onlyCounts = selector != "" })
 		err = l.drain(ctx, most)
 	}
 	if err == nil {

@@ -42,6 +42,8 @@ type link struct {
 	inbox        []delivery
 	// bytes counts the inbox. Once it reaches room, the session's window stays as it is.
 	bytes, room int
+	// onlyCounts is set where the deliveries need no payload.
+	onlyCounts bool
 }
 
 // delivery is one message from the broker.
@@ -56,7 +58,10 @@ func (s *session) attach(ctx context.Context, ours *amqp.Attach) (*link, error) 
 		ours.InitialDeliveryCount = new(uint32)
 	}
 	s.conn.update(func() {
-		l.handle, ours.Handle, s.nextHandle = s.nextHandle, s.nextHandle, s.nextHandle+1
+		for s.handles[l.handle] {
+			l.handle++
+		}
+		s.handles[l.handle], ours.Handle = true, l.handle
 		s.attaching[ours.Name] = l
 		s.post(ours)
 	})
@@ -75,6 +80,7 @@ func (l *link) answered(theirs *amqp.Attach) {
 }
 
 func (l *link) detached(d *amqp.Detach) error {
+	delete(l.session.handles, l.handle)
 	switch l.gone = d; {
 	case l.refused:
 		l.session.post(&amqp.Detach{Handle: l.handle, Closed: d.Closed})
@@ -126,7 +132,13 @@ func (l *link) drain(ctx context.Context, atLeast int) error {
 			l.grant(credit, true)
 		}
 	})
-	return l.conn.await(ctx, func() bool { return l.credit() == 0 && len(l.parts) == 0 || l.crowded() })
+	return l.conn.await(ctx, func() bool {
+		// ActiveMQ ends a drain that the window holds up, and then needs credit to finish its message.
+		if l.credit() == 0 && len(l.parts) > 0 && !l.crowded() {
+			l.grant(1, true)
+		}
+		return l.credit() == 0 || l.crowded()
+	})
 }
 
 func (l *link) arrived(t *amqp.Transfer, part []byte) error {
@@ -142,7 +154,9 @@ func (l *link) arrived(t *amqp.Transfer, part []byte) error {
 	case t.More:
 		return nil
 	default:
-		if len(l.parts) > 1 {
+		if l.onlyCounts {
+			part = nil
+		} else if len(l.parts) > 1 {
 			part = slices.Concat(l.parts...)
 		}
 		l.inbox, l.bytes = append(l.inbox, delivery{l.arriving, part}), l.bytes+len(part)

@@ -27,7 +27,7 @@ func defaultPort(e adapters.Endpoint) int {
 }
 
 // connect logs in and begins a session. No two connections can have one client id, unless it is empty.
-func (a adapter) connect(ctx context.Context, link adapters.Link, address, clientID string) (*connection, error) {
+func (a *adapter) connect(ctx context.Context, link adapters.Link, address, clientID string) (*connection, error) {
 	tcp, err := a.Dial.DialContext(ctx, "tcp", address)
 	stream := tcp
 	if err == nil && isSecure(link.Endpoint) {
@@ -95,7 +95,7 @@ func expect[T amqp.Composite](g greeting) (body T, err error) {
 	case T:
 		return got, nil
 	case *amqp.Close:
-		return body, complain("closed the connection", got.Error)
+		return body, complain(closed, got.Error)
 	}
 	return body, fmt.Errorf("the broker sent %s out of turn", amqp.Name(f.Body))
 }

@@ -29,8 +29,10 @@ type session struct {
 	// nextIncoming is the number of the broker's next transfer, and announced what that was at the last flow.
 	nextIncoming, announced uint32
 	// nextOutgoing is the number of Ferry's next transfer, and windowEnd of the first that the broker has no room for.
-	nextOutgoing, windowEnd  uint32
-	nextDelivery, nextHandle uint32
+	nextOutgoing, windowEnd uint32
+	nextDelivery            uint32
+	// handles has those of Ferry's that are in use. A broker allows only so many.
+	handles map[uint32]bool
 	// attaching has links by name until the broker has answered, and attached by the broker's handle.
 	attaching map[string]*link
 	attached  map[uint32]*link
@@ -40,7 +42,7 @@ type session struct {
 
 func (c *connection) begin(ctx context.Context, channel uint16) (*session, error) {
 	s := &session{conn: c, channel: channel, attaching: map[string]*link{}, attached: map[uint32]*link{}}
-	s.unanswered, s.proposed = map[uint32]*outcome{}, map[uint32]*outcome{}
+	s.handles, s.unanswered, s.proposed = map[uint32]bool{}, map[uint32]*outcome{}, map[uint32]*outcome{}
 	c.update(func() {
 		c.beginning[channel] = s
 		s.post(&amqp.Begin{IncomingWindow: window, OutgoingWindow: math.MaxInt32})
@@ -80,7 +82,7 @@ func (c *connection) take(f amqp.Frame) error {
 	case nil:
 		return nil
 	case *amqp.Close:
-		return complain("closed the connection", body.Error)
+		return complain(closed, body.Error)
 	case *amqp.Begin:
 		if s := c.beginning[valueOr(body.RemoteChannel)]; s != nil {
 			delete(c.beginning, s.channel)

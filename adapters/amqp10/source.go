@@ -8,18 +8,16 @@ import (
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/internal/wire/amqp"
-	"github.com/ferry/ferry/internal/wire/jms"
 )
 
 const (
 	// firstSize is what a message is taken to weigh until one has come.
 	firstSize = 64 << 10
 
-	// One browser of turnPage reads at most so much, and one Check turns so many pages.
-	pageMessages, pageBytes, mostPages = 400, 16 << 20, 20
-
 	selectorFilter amqp.Symbol = "jms-selector"
 	selectorCode   uint64      = 0x0000468C00000004
+	// streamFilters is offered by RabbitMQ for a stream.
+	streamFilters amqp.Symbol = "AMQP_FILTEX_PROP_V1_0"
 	// unsettledState makes a source durable.
 	unsettledState = 2
 )
@@ -33,6 +31,9 @@ type source struct {
 	usualSize int
 	// drained is set from a Drain until the next Receive.
 	drained bool
+	// stranded counts the Checks in a row that have seen a message which does not come.
+	stranded   int
+	endWarning func()
 }
 
 func (s *source) Caps() adapters.SourceCaps {
@@ -71,8 +72,12 @@ func (s *source) subscribe(ctx context.Context) (err error) {
 	s.in, err = s.messages.attach(ctx, ours)
 	s.conn.update(func() { s.in.room = firstSize })
 	switch {
+	case isOtherKind(err):
+		return errOtherKind
 	case selects && isRefusal(err, amqp.InvalidField):
 		return adapters.Unfit("%w; change the selector, or set unmatched so that Ferry does the selecting", err)
+	case err == nil && !s.place.isTopic() && (s.in.theirs.Source.DistributionMode == "copy" || s.in.theirs.Offered.Has(streamFilters)):
+		return adapters.Unfit("it is a stream, which keeps no place for a reader, so Ferry would miss what comes while it is away; take from a queue")
 	case selects && err == nil && s.in.theirs.Source.Filter.Get(selectorFilter) == nil:
 		return adapters.Unfit("the broker has no JMS selectors; set unmatched, so that Ferry does the selecting")
 	}
@@ -120,6 +125,9 @@ func (s *source) give(limit adapters.Limit) adapters.Delivery {
 		}
 	}
 	s.usualSize = size / len(ids)
+	if s.stranded < strandedLooks {
+		s.stranded = 0
+	}
 	c.update(func() {
 		s.in.take(len(ids))
 		s.given += len(ids)
@@ -180,19 +188,12 @@ func (s *source) Check(ctx context.Context) (int64, error) {
 		if err := s.in.drain(ctx, 1); err != nil || arrived() > 0 {
 			return arrived(), s.explain(err)
 		}
-		if more, err := s.turnPage(ctx); !more {
+		if more, err := s.turnPage(ctx); err != nil {
 			return 0, s.explain(err)
+		} else if !more {
+			left, err := s.lookForStranded(ctx)
+			return left, s.explain(err)
 		}
 	}
 	return 1, nil // as far as Ferry can tell
-}
-
-// turnPage has ActiveMQ load more of a queue, which it otherwise stops doing once 200 messages that
-// nobody selects are in memory. It is false at the queue's end.
-func (s *source) turnPage(ctx context.Context) (more bool, err error) {
-	if s.broker.product != activeMQ || s.place.isTopic() || !s.brokerSelects() {
-		return false, nil
-	}
-	shown, err := s.browse(ctx, s.place.Address, jms.Untouched, max(1, min(pageMessages, pageBytes/s.usualSize)))
-	return len(shown) > 0, err
 }

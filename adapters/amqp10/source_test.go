@@ -186,3 +186,35 @@ func TestWhatOpenWireClientsSendIsRead(t *testing.T) {
 		}
 	}
 }
+
+func TestCheckFindsAMessageThatIsLargerThanTheWindow(t *testing.T) {
+	eachJMSBroker(t, func(t *testing.T, b *activemqpeer.Broker) {
+		name, body := activemqpeer.Name("q"), strings.Repeat("x", 2*window*maxFrame)
+		b.AMQP(t, "queue", name).Publish([]string{body}, nil)
+		s := openSource(t, newLink(t, b.AMQPURL("queue="+name)))
+		if n, err := s.Check(soon(t)); n != 1 || err != nil {
+			t.Fatalf("%d wait: %v", n, err)
+		}
+		if string(take(t, s, 1)[0].Body) != body {
+			t.Error("it has changed")
+		}
+	})
+}
+
+func TestAMessageThatActiveMQKeepsBackIsCountedAndReported(t *testing.T) {
+	t.Parallel()
+	b, name := activemqpeer.Shared6(t), activemqpeer.Name("q")
+	b.AMQP(t, "queue", name).Publish([]string{"held"}, nil)
+	link, warning := newLink(t, b.AMQPURL("queue="+name)), ""
+	link.Warn = func(text string) { warning = text }
+	for _, s := range []adapters.Source{openSource(t, newLink(t, b.AMQPURL("queue="+name))), openSource(t, link)} {
+		for range strandedLooks {
+			if n, err := s.Check(soon(t)); n != 1 || err != nil {
+				t.Fatalf("%d wait: %v", n, err)
+			}
+		}
+	}
+	if !strings.Contains(warning, "does not send") {
+		t.Errorf("the warning is %q", warning)
+	}
+}

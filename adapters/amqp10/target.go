@@ -28,12 +28,30 @@ func (t *target) Caps() adapters.TargetCaps {
 func (t *target) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (adapters.Proof, error) {
 	proof, err := t.recover(ctx, checkpoint, asTarget)
 	if err == nil {
+		err = t.checkKind(ctx)
+	}
+	if err == nil {
 		t.out, err = t.messages.attach(ctx, t.senderTo(t.place.Address))
 	}
 	return proof, t.explain(err)
 }
 
-// activeMQLimit is the frame that ActiveMQ's own config allows, past which it hangs up.
+// checkKind subscribes for a moment. Artemis refuses that if the topic is a queue, whereas it takes a send and drops it.
+func (t *target) checkKind(ctx context.Context) error {
+	if t.broker.product != artemis || !t.place.isTopic() {
+		return nil
+	}
+	l, err := t.conn.work.attach(ctx, t.receiverOf(t.place.Address))
+	switch {
+	case err == nil:
+		return l.close(ctx)
+	case isOtherKind(err):
+		return errOtherKind
+	}
+	return t.conn.failure() // a sender needs no right to subscribe
+}
+
+// activeMQLimit is what the config that comes with ActiveMQ allows. The broker does not announce it.
 const activeMQLimit = 100 << 20
 
 func (t *target) Screen(m *message.Message) error {
@@ -67,7 +85,8 @@ func (t *target) Send(ctx context.Context, items []adapters.Item) func() adapter
 	commit, err := t.fill(ctx, items)
 	if err != nil {
 		t.conn.fail(errAbandoned)
-		return func() adapters.Report { return t.rolledBack(items, err) }
+		report := t.rolledBack(items, err)
+		return func() adapters.Report { return report }
 	}
 	return func() adapters.Report {
 		err := commit()
@@ -129,13 +148,35 @@ func (t *target) rolledBack(items []adapters.Item, err error) adapters.Report {
 	switch {
 	case isFull(err):
 		report.Err = fmt.Errorf("%w: %w", adapters.ErrFull, report.Err)
-	case !blamesMessage(err):
-	case len(items) == 1:
-		report.Results[0] = adapters.Result{Outcome: adapters.Refused, Reason: err.Error()}
-	default:
+	case !blamesMessage(err) && !mayBlameMessage(err):
+	case len(items) > 1:
 		report.Err = fmt.Errorf("%w: %w", adapters.ErrSplit, report.Err)
+	case blamesMessage(err):
+		report.Results[0] = adapters.Result{Outcome: adapters.Refused, Reason: err.Error()}
+	case t.hangUpsAt(items[0].Mark) >= mostHangUps:
+		report.Results[0] = adapters.Result{Outcome: adapters.Refused, Reason: err.Error() + "; it did so each time, so the message may be above its wireFormat.maxFrameSize"}
 	}
 	return report
+}
+
+// mostHangUps is how many connections one message may end. A broker that shuts down takes no new one.
+const mostHangUps = 3
+
+type hangUps struct {
+	at    adapters.Mark
+	count int
+}
+
+// hangUpsAt counts one more.
+func (t *target) hangUpsAt(mark adapters.Mark) int {
+	stored, _ := t.adapter.hangUps.Load(t.link.Name)
+	last, _ := stored.(hangUps)
+	if last.at != mark {
+		last = hangUps{at: mark}
+	}
+	last.count++
+	t.adapter.hangUps.Store(t.link.Name, last)
+	return last.count
 }
 
 // sendEach is for a broker with no transactions. It waits for the outcomes, so that no later batch passes a message that has to wait.

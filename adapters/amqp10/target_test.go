@@ -7,11 +7,13 @@ import (
 	"testing"
 	"time"
 
+	goamqp "github.com/Azure/go-amqp"
 	amqp091 "github.com/rabbitmq/amqp091-go"
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/internal/testing/testpeer/activemqpeer"
+	"github.com/ferry/ferry/internal/testing/testpeer/messagegen"
 	"github.com/ferry/ferry/internal/testing/testpeer/rabbitpeer"
 	"github.com/ferry/ferry/qos"
 )
@@ -122,7 +124,7 @@ func TestRecoveryWaitsForTheMarkerThatAnotherHolds(t *testing.T) {
 	eachJMSBroker(t, func(t *testing.T, b *activemqpeer.Broker) {
 		link := newLink(t, b.AMQPURL("queue="+activemqpeer.Name("q")))
 		must(t, openTarget(t, link).Close())
-		old, err := adapter{}.dial(soon(t), link, asTarget)
+		old, err := new(adapter).dial(soon(t), link, asTarget)
 		must(t, err)
 		defer old.Close()
 		old.transactions, err = old.conn.work.transact(soon(t), old.broker)
@@ -149,4 +151,63 @@ func TestRecoveryWaitsForTheMarkerThatAnotherHolds(t *testing.T) {
 			t.Errorf("the proof is %+v: %v", proof, err)
 		}
 	})
+}
+
+func TestAMessageBehindADuplicateIsNotBlamed(t *testing.T) {
+	t.Parallel()
+	to := openTarget(t, newLink(t, activemqpeer.SharedArtemis(t).AMQPURL("queue="+activemqpeer.Name("q"))))
+	twin := message.Message{Properties: message.Map{{Name: "_AMQ_DUPL_ID", Value: message.String("7")}}}
+	must(t, send(t, to, twin).Err)
+	first, second := to.Send(soon(t), itemsOf(twin)), to.Send(soon(t), itemsOf(text("innocent")))
+	wantOutcomes(t, first(), adapters.Refused)
+	wantOutcomes(t, second(), adapters.TryLater)
+}
+
+func TestOnlyAMessageThatEndsEachConnectionIsRefused(t *testing.T) {
+	t.Parallel()
+	b, a := activemqpeer.Shared6(t), New(Options{})
+	link := newLink(t, b.AMQPURL("queue="+activemqpeer.Name("q")))
+	link.Endpoint.Hosts = []string{b.NarrowAMQPAddress}
+	for _, want := range []adapters.Outcome{adapters.TryLater, adapters.TryLater, adapters.Refused} {
+		to, err := a.OpenTarget(soon(t), link)
+		must(t, err)
+		must(t, second(opened(t, to, qos.ExactlyOnce)))
+		wantOutcomes(t, send(t, to, text(strings.Repeat("x", 2<<20))), want)
+	}
+}
+
+func TestWhatABrokerWouldActOnOrChokeOnIsOnlyCarried(t *testing.T) {
+	eachJMSBroker(t, func(t *testing.T, b *activemqpeer.Broker) {
+		long, name := strings.Repeat("x", 70_000), activemqpeer.Name("q")
+		var sent []message.Message
+		for _, m := range []*goamqp.Message{
+			{Annotations: goamqp.Annotations{"x-opt-delivery-repeat": int32(2), "x-opt-delivery-period": int64(1)}},
+			{Annotations: goamqp.Annotations{"x-opt-routing-type": "text", int64(7): "number"}},
+			{Properties: &goamqp.MessageProperties{CorrelationID: long}},
+			{Properties: &goamqp.MessageProperties{GroupID: &long}},
+			{ApplicationProperties: map[string]any{long: "x"}},
+			{ApplicationProperties: map[string]any{"_AMQ_DUPL_ID": int32(7)}},
+		} {
+			m.Value = "odd"
+			payload, err := m.MarshalBinary()
+			must(t, err)
+			sent = append(sent, unmet.read(payload, time.Now()))
+		}
+		must(t, send(t, openTarget(t, newLink(t, b.AMQPURL("queue="+name))), sent...).Err)
+		got := take(t, openSource(t, newLink(t, b.AMQPURL("queue="+name))), len(sent))
+		for i := range sent {
+			if diff := messagegen.Diff(sent[i], got[i]); diff != "" {
+				t.Errorf("message %d: %.500s", i, diff)
+			}
+		}
+	})
+}
+
+func TestAnArtemisQueueIsNoTopic(t *testing.T) {
+	t.Parallel()
+	b, name := activemqpeer.SharedArtemis(t), activemqpeer.Name("q")
+	b.Create(t, name)
+	link := newLink(t, b.AMQPURL("topic="+name))
+	wantError(t, second(tryTarget(t, link)), "write queue=")
+	wantError(t, second(trySource(t, link)), "write queue=")
 }

@@ -72,8 +72,8 @@ const maxTransactionID = 256
 func (t transaction) commit(ctx context.Context, deliveries receipts) (wait func() error, err error) {
 	c := t.conn
 	// ActiveMQ 6.3 commits all of a session's acks, whichever transaction they are in. So these wait too.
-	if err := c.awaitTaken(ctx, t.committed, "the commit before"); err != nil {
-		return nil, err
+	if err := c.awaitTaken(ctx, t.committed, "a commit"); err != nil {
+		return nil, errAbandoned // whose cause is not to be blamed on this one's messages
 	}
 	var earlier receipts
 	if t.markers != nil {

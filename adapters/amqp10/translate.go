@@ -49,8 +49,8 @@ func (b broker) plain(payload []byte, now time.Time) (m message.Message, carried
 	switch b.product {
 	case activeMQ:
 		jms.SortProperties(m.Properties)
-	case rabbitMQ: // which adds its own at each delivery
-		m.Native = without(m.Native, amqp.NativeAnnotations)
+	case rabbitMQ:
+		amqp.DropAnnotations(&m, isRabbitMQs)
 	}
 	if b.product != rabbitMQ {
 		jms.KeepBytes(&m)
@@ -73,11 +73,14 @@ func (b broker) write(m *message.Message, p place, now time.Time) (amqp.Payload,
 		out.BodyKind = message.TextBody
 	}
 	out.Properties = without(m.Properties, message.CarryHeader, message.HopsHeader)
+	amqp.DropAnnotations(&out, b.actsOn)
 	switch b.product {
 	case activeMQ:
 		fitActiveMQ(&out, now)
-	case rabbitMQ: // which checks the one, and routes by the others
-		out.Native = without(m.Native, amqp.NativeUserID, amqp.NativeAnnotations)
+	case artemis:
+		out.Properties = slices.DeleteFunc(out.Properties, upsetsArtemis)
+	case rabbitMQ: // which checks it against the login
+		out.Native = without(out.Native, amqp.NativeUserID)
 	}
 	addresses := amqp.Addresses{To: amqp.Address{Name: b.address(p.Address), Kind: p.Kind}, ReplyTo: b.replyAddress(m.ReplyTo)}
 	payload := amqp.Encode(&out, addresses, now)
@@ -89,6 +92,28 @@ func (b broker) write(m *message.Message, p place, now time.Time) (amqp.Payload,
 		}
 	}
 	return payload, err
+}
+
+// actsOn is true of an annotation that a broker would refuse, or would schedule, repeat or route the message by.
+func (b broker) actsOn(key string) bool {
+	if b.product == rabbitMQ && (isRabbitMQs(key) || !strings.HasPrefix(key, "x-")) {
+		return true
+	}
+	return key == "" || key == "x-opt-routing-type" || strings.HasPrefix(key, "x-opt-delivery-")
+}
+
+// isRabbitMQs is true of an annotation that RabbitMQ adds at a delivery. The others are a sender's, and include headers that begin "x-".
+func isRabbitMQs(key string) bool {
+	return slices.Contains([]string{"x-exchange", "x-routing-key", "x-cc", "x-delivery-count", "x-acquired-count"}, key) || strings.HasPrefix(key, "x-opt-rabbitmq-")
+}
+
+// upsetsArtemis is true of one of its own properties, with a type that it cannot read or a time that it has acted on before.
+func upsetsArtemis(p message.Property) bool {
+	switch p.Value.(type) {
+	case message.String, message.Untyped:
+		return p.Name == "_AMQ_SCHED_DELIVERY"
+	}
+	return p.Name == "_AMQ_SCHED_DELIVERY" || p.Name == "_AMQ_DUPL_ID"
 }
 
 // replyAddress leaves out an address that the broker would alter, or choke on.
@@ -105,22 +130,30 @@ func (b broker) replyAddress(path string) amqp.Address {
 	if b.product == activeMQ && a.Kind == amqp.Unsaid {
 		a.Kind = amqp.Queue
 	}
-	if a.Name == "" || !b.isOneName(a.Name) {
+	if a.Name == "" || len(a.Name) > maxName || !b.isOneName(a.Name) {
 		return amqp.Address{}
 	}
 	return amqp.Address{Name: b.address(a), Kind: a.Kind}
 }
+
+// maxJavaText is what fits the 64 KiB that ActiveMQ has for a field or a name, however that encodes it.
+const maxJavaText = 20_000
 
 // fitActiveMQ does what ActiveMQ would, since that keeps each message in the form of JMS.
 func fitActiveMQ(m *message.Message, now time.Time) {
 	if m.Priority = new(jms.Priority(m)); m.Timestamp.UnixMilli() <= 0 {
 		m.Timestamp = now
 	}
+	for _, text := range []*string{&m.ID, &m.CorrelationID, &m.Type, &m.UnitOfOrder} {
+		if len(*text) > maxJavaText {
+			*text = ""
+		}
+	}
 	if m.ID == "" {
 		m.ID = "ID:" + rand.Text()
 	}
 	m.Properties = slices.DeleteFunc(m.Properties, func(p message.Property) bool {
-		return p.Name == "" || jms.ActiveMQActsOn(p.Name) || strings.HasPrefix(p.Name, "JMS_AMQP_")
+		return p.Name == "" || len(p.Name) > maxJavaText || jms.ActiveMQActsOn(p.Name) || strings.HasPrefix(p.Name, "JMS_AMQP_")
 	})
 	for i, p := range m.Properties {
 		m.Properties[i].Value = jmsValue(p.Value)

@@ -64,5 +64,5 @@ func explainHandshake(err error, e adapters.Endpoint, whose, vhost string) error
 	case errors.Is(err, amqp.ErrVhost), hasCode(err, amqp.NotAllowed):
 		return fmt.Errorf("the broker did not open vhost %q for %s; check that it exists and that the user has rights on it: %w", vhost, whose, reasonOf(err))
 	}
-	return fmt.Errorf("no AMQP greeting came; check the port, and whether it needs amqp:// or amqps://: %w", reasonOf(err))
+	return fmt.Errorf("no AMQP greeting came; check the port, and whether it needs amqp:// or amqps://, or amqp10:// for Artemis or ActiveMQ: %w", reasonOf(err))
 }

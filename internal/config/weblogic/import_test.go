@@ -157,8 +157,8 @@ func TestABridgeToArtemisSpeaksAMQP(t *testing.T) {
 	result := mustImport(t, write(t, "config.xml", `<domain><name>d</name>`+
 		end("near", "tcp://a:61616")+end("far", "(tcp://b:61617,tcp://c:61617)?ha=true;sslEnabled=true;password=hush-hush")+
 		`<messaging-bridge><name>b</name><target>s</target><source-destination>near</source-destination><target-destination>far</target-destination></messaging-bridge></domain>`))
-	if b := check(t, t.Setenv, ".", result).Bridges[0]; b.Source.String() != "amqp10://a:5672?queue=orders" ||
-		b.Target.String() != "amqp10s://b:5671,c:5671?queue=orders" || strings.Contains(fmt.Sprint(result), "hush") {
+	if b := check(t, t.Setenv, ".", result).Bridges[0]; b.Source.String() != "amqp10://a:61616?queue=orders" ||
+		b.Target.String() != "amqp10s://b:61617,c:61617?queue=orders" || strings.Contains(fmt.Sprint(result), "hush") {
 		t.Errorf("the result is:\n%s", result.YAML)
 	}
 }

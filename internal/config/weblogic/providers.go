@@ -3,6 +3,7 @@ package weblogic
 import (
 	"cmp"
 	"fmt"
+	"net"
 	"regexp"
 	"slices"
 	"strings"
@@ -58,9 +59,11 @@ func (im *importer) locate(url, factory *element) remote {
 	}
 	secure, known := u.speaks(schemes)
 	if isArtemis {
-		r.scheme, r.port = "amqp10", "5672"
-		if secure = secure || slices.Contains(u.options, "sslEnabled"); secure {
-			r.port = "5671"
+		// Artemis's usual acceptor speaks every protocol.
+		r.scheme, r.port, secure = "amqp10", "61616", secure || slices.Contains(u.options, "sslEnabled")
+		if len(u.addresses) > 0 {
+			_, port, _ := net.SplitHostPort(u.addresses[0])
+			r.port = cmp.Or(port, r.port)
 		}
 	}
 	if secure {
@@ -71,7 +74,7 @@ func (im *importer) locate(url, factory *element) remote {
 	}
 	switch {
 	case isArtemis:
-		im.note(url, "becomes %s; the port of Artemis's AMQP acceptor is a guess", r.address())
+		im.note(url, "becomes %s; Artemis's acceptor at that port must allow AMQP, as it does by default", r.address())
 	case isActiveMQ:
 		im.note(url, "becomes %s; ActiveMQ's STOMP connector must be on, and its port is a guess", r.address())
 	case im.topology.isOwn(u, secure):

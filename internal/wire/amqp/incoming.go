@@ -222,7 +222,7 @@ func (s *sections) keepNative(m *message.Message) {
 		keep(m, nativeReplyToGroupID, message.String(p.ReplyToGroupID))
 	}
 	keepMap(m, nativeFooter, s.footer)
-	keepMap(m, NativeAnnotations, slices.DeleteFunc(slices.Clone(s.annotations), func(p Pair) bool {
+	keepMap(m, nativeAnnotations, slices.DeleteFunc(slices.Clone(s.annotations), func(p Pair) bool {
 		key, _ := p.Key.(Symbol)
 		return key == annotationType || key == annotationTo || key == annotationReplyTo || key == annotationTime || key == annotationDelay
 	}))

@@ -48,7 +48,7 @@ const (
 	nativeGroupSequence  = "amqp10.group-sequence"
 	nativeReplyToGroupID = "amqp10.reply-to-group-id"
 	// These are encoded maps. nativeTypes has the properties that a message.Value only comes near.
-	NativeAnnotations = "amqp10.annotations"
+	nativeAnnotations = "amqp10.annotations"
 	nativeFooter      = "amqp10.footer"
 	nativeTypes       = "amqp10.types"
 	// nativeListValue is set for a list that came as a value, which clients tell from a sequence.

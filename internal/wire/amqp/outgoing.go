@@ -85,6 +85,19 @@ func nativeMap(m *message.Message, name string) Map {
 	return nil
 }
 
+// DropAnnotations takes those that drop is true of off a message. A key that is no symbol is given as "".
+func DropAnnotations(m *message.Message, drop func(key string) bool) {
+	all := nativeMap(m, nativeAnnotations)
+	kept := slices.DeleteFunc(slices.Clone(all), func(p Pair) bool {
+		key, _ := p.Key.(Symbol)
+		return drop(string(key))
+	})
+	if len(kept) < len(all) {
+		m.Native = slices.DeleteFunc(slices.Clone(m.Native), func(p message.Property) bool { return p.Name == nativeAnnotations })
+		keepMap(m, nativeAnnotations, kept)
+	}
+}
+
 func appendSection(b []byte, kind uint64, pairs Map) []byte {
 	if len(pairs) == 0 {
 		return b
@@ -126,7 +139,7 @@ func bodyOf(m *message.Message) (opening, body []byte, kind message.BodyKind) {
 }
 
 func annotationsOf(m *message.Message, kind message.BodyKind, addresses Addresses) Map {
-	all := nativeMap(m, NativeAnnotations)
+	all := nativeMap(m, nativeAnnotations)
 	switch {
 	case kind != message.BytesBody:
 		all = append(all, Pair{annotationType, int8(slices.Index(jmsKinds, kind))})

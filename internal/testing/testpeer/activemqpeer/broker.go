@@ -46,10 +46,10 @@ type Broker struct {
 	// Address is STOMP's, as host:port. NarrowAddress is the same, and takes no
 	// frame over 16 KiB.
 	Address, TLSAddress, OpenWireAddress, NarrowAddress string
-	// AMQPAddress is that of AMQP 1.0, which ActiveMQ 5 lacks. Only ActiveMQ 6 has the other two.
-	// ConvertingAddress makes a JMS message of each that it is sent.
-	AMQPAddress, AMQPSAddress, ConvertingAddress string
-	Certs                                        testnet.Certs
+	// AMQPAddress is that of AMQP 1.0, which ActiveMQ 5 lacks. Only ActiveMQ 6 has the others.
+	// ConvertingAddress makes a JMS message of each that it is sent, and NarrowAMQPAddress takes none over 1 MiB.
+	AMQPAddress, AMQPSAddress, ConvertingAddress, NarrowAMQPAddress string
+	Certs                                                           testnet.Certs
 
 	release
 	dir       string
@@ -221,7 +221,8 @@ func start(r release) (b *Broker, err error) {
 		return b, err
 	}
 	b.port, b.freePorts = port, freePorts
-	b.AMQPAddress, b.AMQPSAddress, b.ConvertingAddress = testnet.Address(port+4), testnet.Address(port+5), testnet.Address(port+6)
+	b.AMQPAddress, b.AMQPSAddress = testnet.Address(port+4), testnet.Address(port+5)
+	b.ConvertingAddress, b.NarrowAMQPAddress = testnet.Address(port+6), testnet.Address(port+7)
 	b.Address, b.TLSAddress = testnet.Address(port), testnet.Address(port+1)
 	b.OpenWireAddress, b.NarrowAddress = testnet.Address(port+2), testnet.Address(port+3)
 	if b.Certs, err = testnet.WriteCerts(b.dir); err != nil {

@@ -56,6 +56,7 @@ public class Broker {
             broker.addConnector("amqp://127.0.0.1:" + (port + 4));
             broker.addConnector("amqp+ssl://127.0.0.1:" + (port + 5));
             broker.addConnector("amqp://127.0.0.1:" + (port + 6) + "?transport.transformer=jms");
+            broker.addConnector("amqp://127.0.0.1:" + (port + 7) + "?wireFormat.maxFrameSize=1048576");
         }
         broker.start();
         answers.println("ready");
