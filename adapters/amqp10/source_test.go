@@ -15,6 +15,7 @@ import (
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/internal/testing/testnet"
 	"github.com/ferry/ferry/internal/testing/testpeer/activemqpeer"
+	"github.com/ferry/ferry/qos"
 )
 
 func TestTheBrokerSelectsAndKeepsTheRest(t *testing.T) {
@@ -217,4 +218,27 @@ func TestAMessageThatActiveMQKeepsBackIsCountedAndReported(t *testing.T) {
 	if !strings.Contains(warning, "does not send") {
 		t.Errorf("the warning is %q", warning)
 	}
+}
+
+// Artemis drops the acks that come while it closes their link, and would commit all the same.
+func TestNoCommitGoesBeforeTheBrokerHasConfirmedItsAcks(t *testing.T) {
+	eachJMSBroker(t, func(t *testing.T, b *activemqpeer.Broker) {
+		name, proxy := activemqpeer.Name("q"), testnet.NewProxy(t, b.AMQPAddress)
+		queue, link := b.AMQP(t, "queue", name), newLink(t, b.AMQPURL("queue="+name))
+		link.Endpoint.Hosts = []string{proxy.Address}
+		queue.Publish([]string{"a"}, nil)
+		s, err := New(Options{}).OpenSource(soon(t), link)
+		must(t, err)
+		must(t, second(opened(t, s, qos.DuplicateOkay)))
+		d, err := s.Receive(soon(t), ample)
+		must(t, err)
+		proxy.HoldAnswers()
+		brief, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		wantError(t, d.Ack(brief, adapters.Mark{}), "no answer")
+		proxy.Cut()
+		if got := take(t, openSource(t, newLink(t, b.AMQPURL("queue="+name))), 1); string(got[0].Body) != "a" {
+			t.Errorf("took %q", got[0].Body)
+		}
+	})
 }

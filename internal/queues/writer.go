@@ -72,8 +72,7 @@ type writer struct {
 	state state
 	// broken is set once memory and the store may differ.
 	broken, unheard error
-	// brisk counts the lone sends after which the writer will not linger.
-	brisk int
+	lingering
 
 	// Broker.mu guards these.
 	queue []*change
@@ -112,7 +111,9 @@ func (b *Broker) enqueue(c *change) *change {
 		c.bytes += a.size + 64*int64(len(a.queues))
 	}
 	b.writer.queue, b.writer.bytes = append(b.writer.queue, c), b.writer.bytes+c.bytes
-	await.Signal(b.writer.wake)
+	if b.writer.sends += c.sends(); !b.writer.isAwaiting() {
+		await.Signal(b.writer.wake)
+	}
 	return c
 }
 
@@ -127,14 +128,15 @@ func (b *Broker) commit(c *change) error {
 func (b *Broker) write() {
 	for stopping := false; ; {
 		if group := b.nextGroup(stopping); len(group) > 0 {
-			began, lone := time.Now(), hasLoneSend(group)
+			began, answered := time.Now(), 0
 			b.trim(b.commitGroup(group))
 			for _, c := range group {
+				answered += min(len(c.arrivals), 1)
 				c.arrivals, c.puts = nil, nil // whoever keeps the change need not keep its messages
 				close(c.done)
 			}
-			if lone {
-				b.linger(time.Since(began))
+			if answered > 0 {
+				b.linger(answered, time.Since(began))
 			}
 			continue
 		}
@@ -160,7 +162,7 @@ func (b *Broker) nextGroup(stopping bool) []*change {
 		if n > 0 && (w.queue[0].joint != nil || w.queue[n].joint != nil) {
 			break
 		}
-		bytes += w.queue[n].bytes
+		bytes, w.sends = bytes+w.queue[n].bytes, w.sends-w.queue[n].sends()
 	}
 	group := slices.Clone(w.queue[:n])
 	w.queue, w.bytes, w.finished = slices.Delete(w.queue, 0, n), w.bytes-bytes, stopping && n == 0
