@@ -90,6 +90,8 @@ func ParseEndpoint(text string) (Endpoint, error) {
 
 func isLocal(scheme string) bool { return scheme == "queue" || scheme == "topic" }
 
+var placeholders = strings.NewReplacer("%7B", "{", "%7D", "}", "%7C", "|", "%2B", "+")
+
 // String gives the endpoint as a URL, without its login.
 func (e Endpoint) String() string {
 	if isLocal(e.Scheme) {
@@ -102,7 +104,11 @@ func (e Endpoint) String() string {
 	readable := strings.NewReplacer("+", "%20", "%3E", ">", "%2A", "*", "%23", "#")
 	separator := "?"
 	for _, name := range slices.Sorted(maps.Keys(e.Params)) {
-		s += separator + readable.Replace(url.QueryEscape(name)) + "=" + readable.Replace(url.QueryEscape(e.Params[name]))
+		value := readable.Replace(url.QueryEscape(e.Params[name]))
+		if strings.Contains(e.Params[name], "{") {
+			value = placeholders.Replace(value)
+		}
+		s += separator + readable.Replace(url.QueryEscape(name)) + "=" + value
 		separator = "&"
 	}
 	return s

@@ -12,6 +12,7 @@ import (
 	"github.com/ferry/ferry/internal/base/budget"
 	"github.com/ferry/ferry/internal/engine"
 	"github.com/ferry/ferry/internal/store"
+	"github.com/ferry/ferry/internal/wire/transform"
 	"github.com/ferry/ferry/storage"
 )
 
@@ -73,6 +74,9 @@ type (
 	Expiry = engine.Expiry
 	// Decision is what to do with messages that may or may not have arrived.
 	Decision = engine.Decision
+	// Step is one of a Transform, and Value what it sets.
+	Step  = transform.Step
+	Value = transform.Value
 	// Mistake is one fault in a Config.
 	Mistake = engine.Mistake
 )

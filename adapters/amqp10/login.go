@@ -89,15 +89,13 @@ func expect[T amqp.Composite](g greeting) (body T, err error) {
 	for f.Body == nil && err == nil {
 		f, err = amqp.ReadFrame(g.in, maxFrame)
 	}
-	switch got := f.Body.(type) {
-	case nil:
+	if body, is := f.Body.(T); is || err != nil {
 		return body, err
-	case T:
-		return got, nil
-	case *amqp.Close:
-		return body, complain(closed, got.Error)
 	}
-	return body, fmt.Errorf("the broker sent %s out of turn", amqp.Name(f.Body))
+	if closing, is := f.Body.(*amqp.Close); is {
+		return body, complain(closed, closing.Error)
+	}
+	return body, outOfTurn(f.Body)
 }
 
 func (g greeting) logIn(e adapters.Endpoint) error {

@@ -33,7 +33,7 @@ func TestTheBrokerSelectsAndKeepsTheRest(t *testing.T) {
 		if rest := queue.Take(); !slices.Equal(rest, []string{"a"}) {
 			t.Errorf("left %q", rest)
 		}
-		link.Selector = "region = = 'eu'"
+		link.Selector = "json.region = 'eu'"
 		if _, err := trySource(t, link); !errors.As(err, new(adapters.UnfitError)) || !strings.Contains(err.Error(), "change the selector") {
 			t.Errorf("a selector that the broker refuses gives: %v", err)
 		}
@@ -141,7 +141,7 @@ func TestMessagesThatGrowAtOnceDoNotFillMemory(t *testing.T) {
 			t.Fatalf("it held %d of %d", len(held.Messages), count)
 		}
 		must(t, held.Ack(soon(t), adapters.Mark{Run: 7, Number: 1}))
-		if got := append(held.Messages, take(t, s, count-len(held.Messages))...); !slices.Equal(bodiesOf(got), bodies) {
+		if got := slices.Concat(held.Messages, take(t, s, count-len(held.Messages))); !slices.Equal(bodiesOf(got), bodies) {
 			t.Error("they did not all come, in order")
 		}
 	})

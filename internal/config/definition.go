@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // Definition is a bridge's keys as JSON. Its values are strings, json.Numbers,
@@ -45,6 +46,7 @@ func (l *loader) supply(n *node, value any, depth int) *node {
 			n.children = append(n.children, l.supply(entry, v[name], depth+1))
 		}
 	default:
+		_, n.isText = v.(string)
 		n.kind, n.text = scalarNode, fmt.Sprint(v)
 	}
 	return n
@@ -93,9 +95,11 @@ func (n *node) value() any {
 		return keys
 	}
 	switch text := n.text; {
+	case n.isText:
+		return text
 	case text == "true", text == "false":
 		return text == "true"
-	case wholeNumber.MatchString(text):
+	case wholeNumber.MatchString(text), n.isTyped() && strings.Contains(n.path, ".transform.set"):
 		return json.Number(text)
 	default:
 		return text

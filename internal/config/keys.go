@@ -7,6 +7,7 @@ import (
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/internal/cluster/assignment"
 	"github.com/ferry/ferry/internal/engine"
+	"github.com/ferry/ferry/internal/wire/transform"
 	"github.com/ferry/ferry/qos"
 )
 
@@ -83,6 +84,8 @@ var bridgeKeys = section(append([]key[draft]{
 	),
 	field("rate_limit", rateKeys, func(b *draft) *engine.RateLimit { return &b.RateLimit }),
 	field("reply_to", text, func(b *draft) *string { return &b.ReplyTo }),
+	field("transform", steps, func(b *draft) *[]transform.Step { return &b.Transform }),
+	field("log_messages", listOf(text), func(b *draft) *[]string { return &b.LogMessages }),
 	field("max_hops", count[int](0), func(b *draft) *int { return &b.MaxHops }),
 	field("notes", text, func(b *draft) *string { return &b.Notes }),
 }, fields(placementKeys(undistributed), func(b *draft) *assignment.Placement { return &b.placement })...)...)

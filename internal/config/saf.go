@@ -9,6 +9,7 @@ import (
 	"github.com/ferry/ferry/internal/engine"
 	"github.com/ferry/ferry/internal/queues"
 	"github.com/ferry/ferry/internal/saf"
+	"github.com/ferry/ferry/internal/wire/transform"
 	"github.com/ferry/ferry/qos"
 )
 
@@ -36,6 +37,8 @@ var safKeys = section(slices.Concat([]key[safDraft]{
 	field("in_doubt", decision, func(d *safDraft) *engine.Decision { return &d.InDoubt }),
 	field("rate_limit", rateKeys, func(d *safDraft) *engine.RateLimit { return &d.RateLimit }),
 	field("reply_to", text, func(d *safDraft) *string { return &d.ReplyTo }),
+	field("transform", steps, func(d *safDraft) *[]transform.Step { return &d.Transform }),
+	field("log_messages", listOf(text), func(d *safDraft) *[]string { return &d.LogMessages }),
 	field("notes", text, func(d *safDraft) *string { return &d.Notes }),
 }, fields(settingsKeys(queues.Forward), func(d *safDraft) *queues.Settings { return &d.Queue }),
 	fields(placementKeys(distribution), func(d *safDraft) *assignment.Placement { return &d.placement }))...)

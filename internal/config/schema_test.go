@@ -39,6 +39,8 @@ func schemaOf(path string, f form) schemaPart {
 	switch {
 	case f.about == endpointForm.about, strings.HasSuffix(path, ".error_destination"):
 		return schemaPart{"$ref": "#/definitions/endpoint"}
+	case f.items != nil:
+		return either(schemaPart{"type": "array", "items": schemaOf(path+".*", *f.items)}, schemaOf(path+".*", *f.items))
 	case f.each != nil:
 		return schemaPart{"type": []string{"object", "null"}, "additionalProperties": schemaOf(path+".*", *f.each)}
 	case f.keys != nil:

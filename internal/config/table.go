@@ -14,6 +14,8 @@ type form struct {
 	keys []namedForm
 	// each is the form of every value of a map whose keys the user chooses.
 	each *form
+	// items is the form of a list's, unless they are single values.
+	items *form
 }
 
 type namedForm struct {

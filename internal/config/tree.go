@@ -36,9 +36,11 @@ type node struct {
 	// makes of the rest of a value that has a comma.
 	bare bool
 	// blank is set for a key that was given no value, as far as can be told on purpose.
-	blank    bool
-	kind     nodeKind
-	text     string // as written, with its variables
+	blank bool
+	kind  nodeKind
+	text  string // as written, with its variables
+	// isText is set for a value that is in quotes, or a string in JSON.
+	isText   bool
 	children []*node
 	// supplied is set for what comes from a Definition, and not from a file.
 	supplied bool
@@ -147,7 +149,7 @@ func (l *loader) build(n *node, y *yaml.Node, depth int) *node {
 			n.children = append(n.children, l.build(&node{file: n.file, line: item.Line, path: n.path}, item, depth+1))
 		}
 	case y.Tag != "!!null":
-		n.kind, n.text = scalarNode, y.Value
+		n.kind, n.text, n.isText = scalarNode, y.Value, y.Tag == "!!str" && y.Style != 0
 	}
 	return n
 }

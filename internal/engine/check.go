@@ -28,7 +28,7 @@ func (c Config) Probe(ctx context.Context, byScheme map[string]adapters.Adapter,
 		return qos.Agreement{}, err
 	}
 	source, sourceErr := probe(ctx, c, "source", c.link(c.Source, instance), byScheme[c.Source.Scheme].OpenSource, adapters.Source.Caps)
-	target, targetErr := probe(ctx, c, "target", c.link(c.Target, instance), byScheme[c.Target.Scheme].OpenTarget, adapters.Target.Caps)
+	target, targetErr := probe(ctx, c, "target", c.link(c.adapterTarget(), instance), byScheme[c.Target.Scheme].OpenTarget, adapters.Target.Caps)
 	if err := errors.Join(sourceErr, targetErr); err != nil {
 		return qos.Agreement{}, err
 	}
@@ -83,7 +83,7 @@ func (c Config) describeTarget(byScheme map[string]adapters.Adapter) (adapters.T
 	if err != nil {
 		return adapters.TargetCaps{}, err
 	}
-	return adapter.DescribeTarget(c.link(c.Target, anyInstance))
+	return adapter.DescribeTarget(c.link(c.adapterTarget(), anyInstance))
 }
 
 func (c Config) link(endpoint adapters.Endpoint, instance string) adapters.Link {

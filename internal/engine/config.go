@@ -6,6 +6,8 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/wire/transform"
 	"github.com/ferry/ferry/qos"
 	"github.com/ferry/ferry/retry"
 )
@@ -39,6 +41,13 @@ type Config struct {
 	RateLimit   RateLimit
 	// ReplyTo replaces the reply address of every message that has one.
 	ReplyTo string
+	// Transform reshapes each message that the selector has matched.
+	Transform []transform.Step `json:",omitempty"`
+	// Hook follows Transform, and may change all of the message but its Hops. An error makes a dead letter of the
+	// original. It is called again for each retry, and must then do the same.
+	Hook func(*message.Message) error `json:"-"`
+	// LogMessages has the paths to log of each message as it leaves.
+	LogMessages []string `json:",omitempty"`
 	// MaxHops is how many bridges a message may cross before it is a dead letter.
 	MaxHops int
 	Notes   string

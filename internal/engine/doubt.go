@@ -111,7 +111,7 @@ func (l *lane) raiseDoubt(h *doubtError) {
 }
 
 func (l *lane) decide(j *journal.Journal, h *doubtError, decision Decision) error {
-	verdict, outcome := journal.Verdict{Fate: journal.Resend}, "sent again, so some may arrive twice"
+	verdict, outcome := journal.Verdict{Fate: journal.Resend, MayRepeat: true}, "sent again, so some may arrive twice"
 	if decision == Skip {
 		verdict, outcome = dead(nil, deadletter.InDoubt, h.why), "made dead letters, so some may never arrive"
 	}
@@ -122,7 +122,7 @@ func (l *lane) decide(j *journal.Journal, h *doubtError, decision Decision) erro
 	if len(h.entries) > 0 {
 		l.warn(j, fmt.Sprintf("%d messages were in doubt (%s) and are %s", len(h.entries), h.why, outcome))
 	}
-	return j.Settle(allAlike(h.entries, verdict), nil)
+	return l.settle(j, allAlike(h.entries, verdict), nil)
 }
 
 // storedDoubt is the doubt that a stopped bridge had when it last ran, or nil. It needs l.mu.

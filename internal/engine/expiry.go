@@ -12,10 +12,10 @@ import (
 	"github.com/ferry/ferry/internal/store/deadletter"
 )
 
-// expire gives the verdict on an entry that has expired and is not to be sent.
-func (l *lane) expire(j *journal.Journal, e *journal.Entry, now time.Time) (verdict journal.Verdict, ends bool) {
+// expire gives the verdict on an entry that has expired and is not to be sent. A transform may have changed when it expires.
+func (l *lane) expire(j *journal.Journal, e *journal.Entry, expires, now time.Time) (verdict journal.Verdict, ends bool) {
 	m := e.Message
-	if e.Damaged || l.config.moving() || m.Expires.IsZero() || m.Expires.After(now) {
+	if e.Damaged || l.config.moving() || expires.IsZero() || expires.After(now) {
 		return verdict, false
 	}
 	verdict = journal.Verdict{Entry: e, Fate: journal.Expired}
@@ -28,7 +28,7 @@ func (l *lane) expire(j *journal.Journal, e *journal.Entry, now time.Time) (verd
 		fate = l.own.Expire(l.config.Source, j.ID()+" "+e.Mark.String(), m)
 	}
 	if fate == ToDeadLetters {
-		verdict.Reason, verdict.Detail = deadletter.Expired, "it expired at "+m.Expires.UTC().Format(time.RFC3339)+", before the target took it"
+		verdict.Reason, verdict.Detail = deadletter.Expired, "it expired at "+expires.UTC().Format(time.RFC3339)+", before the target took it"
 	}
 	return verdict, fate != Forward
 }
@@ -39,15 +39,18 @@ func (l *lane) expireWhileAway(ctx context.Context, j *journal.Journal, delay ti
 	const every = 250 * time.Millisecond
 	ctx, cancel := context.WithTimeout(ctx, delay)
 	defer cancel()
+	reshaper, _ := l.config.reshaperOf(l.config.shape()) // validate has checked it
 	for await.Sleep(ctx, min(every, delay/2)) {
 		entries, _ := j.Next(ctx, 0, adapters.Limit{Messages: math.MaxInt, Bytes: math.MaxInt}, 0) // the hop reports a failed journal
 		var verdicts []journal.Verdict
 		for _, e := range entries {
-			if verdict, ends := l.expire(j, e, time.Now()); ends {
+			m := *e.Message
+			_ = reshaper.apply(&m, e.Taken()) // a message that it cannot handle expires as it is
+			if verdict, ends := l.expire(j, e, m.Expires, time.Now()); ends {
 				verdicts = append(verdicts, verdict)
 			}
 		}
-		if len(verdicts) > 0 && j.Settle(verdicts, nil) != nil {
+		if len(verdicts) > 0 && l.settle(j, verdicts, nil) != nil {
 			return
 		}
 	}

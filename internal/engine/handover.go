@@ -14,11 +14,12 @@ import (
 
 // handOver is a session of the hop from the journal to the target.
 type handOver struct {
-	lane     *lane
-	journal  *journal.Journal
-	target   adapters.Target
-	level    qos.Level
-	waypoint waypoint
+	lane      *lane
+	journal   *journal.Journal
+	target    adapters.Target
+	level     qos.Level
+	waypoint  waypoint
+	reshapers reshapers
 	// topic is the target's, if it has one, and spelt what its URL alone says of that.
 	// subscribersSeen is the engine's count of changes when no subscriber was left to wait for.
 	topic, spelt    string
@@ -60,6 +61,12 @@ func (p handOverPolicy) open(ctx context.Context, j *journal.Journal) (session, 
 	if err == nil {
 		h.level = agreement.HandOver.Level
 		err = h.recover(ctx)
+	}
+	if err == nil {
+		err = j.Reshape(l.config.shape())
+	}
+	if err == nil {
+		h.reshapers, err = l.config.reshapersOf(j)
 	}
 	if err == nil {
 		_, err = l.agree(learn) // the place is known by now
@@ -197,7 +204,7 @@ func (h *handOver) settle(verdicts []journal.Verdict, state []byte) error {
 			l.logDead.Do(func() { l.log.Warn("messages become dead letters", "reason", v.Reason, "detail", v.Detail) })
 		}
 	}
-	return h.journal.Settle(verdicts, state)
+	return l.settle(h.journal, verdicts, state)
 }
 
 // judge turns results into verdicts, and counts the entries that are finished
@@ -219,12 +226,4 @@ func judge(entries []*journal.Entry, results []adapters.Result) (verdicts []jour
 
 func dead(e *journal.Entry, reason deadletter.Reason, detail string) journal.Verdict {
 	return journal.Verdict{Entry: e, Fate: journal.DeadLettered, Reason: reason, Detail: detail}
-}
-
-func items(entries []*journal.Entry) []adapters.Item {
-	items := make([]adapters.Item, len(entries))
-	for i, e := range entries {
-		items[i] = e.Item
-	}
-	return items
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/internal/engine/journal"
 	"github.com/ferry/ferry/internal/wire/selector"
+	"github.com/ferry/ferry/internal/wire/transform"
 	"github.com/ferry/ferry/qos"
 )
 
@@ -23,8 +24,10 @@ type lane struct {
 	// config has the journal's name.
 	config   Config
 	selector *selector.Selector
-	log      *slog.Logger
-	rate     *rateLimiter
+	// logged are the paths of log_messages.
+	logged []transform.Path
+	log    *slog.Logger
+	rate   *rateLimiter
 	// own is set if the source is in the same store.
 	own LocalSource
 	// subscriber is set if the source misses what is sent before it has subscribed.
@@ -55,6 +58,7 @@ func newLane(e *Engine, config Config) (*lane, error) {
 	}
 	l.own, _ = e.options.Adapters[config.Source.Scheme].(LocalSource)
 	l.subscriber = e.newSubscriber(config)
+	l.logged, _ = config.loggedPaths() // validate has checked them
 	var selectorErr, sourceErr, targetErr error
 	l.selector, selectorErr = selector.Parse(config.Selector)
 	l.sourceCaps, sourceErr = config.DescribeSource(e.options.Adapters)
@@ -110,6 +114,9 @@ type mismatchError struct{ error }
 
 func (l *lane) link(s *hop, j *journal.Journal) adapters.Link {
 	link := l.config.link(s.endpoint, l.engine.db.Name())
+	if s == &l.target {
+		link.Endpoint = l.config.adapterTarget()
+	}
 	link.Warn = func(text string) { l.warn(j, text) }
 	link.Lasting = func(text string) func() { return l.warnWhile(s, text) }
 	return link

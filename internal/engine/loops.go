@@ -46,8 +46,7 @@ func (s *waypoint) name(subject string) string {
 // this very message there, because applications copy headers into replies.
 func (s *waypoint) arrive(m *message.Message, destructive bool) {
 	const longest = 16 * (maxHops + 3)
-	var buffer [16]byte
-	digest := string(append(strconv.AppendUint(buffer[:0], uint64(uint32(xxhash.Sum64(m.Body)+xxhash.Sum64String(m.ID))), 36), hopSeparator...))
+	digest := digestOf(m)
 	here, start := s.name(m.Subject), passable
 	if destructive {
 		start = ""
@@ -61,6 +60,24 @@ func (s *waypoint) arrive(m *message.Message, destructive bool) {
 	default:
 		m.Hops = start + m.Hops
 	}
+}
+
+// digestOf ends with the separator.
+func digestOf(m *message.Message) string {
+	var buffer [16]byte
+	return string(append(strconv.AppendUint(buffer[:0], uint64(uint32(xxhash.Sum64(m.Body)+xxhash.Sum64String(m.ID))), 36), hopSeparator...))
+}
+
+// restamp gives the Hops of a message that has been reshaped. The next Ferry would otherwise take it for a new one, and no loop would end.
+func restamp(hops string, m *message.Message) string {
+	old, trail, has := strings.Cut(hops, hopSeparator)
+	switch {
+	case !has:
+		return hops
+	case strings.HasPrefix(old, passable):
+		return passable + digestOf(m) + trail
+	}
+	return digestOf(m) + trail
 }
 
 // crossings counts the bridges on the present trail, and those ever crossed.

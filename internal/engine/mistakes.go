@@ -12,6 +12,7 @@ import (
 	"github.com/ferry/ferry/internal/base/spelling"
 	"github.com/ferry/ferry/internal/store/schema"
 	"github.com/ferry/ferry/internal/wire/selector"
+	"github.com/ferry/ferry/internal/wire/transform"
 	"github.com/ferry/ferry/qos"
 )
 
@@ -96,8 +97,14 @@ func (c Config) Mistakes(byScheme map[string]adapters.Adapter) []Mistake {
 	if err == nil {
 		note("selector", c.checkUnmatched(source))
 	}
-	_, err = c.describeTarget(byScheme)
+	if err = c.checkTargetPlaceholders(); err == nil {
+		_, err = c.describeTarget(byScheme)
+	}
 	note("target", err)
+	_, err = transform.Parse(c.Transform)
+	note("transform", err)
+	_, err = c.loggedPaths()
+	note("log_messages", err)
 	require(len(c.Source.Hosts) == 0 && c.Source.Path == "" || c.Source.String() != c.Target.String(), "target",
 		"is the same as the source, so messages would go round for ever")
 	return mistakes

@@ -70,7 +70,7 @@ func (e *Engine) Forget(ctx context.Context, config Config) error {
 		}
 		return nil
 	}
-	return errors.Join(forget(forSource, config.Source), forget(forTarget, config.Target))
+	return errors.Join(forget(forSource, config.Source), forget(forTarget, config.adapterTarget()))
 }
 
 // Discard deletes the journal of a bridge that has been removed, with the messages in it.

@@ -63,16 +63,20 @@ func (h *handOver) recover(ctx context.Context) error {
 		for i, e := range entries {
 			verdicts[i], _ = h.withoutProof(e, level)
 		}
-		if err := h.journal.Settle(verdicts, nil); err != nil {
+		if err := h.lane.settle(h.journal, verdicts, nil); err != nil {
 			return err
 		}
 		entries = nil
+	}
+	sentAs, err := h.lane.config.reshapersOf(h.journal)
+	if err != nil {
+		return err
 	}
 	_, reach := h.journal.Reach()
 	sentTo := end.URL
 	proof, end, err := h.lane.prove(ctx, h.journal, question{
 		hop: &h.lane.target, end: end, reach: reach,
-		level: h.level, unanswered: items(entries), recover: h.target.Recover,
+		level: h.level, unanswered: sentAs.asSent(entries), recover: h.target.Recover,
 	})
 	if stranger, ok := errors.AsType[*doubtError](err); ok {
 		stranger.entries, stranger.target = entries, sentTo
@@ -100,7 +104,7 @@ func (h *handOver) recover(ctx context.Context) error {
 	if len(doubtful) > 0 {
 		proof.State = nil
 	}
-	if err := h.journal.Settle(verdicts, proof.State); err != nil {
+	if err := h.lane.settle(h.journal, verdicts, proof.State); err != nil {
 		return err
 	}
 	if len(doubtful) > 0 {
@@ -124,7 +128,7 @@ func (h *handOver) withoutProof(e *journal.Entry, level qos.Level) (verdict jour
 	if level == qos.AtMostOnce {
 		return journal.Verdict{Entry: e, Fate: journal.Unconfirmed}, true
 	}
-	return journal.Verdict{Entry: e, Fate: journal.Resend}, level == qos.DuplicateOkay
+	return journal.Verdict{Entry: e, Fate: journal.Resend, MayRepeat: true}, level == qos.DuplicateOkay
 }
 
 func allAlike(entries []*journal.Entry, verdict journal.Verdict) []journal.Verdict {

@@ -39,8 +39,10 @@ func (h *handOver) filter(entries []*journal.Entry) (wanted []*journal.Entry, ou
 func (h *handOver) screen(e *journal.Entry, m *message.Message, now time.Time) (verdict journal.Verdict, ends bool) {
 	config := &h.lane.config
 	crossed, everCrossed := crossings(m.Hops)
-	looped := h.waypoint.depart(m)
 	flaw, detail := adapters.TakeFlaw(m)
+	unmatched := config.Unmatched == DeadLetter && !h.lane.selector.Matches(m)
+	unfit := h.reshapers.apply(e, m)
+	looped := h.waypoint.depart(m)
 	switch {
 	case e.Damaged:
 		return dead(e, deadletter.Damaged, "its bytes have changed in the store"), true
@@ -48,11 +50,13 @@ func (h *handOver) screen(e *journal.Entry, m *message.Message, now time.Time) (
 		return dead(e, deadletter.Reason(flaw), detail), true
 	case looped:
 		return journal.Verdict{Entry: e, Fate: journal.Looped}, true
-	case config.Unmatched == DeadLetter && !h.lane.selector.Matches(m):
-		return dead(e, deadletter.Unmatched, "the selector does not match it"), true
+	case unmatched:
+		return dead(e, deadletter.Unmatched, unmatchedDetail), true
+	case unfit != nil:
+		return dead(e, deadletter.Transform, unfit.Error()), true
 	}
 	// Only now, since expiry may send the message somewhere else.
-	if verdict, expired := h.lane.expire(h.journal, e, now); expired {
+	if verdict, expired := h.lane.expire(h.journal, e, m.Expires, now); expired {
 		return verdict, true
 	}
 	switch {
@@ -64,11 +68,17 @@ func (h *handOver) screen(e *journal.Entry, m *message.Message, now time.Time) (
 	if !m.Expires.After(now) && !config.moving() {
 		m.Expires = time.Time{} // it is forwarded all the same, so the target must not drop it
 	}
-	if m.ReplyTo != "" && config.ReplyTo != "" {
-		m.ReplyTo = config.ReplyTo
-	}
+	config.mapReplyTo(m)
 	if err := h.target.Screen(m); err != nil {
 		return dead(e, deadletter.Refused, err.Error()), true
 	}
 	return journal.Verdict{}, false
+}
+
+const unmatchedDetail = "the selector does not match it"
+
+func (c *Config) mapReplyTo(m *message.Message) {
+	if m.ReplyTo != "" && c.ReplyTo != "" {
+		m.ReplyTo = c.ReplyTo
+	}
 }

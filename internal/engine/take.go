@@ -270,7 +270,11 @@ func (t *take) filter(d adapters.Delivery) journal.Batch {
 		// Clone, or one wanted message would keep the whole delivery in memory.
 		batch.Messages = slices.Clone(slices.DeleteFunc(d.Messages, func(m message.Message) bool {
 			flaw, _ := adapters.TakeFlaw(&m) // what could not be read may be what matches
-			return flaw != adapters.Unreadable && !t.lane.selector.Matches(&m)
+			unwanted := flaw != adapters.Unreadable && !t.lane.selector.Matches(&m)
+			if unwanted {
+				t.lane.logDeparture(&m, time.Time{}, "filtered", "")
+			}
+			return unwanted
 		}))
 		batch.Filtered = len(d.Messages) - len(batch.Messages)
 	}

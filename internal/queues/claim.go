@@ -101,8 +101,11 @@ func (q *queue) examine(cl *claim, r *row) error {
 	case q.doom(r, cl.now) != "":
 		q.takeDoomed(cl, r)
 		return nil
-	case r.due > cl.now, c.view.selector != nil && !c.view.selector.Matches(&r.message):
+	case r.due > cl.now:
 		return nil
+	}
+	if wanted, err := q.selects(c.view.selector, r); !wanted {
+		return err
 	}
 	if r.unit != "" {
 		if mine, err := q.mayTake(cl, r); !mine {

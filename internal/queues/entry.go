@@ -7,6 +7,7 @@ import (
 	"github.com/ferry/ferry/internal/base/budget"
 	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/internal/store/schema"
+	"github.com/ferry/ferry/internal/wire/selector"
 )
 
 // entry is what a queue knows of a message, short of its content.
@@ -116,4 +117,15 @@ func (q *queue) shareBody(r *row, loan *budget.Loan) error {
 	body, _, intact := store.Unseal(value)
 	r.message.Body, r.damaged = body, !intact
 	return nil
+}
+
+// selects reads a body that has a row of its own only if the selector, which may be nil, needs it. A message
+// whose body is damaged matches, so that it is found and set aside.
+func (q *queue) selects(s *selector.Selector, r *row) (bool, error) {
+	if s == nil || !s.ReadsBody() {
+		return s == nil || s.Matches(&r.message), nil
+	}
+	whole := *r
+	err := q.loadBody(&whole)
+	return err == nil && (whole.damaged || s.Matches(&whole.message)), err
 }

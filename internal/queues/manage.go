@@ -30,7 +30,10 @@ func (b *Broker) selection(s Selection) (q *queue, matches func(*row) bool, err 
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	q, err = b.findQueue(s.From, s.Subscription)
-	return q, func(r *row) bool { return !r.damaged && (filter == nil || filter.Matches(&r.message)) }, err
+	return q, func(r *row) bool {
+		wanted, _ := q.selects(filter, r) // what cannot be read stays where it is
+		return wanted && !r.damaged
+	}, err
 }
 
 // Browsed is a message that stays where it is. Its DeliveryCount is of the

@@ -9,6 +9,7 @@ import (
 	"github.com/ferry/ferry/internal/engine"
 	"github.com/ferry/ferry/internal/queues"
 	"github.com/ferry/ferry/internal/store/schema"
+	"github.com/ferry/ferry/internal/wire/transform"
 	"github.com/ferry/ferry/qos"
 )
 
@@ -40,7 +41,10 @@ type Config struct {
 	RateLimit engine.RateLimit
 	// ReplyTo replaces the reply address of every message that has one.
 	ReplyTo string
-	Notes   string
+	// Transform and LogMessages are as for a bridge.
+	Transform   []transform.Step `json:",omitempty"`
+	LogMessages []string         `json:",omitempty"`
+	Notes       string
 }
 
 // Defaults is an imported destination with no name and no target.
@@ -62,6 +66,7 @@ func (c Config) bridge(moving bool) engine.Config {
 	b.Batch.Size, b.Batch.Interval = c.Window.Size, c.Window.Interval
 	b.Reconnect = engine.Reconnect{Min: c.Retry.Base, Max: c.Retry.Max, Multiplier: c.Retry.Multiplier}
 	b.RateLimit, b.ReplyTo, b.Notes = c.RateLimit, c.ReplyTo, c.Notes
+	b.Transform, b.LogMessages = c.Transform, c.LogMessages
 	return engine.WithPolicy(b, engine.SourcePolicy{TransientQoS: c.NonPersistentQoS, Moving: moving})
 }
 

@@ -36,6 +36,8 @@ type checkReport struct {
 	Providers []string  `json:"providers"`
 	Endpoints []string  `json:"endpoints"`
 	Listen    listeners `json:"listen,omitzero"`
+	// Sample has what would become of the message that --sample names.
+	Sample []trial `json:"sample,omitempty"`
 	// Cluster is nil unless the file is a member's.
 	Cluster *clusterCheck `json:"cluster,omitempty"`
 }
@@ -88,6 +90,7 @@ func checkCommand() *cobra.Command {
 	}
 	configFlag(cmd)
 	cmd.Flags().BoolVar(&connect, "connect", false, "also connect to each endpoint, changing nothing there")
+	cmd.Flags().String("sample", "", "show what each bridge would make of the message in this `FILE`, which is JSON as for ferry send --json")
 	jsonFlag(cmd)
 	return cmd
 }
@@ -117,6 +120,11 @@ func check(cmd *cobra.Command, connect bool) (checkReport, error) {
 		return report, err
 	}
 	report.name(c)
+	if sample := flagText(cmd, "sample"); sample != "" {
+		if report.Sample, err = trySample(c, sample); err != nil {
+			return report, err
+		}
+	}
 	instance := cmp.Or(c.Name, "check")
 	if cluster := c.Cluster; cluster != nil {
 		instance = cmp.Or(cluster.Name, instance)

@@ -29,6 +29,7 @@ func renderCheck(w io.Writer, r checkReport) {
 	labelled(w, "users", wrapped(r.Users)...)
 	labelled(w, "providers", wrapped(r.Providers)...)
 	labelled(w, "endpoints", wrapped(r.Endpoints)...)
+	renderTrials(w, r.Sample)
 	var has []string
 	count := func(n int, noun string) {
 		if n > 0 {

@@ -176,6 +176,9 @@ func (r *Roster) Definition(name string) (api.Defined, error) {
 			d[key] = values[0]
 		}
 	}
+	if len(b.Transform) > 0 {
+		d["transform"] = config.StepsAsWritten(b.Transform)
+	}
 	return api.Defined{Name: name, Definition: d}, nil
 }
 

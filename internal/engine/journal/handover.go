@@ -167,6 +167,8 @@ type Verdict struct {
 	Fate   Fate
 	Reason deadletter.Reason
 	Detail string
+	// MayRepeat is set for a Resend that may have arrived.
+	MayRepeat bool
 }
 
 // Settle records verdicts, and with them the target's state unless that is nil.
@@ -191,7 +193,9 @@ func (j *Journal) apply(v Verdict) {
 	e, books := v.Entry, &j.head.Books
 	switch v.Fate {
 	case Resend:
-		e.progress = waiting
+		if e.progress = waiting; v.MayRepeat {
+			j.head.MayRepeat = max(j.head.MayRepeat, e.Mark.Number)
+		}
 		return
 	case Forwarded:
 		books.Forwarded++

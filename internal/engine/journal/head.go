@@ -31,6 +31,10 @@ type head struct {
 	Source End `json:"source"`
 	Target End `json:"target"`
 
+	// MayRepeat is the highest number that was to be sent again with no proof that it had not arrived.
+	MayRepeat uint64    `json:"may_repeat,omitempty"`
+	Versions  []Version `json:"versions,omitempty"`
+
 	// Taken counts the messages that ever joined the ring.
 	Taken  uint64  `json:"taken,omitempty"`
 	Echoes *search `json:"echoes,omitempty"`

@@ -36,12 +36,14 @@ const (
 	Damaged Reason = "damaged"
 	// Unreadable: its source could not read all of it.
 	Unreadable Reason = "unreadable"
+	// Transform: a step, or a placeholder in the target, cannot handle it. It is kept as it came.
+	Transform Reason = "transform"
 )
 
 // ParseReason reads a reason in any spelling.
 func ParseReason(text string) (Reason, error) {
 	var names []string
-	for _, reason := range []Reason{Refused, Unmatched, InDoubt, MaxHops, Expired, RedeliveryLimit, Damaged, Unreadable} {
+	for _, reason := range []Reason{Refused, Unmatched, InDoubt, MaxHops, Expired, RedeliveryLimit, Damaged, Unreadable, Transform} {
 		if spelling.Fold(text) == spelling.Fold(string(reason)) {
 			return reason, nil
 		}

@@ -80,7 +80,7 @@ func TestAMessageSurvivesATripThroughAnyBrokerAndBack(t *testing.T) {
 					if m.Timestamp.IsZero() && (homeName == "JetStream" || awayName == "JetStream") {
 						m.Timestamp = time.Unix(1e9, 0).UTC() // a stream would give it its own time
 					}
-					if m.DeliverAt.After(time.Now()) && (delays[homeName] || delays[awayName]) {
+					if delays[homeName] || delays[awayName] {
 						m.DeliverAt = time.Time{}
 					}
 					left := home.pass(t, m)

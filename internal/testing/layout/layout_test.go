@@ -38,15 +38,15 @@ var mayImport = map[string]string{
 	"queues":          "wire store",
 	"engine":          "wire store",
 	"engine/localend": "wire store queues engine",
-	"saf":             "store queues engine",
+	"saf":             "wire store queues engine",
 	"cluster":         "store queues",
 	"client":          "queues cluster",
-	"config":          "store queues engine saf cluster client",
+	"config":          "wire store queues engine saf cluster client",
 	"control":         "wire store queues engine engine/localend saf cluster config",
 	"listen":          "wire store queues engine engine/localend saf cluster client config control",
 	"app":             "wire store queues engine engine/localend saf cluster client config control listen adapter",
 	"adapter":         "wire",
-	"embedding":       "store queues engine engine/localend saf",
+	"embedding":       "wire store queues engine engine/localend saf",
 }
 
 // groupOf gives "" for what is only for tests, or a program.

@@ -87,14 +87,22 @@ func nativeMap(m *message.Message, name string) Map {
 
 // DropAnnotations takes those that drop is true of off a message. A key that is no symbol is given as "".
 func DropAnnotations(m *message.Message, drop func(key string) bool) {
-	all := nativeMap(m, nativeAnnotations)
-	kept := slices.DeleteFunc(slices.Clone(all), func(p Pair) bool {
+	dropNative(m, nativeAnnotations, func(p Pair) bool {
 		key, _ := p.Key.(Symbol)
 		return drop(string(key))
 	})
-	if len(kept) < len(all) {
-		m.Native = slices.DeleteFunc(slices.Clone(m.Native), func(p message.Property) bool { return p.Name == nativeAnnotations })
-		keepMap(m, nativeAnnotations, kept)
+}
+
+// ForgetProperty takes off a message what Decode has kept of a property that is now changed or gone.
+func ForgetProperty(m *message.Message, name string) {
+	dropNative(m, nativeTypes, func(p Pair) bool { return p.Key == name })
+}
+
+func dropNative(m *message.Message, name string, drop func(Pair) bool) {
+	all := nativeMap(m, name)
+	if kept := slices.DeleteFunc(slices.Clone(all), drop); len(kept) < len(all) {
+		m.Native = slices.DeleteFunc(slices.Clone(m.Native), func(p message.Property) bool { return p.Name == name })
+		keepMap(m, name, kept)
 	}
 }
 

@@ -2,9 +2,13 @@ package selector
 
 import (
 	"math"
+	"strconv"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/wire/jsonbody"
 )
 
 // headerFields are the names that stand for a message's own fields.
@@ -102,4 +106,29 @@ func milliseconds(t time.Time) value {
 		return longValue(0)
 	}
 	return longValue(t.UnixMilli())
+}
+
+// inBody reads a value in a JSON body, which Matches has checked.
+func (p *parser) inBody(text string, offset int) evaluator {
+	path, err := jsonbody.ParsePath(text)
+	if p.readsBody = true; err != nil {
+		p.fail(offset, "the path %.80q %v", "json."+text, err)
+	}
+	return func(m *message.Message) value {
+		switch found := path.Get(m.Body); found.Type {
+		case gjson.Null:
+			return unknown
+		case gjson.String:
+			return textValue(found.Str)
+		case gjson.True, gjson.False:
+			return truth(found.Bool())
+		case gjson.Number:
+			if n, err := strconv.ParseInt(found.Raw, 10, 64); err == nil {
+				return longValue(n)
+			}
+			return value{kind: double, real: found.Num}
+		default:
+			return value{kind: opaque}
+		}
+	}
 }

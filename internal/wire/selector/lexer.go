@@ -86,6 +86,9 @@ func (l *lexer) advance() token {
 		l.scanString(rest)
 	case beginsName(first):
 		word := leadingWord(rest)
+		for isPath := word == "json"; isPath && strings.HasPrefix(rest[len(word):], "."); {
+			word = rest[:len(word)+1+len(leadingWord(rest[len(word)+1:]))]
+		}
 		if keyword, ok := asKeyword(word); ok {
 			l.take(symbolToken, keyword, len(word))
 		} else {

@@ -2,6 +2,7 @@ package selector
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/ferry/ferry/adapters/message"
 )
@@ -26,7 +27,8 @@ type expression struct {
 // parser descends from the loosest operator, OR, to the tightest, a sign.
 type parser struct {
 	lexer
-	depth int
+	depth     int
+	readsBody bool
 }
 
 func (p *parser) selector() evaluator {
@@ -185,6 +187,9 @@ func (p *parser) primary() expression {
 		name := p.advance()
 		if p.at("(") {
 			p.fail(offset, "%s is followed by \"(\", but selectors have no functions; compare the property itself", name)
+		}
+		if path, isPath := strings.CutPrefix(name.text, "json."); isPath {
+			return expression{aName, offset, p.inBody(path, offset)}
 		}
 		return expression{aName, offset, lookUp(name.text)}
 	case p.at("TRUE", "FALSE"):

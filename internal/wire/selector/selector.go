@@ -1,4 +1,4 @@
-// Package selector implements the message selectors of JMS 2.0, section 3.8.
+// Package selector implements the message selectors of JMS 2.0, section 3.8, and adds paths into a JSON body.
 package selector
 
 import (
@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/wire/jsonbody"
 )
 
 // Past a limit, Parse refuses.
@@ -23,6 +24,7 @@ const (
 // Selector is a parsed selector. It is safe for concurrent use.
 type Selector struct {
 	condition evaluator
+	readsBody bool
 }
 
 // evaluator gives the value of an expression for one message.
@@ -39,13 +41,20 @@ func Parse(text string) (*Selector, error) {
 	if p.err != nil {
 		return nil, p.err
 	}
-	return &Selector{condition}, nil
+	return &Selector{condition, p.readsBody}, nil
 }
 
 // Matches says whether the selector is true for m. Unknown is no match.
 func (s *Selector) Matches(m *message.Message) bool {
+	if s.readsBody && jsonbody.Check(m.Body) != nil {
+		bodiless := *m
+		bodiless.Body, m = nil, &bodiless
+	}
 	return s.condition(m).asBoolean() == yes
 }
+
+// ReadsBody is true of a selector with a path into a JSON body.
+func (s *Selector) ReadsBody() bool { return s.readsBody }
 
 // place names a byte offset as people count: in characters, from 1.
 func place(text string, offset int) string {

@@ -161,3 +161,23 @@ func TestLimitsHoldToTheUnit(t *testing.T) {
 func TestLikeDoesNotBacktrack(t *testing.T) {
 	expect(t, properties{"s": message.String(strings.Repeat("a", 5000))}.message(), no, "s LIKE '"+strings.Repeat("%a", 100)+"%b'")
 }
+
+func TestPathsLeadIntoAJSONBody(t *testing.T) {
+	const order = `{"total": 1200.5, "id": 9007199254740993, "vip": true, "note": null, "items": [{"sku": "a"}], "and": "7"}`
+	for text, want := range map[string]bool{
+		"json.total > 1000 AND json.vip": true, "json.id = 9007199254740993": true, "json.id = 9007199254740992": false,
+		"json.items.0.sku IN ('a', 'b')": true, "json.note IS NULL AND json.absent IS NULL": true, "json.items IS NOT NULL": true,
+		"json.and = '7'": true, "json.and = 7": false, "json.total-200 > 1000": true, "json IS NULL": true,
+	} {
+		s, err := Parse(text)
+		if err != nil || s.Matches(&message.Message{Body: []byte(order)}) != want {
+			t.Errorf("%s: want %t: %v", text, want, err)
+		}
+	}
+	if s, _ := Parse("json.total > 1000"); s.Matches(&message.Message{Body: []byte(order[:20])}) || !s.ReadsBody() {
+		t.Error("a body that is cut short matches")
+	}
+	if _, err := Parse("json.items. = 1"); err == nil || !strings.Contains(err.Error(), "empty part") {
+		t.Errorf("got: %v", err)
+	}
+}

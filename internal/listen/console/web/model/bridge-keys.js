@@ -61,6 +61,13 @@ export const keyGroups = [
     ],
   },
   {
+    title: 'Reshaping and logging',
+    keys: [
+      { name: 'transform', label: 'Transform', usual: 'None', hint: 'Steps in JSON, such as [{"set": {"key": "{json.id}"}}, {"remove": ["json.email"]}].' },
+      { name: 'log_messages', label: 'Log of each message', usual: 'Nothing', hint: 'Paths with commas between them, such as id, json.order.' },
+    ],
+  },
+  {
     title: 'Replies and loops',
     keys: [
       { name: 'reply_to', label: 'Reply address', usual: 'As it came', hint: 'Replaces one that means nothing at the target.' },

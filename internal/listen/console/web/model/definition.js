@@ -7,7 +7,10 @@ export function flatten(map, prefix = '') {
   return Object.entries(map).flatMap(([key, value]) => (isMap(value) ? flatten(value, `${prefix}${key}.`) : [[prefix + key, value]]));
 }
 
-export const textOf = (value) => (Array.isArray(value) ? value.join(', ') : String(value));
+export function textOf(value) {
+  if (!Array.isArray(value)) return String(value);
+  return value.some(isMap) ? JSON.stringify(value) : value.join(', ');
+}
 
 const ends = ['source', 'target'];
 
@@ -54,18 +57,26 @@ export function rebased(texts, original, latest) {
   };
 }
 
-const valueOf = (key, text) => (key === 'placement.members' && text ? text.split(/[\s,[\]]+/).filter(Boolean) : text);
+function valueOf(key, text) {
+  if (!text) return text;
+  if (key === 'transform') return parsed(key, text, 'the steps');
+  return ['placement.members', 'log_messages'].includes(key) ? text.split(/[\s,[\]]+/).filter(Boolean) : text;
+}
+
+function parsed(key, text, what) {
+  try {
+    return JSON.parse(text);
+  } catch (cause) {
+    throw Object.assign(cause, { mistakes: [{ key, problem: `${what} must be JSON: ${cause.message}` }] });
+  }
+}
 
 function endpointOf(key, provider, text) {
   if (provider) {
     const pairs = text.split('&').filter(Boolean).map((pair) => pair.split('='));
     return { provider, ...Object.fromEntries(pairs.map(([name, ...value]) => [name.trim(), value.join('=').trim()])) };
   }
-  try {
-    return text.startsWith('{') ? JSON.parse(text) : text;
-  } catch (cause) {
-    throw Object.assign(cause, { mistakes: [{ key, problem: `a map must be JSON: ${cause.message}` }] });
-  }
+  return text.startsWith('{') ? parsed(key, text, 'a map') : text;
 }
 
 // put takes an empty value out, and with it a map that is left empty.

@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/ferry/ferry/adapters/message"
+	"github.com/ferry/ferry/internal/base/textfile"
+	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/engine"
+	"github.com/ferry/ferry/internal/wire/msgjson"
+)
+
+// trial is what one bridge or imported destination would do with the sample.
+type trial struct {
+	Name string `json:"name"`
+	// Fate is forwarded, dead-lettered or passed-over.
+	Fate    string          `json:"fate"`
+	Target  string          `json:"target,omitempty"`
+	Message json.RawMessage `json:"message,omitempty"`
+	Reason  string          `json:"reason,omitempty"`
+	Detail  string          `json:"detail,omitempty"`
+}
+
+func readSample(path string, now time.Time) (m message.Message, err error) {
+	text, err := textfile.Read(path)
+	if err != nil {
+		return m, usagef("--sample: %w", err)
+	}
+	if m, err = msgjson.Decode([]byte(text), now); err != nil {
+		return m, usagef(`--sample: %s: %w; it must be one message, like {"subject": "orders.new", "properties": {"region": "eu"}, "body": "…"}`, path, err)
+	}
+	return m, nil
+}
+
+func trySample(c config.Config, path string) (trials []trial, err error) {
+	now := time.Now()
+	m, err := readSample(path, now)
+	if err != nil {
+		return nil, err
+	}
+	try := func(name string, b engine.Config) {
+		tried := engine.Try(b, m, now)
+		t := trial{Name: name, Fate: "passed-over", Target: tried.Target, Reason: string(tried.Reason), Detail: tried.Detail}
+		if tried.Message != nil {
+			t.Fate, t.Message = "forwarded", msgjson.Encode(tried.Message, "", now)
+		} else if tried.Reason != "" {
+			t.Fate = "dead-lettered"
+		}
+		trials = append(trials, t)
+	}
+	for _, b := range c.Bridges {
+		try(b.Name, b)
+	}
+	for _, d := range c.Imported {
+		try(d.Name, d.Bridge())
+	}
+	return trials, nil
+}
+
+func renderTrials(w io.Writer, trials []trial) {
+	for _, t := range trials {
+		fmt.Fprintf(w, "%s: the sample would be %s\n", t.Name, t.Fate)
+		labelled(w, "to", t.Target)
+		labelled(w, "as", string(t.Message))
+		labelled(w, "reason", t.Reason)
+		labelled(w, "because", t.Detail)
+	}
+}
