@@ -94,7 +94,7 @@ var placeholders = strings.NewReplacer("%7B", "{", "%7D", "}", "%7C", "|", "%2B"
 
 // String gives the endpoint as a URL, without its login.
 func (e Endpoint) String() string {
-	if isLocal(e.Scheme) {
+	if isLocal(e.Scheme) || len(e.Hosts) == 0 && e.Path != "" {
 		return e.Scheme + ":" + e.Path
 	}
 	s := e.Scheme + "://" + strings.Join(e.Hosts, ",")

@@ -58,6 +58,14 @@ func (e *Engine) Stop(ctx context.Context, drain Drain) { (*engine.Engine)(e).St
 // Defaults is a bridge with no name and no endpoints.
 func Defaults() Config { return engine.Defaults() }
 
+// NewRoute gives a route of c that has c's level, batches, buffer and retries. Give it a Target, and Add it beside its bridge.
+func NewRoute(c Config, name string, byScheme map[string]adapters.Adapter) Config {
+	return engine.NewRoute(c, name, byScheme)
+}
+
+// WithRoutes gives c with these in place of a target.
+func WithRoutes(c Config, routes ...Route) Config { return engine.WithRoutes(c, routes...) }
+
 type (
 	// Config is a bridge's definition. Its fields are the keys of a bridge in ferry.yaml. Start from Defaults.
 	// Mistakes and Plan check a Config without connecting, and Probe with its brokers.
@@ -74,6 +82,8 @@ type (
 	Expiry = engine.Expiry
 	// Decision is what to do with messages that may or may not have arrived.
 	Decision = engine.Decision
+	// Route is one of several targets; see NewRoute.
+	Route = engine.Route
 	// Step is one of a Transform, and Value what it sets.
 	Step  = transform.Step
 	Value = transform.Value

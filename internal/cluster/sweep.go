@@ -40,7 +40,11 @@ func (w *worker) sweep(v *view) (changed bool, err error) {
 }
 
 func keysOfBridge(name string) []store.Range {
-	return []store.Range{store.Only(schema.Roster + name), store.Prefix(schema.Row + name + "/"), store.Only(schema.Suspects + name)}
+	keys := []store.Range{store.Only(schema.Roster + name), store.Prefix(schema.Row + name + "/"), store.Only(schema.Suspects + name)}
+	if schema.Reserved(name) != "" {
+		return keys
+	}
+	return append(keys, store.Prefix(schema.Roster+name+schema.Route), store.Prefix(schema.Row+name+schema.Route))
 }
 
 func (w *worker) sweepParts(parts []queues.Destination) (done bool, err error) {

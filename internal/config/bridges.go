@@ -11,8 +11,8 @@ import (
 // draft is a bridge whose endpoints are yet to be read.
 type draft struct {
 	engine.Config
-	source, target *node
-	placement      assignment.Placement
+	source, target, routes *node
+	placement              assignment.Placement
 }
 
 func (l *loader) addBridge(n *node) {
@@ -26,8 +26,13 @@ func (l *loader) addMergedBridge(n *node) {
 	if bridgeKeys.read(l, n, &b); n.failed {
 		return
 	}
-	ends := map[string]endpoint{"source": l.end(n, "source", b.source), "target": l.end(n, "target", b.target)}
-	b.Source, b.Target = ends["source"].Endpoint, ends["target"].Endpoint
+	ends := map[string]endpoint{"source": l.end(n, "source", b.source)}
+	if b.Source = ends["source"].Endpoint; b.routes == nil {
+		ends["target"] = l.end(n, "target", b.target)
+		b.Target = ends["target"].Endpoint
+	} else {
+		b.Config = l.readRoutes(b)
+	}
 	l.document.secretFiles[b.Name] = ends["source"].secretFiles + ends["target"].secretFiles
 	if !ends["source"].failed {
 		l.claimSource(n, b.Config)

@@ -67,7 +67,7 @@ func (c Config) BridgeDefaults() Definition {
 	keys := Definition{}
 	if n := c.kept().bridgeDefaults; n != nil {
 		for _, entry := range n.children {
-			if !slices.Contains(endKeys, entry.name) {
+			if !slices.Contains(endKeys, entry.name) && entry.name != "routes" {
 				keys[entry.name] = entry.value()
 			}
 		}

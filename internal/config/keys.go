@@ -2,6 +2,7 @@ package config
 
 import (
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/ferry/ferry/adapters"
@@ -54,7 +55,11 @@ var top = section(
 )
 
 // bridgeKeys checks only the form of each value. Package engine checks the ranges.
-var bridgeKeys = section(append([]key[draft]{
+var bridgeKeys = section(slices.Concat(plainBridgeKeys,
+	[]key[draft]{field("routes", later(form{about: "a map", each: &routeKeys.form}), func(b *draft) **node { return &b.routes })},
+	fields(placementKeys(undistributed), func(b *draft) *assignment.Placement { return &b.placement }))...)
+
+var plainBridgeKeys = []key[draft]{
 	field("source", later(endpointForm), func(b *draft) **node { return &b.source }),
 	field("target", later(endpointForm), func(b *draft) **node { return &b.target }),
 	field("qos", level, func(b *draft) *qos.Level { return &b.QoS }),
@@ -88,7 +93,7 @@ var bridgeKeys = section(append([]key[draft]{
 	field("log_messages", listOf(text), func(b *draft) *[]string { return &b.LogMessages }),
 	field("max_hops", count[int](0), func(b *draft) *int { return &b.MaxHops }),
 	field("notes", text, func(b *draft) *string { return &b.Notes }),
-}, fields(placementKeys(undistributed), func(b *draft) *assignment.Placement { return &b.placement })...)...)
+}
 
 var rateKeys = section(
 	field("messages", count[int](0), func(r *engine.RateLimit) *int { return &r.Messages }),

@@ -24,7 +24,7 @@ func secretKeys(end map[string]any) []string {
 
 // Masked gives d without its passwords and tokens.
 func (d Definition) Masked() Definition {
-	return d.withEnds(func(_ string, end map[string]any) {
+	return d.withEnds(nil, "", func(_ string, end, _ map[string]any) {
 		if before, secret, after := cutSecret(end); secret != "" {
 			end["url"] = before + mask + after
 		}
@@ -40,8 +40,7 @@ func (d Definition) Masked() Definition {
 // masks. A secret never goes to another address or user. The error is a Mistakes.
 func (d Definition) Unmasked(predecessor Definition) (Definition, error) {
 	var mistakes Mistakes
-	whole := d.withEnds(func(key string, end map[string]any) {
-		old := asMap(predecessor[key])
+	whole := d.withEnds(predecessor, "", func(key string, end, old map[string]any) {
 		same, lacking := recipient(end) == recipient(old), false
 		if before, secret, after := cutSecret(end); secret == mask {
 			_, secret, _ = cutSecret(old)
@@ -62,18 +61,30 @@ func (d Definition) Unmasked(predecessor Definition) (Definition, error) {
 	return whole, nil
 }
 
-// withEnds gives a copy of d with change applied to its source and its target, each as a map.
-func (d Definition) withEnds(change func(key string, end map[string]any)) Definition {
+// withEnds gives a copy of d with change applied to its source, its target and those of its routes, each as a map.
+// change is also given the same end of another definition, and its key behind the prefix.
+func (d Definition) withEnds(other Definition, prefix string, change func(key string, end, others map[string]any)) Definition {
 	changed := Definition{}
 	maps.Copy(changed, d)
 	for _, key := range endKeys {
 		end := asMap(d[key])
-		change(key, end)
+		change(prefix+key, end, asMap(other[key]))
 		if _, isURL := d[key].(string); isURL {
 			changed[key] = end["url"]
 		} else if end != nil {
 			changed[key] = end
 		}
+	}
+	if routes, has := d["routes"].(map[string]any); has && prefix == "" {
+		others, _ := other["routes"].(map[string]any)
+		routes = maps.Clone(routes)
+		for name, route := range routes {
+			if keys, is := route.(map[string]any); is {
+				otherKeys, _ := others[name].(map[string]any)
+				routes[name] = map[string]any(Definition(keys).withEnds(otherKeys, "routes."+name+".", change))
+			}
+		}
+		changed["routes"] = routes
 	}
 	return changed
 }

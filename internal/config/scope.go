@@ -37,7 +37,7 @@ func (c Config) kept() *document { return cmp.Or(c.document, &document{}) }
 // copyOf copies a map. Unlike maps.Clone, it never gives nil.
 func copyOf[K comparable, V any](m map[K]V) map[K]V { return maps.Collect(maps.All(m)) }
 
-// Read adds a bridge. The error is a Mistakes, whose paths begin at the bridge's keys.
+// Read adds a bridge, with its routes. The error is a Mistakes, whose paths begin at the bridge's keys.
 func (s *Scope) Read(name string, d Definition) (engine.Config, error) {
 	const root = "definition"
 	l := &loader{document: &s.document, checks: s.checks, mistakes: map[Mistake]bool{}, secrets: map[string]bool{}}
@@ -46,6 +46,11 @@ func (s *Scope) Read(name string, d Definition) (engine.Config, error) {
 	n = n.over(s.document.bridgeDefaults.clone())
 	for _, key := range endKeys {
 		l.confine(n.child(key), s.document.bridgeDefaults.child(key).child("provider"))
+	}
+	if routes := n.child("routes"); routes != nil {
+		for _, route := range routes.children {
+			l.confine(route.child("target"), s.document.bridgeDefaults.child("routes").child(route.name).child("target").child("provider"))
+		}
 	}
 	l.addMergedBridge(n)
 	if len(l.mistakes) == 0 {

@@ -183,6 +183,7 @@ var words = reader[string]{listOf(text).form, func(l *loader, n *node, into *str
 // listOf takes a single value for a list of one.
 func listOf[V any](item reader[V]) reader[[]V] {
 	return reader[[]V]{form{about: "a list"}, func(l *loader, n *node, into *[]V) {
+		*into = nil
 		for _, entry := range n.items() {
 			var v V
 			item.read(l, entry, &v)

@@ -27,8 +27,10 @@ func (c Config) Probe(ctx context.Context, byScheme map[string]adapters.Adapter,
 	if err := c.validate(byScheme); err != nil {
 		return qos.Agreement{}, err
 	}
-	source, sourceErr := probe(ctx, c, "source", c.link(c.Source, instance), byScheme[c.Source.Scheme].OpenSource, adapters.Source.Caps)
-	target, targetErr := probe(ctx, c, "target", c.link(c.adapterTarget(), instance), byScheme[c.Target.Scheme].OpenTarget, adapters.Target.Caps)
+	from, _ := adapterFor(c.Source, byScheme) // validate has checked both
+	to, _ := adapterFor(c.Target, byScheme)
+	source, sourceErr := probe(ctx, c, "source", c.link(c.Source, instance), from.OpenSource, adapters.Source.Caps)
+	target, targetErr := probe(ctx, c, "target", c.link(c.adapterTarget(), instance), to.OpenTarget, adapters.Target.Caps)
 	if err := errors.Join(sourceErr, targetErr); err != nil {
 		return qos.Agreement{}, err
 	}
@@ -86,8 +88,10 @@ func (c Config) describeTarget(byScheme map[string]adapters.Adapter) (adapters.T
 	return adapter.DescribeTarget(c.link(c.adapterTarget(), anyInstance))
 }
 
+func linkName(instance, bridge string) string { return "ferry." + instance + "." + bridge }
+
 func (c Config) link(endpoint adapters.Endpoint, instance string) adapters.Link {
-	name := "ferry." + instance + "." + c.Name
+	name := linkName(instance, c.Name)
 	return adapters.Link{
 		Endpoint:     endpoint,
 		Name:         name,

@@ -18,6 +18,9 @@ type Config struct {
 	Name           string
 	Source, Target adapters.Endpoint
 
+	// Routes are set by WithRoutes.
+	Routes []Route `json:",omitempty"`
+
 	QoS              qos.Level
 	AllowDegradation bool
 	// Selector is a JMS message selector. Empty selects all.

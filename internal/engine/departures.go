@@ -28,7 +28,7 @@ func (c Config) loggedPaths() (paths []transform.Path, err error) {
 }
 
 var ways = map[journal.Fate]string{
-	journal.Forwarded: "forwarded", journal.Looped: "looped", journal.Expired: "expired",
+	journal.Forwarded: "forwarded", journal.Filtered: "filtered", journal.Looped: "looped", journal.Expired: "expired",
 	journal.Unconfirmed: "unconfirmed", journal.DeadLettered: "dead-lettered",
 }
 
@@ -38,7 +38,8 @@ func (l *lane) settle(j *journal.Journal, verdicts []journal.Verdict, targetStat
 		return err
 	}
 	for _, v := range verdicts {
-		if way := ways[v.Fate]; way != "" {
+		// A route tells of what it has been handed.
+		if way := ways[v.Fate]; way != "" && (v.Fate != journal.Forwarded || !l.config.hasRoutes()) {
 			l.logDeparture(v.Entry.Message, v.Entry.Taken(), way, string(v.Reason))
 		}
 	}

@@ -58,6 +58,8 @@ type Engine struct {
 	bridges map[string]*Bridge
 	// lanes are those of all bridges, by their journals' names.
 	lanes map[string]*lane
+	// inlets are those of routes, by their journals' names.
+	inlets map[string]*inlet
 	// idle are the store's journals that no bridge has claimed.
 	idle map[string]bool
 	// defined are the bridges that Expect has named, and expected the subscribers among them, by name.
@@ -72,9 +74,11 @@ func NewEngine(db *store.DB, options Options) (*Engine, error) {
 	options.Logger = cmp.Or(options.Logger, slog.Default())
 	e := &Engine{
 		db: db, options: options, memory: options.Budget.NewParty(),
-		bridges: map[string]*Bridge{}, lanes: map[string]*lane{}, idle: map[string]bool{},
+		bridges: map[string]*Bridge{}, lanes: map[string]*lane{}, inlets: map[string]*inlet{}, idle: map[string]bool{},
 		workers: semaphore.NewWeighted(int64(cmp.Or(options.Workers, math.MaxInt))),
 	}
+	e.options.Adapters = maps.Collect(maps.All(options.Adapters))
+	e.options.Adapters[routesScheme], e.options.Adapters[bridgeScheme] = junction{e}, junction{e}
 	if err := e.Survey(func(string) bool { return true }); err != nil {
 		return nil, err
 	}
@@ -218,12 +222,15 @@ func (e *Engine) Stop(ctx context.Context, drain Drain) {
 	e.stopped = true
 	bridges := slices.Collect(maps.Values(e.bridges))
 	e.mu.Unlock()
-	await.Each(bridges, func(b *Bridge) { b.stop(ctx, drain) })
+	await.Each(bridges, func(b *Bridge) {
+		// A route's bridge can empty only while the route takes.
+		if bridge := e.Bridge(schema.BridgeOf(b.name)); bridge != nil && bridge != b {
+			await.For(ctx, bridge.done)
+		}
+		b.stop(ctx, drain)
+	})
 }
 
 // memoryShare is what one lane's usual batches may take. Shares are equal, so that a stalled
 // lane cannot starve the others.
 func (e *Engine) memoryShare() int64 { return e.options.Budget.ForBatches() / max(1, e.running.Load()) }
-
-// takeWorker returns false if the context ends first.
-func (e *Engine) takeWorker(ctx context.Context) bool { return e.workers.Acquire(ctx, 1) == nil }

@@ -59,7 +59,9 @@ func (p handOverPolicy) open(ctx context.Context, j *journal.Journal) (session, 
 	}
 	agreement, err := l.agree(learn)
 	if err == nil {
-		h.level = agreement.HandOver.Level
+		if h.level = agreement.HandOver.Level; l.config.hasRoutes() {
+			h.level = qos.ExactlyOnce
+		}
 		err = h.recover(ctx)
 	}
 	if err == nil {
@@ -117,14 +119,22 @@ func (h *handOver) next(ctx, active context.Context, size int) (*flight, error) 
 			h.lane.noteResult(&h.lane.target, nil) // nothing waits for the target any more
 		}
 	}
-	if len(entries) == 0 || !paid && !h.lane.rate.wait(active, len(entries), h.bytesOf(entries)) || !h.lane.engine.takeWorker(active) {
+	if len(entries) == 0 || !paid && !h.lane.rate.wait(active, len(entries), h.bytesOf(entries)) || h.lane.engine.workers.Acquire(active, h.workers()) != nil {
 		return nil, nil
 	}
 	if err := h.journal.Reserve(entries, h.level, h.lane.config.transientQoS()); err != nil {
-		h.lane.engine.workers.Release(1)
+		h.lane.engine.workers.Release(h.workers())
 		return nil, err
 	}
 	return h.send(ctx, entries, outgoing), nil
+}
+
+// workers is how many a batch takes. A bridge with routes needs none, since it waits for those that do.
+func (h *handOver) workers() int64 {
+	if h.lane.config.hasRoutes() {
+		return 0
+	}
+	return 1
 }
 
 // bytesOf counts only for a rate limit.
@@ -178,7 +188,7 @@ func (h *handOver) send(ctx context.Context, entries []*journal.Entry, outgoing 
 	h.settled = settled
 	return &flight{size: len(entries), settle: func() (bool, error) {
 		report := wait()
-		h.lane.engine.workers.Release(1)
+		h.lane.engine.workers.Release(h.workers())
 		verdicts, taken := judge(entries, report.Results)
 		if h.unknown {
 			report.State = nil // it need not serve to prove the earlier batch

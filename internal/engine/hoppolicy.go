@@ -64,8 +64,8 @@ func (p handOverPolicy) hop() *hop    { return &p.target }
 func (p handOverPolicy) mayRun() bool { return p.doubt == nil }
 func (p handOverPolicy) connected()   { p.mayTake, p.targetSeen = true, true }
 
-// A batch takes a worker, and one slow lane must not take several.
-func (p handOverPolicy) isSerial() bool { return p.engine.options.Workers > 0 }
+// A batch takes a worker, and one slow lane must not take several. An inlet has one offer at a time.
+func (p handOverPolicy) isSerial() bool { return p.engine.options.Workers > 0 || p.config.hasRoutes() }
 
 func (handOverPolicy) noteDoubt(j *journal.Journal, d journal.Doubt) error {
 	return j.NoteDoubt(false, d)

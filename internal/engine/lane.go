@@ -24,6 +24,7 @@ type lane struct {
 	// config has the journal's name.
 	config   Config
 	selector *selector.Selector
+	branches []branch
 	// logged are the paths of log_messages.
 	logged []transform.Path
 	log    *slog.Logger
@@ -58,7 +59,9 @@ func newLane(e *Engine, config Config) (*lane, error) {
 	}
 	l.own, _ = e.options.Adapters[config.Source.Scheme].(LocalSource)
 	l.subscriber = e.newSubscriber(config)
-	l.logged, _ = config.loggedPaths() // validate has checked them
+	// validate has checked these.
+	l.logged, _ = config.loggedPaths()
+	l.branches, _ = config.branches()
 	var selectorErr, sourceErr, targetErr error
 	l.selector, selectorErr = selector.Parse(config.Selector)
 	l.sourceCaps, sourceErr = config.DescribeSource(e.options.Adapters)

@@ -66,6 +66,8 @@ func (c Config) Mistakes(byScheme map[string]adapters.Adapter) []Mistake {
 	name := c.Name
 	if c.policy != nil {
 		name = partSuffix.ReplaceAllString(name, "")
+	} else if c.isRoute() {
+		name = c.Source.Path
 	}
 	require(namePattern.MatchString(name) && len(name) <= maxName, "name",
 		fmt.Sprintf(`a bridge's name is up to %d letters, digits, ".", "_" and "-", and begins with a letter or digit`, maxName))
@@ -103,6 +105,8 @@ func (c Config) Mistakes(byScheme map[string]adapters.Adapter) []Mistake {
 	note("target", err)
 	_, err = transform.Parse(c.Transform)
 	note("transform", err)
+	_, err = c.branches()
+	note("routes", err)
 	_, err = c.loggedPaths()
 	note("log_messages", err)
 	require(len(c.Source.Hosts) == 0 && c.Source.Path == "" || c.Source.String() != c.Target.String(), "target",
@@ -128,6 +132,9 @@ func (c Config) checkUnmatched(source adapters.SourceCaps) error {
 func adapterFor(e adapters.Endpoint, byScheme map[string]adapters.Adapter) (adapters.Adapter, error) {
 	if adapter, ok := byScheme[e.Scheme]; ok {
 		return adapter, nil
+	}
+	if e.Scheme == routesScheme || e.Scheme == bridgeScheme {
+		return junction{}, nil
 	}
 	if e.Scheme == "" {
 		return nil, errors.New("is missing; give a URL such as amqp://host?queue=orders")

@@ -172,7 +172,8 @@ func (l *lane) prove(ctx context.Context, j *journal.Journal, q question) (proof
 
 	end = q.end
 	url := q.hop.endpoint.String()
-	moved := end.URL != "" && end.URL != url
+	// Each route knows what it has, whichever others come and go.
+	moved := end.URL != "" && end.URL != url && (q.hop.endpoint.Scheme != routesScheme || !sameKind(end.URL, url))
 	if !sameKind(end.URL, url) {
 		end = journal.End{}
 	}

@@ -87,7 +87,7 @@ func (c Config) shape() string {
 func (c Config) sourceName() string {
 	queue, topic, _ := kit.Reads(c.Source)
 	if len(c.Source.Hosts) == 0 {
-		return c.Source.Path
+		return cmp.Or(c.Source.Params["source"], c.Source.Path)
 	}
 	return cmp.Or(queue, topic, c.Source.Params["exchange"])
 }

@@ -10,6 +10,7 @@ import (
 
 // Trial is what a bridge would do with one message.
 type Trial struct {
+	Bridge string
 	// Message is what the target would be sent, or nil.
 	Message *message.Message
 	// Target has the message's subject in place of its placeholders.
@@ -19,23 +20,36 @@ type Trial struct {
 	Detail string
 }
 
-// Try runs m through the selector and the steps of a Config that has no mistakes. It knows nothing of the brokers.
-func Try(c Config, m message.Message, now time.Time) Trial {
-	if wanted, _ := selector.Parse(c.Selector); !wanted.Matches(&m) {
-		if c.Unmatched == DeadLetter {
-			return Trial{Reason: deadletter.Unmatched, Detail: unmatchedDetail}
+// Try runs m through the selector, the steps and the routes of a Config that has no mistakes. It knows nothing
+// of the brokers. A message that a bridge hands to its routes has a Trial for each of them.
+func Try(c Config, m message.Message, now time.Time) []Trial {
+	passOver := func(detail string, isDead bool) []Trial {
+		if isDead {
+			return []Trial{{Bridge: c.Name, Reason: deadletter.Unmatched, Detail: detail}}
 		}
-		return Trial{Detail: unmatchedDetail}
+		return []Trial{{Bridge: c.Name, Detail: detail}}
+	}
+	if wanted, _ := selector.Parse(c.Selector); !wanted.Matches(&m) {
+		return passOver(unmatchedDetail, c.Unmatched == DeadLetter)
 	}
 	r, _ := c.reshaperOf(c.shape())
 	if err := r.apply(&m, now); err != nil {
-		return Trial{Reason: deadletter.Transform, Detail: err.Error()}
+		return []Trial{{Bridge: c.Name, Reason: deadletter.Transform, Detail: err.Error()}}
 	}
-	c.mapReplyTo(&m)
-	target := c.adapterTarget()
-	if param := c.subjectTemplate(); param != "" {
-		target.Params[param] = m.Subject
+	if c.mapReplyTo(&m); !c.hasRoutes() {
+		target := c.adapterTarget()
+		if param := c.subjectTemplate(); param != "" {
+			target.Params[param] = m.Subject
+		}
+		return []Trial{{Bridge: c.Name, Message: &m, Target: target.String()}}
 	}
-	m.Hops = ""
-	return Trial{Message: &m, Target: target.String()}
+	if branches, _ := c.branches(); !anyWants(branches, &m) {
+		return passOver(unroutedDetail, c.Unmatched != Drop)
+	}
+	var trials []Trial
+	for _, route := range c.Routes {
+		route.Config.Selector = route.Selector
+		trials = append(trials, Try(route.Config, m, now)...)
+	}
+	return trials
 }

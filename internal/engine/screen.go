@@ -42,7 +42,7 @@ func (h *handOver) screen(e *journal.Entry, m *message.Message, now time.Time) (
 	flaw, detail := adapters.TakeFlaw(m)
 	unmatched := config.Unmatched == DeadLetter && !h.lane.selector.Matches(m)
 	unfit := h.reshapers.apply(e, m)
-	looped := h.waypoint.depart(m)
+	looped := !config.hasRoutes() && h.waypoint.depart(m) // each route ends the trail by itself
 	switch {
 	case e.Damaged:
 		return dead(e, deadletter.Damaged, "its bytes have changed in the store"), true
@@ -54,6 +54,11 @@ func (h *handOver) screen(e *journal.Entry, m *message.Message, now time.Time) (
 		return dead(e, deadletter.Unmatched, unmatchedDetail), true
 	case unfit != nil:
 		return dead(e, deadletter.Transform, unfit.Error()), true
+	case !config.hasRoutes() || anyWants(h.lane.branches, m):
+	case config.Unmatched == Drop:
+		return journal.Verdict{Entry: e, Fate: journal.Filtered}, true
+	default:
+		return dead(e, deadletter.Unmatched, unroutedDetail), true
 	}
 	// Only now, since expiry may send the message somewhere else.
 	if verdict, expired := h.lane.expire(h.journal, e, m.Expires, now); expired {

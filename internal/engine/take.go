@@ -65,7 +65,7 @@ func (p takePolicy) open(ctx context.Context, j *journal.Journal) (session, erro
 		err = l.claimQueue(j, t.caps)
 	}
 	if err == nil {
-		if l.config.policy != nil {
+		if l.config.policy != nil || l.config.isRoute() {
 			agreement.Take.Level = qos.ExactlyOnce
 		}
 		t.level, t.keeping = agreement.Take.Level, l.config.keeping(agreement, t.caps)
@@ -96,7 +96,7 @@ func (c Config) keeping(a qos.Agreement, source adapters.SourceCaps) journal.Kee
 	switch {
 	case a.Take.Level == qos.ExactlyOnce && source.TwoPhase:
 		return journal.Prepared
-	case a.Take.Level == qos.ExactlyOnce, a.HandOver.Level == qos.ExactlyOnce, c.Batch.Interval > 0:
+	case a.Take.Level == qos.ExactlyOnce, a.HandOver.Level == qos.ExactlyOnce, c.hasRoutes(), c.Batch.Interval > 0:
 		return journal.Stored
 	}
 	return journal.Volatile
@@ -277,6 +277,9 @@ func (t *take) filter(d adapters.Delivery) journal.Batch {
 			return unwanted
 		}))
 		batch.Filtered = len(d.Messages) - len(batch.Messages)
+	}
+	if t.lane.config.isRoute() {
+		return batch // its bridge has begun the trail
 	}
 	source := waypoint{place: t.caps.Place}
 	for i := range batch.Messages {

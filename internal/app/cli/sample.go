@@ -4,12 +4,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/internal/base/textfile"
 	"github.com/ferry/ferry/internal/config"
 	"github.com/ferry/ferry/internal/engine"
+	"github.com/ferry/ferry/internal/store/schema"
 	"github.com/ferry/ferry/internal/wire/msgjson"
 )
 
@@ -41,21 +43,23 @@ func trySample(c config.Config, path string) (trials []trial, err error) {
 	if err != nil {
 		return nil, err
 	}
-	try := func(name string, b engine.Config) {
-		tried := engine.Try(b, m, now)
-		t := trial{Name: name, Fate: "passed-over", Target: tried.Target, Reason: string(tried.Reason), Detail: tried.Detail}
+	var all []engine.Trial
+	for _, b := range c.Bridges {
+		if schema.BridgeOf(b.Name) == b.Name {
+			all = append(all, engine.Try(b, m, now)...)
+		}
+	}
+	for _, d := range c.Imported {
+		all = append(all, engine.Try(d.Bridge(), m, now)...)
+	}
+	for _, tried := range all {
+		t := trial{Name: strings.TrimPrefix(tried.Bridge, schema.Imported), Fate: "passed-over", Target: tried.Target, Reason: string(tried.Reason), Detail: tried.Detail}
 		if tried.Message != nil {
 			t.Fate, t.Message = "forwarded", msgjson.Encode(tried.Message, "", now)
 		} else if tried.Reason != "" {
 			t.Fate = "dead-lettered"
 		}
 		trials = append(trials, t)
-	}
-	for _, b := range c.Bridges {
-		try(b.Name, b)
-	}
-	for _, d := range c.Imported {
-		try(d.Name, d.Bridge())
 	}
 	return trials, nil
 }

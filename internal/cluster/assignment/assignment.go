@@ -20,12 +20,12 @@ const Coordinator Name = "office"
 
 const bridgePrefix, memberPrefix = "bridge:", "member:"
 
-// OfBridge gives a bridge's assignment. An imported destination's bridge goes with its queue.
+// OfBridge gives a bridge's assignment. An imported destination's bridge goes with its queue, and a route with its bridge.
 func OfBridge(name string) Name {
 	if queue, isImported := strings.CutPrefix(name, schema.Imported); isImported {
 		return Of(queues.Queue(queue))
 	}
-	return Name(bridgePrefix + name)
+	return Name(bridgePrefix + schema.BridgeOf(name))
 }
 
 // Of gives the assignment of a part.

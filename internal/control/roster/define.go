@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/ferry/ferry/internal/config"
 	"github.com/ferry/ferry/internal/control/api"
 	"github.com/ferry/ferry/internal/engine"
+	"github.com/ferry/ferry/internal/store/schema"
 )
 
 const (
@@ -128,6 +130,11 @@ func (r *Roster) read(present *plan, name string, d config.Definition) (engine.C
 	if _, err := b.Plan(r.byScheme); err != nil {
 		return b, config.Mistakes{{Path: "qos", Text: err.Error()}}
 	}
+	for _, route := range b.Routes {
+		if _, err := route.Config.Plan(r.byScheme); err != nil {
+			return b, config.Mistakes{{Path: "routes." + route.Name + ".qos", Text: err.Error()}}
+		}
+	}
 	return b, nil
 }
 
@@ -145,6 +152,11 @@ func (r *Roster) Check(ctx context.Context, name string, d config.Definition, co
 	agreement, problem := b.Plan(r.byScheme)
 	if connect {
 		agreement, problem = impatient(b).Probe(ctx, r.byScheme, r.db.Name())
+	}
+	for i := 0; connect && problem == nil && i < len(b.Routes); i++ {
+		if _, problem = impatient(b.Routes[i].Config).Probe(ctx, r.byScheme, r.db.Name()); problem != nil {
+			problem = fmt.Errorf("route %s: %w", b.Routes[i].Name, problem)
+		}
 	}
 	if problem != nil {
 		return api.Checked{Problem: problem.Error()}, ctx.Err()
@@ -191,6 +203,8 @@ func (r *Roster) definition(name string) (api.Defined, error) {
 	switch status, err := r.Status(name); {
 	case err != nil:
 		return api.Defined{}, err
+	case status.DefinedIn != api.Nowhere && schema.BridgeOf(name) != name:
+		return api.Defined{}, refuse("%s is a route, and is defined with its bridge %s", name, schema.BridgeOf(name))
 	case status.DefinedIn == api.InFile:
 		return api.Defined{Name: name, DefinedIn: api.InFile, Definition: present.config.Written(name).Masked()}, nil
 	case status.DefinedIn == api.InConsole:

@@ -10,6 +10,7 @@ import (
 	"github.com/ferry/ferry/internal/engine"
 	"github.com/ferry/ferry/internal/queues"
 	"github.com/ferry/ferry/internal/saf"
+	"github.com/ferry/ferry/internal/store/schema"
 )
 
 // plan is all that should run. It does not change once it is made.
@@ -44,8 +45,8 @@ type entry struct {
 // everything is no bridge's name.
 const everything = ""
 
-// plan makes a plan, which keeps and may change records. Unless only is everything, all other
-// entries stay as they are: an operation on one bridge must not act on another's new secret.
+// plan makes a plan, which keeps and may change records. Unless only is everything, all entries but
+// its own and those of its routes stay as they are: an operation on one bridge must not act on another's new secret.
 func (r *Roster) plan(c config.Config, records map[string]record, only string, held map[assignment.Name]bool) *plan {
 	p := &plan{config: c, records: records, held: held, entries: map[string]entry{}, overridden: map[string]config.Definition{}}
 	for _, b := range c.Bridges {
@@ -64,7 +65,7 @@ func (r *Roster) plan(c config.Config, records map[string]record, only string, h
 		p.place(scope.Placement)
 	}
 	for name, e := range p.entries {
-		if only == everything || only == name {
+		if only == everything || only == name || only == schema.BridgeOf(name) {
 			p.settle(scope, name, e)
 		} else {
 			p.entries[name] = r.present.Load().entries[name]
@@ -83,6 +84,9 @@ func (r *Roster) addRecord(p *plan, scope *config.Scope, name string) {
 	case kept.Definition != nil:
 		b, err := scope.Read(name, kept.Definition)
 		p.entries[name] = entry{definedIn: api.InConsole, config: b, fault: err}
+		for _, route := range b.Routes {
+			p.entries[route.Config.Name] = entry{definedIn: api.InConsole, config: route.Config}
+		}
 	case kept.Order.Verb == emptied && kept.Last != nil:
 		b := p.lend(*kept.Last)
 		if _, err := b.Plan(r.byScheme); err != nil {

@@ -47,7 +47,13 @@ func (r *Roster) amend(name string, amended record) error {
 	if why := next.rivalry(name); why != "" {
 		return refuse("%s; stop it first", why)
 	}
-	if err := r.save(map[string]record{name: next.records[name]}); err != nil {
+	changed := map[string]record{name: next.records[name]}
+	for _, route := range next.entries[name].config.Routes {
+		if _, planned := next.entries[route.Config.Name]; planned {
+			changed[route.Config.Name] = next.records[route.Config.Name]
+		}
+	}
+	if err := r.save(changed); err != nil {
 		return err
 	}
 	defer r.awaitSubscriptions()

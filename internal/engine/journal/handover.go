@@ -153,6 +153,8 @@ const (
 	// Resend: it waits to be sent again.
 	Resend Fate = iota
 	Forwarded
+	// Filtered: no route wants it.
+	Filtered
 	Looped
 	Expired
 	// Unconfirmed: sent at most once, and never answered.
@@ -202,6 +204,8 @@ func (j *Journal) apply(v Verdict) {
 		if j.head.SentAt == qos.ExactlyOnce {
 			j.head.Target.Last = e.Mark
 		}
+	case Filtered:
+		books.Filtered++
 	case Looped:
 		books.Looped++
 	case Expired:

@@ -83,6 +83,18 @@ func Split(key string) (prefix, rest string) {
 // Imported begins the name of an imported destination's journal.
 const Imported = "saf."
 
+// Route stands between the names of a bridge and of its route, in the name of that route's journal.
+const Route = "~"
+
+// BridgeOf gives the bridge that a journal's route belongs to, or else the journal's own name.
+func BridgeOf(journal string) string {
+	bridge, _, _ := strings.Cut(journal, Route)
+	if Reserved(journal) != "" {
+		return journal
+	}
+	return bridge
+}
+
 // Reserved says why a user's bridge cannot have a journal of this name, or gives "".
 func Reserved(journal string) (why string) {
 	if strings.HasPrefix(journal, Imported) {
