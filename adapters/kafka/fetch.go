@@ -145,7 +145,7 @@ func readSlice(r *reader) slice {
 	return s
 }
 
-// edge is one end of a partition.
+// edge is one end of a partition, or a time in it.
 type edge struct {
 	timestamp int64
 	isolation int8
@@ -158,7 +158,8 @@ var (
 	stableEnd = edge{timestamp: -1, isolation: readCommitted}
 )
 
-// offsets gives the offset at an edge for each of these partitions, in their order.
+// offsets gives the offset at an edge for each of these partitions, in their order. It is none
+// for a time that is after every record.
 func (c *cluster) offsets(ctx context.Context, at edge, partitions []int32) ([]int64, error) {
 	offsets, index := make([]int64, len(partitions)), make(map[int32]int, len(partitions))
 	for i, p := range partitions {
@@ -181,7 +182,7 @@ func (c *cluster) offsets(ctx context.Context, at edge, partitions []int32) ([]i
 			})
 			for _, p := range share {
 				offset, given := found[p]
-				offsets[index[p]], r.broken = offset, r.broken || err == nil && (!given || offset < 0)
+				offsets[index[p]], r.broken = offset, r.broken || err == nil && (!given || offset < 0 && (offset != none || !at.isTime()))
 			}
 			return err
 		})

@@ -44,6 +44,9 @@ func (a adapter) OpenSource(ctx context.Context, link adapters.Link) (adapters.S
 	if err != nil {
 		return nil, err
 	}
+	if err := kit.CheckStart(p.startAt); err != nil {
+		return nil, err
+	}
 	c, err := a.connect(ctx, link, p)
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/segmentio/kafka-go/compress"
 
@@ -36,6 +37,7 @@ type place struct {
 	compression compress.Compression
 	keyFrom     string
 	startNew    bool
+	startAt     time.Time
 
 	create               bool
 	partitions, replicas int
@@ -59,13 +61,15 @@ func parseTarget(e adapters.Endpoint) (place, error) {
 func parsePlace(e adapters.Endpoint) (place, error) {
 	u := &kit.Params{Endpoint: e}
 	u.Add(e.Allow("topic", "tls", "sasl", "compression", "key_from", "start", "create", "partitions", "replicas"))
+	start, startAt := u.Start("oldest", "new")
 	p := place{
 		topic:       e.Params["topic"],
 		tls:         u.Flag("tls") || e.TLS != adapters.TLS{},
 		sasl:        choice(u, "sasl", saslPlain, saslSHA256, saslSHA512, saslBearer),
 		compression: compress.Compression(max(0, slices.Index(compressions, choice(u, "compression", compressions...)))),
 		keyFrom:     e.Params["key_from"],
-		startNew:    choice(u, "start", "oldest", "new") == "new",
+		startNew:    start == "new",
+		startAt:     startAt,
 		create:      u.Flag("create"),
 		partitions:  count(u, "partitions", maxPartitions),
 		replicas:    count(u, "replicas", math.MaxInt16),
@@ -90,7 +94,6 @@ func choice(u *kit.Params, name string, choices ...string) string {
 			return each
 		}
 	}
-	// The error suggests no nearest choice, which for "latest" would be "oldest".
 	u.Refuse(given, "%s cannot be %.40q; use one of %s", name, value, strings.Join(choices, ", "))
 	return ""
 }

@@ -45,27 +45,29 @@ func (p *position) encode() []byte {
 	return state
 }
 
-// resume gives the stored position or, the first time, the one that start names.
-func (c *cluster) resume(ctx context.Context, state []byte) (p position, err error) {
+func decodePosition(state []byte) (p position, _ error) {
 	if len(state) > 0 {
 		if err := json.Unmarshal(state, &p); err != nil {
 			return p, fmt.Errorf("the stored position cannot be read: %w; delete the bridge to start afresh", err)
 		}
 	}
-	if p.Topic == c.topic {
-		return p, nil
+	return p, nil
+}
+
+// resume gives the stored position or, the first time, the one that start names.
+func (c *cluster) resume(ctx context.Context, state []byte) (position, error) {
+	p, err := decodePosition(state)
+	if err != nil || p.Topic == c.topic {
+		return p, err
 	}
 	if p.Topic != "" {
 		c.link.Warn(fmt.Sprintf("the source has changed from topic %q to %q, which begins where start says. The old position is dropped, "+
 			"so a change back reads records again or, with start=new, passes over some", p.Topic, c.topic))
 	}
-	l, from := c.layout.Load(), logStart
-	if c.startNew {
-		from = stableEnd
-	}
+	l := c.layout.Load()
 	p = position{Cluster: l.clusterID, Topic: c.topic}
 	p.follow(l)
-	if p.Next, err = c.offsets(ctx, from, l.partitions()); err != nil {
+	if p.Next, err = c.firstOffsets(ctx, l.partitions()); err != nil {
 		return p, err
 	}
 	// No leader that answered had a later epoch than the layout has by now.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -20,6 +21,7 @@ type place struct {
 	domain, inboxPrefix                   string
 	core, tls, tlsFirst, create, startNew bool
 	replicas                              int
+	startAt                               time.Time
 }
 
 // parsePlace reports every mistake at once.
@@ -27,10 +29,11 @@ func parsePlace(e adapters.Endpoint) (place, error) {
 	u := kit.Params{Endpoint: e}
 	u.Add(e.Allow("stream", "subject", "core", "tls", "tls_first", "start", "create", "replicas", "domain", "inbox_prefix"), checkLogin(e.Login))
 	hasFiles, tlsOff := e.TLS != adapters.TLS{}, strings.EqualFold(e.Params["tls"], "false")
+	start, startAt := u.Start("new")
 	p := place{
 		stream: e.Params["stream"], subject: e.Params["subject"], replicas: 1,
 		domain: e.Params["domain"], inboxPrefix: e.Params["inbox_prefix"], tlsFirst: u.Flag("tls_first"),
-		core: u.Flag("core"), tls: u.Flag("tls"), create: u.Flag("create"), startNew: strings.EqualFold(e.Params["start"], "new"),
+		core: u.Flag("core"), tls: u.Flag("tls"), create: u.Flag("create"), startNew: start == "new", startAt: startAt,
 	}
 	p.tls = p.tls || hasFiles || p.tlsFirst
 	u.Refuse(tlsOff && hasFiles, "tls=false contradicts the TLS files; remove one or the other")
@@ -48,7 +51,6 @@ func parsePlace(e adapters.Endpoint) (place, error) {
 		u.Refuse(!p.create, "replicas applies only to a stream that Ferry creates; add create=true, or remove it")
 	}
 	u.Refuse(e.Path != "", "a NATS URL has no path; write it like nats://host:4222?stream=ORDERS")
-	u.Refuse(u.Given("start") && !p.startNew, "start must be new, not %q; leave it out to start at the oldest message", e.Params["start"])
 	u.Refuse(u.Given("stream") && (p.stream == "" || p.stream != legalName(p.stream)),
 		`%.80q cannot name a stream; use up to %d bytes, with no spaces and none of . * > / \`, p.stream, maxName)
 	if p.core {
@@ -63,7 +65,7 @@ func parsePlace(e adapters.Endpoint) (place, error) {
 func parseTarget(e adapters.Endpoint) (place, error) {
 	p, err := parsePlace(e)
 	u := kit.Params{Endpoint: e, Err: err}
-	u.Refuse(p.startNew, "start applies only to a source; remove it")
+	u.Refuse(u.Given("start"), "start applies only to a source; remove it")
 	u.Refuse(hasWildcard(p.subject), "a target's subject cannot have a wildcard, as %q does; give only stream=NAME to keep each message's own subject", p.subject)
 	return p, u.Err
 }

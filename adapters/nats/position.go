@@ -23,6 +23,9 @@ type position struct {
 	Oldest stamp `json:"oldest,omitzero"`
 	// Life stays the same when Created changes.
 	Life string `json:"life,omitempty"`
+	// RewoundFrom is where Sequence was before a rewind. It is set until the consumer, whose
+	// acks are as far ahead, has been replaced.
+	RewoundFrom uint64 `json:"rewound_from,omitempty"`
 }
 
 type reach struct {

@@ -26,7 +26,7 @@ type reader struct {
 	started  time.Time
 	// narrow is set where holes in the sequence are other subjects.
 	narrow bool
-	// history is the sequence up to which holes are older than the bridge.
+	// history is the sequence up to which holes are older than the bridge, or than its rewind.
 	history uint64
 
 	mu    sync.Mutex // guards the fields below

@@ -18,6 +18,8 @@ func (s *stream) suitsSource() error {
 	switch {
 	case s.place.startNew && config.Retention == jetstream.WorkQueuePolicy:
 		return adapters.Unfit("stream %q is a work queue, which is always read from its start; remove start=new", config.Name)
+	case !s.place.startAt.IsZero() && checkLog(config) != nil:
+		return adapters.Unfit("%w; remove start, or give the stream limits retention", checkLog(config))
 	case kept && config.ConsumerLimits.InactiveThreshold > 0:
 		return adapters.Unfit("interest stream %q would delete Ferry's consumer, and the messages that wait for it, once Ferry is away for %s; remove its consumer_limits.inactive_threshold, or give it limits retention",
 			config.Name, config.ConsumerLimits.InactiveThreshold)

@@ -74,7 +74,12 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (a
 		s.link.Warn(fmt.Sprintf("stream %q has gone back from message %d to %d; it has lost messages or was restored, and is read on from there",
 			s.config.Name, stored.Sequence, intact.Sequence))
 	}
-	from, warning := resume(s.place, info, intact, earlier, exact || wentBack)
+	from, warning := resume(s.place, info, intact, earlier, exact || wentBack || stored.RewoundFrom > 0)
+	if stored.Stream != s.config.Name && earlier == nil && !s.place.startAt.IsZero() {
+		if from.Sequence, from.Newest, err = s.lastBefore(ctx, s.place.startAt, info.State); err != nil {
+			return adapters.Proof{}, err
+		}
+	}
 	unwatched := s.link.Durable && s.config.Retention == jetstream.InterestPolicy && earlier == nil && from.sameLife(stored.incarnation)
 	if last := info.State.LastSeq; unwatched && warning == "" && last > intact.Sequence {
 		warning = fmt.Sprintf("a gap of up to %d messages: consumer %q was deleted, and without it interest stream %q kept nothing for Ferry",
@@ -89,7 +94,7 @@ func (s *source) Recover(ctx context.Context, checkpoint adapters.Checkpoint) (a
 	if warning != "" {
 		s.link.Warn(warning)
 	}
-	var history uint64
+	history := stored.RewoundFrom
 	if !from.sameLife(stored.incarnation) {
 		history = info.State.LastSeq
 	}

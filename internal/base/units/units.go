@@ -1,4 +1,4 @@
-// Package units reads numbers, sizes and durations as people write them. Its errors follow a name.
+// Package units reads numbers, sizes, durations and times as people write them. Its errors follow a name.
 package units
 
 import (

@@ -66,7 +66,7 @@ func (r *Roster) ofNewSource(f *effect.Finding, present, planned *plan, last, ne
 	}
 	if readsFromStart(r.sourceOf(next)) {
 		f.Uncounted = true
-		f.Warn("Unless %s is the log that the bridge has been reading, it is read from its start, and all that it holds is forwarded.", next.Source)
+		f.Warn("Unless %s is the log that the bridge has been reading, it is read from its start, or from the time that start gives, and all that it holds from there on is forwarded.", next.Source)
 	}
 }
 
