@@ -18,6 +18,8 @@ type hop struct {
 	// roundTrip repeats that of the end's caps, for use without the lock.
 	roundTrip atomic.Int64
 	up        bool
+	// inSession is set from the start of a connect until all that followed is settled.
+	inSession bool
 	// trouble stays through the retries, until the hop works again.
 	trouble   error
 	nextRetry time.Time
@@ -60,6 +62,7 @@ func (l *lane) runHop(active context.Context, j *journal.Journal, policy hopPoli
 				return false
 			}
 			s.interrupt, s.nextRetry, s.connects = interrupt, time.Time{}, s.connects+1
+			s.inSession = true
 			return true
 		})
 		if !allowed {
@@ -67,6 +70,7 @@ func (l *lane) runHop(active context.Context, j *journal.Journal, policy hopPoli
 			return
 		}
 		worked, err := l.runSession(ctx, j, policy, &p)
+		l.update(func() { s.inSession = false })
 		interrupted := ctx.Err() != nil
 		interrupt()
 		if worked {

@@ -42,7 +42,7 @@ func (takePolicy) pause(ctx context.Context, _ *journal.Journal, delay time.Dura
 }
 
 func (p takePolicy) mayRun() bool {
-	return (p.mayTake || p.mustSubscribe()) && (p.doubt == nil || !p.doubt.stranger)
+	return !p.rewinding && (p.mayTake || p.mustSubscribe()) && (p.doubt == nil || !p.doubt.stranger)
 }
 
 // confirmPolicy only has the source recover, and takes nothing.

@@ -110,19 +110,20 @@ func (e *Engine) Replay(ctx context.Context, letters deadletter.Replay) error {
 	waiting, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	for {
-		err := l.replay(letters)
+		err := l.withJournal(func(j *journal.Journal) error { return j.Replay(letters) })
 		if !errors.Is(err, journal.ErrPrepared) || !await.Sleep(waiting, 10*time.Millisecond) {
 			return err
 		}
 	}
 }
 
-func (l *lane) replay(letters deadletter.Replay) error {
+// withJournal opens the journal of a stopped lane for as long as use takes.
+func (l *lane) withJournal(use func(*journal.Journal) error) error {
 	l.mu.Lock()
 	j, stopped := l.journal, l.phase.hasStopped()
 	l.mu.Unlock()
 	if j != nil {
-		return j.Replay(letters)
+		return use(j)
 	}
 	if !stopped {
 		return fmt.Errorf("the journal of bridge %s is not open; see its status, and try again", l.config.Name)
@@ -131,5 +132,5 @@ func (l *lane) replay(letters deadletter.Replay) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(j.Replay(letters), j.Close())
+	return errors.Join(use(j), j.Close())
 }

@@ -50,8 +50,10 @@ type state struct {
 	mayTake bool
 	// targetSeen keeps a lane without a buffer from taking anything for a target that may be mistyped.
 	targetSeen bool
-	doubt      *doubtError
-	backlog    int64
+	// rewinding keeps the source alone while its position is set back.
+	rewinding bool
+	doubt     *doubtError
+	backlog   int64
 	// counted is set once the source's present session has given the backlog.
 	counted bool
 }

@@ -30,6 +30,8 @@ type head struct {
 
 	Source End `json:"source"`
 	Target End `json:"target"`
+	// Rewinds counts the times that an operator has set the source's position back.
+	Rewinds uint64 `json:"rewinds,omitempty"`
 
 	// Taken counts the messages that ever joined the ring.
 	Taken  uint64  `json:"taken,omitempty"`

@@ -158,13 +158,13 @@ func (j *Journal) Err() error {
 }
 
 // Warn stores a warning, and only counts all but the latest few.
-func (j *Journal) Warn(text string) error {
+func (j *Journal) Warn(text string) error { return j.write(func() { j.head.warn(text) }) }
+
+func (h *head) warn(text string) {
 	const keep = 10
-	return j.write(func() {
-		j.head.Warnings = append(j.head.Warnings, Warning{At: time.Now().UTC(), Text: text})
-		over := max(0, len(j.head.Warnings)-keep)
-		j.head.Warnings, j.head.EarlierWarnings = j.head.Warnings[over:], j.head.EarlierWarnings+over
-	})
+	h.Warnings = append(h.Warnings, Warning{At: time.Now().UTC(), Text: text})
+	over := max(0, len(h.Warnings)-keep)
+	h.Warnings, h.EarlierWarnings = h.Warnings[over:], h.EarlierWarnings+over
 }
 
 // Close stores what is still in memory only.
