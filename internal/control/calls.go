@@ -104,6 +104,7 @@ func init() {
 	register(reportCall{})
 	register(resolveCall{})
 	register(retryCall{})
+	register(Rewind{})
 }
 
 func encode[A any](terms effect.Terms, c Call[A]) []byte {

@@ -31,7 +31,7 @@ func bridgeCommand() *cobra.Command {
 		return ask(r, api.Get, api.BridgeAt(args[0]), nil, func(w io.Writer, s api.Bridge) { r.renderBridge(w, bridges, s) })
 	})
 	return group("bridge", "Look at or operate one bridge of a running instance",
-		describe, resolveCommand(bridges), retryCommand(bridges, func(s api.Bridge) engine.Status { return s.Status }), createCommand(), cloneCommand(),
+		describe, resolveCommand(bridges), retryCommand(bridges, func(s api.Bridge) engine.Status { return s.Status }), createCommand(), cloneCommand(), rewindCommand(),
 		orderCommand("stop", "Stop a bridge until it is started, through restarts too", renderState),
 		orderCommand("start", "Start a bridge, even one that says started: false", renderState),
 		orderCommand("drain", "Have a bridge or an orphan take no more, empty its journal and stop", renderDraining),

@@ -157,6 +157,6 @@ var aboutParams = map[string]struct{ kind, about string }{
 	"receipt_timeout": {"string", "When unsettled messages come back, such as 30s."},
 	"selector":        {"string", "A JMS message selector."},
 	"subscription":    {"string", "The subscription's name."},
-	"to":              {"string", "Where the messages go, such as queue:NAME."},
+	"to":              {"string", "Where the messages go, such as queue:NAME. In a rewind, a time in RFC 3339."},
 	"wait":            {"string", "How long to wait for the first message, such as 2s."},
 }

@@ -104,6 +104,7 @@ func Routes() []Route {
 		route(admin, "POST /v1/bridges/{bridge}/start", "Starts a bridge", (*call).startBridge, ""),
 		route(admin, "POST /v1/bridges/{bridge}/retry", "Ends a bridge's wait for its next try", then((*call).retry, (*call).showBridge), ""),
 		route(admin, "POST /v1/bridges/{bridge}/drain", "Has a bridge take no more, empty its journal and stop", (*call).drainBridge, ""),
+		route(admin, "POST /v1/bridges/{bridge}/rewind", "Has a bridge read its log again from a time", (*call).rewind, "to").guarded(),
 		route(admin, "POST /v1/bridges/{bridge}/clone", "Stores a stopped copy of a bridge", (*call).cloneBridge, "name").guarded(),
 		route(admin, "POST /v1/bridges", "Stores a bridge", (*call).createBridge, "").withBody(api.Draft{}).guarded(),
 		route(admin, "PUT /v1/bridges/{bridge}", "Replaces a stored bridge's definition", (*call).editBridge, "").withBody(api.Draft{}).guarded(),

@@ -9,6 +9,7 @@ import { deleted, destinationField, pauseStep, resumeStep } from './destinations
 import { guarded } from './guard.js';
 import { confirmed, direct } from './perform.js';
 import { reload } from './reload.js';
+import { rewindStep } from './rewind.js';
 import { tally } from './toast.js';
 
 // flowSteps has only the steps that fit the flow's state.
@@ -51,6 +52,7 @@ function bridgeSteps(flow, isOrphan) {
       operation: command(flow, 'stop', 'is stopped'),
     }),
     drain: runs && drain,
+    rewind: rewindStep(flow),
     edit: flow.defined_in === 'console' && { label: 'Edit', path: [...flow.path, 'edit'], forAdmin: true },
     clone: guarded('Clone', {
       title: `Clone ${flow.name}`,

@@ -33,7 +33,7 @@ export function flowPage(kind, name) {
     return [
       heading({
         title: name, trail, beside: [badge(flow.state, flow.tone), originTag(flow)], about: flow.notes,
-        steps: ['start', 'stop', 'drain', 'resume', 'pause', 'move', 'edit', 'clone', 'delete'].map((key) => steps[key]),
+        steps: ['start', 'stop', 'drain', 'rewind', 'resume', 'pause', 'move', 'edit', 'clone', 'delete'].map((key) => steps[key]),
       }),
       trouble && h('section.panel', troubleCard({ ...trouble, notes: null })),
       h('div.tiles', charts(samplesOf(flow), backlogOf([flow])), waitingTile(flow)),
