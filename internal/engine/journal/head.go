@@ -30,6 +30,8 @@ type head struct {
 
 	Source End `json:"source"`
 	Target End `json:"target"`
+	// Rewinds counts the times that an operator has set the source's position back.
+	Rewinds uint64 `json:"rewinds,omitempty"`
 
 	// MayRepeat is the highest number that was to be sent again with no proof that it had not arrived.
 	MayRepeat uint64    `json:"may_repeat,omitempty"`
