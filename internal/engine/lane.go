@@ -34,6 +34,7 @@ type lane struct {
 	// Dead letters and expiry are logged now and then, not one by one.
 	logDead, logExpired rate.Sometimes
 	lifetime
+	latency journal.LatencyMeter
 
 	mu sync.Mutex // guards the fields below; change them through update
 	state

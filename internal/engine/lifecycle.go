@@ -71,6 +71,7 @@ func (l *lane) serve() error {
 		return err
 	}
 	j.Borrow(l.engine.memory, l.usualBytes)
+	j.Measure(&l.latency)
 	if l.own != nil {
 		j.Watch(l.carry)
 	}

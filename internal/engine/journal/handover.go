@@ -183,6 +183,7 @@ func (j *Journal) Settle(verdicts []Verdict, targetState []byte) error {
 			}
 			j.apply(v)
 		}
+		j.meter.observe(verdicts)
 	})
 	return j.sync(needs)
 }

@@ -26,6 +26,7 @@ type Journal struct {
 	// cache says how much of the backlog may stay in memory.
 	cache  func() store.Usage
 	lender lender
+	meter  *LatencyMeter
 
 	saving sync.Mutex // held through a commit, so that commits keep their order
 

@@ -32,7 +32,7 @@ func (c *call) showMetrics() (download, error) {
 
 func (s *Server) moment() metrics.Moment {
 	room, _ := s.operator.DB.Room() // none, if it fails
-	moment := metrics.Moment{Status: s.operator.HeldStatus(), Room: room, Quota: s.operator.DB.Quota()}
+	moment := metrics.Moment{Status: s.operator.HeldStatus(), Room: room, Quota: s.operator.DB.Quota(), Latencies: s.operator.Engine.Latencies()}
 	if m, err := s.operator.Member(); err == nil {
 		moment.Cluster = new(m.Status())
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/ferry/ferry/internal/cluster"
 	"github.com/ferry/ferry/internal/control/api"
 	"github.com/ferry/ferry/internal/engine"
+	"github.com/ferry/ferry/internal/engine/journal"
 	"github.com/ferry/ferry/internal/saf"
 	"github.com/ferry/ferry/internal/store"
 )
@@ -24,6 +25,8 @@ type Moment struct {
 	Room, Quota store.Usage
 	// Expiries are those of certificates, by their keys in the config.
 	Expiries map[string]time.Time
+	// Latencies are those of bridges, by name.
+	Latencies map[string]journal.Latency
 	// Cluster is nil outside one.
 	Cluster *cluster.Status
 }
@@ -63,6 +66,7 @@ func (look collector) Collect(out chan<- prometheus.Metric) {
 	}
 	for _, b := range m.Bridges.Bridges {
 		all.of("bridge", b.Name).bridge(b.Status)
+		all.of("bridge", b.Name).latency(m.Latencies[b.Name])
 		if !b.SourceBacklogUnknown {
 			all.of("bridge", b.Name).gauge("source_backlog_shared_messages", "Those of the source backlog that another bridge counts too.", b.SourceBacklogShared)
 		}
