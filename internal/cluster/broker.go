@@ -117,8 +117,8 @@ func (b Broker) Browse(ctx context.Context, s queues.Selection, after uint64) it
 			if len(r.places) > 1 && errors.Is(err, queues.ErrNotFound) {
 				err = nil // no client has used this part yet
 			}
-			for j, m := range page.Messages {
-				if from = page.Positions[j]; !yield(queues.Browsed{Message: m, Position: JoinPosition(i, from), InFlight: page.InFlight[j]}, nil) {
+			for j := range page.Messages {
+				if from = page.Positions[j]; !yield(page.browsed(j, JoinPosition(i, from)), nil) {
 					return
 				}
 			}

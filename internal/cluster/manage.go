@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"time"
+
 	"github.com/ferry/ferry/internal/base/effect"
 	"github.com/ferry/ferry/internal/queues"
 	"github.com/ferry/ferry/internal/store"
@@ -122,6 +124,11 @@ type page struct {
 	Messages  messages
 	Positions []uint64
 	InFlight  []bool
+	Arrived   []time.Time
+}
+
+func (p page) browsed(i int, position uint64) queues.Browsed {
+	return queues.Browsed{Message: p.Messages[i], Position: position, InFlight: p.InFlight[i], Arrived: p.Arrived[i]}
 }
 
 func (c browseCall) serve(v *visit) (page, error) {
@@ -131,7 +138,7 @@ func (c browseCall) serve(v *visit) (page, error) {
 			if err != nil {
 				return found, err
 			}
-			found = page{append(found.Messages, m.Message), append(found.Positions, m.Position), append(found.InFlight, m.InFlight)}
+			found = page{append(found.Messages, m.Message), append(found.Positions, m.Position), append(found.InFlight, m.InFlight), append(found.Arrived, m.Arrived)}
 			if room = room.Minus(store.Usage{Messages: 1, Bytes: int64(m.Size())}); room.Messages <= 0 || room.Bytes <= 0 {
 				break
 			}

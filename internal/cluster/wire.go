@@ -68,6 +68,7 @@ func register[A any, C call[A]](C) {
 func init() {
 	register(awaitCall{})
 	register(backlogCall{})
+	register(backlogsCall{})
 	register(browseCall{})
 	register(cancelCall{})
 	register(claimCall{})

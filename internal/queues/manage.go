@@ -41,6 +41,8 @@ type Browsed struct {
 	Position uint64
 	// InFlight is set while a consumer has it.
 	InFlight bool
+	// Arrived is when the queue got it, or zero for one that has gone on to a journal.
+	Arrived time.Time
 }
 
 // Browse gives the messages after a Position, or all after zero, by priority and
@@ -64,7 +66,7 @@ func (b *Broker) Browse(ctx context.Context, s Selection, after uint64) iter.Seq
 				q.mu.Lock()
 				found := Browsed{Message: r.message, Position: uint64(r.at), InFlight: q.held[r.at] != nil}
 				q.mu.Unlock()
-				if found.DeliveryCount = int(r.deliveries); !yield(found, nil) {
+				if found.DeliveryCount, found.Arrived = int(r.deliveries), time.UnixMilli(r.arrived); !yield(found, nil) {
 					return
 				}
 			}

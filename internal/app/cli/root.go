@@ -40,7 +40,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetErr(stderr)
 	root.AddCommand(runCommand(), checkCommand(), statusCommand(), bridgeCommand(), deadCommand(), sendCommand(), receiveCommand(), versionCommand())
 	root.AddCommand(reloadCommand(), demoCommand(), resetIdentityCommand())
-	root.AddCommand(queueCommand(), subscriptionCommand(), safCommand(), clusterCommand())
+	root.AddCommand(queueCommand(), subscriptionCommand(), safCommand(), clusterCommand(), findCommand())
 	root.AddCommand(importCommand(), backupCommand(), restoreCommand(), storeCommand())
 	root.InitDefaultCompletionCmd()
 	understood := false

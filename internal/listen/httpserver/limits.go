@@ -34,6 +34,8 @@ type limits struct {
 	stall time.Duration
 	// linger is how long a subscription that is not durable outlives a receive.
 	linger time.Duration
+	// turn is how long a search waits for its turn, and then for memory.
+	turn time.Duration
 }
 
 // copies is how often a message is in memory while it is turned from JSON or into it.
@@ -42,7 +44,7 @@ const copies = 4
 func statedLimits() limits {
 	l := limits{
 		Limits: client.DefaultLimits(), receives: 10_000, holding: holding{receipts: 10_000, messages: 200_000},
-		stall: 10 * time.Second, linger: time.Minute,
+		stall: 10 * time.Second, linger: time.Minute, turn: 4 * time.Second,
 	}
 	l.Copies = copies
 	return l

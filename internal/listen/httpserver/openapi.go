@@ -156,6 +156,7 @@ var aboutParams = map[string]struct{ kind, about string }{
 	"reason":          {"string", "Only those with this reason."},
 	"receipt_timeout": {"string", "When unsettled messages come back, such as 30s."},
 	"selector":        {"string", "A JMS message selector."},
+	"timeout":         {"string", "How long the search may take, such as 1m."},
 	"subscription":    {"string", "The subscription's name."},
 	"to":              {"string", "Where the messages go, such as queue:NAME."},
 	"wait":            {"string", "How long to wait for the first message, such as 2s."},

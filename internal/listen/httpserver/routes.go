@@ -60,6 +60,7 @@ func Routes() []Route {
 		route(client, "POST /v1/receipts/{receipt}/release", "Gives a receipt's messages back", (*call).release, ""),
 
 		route(viewer, "GET /v1/status", "Describes all that the instance has", (*call).status, ""),
+		route(viewer, "GET /v1/find", "Says where the messages wait that a selector matches", (*call).find, "selector limit timeout"),
 		route(viewer, "GET /v1/cluster", "Describes the cluster's members, and who holds what", (*call).showCluster, ""),
 		route(viewer, "GET /v1/queues", "Lists the queues", (*call).listQueues, ""),
 		route(viewer, "GET /v1/queues/{queue}", "Describes a queue", (*call).showQueue, ""),

@@ -45,7 +45,9 @@ type Server struct {
 	// members leads to those of the cluster.
 	members http.RoundTripper
 	// backups go one at a time, since each takes as much of the disk as the store does.
-	backups    *semaphore.Weighted
+	backups *semaphore.Weighted
+	// searches go one at a time, which leaves queues and bridges one of SQLite's two readers.
+	searches   *semaphore.Weighted
 	receives   atomic.Int64
 	receipts   receipts
 	nonDurable nonDurableSubscriptions
@@ -56,6 +58,7 @@ func New(parts Parts) *Server { return newServer(parts, statedLimits()) }
 
 func newServer(parts Parts, l limits) *Server {
 	s := &Server{parts: parts, clients: client.NewListener(parts.Clients, l.Limits), operator: parts.Operator, limits: l, backups: semaphore.NewWeighted(1)}
+	s.searches = semaphore.NewWeighted(1)
 	s.metrics = promhttp.HandlerFor(metrics.New(s.moment), promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 	s.receipts.open, s.receipts.held = map[string]*receipt{}, map[string]holding{}
 	if m := s.operator.Cluster; m != nil {

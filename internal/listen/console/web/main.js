@@ -11,6 +11,7 @@ import { queuePage, subscriptionPage, topicPage } from './pages/destination.js';
 import { queuesPage, topicsPage } from './pages/destinations.js';
 import { doubtPage } from './pages/doubt.js';
 import { editorPage } from './pages/editor.js';
+import { findPage } from './pages/find.js';
 import { flowPage } from './pages/flow.js';
 import { flowsPage } from './pages/flows.js';
 import { lettersPage } from './pages/letters.js';
@@ -38,6 +39,8 @@ function pageAt({ path: [section, name, part, subscription], params }) {
       return subscription ? subscriptionPage(name, subscription) : topicPage(name);
     case 'dead-letters':
       return lettersPage();
+    case 'find':
+      return findPage();
     case 'cluster':
       if (live.me.cluster) return clusterPage();
   }

@@ -12,7 +12,7 @@ export function topBar(section, troubleCount) {
   const { me, status } = live;
   const tabs = [
     ['', 'Overview', troubleCount], ['bridges', 'Bridges'], ['saf', 'Imported'], ['queues', 'Queues'], ['topics', 'Topics'],
-    ['dead-letters', 'Dead letters', status.dead_letters.messages], me.cluster && ['cluster', 'Cluster', clusterTroubles(status).length],
+    ['dead-letters', 'Dead letters', status.dead_letters.messages], ['find', 'Find'], me.cluster && ['cluster', 'Cluster', clusterTroubles(status).length],
   ].filter(Boolean);
   return h('header.top',
     h('button.skip', { type: 'button', onclick: () => document.querySelector('main').focus() }, 'Skip to the content'),
