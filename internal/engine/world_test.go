@@ -65,7 +65,9 @@ func (w *world) start(setUp ...func(*process)) *process {
 	options := w.options
 	options.Adapters = map[string]adapters.Adapter{"from": p.source, "to": p.target}
 	maps.Copy(options.Adapters, w.more)
-	options.Logger = slog.New(slog.NewTextHandler(w.t.Output(), nil))
+	if options.Logger == nil {
+		options.Logger = slog.New(slog.NewTextHandler(w.t.Output(), nil))
+	}
 	if p.engine, err = engine.NewEngine(p.db, options); err != nil {
 		w.t.Fatal(err)
 	}

@@ -13,6 +13,7 @@ import { newSearch } from '../parts/search.js';
 const advice = {
   refused: 'The target can never take it as things stand. Change the target or its limits, then replay it.',
   unmatched: "It did not match the bridge's selector. Replay it to a queue, or purge it.",
+  transform: 'A step or a placeholder could not handle it. Mend that, or give it a default, then replay it.',
   'in-doubt': 'It may or may not have arrived. Look for it at the target: purge it if it is there, and replay it if not.',
   'max-hops': 'It has crossed too many bridges. Look for a loop before you replay it.',
   expired: 'Its time to live ran out. Replay it if it is still of use.',
