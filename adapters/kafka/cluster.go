@@ -46,6 +46,19 @@ type cluster struct {
 }
 
 func (a adapter) connect(ctx context.Context, link adapters.Link, p place) (*cluster, error) {
+	c, err := a.reach(ctx, link, p)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.refresh(ctx); err != nil && (!p.create || !errors.Is(err, errNoTopic)) {
+		c.close()
+		return nil, c.explain(err)
+	}
+	return c, nil
+}
+
+// reach is connect, with no question about the topic.
+func (a adapter) reach(ctx context.Context, link adapters.Link, p place) (*cluster, error) {
 	login, err := mechanism(p.sasl, link.Endpoint)
 	if err != nil {
 		return nil, err
@@ -57,11 +70,7 @@ func (a adapter) connect(ctx context.Context, link adapters.Link, p place) (*clu
 	if p.tls {
 		c.pool.tls = &link.Endpoint.TLS
 	}
-	err = link.Endpoint.Connect(ctx, defaultPort, c.greet)
-	if err == nil {
-		err = c.refresh(ctx)
-	}
-	if err != nil && (!p.create || !errors.Is(err, errNoTopic)) {
+	if err := link.Endpoint.Connect(ctx, defaultPort, c.greet); err != nil {
 		c.close()
 		return nil, c.explain(err)
 	}

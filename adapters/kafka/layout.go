@@ -102,10 +102,47 @@ func layoutRequest(topic string) request {
 		if d.length(1); d.version >= 10 {
 			d.raw(new(topicID)[:])
 		}
-		if d.string(topic).tags().bool(false); d.version >= 8 { // create nothing
-			d.bool(false).bool(false) // and list no rights
+		d.string(topic).tags().askNothingElse()
+	})
+}
+
+// askNothingElse ends a request for metadata.
+func (d *draft) askNothingElse() {
+	if d.bool(false); d.version >= 8 { // create nothing
+		d.bool(false).bool(false) // and list no rights
+	}
+}
+
+// topicLayout is what an answer with metadata has of one topic.
+type topicLayout struct {
+	err        error
+	name       string
+	id         topicID
+	leads      map[int32]lead
+	replicas   map[int32]bool
+	replicated bool
+}
+
+type lead struct{ node, epoch int32 }
+
+func readTopic(r *reader) topicLayout {
+	t := topicLayout{err: r.code(), name: r.string(), leads: map[int32]lead{}, replicas: map[int32]bool{}}
+	if r.version >= 10 {
+		copy(t.id[:], r.take(int64(len(t.id))))
+	}
+	r.int8() // internal
+	r.each(func() {
+		_, partition := r.code(), r.int32()
+		t.leads[partition] = lead{node: r.int32(), epoch: r.int32From(7)}
+		for n := r.length(); n > 0 && !r.broken; n-- {
+			t.replicas[r.int32()], t.replicated = true, t.replicated || n > 1
+		}
+		for range 2 { // those in sync, and those offline
+			r.take(4 * max(0, r.length()))
 		}
 	})
+	r.int32From(8) // rights
+	return t
 }
 
 func readLayout(r *reader) (*layout, error) {
@@ -119,30 +156,16 @@ func readLayout(r *reader) (*layout, error) {
 	})
 	l.brokers, l.clusterID = slices.Sorted(maps.Values(brokers)), r.string()
 	l.controller = brokers[r.int32()]
-	var err error
-	type lead struct{ node, epoch int32 }
-	leads, replicas := map[int32]lead{}, map[string]bool{}
-	r.each(func() {
-		err = r.code()
-		if r.string(); r.version >= 10 { // the name
-			copy(l.topicID[:], r.take(int64(len(l.topicID))))
-		}
-		r.int8() // internal
-		r.each(func() {
-			_, partition := r.code(), r.int32()
-			leads[partition] = lead{node: r.int32(), epoch: r.int32From(7)}
-			for n := r.length(); n > 0 && !r.broken; n-- {
-				replicas[brokers[r.int32()]], l.replicated = true, l.replicated || n > 1
-			}
-			for range 2 { // those in sync, and those offline
-				r.take(4 * max(0, r.length()))
-			}
-		})
-		r.int32From(8) // rights
-	})
+	var t topicLayout
+	r.each(func() { t = readTopic(r) })
+	l.topicID, l.replicated = t.id, t.replicated
+	leads, replicas := t.leads, map[string]bool{}
+	for node := range t.replicas {
+		replicas[brokers[node]] = true
+	}
 	switch {
-	case err != nil:
-		return l, err
+	case t.err != nil:
+		return l, t.err
 	case len(leads) == 0:
 		return l, kafka.LeaderNotAvailable
 	case len(leads) > maxPartitions:

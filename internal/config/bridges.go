@@ -27,15 +27,24 @@ func (l *loader) addMergedBridge(n *node) {
 		return
 	}
 	ends := map[string]endpoint{"source": l.end(n, "source", b.source)}
-	if b.Source = ends["source"].Endpoint; b.routes == nil {
+	if b.Source, b.Sources = ends["source"].Endpoint, ends["source"].sources; !b.HasSources() {
+		b.Sources = engine.PatternIn(b.Source, l.checks.Adapters)
+	}
+	if b.routes == nil {
 		ends["target"] = l.end(n, "target", b.target)
 		b.Target = ends["target"].Endpoint
+		b.Config = b.WithSourceInTarget()
 	} else {
 		b.Config = l.readRoutes(b)
 	}
 	l.document.secretFiles[b.Name] = ends["source"].secretFiles + ends["target"].secretFiles
-	if !ends["source"].failed {
-		l.claimSource(n, b.Config)
+	for _, one := range l.readers(b, ends) {
+		if !ends["source"].failed {
+			l.claimSource(n, one)
+		}
+		if d, isLocal := Local(one.Source); isLocal && l.document.Broker.Destinations[d].SendOnly {
+			l.refuse(n, "source", ends, "is an imported destination, which only takes sends; take from a queue, or give the imported destination this target")
+		}
 	}
 	l.document.Bridges = append(l.document.Bridges, b.Config)
 	l.place(n, assignment.OfBridge(b.Name), b.placement)
@@ -43,12 +52,28 @@ func (l *loader) addMergedBridge(n *node) {
 	if n.find("unmatched").failed {
 		b.Unmatched = engine.Drop // or it would be reported as missing too
 	}
-	if d, isLocal := Local(b.Source); isLocal && l.document.Broker.Destinations[d].SendOnly {
-		l.refuse(n, "source", ends, "is an imported destination, which only takes sends; take from a queue, or give the imported destination this target")
-	}
 	for _, mistake := range l.withLevel(b.Config, b.Mistakes(l.checks.Adapters)) {
 		l.refuse(n, mistake.Key, ends, mistake.Err.Error())
 	}
+}
+
+// readers gives b, or its matches as far as they are known, and mentions their ends.
+func (l *loader) readers(b draft, ends map[string]endpoint) (all []engine.Config) {
+	for _, name := range b.Sources.Plain() {
+		all = append(all, b.Match(name))
+	}
+	if !b.HasSources() {
+		all = append(all, b.Config)
+	}
+	for _, one := range all {
+		if !ends["source"].failed {
+			l.mention(b.source, one.Source)
+		}
+		if b.target != nil && !ends["target"].failed {
+			l.mention(b.target, one.Target)
+		}
+	}
+	return all
 }
 
 // withLevel adds a level that is out of reach to b's mistakes, if that is asked for.
@@ -71,7 +96,10 @@ func (l *loader) end(of *node, key string, n *node) endpoint {
 		return endpoint{failed: true}
 	}
 	e := l.endpoint(n)
-	l.mention(n, e.Endpoint)
+	if key != "source" && len(e.sources.Names) > 0 {
+		l.report(n, "is a list, which only a source can be; for several targets, give the bridge routes")
+		e.failed = true
+	}
 	return e
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ferry/ferry/adapters"
 	"github.com/ferry/ferry/internal/base/spelling"
+	"github.com/ferry/ferry/internal/engine"
 	"github.com/ferry/ferry/internal/queues"
 )
 
@@ -18,6 +19,8 @@ type endpoint struct {
 	adapters.Endpoint
 	// written is where each parameter that a map gives is.
 	written map[string]*node
+	// sources is set if a parameter is a list.
+	sources engine.Sources
 	// secretFiles names the files of its login.
 	secretFiles string
 	// failed is set if too little was read for an adapter to check it.
@@ -75,8 +78,11 @@ func (l *loader) endpointInFull(n *node) endpoint {
 	}
 	if len(n.children) == 1 && (n.child("queue") != nil || n.child("topic") != nil) {
 		only := n.children[0]
-		name, ok := l.scalar(only, "a name", verbatim)
-		return endpoint{Endpoint: adapters.Endpoint{Scheme: only.name, Path: name, Params: map[string]string{}}, failed: !ok}
+		e := endpoint{Endpoint: adapters.Endpoint{Scheme: only.name, Params: map[string]string{}}}
+		var ok bool
+		e.Path, ok = l.names(only, "", "a name", &e)
+		e.failed = !ok
+		return e
 	}
 	e := l.provider(n)
 	connection := *n
@@ -204,9 +210,27 @@ func (l *loader) readParameter(parent, n *node, e *endpoint) {
 	}
 	if first := e.written[name]; first != nil {
 		l.report(n, "repeats the key on line %d; keep one", first.line)
-	} else if value, ok := l.scalar(n, "text", verbatim); ok {
+	} else if value, ok := l.names(n, name, "text", e); ok {
 		e.set(name, value, n)
 	}
+}
+
+// names reads a parameter's value. That of a list, which becomes e's sources, only shows them.
+func (l *loader) names(n *node, param, about string, e *endpoint) (value string, ok bool) {
+	if n.kind != listNode || !slices.Contains([]string{"", "queue", "topic", "stream", "subject", "exchange"}, param) {
+		return l.scalar(n, about, verbatim)
+	}
+	if len(n.children) == 0 || len(e.sources.Names) > 0 {
+		l.report(n, "must be the only list of its endpoint, and have at least one name")
+	}
+	e.sources = engine.Sources{Param: param}
+	for _, item := range n.children {
+		if name, ok := l.scalar(item, "a name", verbatim); ok {
+			e.sources.Names = append(e.sources.Names, name)
+		}
+	}
+	e.sources.Names = slices.Compact(slices.Sorted(slices.Values(e.sources.Names)))
+	return strings.Join(e.sources.Names, ","), !n.anyFailed()
 }
 
 func (e *endpoint) set(name, value string, at *node) {

@@ -40,6 +40,9 @@ func (l *loader) readRoute(bridge engine.Config, n *node) (_ engine.Route, ok bo
 	ends := map[string]endpoint{"target": l.end(n, "target", r.target)}
 	route := engine.Route{Name: n.name, Selector: r.Selector}
 	r.Target, r.Selector = ends["target"].Endpoint, ""
+	if r.Config = r.WithSourceInTarget(); !ends["target"].failed {
+		l.mention(r.target, r.Target)
+	}
 	route.Config, l.document.secretFiles[r.Name] = r.Config, ends["target"].secretFiles
 	if _, err := selector.Parse(route.Selector); err != nil {
 		l.refuse(n, "selector", ends, err.Error())

@@ -52,6 +52,9 @@ func (l *loader) addImported(n *node) {
 	}
 	ends := map[string]endpoint{"target": l.end(n, "target", d.target)}
 	d.Target = ends["target"].Endpoint
+	if d.Target = d.Bridge().WithSourceInTarget().Target; !ends["target"].failed {
+		l.mention(d.target, d.Target)
+	}
 	l.document.secretFiles[d.Bridge().Name] = ends["target"].secretFiles
 	queue := queues.Queue(d.Name)
 	if _, taken := l.document.Broker.Destinations[queue]; taken {

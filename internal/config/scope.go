@@ -13,6 +13,7 @@ import (
 	"github.com/ferry/ferry/adapters/kit"
 	"github.com/ferry/ferry/internal/engine"
 	"github.com/ferry/ferry/internal/queues"
+	"github.com/ferry/ferry/internal/store/schema"
 )
 
 // Scope reads bridges that come from outside the file, as if they were written at its
@@ -137,6 +138,6 @@ func (s *Scope) Fingerprint(b engine.Config) string {
 			fmt.Fprintf(hash, "%q", text)
 		}
 	}
-	fmt.Fprintf(hash, "%q", s.document.secretFiles[b.Name])
+	fmt.Fprintf(hash, "%q", cmp.Or(s.document.secretFiles[b.Name], s.document.secretFiles[schema.BridgeOf(b.Name)]))
 	return string(hash.Sum(nil))
 }

@@ -15,6 +15,8 @@ import (
 func (c Config) Plan(byScheme map[string]adapters.Adapter) (qos.Agreement, error) {
 	if err := c.validate(byScheme); err != nil {
 		return qos.Agreement{}, err
+	} else if c.HasSources() {
+		return c.examples()[0].Plan(byScheme)
 	}
 	source, sourceErr := c.DescribeSource(byScheme)
 	target, targetErr := c.describeTarget(byScheme)
@@ -26,6 +28,8 @@ func (c Config) Plan(byScheme map[string]adapters.Adapter) (qos.Agreement, error
 func (c Config) Probe(ctx context.Context, byScheme map[string]adapters.Adapter, instance string) (qos.Agreement, error) {
 	if err := c.validate(byScheme); err != nil {
 		return qos.Agreement{}, err
+	} else if c.HasSources() {
+		return c.probeSources(ctx, byScheme, instance)
 	}
 	from, _ := adapterFor(c.Source, byScheme) // validate has checked both
 	to, _ := adapterFor(c.Target, byScheme)
@@ -73,6 +77,9 @@ const anyInstance = "INSTANCE"
 
 // DescribeSource says what can be known of the source without connecting.
 func (c Config) DescribeSource(byScheme map[string]adapters.Adapter) (adapters.SourceCaps, error) {
+	if c.HasSources() {
+		c = c.examples()[0]
+	}
 	adapter, err := adapterFor(c.Source, byScheme)
 	if err != nil {
 		return adapters.SourceCaps{}, err

@@ -18,6 +18,9 @@ type Config struct {
 	Name           string
 	Source, Target adapters.Endpoint
 
+	// Sources is set for a list or a pattern. Such a bridge cannot be added: add each Match, which has IsMatch.
+	Sources Sources `json:",omitzero"`
+	IsMatch bool    `json:",omitempty"`
 	// Routes are set by WithRoutes.
 	Routes []Route `json:",omitempty"`
 

@@ -109,6 +109,9 @@ func (e *Engine) Add(config Config) (*Bridge, error) { return e.AddLanes(config.
 func (e *Engine) AddLanes(name string, lanes ...Config) (*Bridge, error) {
 	b := &Bridge{name: name, done: make(chan struct{})}
 	for _, config := range lanes {
+		if config.HasSources() {
+			return nil, fmt.Errorf("bridge %s has several sources; add a Match for each", name)
+		}
 		l, err := newLane(e, config)
 		if err != nil {
 			return nil, fmt.Errorf("bridge %s: %w", name, err)

@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ferry/ferry/adapters"
@@ -52,6 +54,9 @@ const maxName = 100
 // Mistakes lists all that is wrong with c and can be seen without connecting.
 // The adapters are by URL scheme.
 func (c Config) Mistakes(byScheme map[string]adapters.Adapter) []Mistake {
+	if c.HasSources() {
+		return c.sourcesMistakes(byScheme)
+	}
 	var mistakes []Mistake
 	note := func(key string, err error) {
 		if err != nil {
@@ -68,6 +73,8 @@ func (c Config) Mistakes(byScheme map[string]adapters.Adapter) []Mistake {
 		name = partSuffix.ReplaceAllString(name, "")
 	} else if c.isRoute() {
 		name = c.Source.Path
+	} else if c.IsMatch {
+		name = name[:max(0, strings.LastIndex(name, schema.Route))]
 	}
 	require(namePattern.MatchString(name) && len(name) <= maxName, "name",
 		fmt.Sprintf(`a bridge's name is up to %d letters, digits, ".", "_" and "-", and begins with a letter or digit`, maxName))
@@ -95,14 +102,13 @@ func (c Config) Mistakes(byScheme map[string]adapters.Adapter) []Mistake {
 	_, err := selector.Parse(c.Selector)
 	note("selector", err)
 	source, err := c.DescribeSource(byScheme)
-	note("source", err)
-	if err == nil {
+	if note("source", cmp.Or(err, checkStar(c.Source))); err == nil {
 		note("selector", c.checkUnmatched(source))
 	}
 	if err = c.checkTargetPlaceholders(); err == nil {
 		_, err = c.describeTarget(byScheme)
 	}
-	note("target", err)
+	note("target", cmp.Or(err, checkStar(c.Target)))
 	_, err = transform.Parse(c.Transform)
 	note("transform", err)
 	_, err = c.branches()

@@ -49,11 +49,13 @@ func (c Config) subjectStep() []transform.Step {
 }
 
 func (c Config) checkTargetPlaceholders() error {
-	for _, name := range slices.Sorted(maps.Keys(c.Target.Params)) {
+	named := map[string]string{c.Target.Scheme: c.Target.Path}
+	maps.Copy(named, c.Target.Params)
+	for _, name := range slices.Sorted(maps.Keys(named)) {
 		// A name may have had braces for other reasons, so only what would work in a subject is refused.
-		step := transform.Step{Set: map[string]transform.Value{"id": {Text: c.Target.Params[name]}}}
-		if _, err := transform.Parse([]transform.Step{step}); err == nil && transform.HasPlaceholders(c.Target.Params[name]) && !slices.Contains(subjectParams, name) {
-			return fmt.Errorf("%s cannot have a placeholder; only a subject or a routing_key can", name)
+		step := transform.Step{Set: map[string]transform.Value{"id": {Text: named[name]}}}
+		if _, err := transform.Parse([]transform.Step{step}); err == nil && transform.HasPlaceholders(named[name]) && !slices.Contains(subjectParams, name) {
+			return fmt.Errorf("%s cannot have a placeholder; only a subject or a routing_key can, and a queue, a topic or a stream can have {source}", name)
 		}
 	}
 	param := c.subjectTemplate()

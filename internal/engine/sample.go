@@ -23,6 +23,9 @@ type Trial struct {
 // Try runs m through the selector, the steps and the routes of a Config that has no mistakes. It knows nothing
 // of the brokers. A message that a bridge hands to its routes has a Trial for each of them.
 func Try(c Config, m message.Message, now time.Time) []Trial {
+	if c.HasSources() {
+		return Try(c.examples()[0], m, now)
+	}
 	passOver := func(detail string, isDead bool) []Trial {
 		if isDead {
 			return []Trial{{Bridge: c.Name, Reason: deadletter.Unmatched, Detail: detail}}

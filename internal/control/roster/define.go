@@ -204,7 +204,7 @@ func (r *Roster) definition(name string) (api.Defined, error) {
 	case err != nil:
 		return api.Defined{}, err
 	case status.DefinedIn != api.Nowhere && schema.BridgeOf(name) != name:
-		return api.Defined{}, refuse("%s is a route, and is defined with its bridge %s", name, schema.BridgeOf(name))
+		return api.Defined{}, refuse("%s is a route or a match, and is defined with its bridge %s", name, schema.BridgeOf(name))
 	case status.DefinedIn == api.InFile:
 		return api.Defined{Name: name, DefinedIn: api.InFile, Definition: present.config.Written(name).Masked()}, nil
 	case status.DefinedIn == api.InConsole:

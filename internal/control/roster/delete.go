@@ -24,6 +24,9 @@ const withForce = "--force (force=true)"
 // One that the file defines stays, stopped: were it to start, it would subscribe
 // again, and read a log from its start.
 func (r *Roster) Delete(ctx context.Context, name, by string, force bool, gate *effect.Gate) (done api.Deleted, err error) {
+	if last := r.present.Load().records[name].Last; last != nil && last.HasSources() {
+		return r.deleteSources(ctx, name, by, force, gate)
+	}
 	if err := r.mayDelete(ctx, name, force); err != nil {
 		return done, err
 	}
@@ -217,7 +220,8 @@ func (r *Roster) discard(name, by string) error {
 	if err != nil {
 		return err
 	}
-	return r.amend(name, record{Order: newOrder(deleted, by)})
+	// A match stays found, or its pattern would find it again and read it from its start.
+	return r.amend(name, record{Order: newOrder(deleted, by), Found: r.present.Load().records[name].Found})
 }
 
 // DeleteImported discards an imported destination that has left the config, with its

@@ -58,8 +58,14 @@ func (r *Roster) plan(c config.Config, records map[string]record, only string, h
 	}
 	p.addParts()
 	scope := c.Scope(r.byScheme)
+	for _, b := range c.Bridges {
+		r.addMatches(p, scope, b.Name)
+	}
 	for _, name := range slices.Sorted(maps.Keys(records)) {
 		r.addRecord(p, scope, name)
+	}
+	for name := range p.entries {
+		p.refuseSecondReading(name)
 	}
 	if p.broker = scope.Broker(); held != nil {
 		p.place(scope.Placement)
@@ -87,6 +93,7 @@ func (r *Roster) addRecord(p *plan, scope *config.Scope, name string) {
 		for _, route := range b.Routes {
 			p.entries[route.Config.Name] = entry{definedIn: api.InConsole, config: route.Config}
 		}
+		r.addMatches(p, scope, name)
 	case kept.Order.Verb == emptied && kept.Last != nil:
 		b := p.lend(*kept.Last)
 		if _, err := b.Plan(r.byScheme); err != nil {
@@ -108,10 +115,13 @@ func (p *plan) lend(b engine.Config) engine.Config {
 
 // rivalry says why this bridge cannot run beside another, or gives "". The config's own
 // check goes by "started", which an operator can overrule.
-func (p *plan) rivalry(name string) string {
-	for other, e := range p.entries {
-		if why := config.Rivalry(p.entries[name].config, e.config); why != "" && other != name {
-			return why
+func (p *plan) rivalry(bridge string) string {
+	// What a pattern finds is a log, which it reads by a subscription of its own.
+	for _, name := range slices.DeleteFunc(append(p.family(bridge), bridge), func(name string) bool { return p.records[name].Found != "" }) {
+		for other, e := range p.entries {
+			if why := config.Rivalry(p.entries[name].config, e.config); why != "" && other != name {
+				return why
+			}
 		}
 	}
 	return ""
@@ -127,15 +137,7 @@ func (p *plan) settle(scope *config.Scope, name string, e entry) {
 			record.Order = order{}
 		}
 	}
-	e.order = record.Order
-	switch e.order.Verb {
-	case started:
-		e.config.Started = true
-	case drained, emptied:
-		e.config.Started, e.config.Draining = true, true
-	case stopped, cloned, deleted:
-		e.config.Started = false
-	}
+	e.order, e.config = record.Order, record.Order.applyTo(e.config)
 	e.fingerprint = scope.Fingerprint(e.config)
 	if d := e.imported; d != nil {
 		// Its queue's settings are the broker's, which changes them in place.
@@ -151,7 +153,7 @@ func (p *plan) settle(scope *config.Scope, name string, e entry) {
 // bridges gives the configs of the entries that can run, on any member.
 func (p *plan) bridges() (all []engine.Config) {
 	for _, e := range p.entries {
-		if e.fault == nil {
+		if e.fault == nil && !e.config.HasSources() {
 			all = append(all, e.config)
 		}
 	}

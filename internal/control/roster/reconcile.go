@@ -40,18 +40,21 @@ func (r *Roster) Load(c config.Config, dryRun bool, decided func()) (changes []a
 
 // amend replaces one bridge's record. If the store fails, nothing else happens.
 func (r *Roster) amend(name string, amended record) error {
+	return r.amendFamily(name, map[string]record{name: amended})
+}
+
+// amendFamily is amend for the records of a bridge, and of its routes or matches.
+func (r *Roster) amendFamily(name string, amended map[string]record) error {
 	present := r.present.Load()
 	records := maps.Clone(present.records)
-	records[name] = amended
+	maps.Copy(records, amended)
 	next := r.plan(present.config, records, name, present.held)
 	if why := next.rivalry(name); why != "" {
 		return refuse("%s; stop it first", why)
 	}
-	changed := map[string]record{name: next.records[name]}
-	for _, route := range next.entries[name].config.Routes {
-		if _, planned := next.entries[route.Config.Name]; planned {
-			changed[route.Config.Name] = next.records[route.Config.Name]
-		}
+	changed := map[string]record{}
+	for _, one := range append(next.family(name), name) {
+		changed[one] = next.records[one]
 	}
 	if err := r.save(changed); err != nil {
 		return err
@@ -117,6 +120,7 @@ func (r *Roster) remove(name string, e entry) {
 		r.Agent.Remove(e.imported.Name)
 		return
 	}
+	r.stopSearch(name)
 	ctx, cancel := context.WithTimeout(r.life, settleTime)
 	defer cancel()
 	r.Engine.Remove(ctx, name)
@@ -129,6 +133,9 @@ func (r *Roster) add(name string, e entry) error {
 		return nil //nolint:nilerr // it fails alone
 	case e.imported != nil:
 		return r.Agent.Add(*e.imported)
+	case e.config.HasSources():
+		r.startSearch(e.config)
+		return nil
 	case e.config.Draining && r.isDrained(name):
 		e.config.Started = false
 	}

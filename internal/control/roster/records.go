@@ -26,6 +26,8 @@ type record struct {
 	// saved without its secrets.
 	Last  *engine.Config `json:"last,omitempty"`
 	Order order          `json:"order,omitzero"`
+	// Found is the name at the source, while a pattern matches it.
+	Found string `json:"found,omitempty"`
 }
 
 // order is an operator's word on whether a bridge runs. It wins over "started".
@@ -50,8 +52,20 @@ const (
 
 func newOrder(v verb, by string) order { return order{v, by, time.Now().UTC()} }
 
+func (o order) applyTo(c engine.Config) engine.Config {
+	switch o.Verb {
+	case started:
+		c.Started, c.Draining = true, false
+	case drained, emptied:
+		c.Started, c.Draining = true, true
+	case stopped, cloned, deleted:
+		c.Started = false
+	}
+	return c
+}
+
 func (r record) encode() string {
-	if r.Definition == nil && r.Last == nil && r.Order.Verb == "" {
+	if r.Definition == nil && r.Last == nil && r.Order.Verb == "" && r.Found == "" {
 		return ""
 	}
 	if r.Last != nil {

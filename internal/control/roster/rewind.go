@@ -21,6 +21,9 @@ func (r *Roster) Rewind(ctx context.Context, name string, to time.Time, gate *ef
 		if e.definedIn == api.Nowhere {
 			return refuse("bridge %s cannot be rewound: it is no longer defined; define it again", name)
 		}
+		if e.config.HasSources() {
+			return refuse("bridge %s has several sources; rewind each by its own name, which begins %[1]s~", name)
+		}
 		if err := e.mayRun(name); err != nil {
 			return err
 		}

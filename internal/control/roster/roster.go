@@ -36,6 +36,8 @@ type Roster struct {
 	life     context.Context
 	end      context.CancelFunc
 	watchers sync.WaitGroup
+	// searches has a *search for each bridge that is looking for matches.
+	searches sync.Map
 
 	operating sync.Mutex // held through an operation; guards the fields below
 	// saved is each record as the store has it.

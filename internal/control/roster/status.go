@@ -2,6 +2,7 @@ package roster
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -96,6 +97,8 @@ func (r *Roster) describe(p *plan, s engine.Status) api.Bridge {
 		r.describeOrphan(p, &s)
 	case e.fault != nil:
 		s.State, s.WaitingFor, s.Detail, s.LastError = engine.Failed, "operator", e.misfit(), e.misfit()
+	case e.config.HasSources():
+		r.describeSources(p, e, &s)
 	case planned && s.State == engine.Orphaned:
 		s.State, s.WaitingFor, s.Detail, s.QoS = engine.Connecting, "", "it is being changed", e.config.QoS
 	case e.order.Verb == emptied && s.State != engine.Stopped:
@@ -105,6 +108,8 @@ func (r *Roster) describe(p *plan, s engine.Status) api.Bridge {
 		}
 	case s.State == engine.Stopped && e.order.Verb != "" && e.order.Verb != started:
 		s.Detail, s.Since = e.order.String(), e.order.At
+	case s.State == engine.Stopped && e.config.IsMatch:
+		s.Detail = "it is stopped with its bridge " + schema.BridgeOf(s.Name)
 	case s.State == engine.Stopped && planned && !e.config.Started:
 		s.Detail = "the config says started: false"
 	}
@@ -132,6 +137,9 @@ func (r *Roster) describeOrphan(p *plan, s *engine.Status) {
 }
 
 func (e entry) misfit() string {
+	if !errors.As(e.fault, new(config.Mistakes)) {
+		return oneLine(e.fault)
+	}
 	return "its stored definition does not fit the config: " + oneLine(e.fault)
 }
 

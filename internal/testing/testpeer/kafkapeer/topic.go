@@ -34,7 +34,13 @@ const topicPrefix = "ferry-test-"
 // NewTopic creates a topic with a new name. Each config is like "cleanup.policy=compact".
 func (p *Peer) NewTopic(t testing.TB, partitions int, config ...string) *Topic {
 	t.Helper()
-	topic := p.Topic(t, NewName())
+	return p.NewTopicNamed(t, NewName(), partitions, config...)
+}
+
+// NewTopicNamed is NewTopic for a name that begins with one from NewName.
+func (p *Peer) NewTopicNamed(t testing.TB, name string, partitions int, config ...string) *Topic {
+	t.Helper()
+	topic := p.Topic(t, name)
 	topic.partitions, topic.config = partitions, config
 	topic.Create(t)
 	return topic

@@ -1,0 +1,217 @@
+package roster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/ferry/ferry/internal/base/effect"
+	"github.com/ferry/ferry/internal/config"
+	"github.com/ferry/ferry/internal/control/api"
+	"github.com/ferry/ferry/internal/engine"
+	"github.com/ferry/ferry/internal/store/schema"
+)
+
+// A bridge with several sources has an entry for each match. What a pattern has matched is on record, so
+// those run after a restart while the source is away, and on whichever member takes the bridge.
+
+// findEvery leaves time to connect within ten seconds of a new match.
+const findEvery = 4 * time.Second
+
+// family gives the names of a bridge's routes or matches that have a record, sorted.
+func (p *plan) family(bridge string) []string {
+	return slices.Sorted(func(yield func(string) bool) {
+		for name := range p.records {
+			if name != bridge && schema.BridgeOf(name) == bridge && !yield(name) {
+				return
+			}
+		}
+	})
+}
+
+// addMatches comes before the records of the matches are looked at.
+func (r *Roster) addMatches(p *plan, scope *config.Scope, bridge string) {
+	parent := p.entries[bridge]
+	if !parent.config.HasSources() {
+		return
+	}
+	names, pattern := parent.config.Sources.Plain(), parent.config.Sources.Pattern()
+	for _, name := range p.family(bridge) {
+		if found := p.records[name].Found; found != "" && pattern.MatchString(found) {
+			names = append(names, found)
+		}
+	}
+	ordered := p.records[bridge].Order.applyTo(parent.config)
+	for _, name := range names {
+		e := entry{definedIn: parent.definedIn, config: ordered.Match(name)}
+		if _, e.fault = e.config.Plan(r.byScheme); e.fault == nil {
+			scope.Mention(e.config.Source)
+			scope.Mention(e.config.Target)
+		}
+		p.entries[e.config.Name] = e
+	}
+}
+
+// refuseSecondReading fails an entry whose source has been read under another name of its family, as when one topic
+// has become a pattern. Its new journal would have neither the position nor the proofs of the old.
+func (p *plan) refuseSecondReading(name string) {
+	e, bridge := p.entries[name], schema.BridgeOf(name)
+	last := p.records[bridge].Last
+	switch {
+	case e.fault != nil:
+	case e.config.IsMatch && last != nil && !last.HasSources():
+		e.fault = fmt.Errorf("bridge %s has had one source, and its matches would not go on from where that was; %s", bridge, startAfresh)
+	case name == bridge && last != nil && last.HasSources() != e.config.HasSources():
+		e.fault = fmt.Errorf("a bridge cannot change between one source and a list or a pattern, since it would not go on from where it was; %s", startAfresh)
+	}
+	p.entries[name] = e
+}
+
+const startAfresh = "undo that, or begin afresh by deleting or renaming it"
+
+// search looks for the matches of one bridge.
+type search struct {
+	cancel context.CancelFunc
+	last   atomic.Pointer[searched]
+}
+
+type searched struct {
+	since time.Time
+	err   error
+	// echoes are the names that have been passed over.
+	echoes []string
+}
+
+func (r *Roster) startSearch(c engine.Config) {
+	if !c.Sources.HasPattern() || !c.Started || c.Draining {
+		return
+	}
+	ctx, cancel := context.WithCancel(r.life)
+	s := &search{cancel: cancel}
+	r.searches.Store(c.Name, s)
+	r.watchers.Go(func() {
+		finder := engine.NewFinder(c, r.byScheme, r.db.Name())
+		defer finder.Close()
+		for ctx.Err() == nil {
+			now := r.searchOnce(ctx, c, finder)
+			if before := s.last.Load(); ctx.Err() == nil && (before == nil || fmt.Sprint(before.err, before.echoes) != fmt.Sprint(now.err, now.echoes)) {
+				if s.last.Store(&now); now.err != nil {
+					r.log.Warn("cannot look for matches", "bridge", c.Name, "detail", oneLine(now.err))
+				} else if len(now.echoes) > 0 {
+					r.log.Warn("warning", "bridge", c.Name, "detail", now.passedOver())
+				}
+			}
+			select {
+			case <-ctx.Done():
+			case <-time.After(findEvery):
+			}
+		}
+	})
+}
+
+// stopSearch does not wait, since the search may be waiting for the present operation.
+func (r *Roster) stopSearch(bridge string) {
+	if s, has := r.searches.LoadAndDelete(bridge); has {
+		s.(*search).cancel() //nolint:forcetypeassert // it holds nothing else
+	}
+}
+
+func (r *Roster) searchOnce(ctx context.Context, c engine.Config, finder *engine.Finder) searched {
+	now := searched{since: time.Now()}
+	names, echoes, err := finder.Find(ctx)
+	if now.err = err; err != nil {
+		return now
+	}
+	known := r.present.Load().entries
+	now.echoes = slices.DeleteFunc(echoes, func(name string) bool { return known[c.Match(name).Name].definedIn != api.Nowhere })
+	names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(now.echoes, name) })
+	if len(r.foundAnew(r.present.Load(), c, names)) > 0 {
+		now.err = r.operate(func(present *plan) error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return r.amendFamily(c.Name, r.foundAnew(present, c, names))
+		})
+	}
+	return now
+}
+
+// foundAnew gives the records that a listing changes. A match that has gone stays until its journal is empty.
+func (r *Roster) foundAnew(p *plan, c engine.Config, names []string) map[string]record {
+	listed, changed := map[string]string{}, map[string]record{}
+	for _, name := range names {
+		listed[c.Match(name).Name] = name
+	}
+	for _, name := range slices.Concat(p.family(c.Name), slices.Collect(maps.Keys(listed))) {
+		if kept := p.records[name]; kept.Found != listed[name] {
+			if pending, _ := r.inJournal(name); listed[name] != "" || pending == 0 {
+				kept.Found = listed[name]
+				changed[name] = kept
+			}
+		}
+	}
+	return changed
+}
+
+func (s searched) passedOver() string {
+	return fmt.Sprintf("it passes over %.500s, which may be its own copies, since each holds the name that it gives another at its target; narrow the pattern, or list them by name",
+		strings.Join(s.echoes, ", "))
+}
+
+// describeSources has no books, since each match has its own.
+func (r *Roster) describeSources(p *plan, e entry, s *engine.Status) {
+	matches := slices.DeleteFunc(p.family(s.Name), func(name string) bool { return p.entries[name].definedIn == api.Nowhere })
+	s.State, s.WaitingFor, s.QoS, s.SourceBacklogUnknown = engine.Forwarding, "", e.config.QoS, false
+	s.Detail = fmt.Sprintf("each of its sources (%d) shows as a bridge named %s%sNAME", len(matches), s.Name, schema.Route)
+	if !e.config.Started || e.config.Draining {
+		s.State = engine.Stopped
+	}
+	running, has := r.searches.Load(s.Name)
+	if !has {
+		return
+	}
+	switch last := running.(*search).last.Load(); { //nolint:forcetypeassert // it holds nothing else
+	case last == nil:
+		s.State = engine.Connecting
+	case last.err != nil:
+		s.State, s.WaitingFor, s.Since, s.LastError = engine.Connecting, "source", last.since, oneLine(last.err)
+		s.Detail = "it cannot look for matches: " + s.LastError
+	case len(last.echoes) > 0:
+		s.Warnings = append(s.Warnings, engine.Warning{At: last.since, Text: last.passedOver(), Lasting: true})
+	}
+}
+
+// deleteSources deletes each match, and then the bridge.
+func (r *Roster) deleteSources(ctx context.Context, name, by string, force bool, gate *effect.Gate) (done api.Deleted, err error) {
+	family := slices.DeleteFunc(r.present.Load().family(name), func(match string) bool { return r.present.Load().records[match].Last == nil })
+	f := effect.Finding{Effect: effect.Effect{Uncounted: force}, State: strings.Join(family, " ")}
+	for _, match := range family {
+		pending, _ := r.inJournal(match)
+		f.Count, err = f.Count+pending, errors.Join(err, r.mayDelete(ctx, match, force))
+	}
+	if f.Warn("That deletes each of its matches (%d), with any subscription.", len(family)); err == nil {
+		err = gate.Pass(f)
+	}
+	done.LeftBehind = []string{}
+	for i := 0; i < len(family) && err == nil; i++ {
+		var one api.Deleted
+		one, err = r.Delete(ctx, family[i], by, force, new(effect.Gate))
+		done.Count, done.Uncounted, done.LeftBehind = done.Count+one.Count, done.Uncounted || one.Uncounted, append(done.LeftBehind, one.LeftBehind...)
+	}
+	if err != nil {
+		return done, err
+	}
+	return done, r.operate(func(present *plan) error {
+		gone := map[string]record{name: {Order: newOrder(deleted, by)}}
+		for _, match := range family {
+			gone[match] = record{} // so that a start of the bridge starts it too
+		}
+		done.StillInFile = present.entries[name].definedIn == api.InFile
+		return r.amendFamily(name, gone)
+	})
+}
