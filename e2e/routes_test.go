@@ -171,4 +171,23 @@ func TestAStoredBridgeHasRoutesAndHidesTheirPasswords(t *testing.T) {
 	f.awaitRoute("far", 1)
 	target.expect([]string{`{"n":5,"text":"5"}`})
 	applicationAt(t, f.address).expect("out", `{"n":5,"text":"5"}`)
+
+	f.expectSaid(1, "is a route", "bridge", "delete", theBridge+"~far")
+	f.command(0, "bridge", "delete", theBridge)
+	if left := f.mustGet("/v1/bridges"); strings.Contains(left, theBridge) {
+		t.Errorf("what is left is %s", left)
+	}
+}
+
+func TestRoutesStartWithTheirBridge(t *testing.T) {
+	t.Parallel()
+	f := newFerry(t, "bridges: {"+theBridge+": {source: 'queue:in', started: false, routes: {r: {target: 'queue:out'}}}}")
+	f.start()
+	f.plainQueue("in").publishBodies([]string{"1"})
+	f.awaitMatches(1, "stopped", 0)
+	f.command(0, "bridge", "start", theBridge)
+	f.awaitRoute("r", 1)
+	f.awaitSettled(1)
+	f.command(0, "bridge", "delete", theBridge)
+	f.awaitMatches(1, "stopped", 0)
 }

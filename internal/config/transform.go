@@ -38,7 +38,9 @@ func (l *loader) readSet(n *node, step *transform.Step) {
 	}
 	step.Set = map[string]transform.Value{}
 	for _, entry := range n.children {
-		if s, ok := l.scalar(entry, "a value", verbatim); ok {
+		if entry.hasVariable() && !entry.supplied {
+			l.report(entry, "cannot have a variable, which may be a secret, since Ferry stores and shows a step; write the value itself, or $${ for those characters")
+		} else if s, ok := l.scalar(entry, "a value", verbatim); ok {
 			step.Set[entry.name] = transform.Value{Text: s, Typed: entry.isTyped()}
 			l.checkStep(entry, transform.Step{Set: map[string]transform.Value{entry.name: step.Set[entry.name]}})
 		}

@@ -27,7 +27,7 @@ func (l *loader) scalar(n *node, about string, join func([]piece) string) (strin
 	case listNode, mapNode:
 		l.report(n, "expected %s but found %s; check the indentation, and put quotes round a value that begins with a bracket", about, n.kind)
 	default:
-		if n.supplied && strings.Contains(strings.ReplaceAll(n.text, "$${", ""), "${") {
+		if n.supplied && n.hasVariable() {
 			l.report(n, `only the config file can use variables; write the value itself, name a provider that has it, or write $${ for those characters`)
 			return "", false
 		}
@@ -38,6 +38,10 @@ func (l *loader) scalar(n *node, about string, join func([]piece) string) (strin
 		l.report(n, "%v", err)
 	}
 	return "", false
+}
+
+func (n *node) hasVariable() bool {
+	return strings.Contains(strings.ReplaceAll(n.text, "$${", ""), "${")
 }
 
 // parsed reads a single value. An error of parse goes on from the value, which

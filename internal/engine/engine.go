@@ -58,8 +58,8 @@ type Engine struct {
 	bridges map[string]*Bridge
 	// lanes are those of all bridges, by their journals' names.
 	lanes map[string]*lane
-	// inlets are those of routes, by their journals' names.
-	inlets map[string]*inlet
+	// crossings are by the names of bridges with routes.
+	crossings map[string]*crossing
 	// idle are the store's journals that no bridge has claimed.
 	idle map[string]bool
 	// defined are the bridges that Expect has named, and expected the subscribers among them, by name.
@@ -74,7 +74,7 @@ func NewEngine(db *store.DB, options Options) (*Engine, error) {
 	options.Logger = cmp.Or(options.Logger, slog.Default())
 	e := &Engine{
 		db: db, options: options, memory: options.Budget.NewParty(),
-		bridges: map[string]*Bridge{}, lanes: map[string]*lane{}, inlets: map[string]*inlet{}, idle: map[string]bool{},
+		bridges: map[string]*Bridge{}, lanes: map[string]*lane{}, crossings: map[string]*crossing{}, idle: map[string]bool{},
 		workers: semaphore.NewWeighted(int64(cmp.Or(options.Workers, math.MaxInt))),
 	}
 	e.options.Adapters = maps.Collect(maps.All(options.Adapters))

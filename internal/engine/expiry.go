@@ -15,7 +15,7 @@ import (
 // expire gives the verdict on an entry that has expired and is not to be sent. A transform may have changed when it expires.
 func (l *lane) expire(j *journal.Journal, e *journal.Entry, expires, now time.Time) (verdict journal.Verdict, ends bool) {
 	m := e.Message
-	if e.Damaged || l.config.moving() || expires.IsZero() || expires.After(now) {
+	if e.Damaged || l.config.keepsExpiry() || expires.IsZero() || expires.After(now) {
 		return verdict, false
 	}
 	verdict = journal.Verdict{Entry: e, Fate: journal.Expired}
@@ -32,6 +32,9 @@ func (l *lane) expire(j *journal.Journal, e *journal.Entry, expires, now time.Ti
 	}
 	return verdict, fate != Forward
 }
+
+// keepsExpiry is true where expiry is left to the target. Each route has its own on_expiry.
+func (c *Config) keepsExpiry() bool { return c.moving() || c.hasRoutes() }
 
 // expireWhileAway is a sleep in which messages from the instance's own broker
 // expire on time, as those do that are still there.

@@ -35,14 +35,15 @@ var errJunction = errors.New("this is no broker's URL; for several targets, give
 
 func (j junction) OpenSource(_ context.Context, link adapters.Link) (adapters.Source, error) {
 	caps, err := j.DescribeSource(link)
-	s := &routeSource{inlet: &inlet{changed: make(chan struct{})}, caps: caps}
+	at := newCrossing()
 	if j.engine != nil {
-		s.inlet = j.engine.inlet(j.bridgeOf(link))
+		at = j.engine.crossing(link.Endpoint.Path)
 	}
+	s := &routeSource{inlet: at.inlet(j.bridgeOf(link)), caps: caps}
 	s.update(func() {
-		if s.offer.journal != "" {
-			s.caps = routeCaps(link.Endpoint, s.offer.level)
-			s.caps.Place = s.offer.place
+		if s.sender.journal != "" {
+			s.caps = routeCaps(link.Endpoint, s.sender.level)
+			s.caps.Place = s.sender.place
 		}
 	})
 	return s, err
@@ -56,6 +57,9 @@ func (j junction) OpenTarget(_ context.Context, link adapters.Link) (adapters.Ta
 }
 
 func (j junction) bridgeOf(link adapters.Link) string {
+	if j.engine == nil {
+		return link.Name
+	}
 	return strings.TrimPrefix(link.Name, linkName(j.engine.db.Name(), ""))
 }
 
@@ -79,45 +83,68 @@ func (f *fanOut) Recover(_ context.Context, checkpoint adapters.Checkpoint) (ada
 	return adapters.Proof{Outcomes: slices.Repeat([]adapters.Outcome{adapters.TryLater}, len(checkpoint.Unanswered))}, nil
 }
 
+// share is a route's part of a batch.
+type share struct {
+	*inlet
+	route string
+	items []adapters.Item
+}
+
 func (f *fanOut) Send(ctx context.Context, items []adapters.Item) func() adapters.Report {
-	l := f.lane
-	all := look(l, func(s *state) offer {
-		return offer{journal: f.journal, floor: items[0].Mark.Number, level: max(l.config.QoS, s.sourceCaps.Best), place: s.sourceCaps.Place}
+	l, at := f.lane, f.lane.engine.crossing(f.lane.config.Name)
+	from := look(l, func(s *state) sender {
+		return sender{journal: f.journal, floor: items[0].Mark.Number, level: max(l.config.QoS, s.sourceCaps.Best), place: s.sourceCaps.Place}
 	})
-	inlets := make([]*inlet, len(l.branches))
+	shares := make([]share, len(l.branches))
 	for i, b := range l.branches {
-		own := all
-		own.items = slices.DeleteFunc(slices.Clone(items), func(item adapters.Item) bool { return !b.selector.Matches(item.Message) })
-		inlets[i] = l.engine.inlet(b.journal)
-		inlets[i].update(func() { inlets[i].offer = own })
+		shares[i] = share{at.inlet(b.journal), b.journal, slices.DeleteFunc(slices.Clone(items), func(item adapters.Item) bool { return !b.selector.Matches(item.Message) })}
 	}
-	return func() (report adapters.Report) {
-		waiting, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		left := map[uint64]bool{}
-		for i, in := range inlets {
-			in.await(waiting, func() bool {
-				return !slices.ContainsFunc(in.offer.items, func(item adapters.Item) bool { return !in.hasStored(item) })
-			})
-			in.update(func() {
-				for _, item := range in.offer.items {
-					if !in.hasStored(item) {
-						if left[item.Mark.Number] = true; report.Err == nil {
-							report.Err = holdsUp(l.branches[i].journal, in.open)
-						}
-					}
-				}
-				in.offer.items = nil
-			})
+	at.update(func() {
+		for _, in := range at.inlets {
+			in.asking = in.asking && from.level == at.sender.level && from.place == at.sender.place
 		}
-		report.Results = make([]adapters.Result, len(items))
-		for i, item := range items {
-			if report.Results[i].Outcome = adapters.Accepted; left[item.Mark.Number] {
-				report.Results[i].Outcome = adapters.TryLater
+		at.sender = from
+	})
+	return func() adapters.Report {
+		outcome, err := at.handOver(ctx, shares)
+		return adapters.Report{Results: slices.Repeat([]adapters.Result{{Outcome: outcome}}, len(items)), Err: err}
+	}
+}
+
+// handOver offers nothing until every route can take its share. So a batch that waits has reached none
+// of them, and a reload may send it anywhere.
+func (c *crossing) handOver(ctx context.Context, shares []share) (outcome adapters.Outcome, err error) {
+	isUnready := func(s share) bool {
+		return !s.asking && slices.ContainsFunc(s.items, func(item adapters.Item) bool { return !s.wasGiven(item) })
+	}
+	isUnstored := func(s share) bool { return slices.ContainsFunc(s.items, s.hasNotStored) }
+	waiting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	c.await(waiting, func() bool { return !slices.ContainsFunc(shares, isUnready) }, func(bool) {
+		if i := slices.IndexFunc(shares, isUnready); i >= 0 {
+			if err = holdsUp(shares[i].route, shares[i].open); !slices.ContainsFunc(shares, func(s share) bool { return slices.ContainsFunc(s.items, s.wasGiven) }) {
+				outcome = adapters.TryLater
+			}
+			return
+		}
+		for _, s := range shares {
+			if fresh := slices.DeleteFunc(slices.Clone(s.items), s.wasGiven); len(fresh) > 0 {
+				s.offered, s.asking = fresh, false
 			}
 		}
-		return report
+	})
+	if err != nil {
+		return outcome, err
 	}
+	// A route may need the memory that the bridge has borrowed for a large message, and a new session gives that back.
+	waiting, cancel = context.WithTimeout(ctx, patience)
+	defer cancel()
+	c.await(waiting, func() bool { return !slices.ContainsFunc(shares, isUnstored) }, func(stored bool) {
+		if outcome = adapters.Accepted; !stored {
+			outcome, err = adapters.Unknown, errAgain
+		}
+	})
+	return outcome, err
 }
 
 func holdsUp(route string, takes bool) error {

@@ -69,6 +69,7 @@ func (p handOverPolicy) open(ctx context.Context, j *journal.Journal) (session, 
 	}
 	if err == nil {
 		h.reshapers, err = l.config.reshapersOf(j)
+		h.reshapers.addressToday()
 	}
 	if err == nil {
 		_, err = l.agree(learn) // the place is known by now

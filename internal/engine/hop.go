@@ -85,7 +85,7 @@ func (l *lane) runHop(active context.Context, j *journal.Journal, policy hopPoli
 			_ = policy.noteDoubt(j, journal.Doubt{Why: doubt.why, Stranger: doubt.stranger})
 			l.update(func() { l.raiseDoubt(doubt) })
 			delays.Reset()
-		case interrupted, errors.Is(err, errSmaller):
+		case interrupted, errors.Is(err, errSmaller), errors.Is(err, errAgain):
 		case errors.Is(err, adapters.ErrLocked), errors.Is(err, adapters.ErrFull), errors.Is(err, failure.ErrBrief):
 			l.waitToRetry(active, j, policy, err, min(standbyRetry, l.config.Reconnect.Min))
 		default:

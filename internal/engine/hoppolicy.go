@@ -80,7 +80,7 @@ func (p handOverPolicy) failed(err error) {
 }
 
 func (p handOverPolicy) pause(ctx context.Context, j *journal.Journal, delay time.Duration) {
-	if p.own != nil {
+	if p.own != nil && !p.config.hasRoutes() {
 		p.expireWhileAway(ctx, j, delay)
 	} else {
 		await.Sleep(ctx, delay)

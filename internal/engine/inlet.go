@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"encoding/binary"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -12,85 +11,108 @@ import (
 	"github.com/ferry/ferry/qos"
 )
 
-// inlet is where a route takes what its bridge offers. The bridge offers a message until the route has stored
-// it, and the route stores the message's number with it. A set of numbers, unlike a position, stays right when a
-// reload changes the selectors while a batch has reached only some routes.
-type inlet struct {
-	mu sync.Mutex // guards the rest
+// crossing is where a bridge meets its routes. One lock covers all of them, so that a batch goes to all or to none.
+type crossing struct {
+	mu sync.Mutex // guards the rest, and the inlets
 	// changed is closed at the next change.
 	changed chan struct{}
-	offer   offer
-	// open is set while the route takes.
-	open bool
-	// given has the numbers that the route has been given, of those from the offer's floor on. Each is true once it is stored.
-	given map[uint64]bool
-	// journal is the id of the bridge's journal that gave out those numbers.
-	journal string
+	// inlets are by the routes' names as bridges.
+	inlets map[string]*inlet
+	// sender is the zero value until the bridge has had something to send.
+	sender sender
 }
 
-// offer is a batch's messages for one route.
-type offer struct {
+// sender is what the routes know of their bridge.
+type sender struct {
 	journal string
 	// floor is a number below which the bridge will never offer one again.
 	floor uint64
-	items []adapters.Item
 	// level and place are those of the bridge's source.
 	level qos.Level
 	place adapters.Place
 }
 
-func (e *Engine) inlet(route string) *inlet {
+// inlet is one route's place at a crossing. The route stores each message's number with the message, so
+// it takes none twice when a crash has come between the routes' commits. A set of numbers, unlike a position,
+// stays right if the selectors have changed meanwhile.
+type inlet struct {
+	*crossing
+	// open is set while the route is connected, and asking while it is bound to take what is offered.
+	open, asking bool
+	offered      []adapters.Item
+	// given has the numbers that the route has been given, of those from the sender's floor on. Each is true once it is stored.
+	given map[uint64]bool
+	// journal is the id of the bridge's journal that gave out those numbers.
+	journal string
+}
+
+func newCrossing() *crossing {
+	return &crossing{changed: make(chan struct{}), inlets: map[string]*inlet{}}
+}
+
+func (e *Engine) crossing(bridge string) *crossing {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.inlets[route] == nil {
-		e.inlets[route] = &inlet{changed: make(chan struct{}), given: map[uint64]bool{}}
+	if e.crossings[bridge] == nil {
+		e.crossings[bridge] = newCrossing()
 	}
-	return e.inlets[route]
+	return e.crossings[bridge]
 }
 
-func (in *inlet) update(change func()) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	change()
-	close(in.changed)
-	in.changed = make(chan struct{})
+func (c *crossing) inlet(route string) *inlet {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.inlets[route] == nil {
+		c.inlets[route] = &inlet{crossing: c, given: map[uint64]bool{}}
+	}
+	return c.inlets[route]
 }
 
-// await calls ready under in.mu, until it is true or the context ends.
-func (in *inlet) await(ctx context.Context, ready func() bool) bool {
-	for {
-		in.mu.Lock()
-		ok, changed := ready(), in.changed
-		in.mu.Unlock()
-		if ok {
-			return true
-		}
+func (c *crossing) update(change func()) {
+	c.await(context.Background(), func() bool { return true }, func(bool) { change() })
+}
+
+// await waits until ready is true or the context ends, and then makes a change. It holds c.mu from that answer through the change.
+func (c *crossing) await(ctx context.Context, ready func() bool, change func(isReady bool)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for !ready() && ctx.Err() == nil {
+		changed := c.changed
+		c.mu.Unlock()
 		select {
 		case <-changed:
 		case <-ctx.Done():
-			return false
 		}
+		c.mu.Lock()
 	}
+	change(ready())
+	close(c.changed)
+	c.changed = make(chan struct{})
 }
 
 // The methods below need in.mu.
 
-func (in *inlet) hasStored(item adapters.Item) bool {
-	return in.journal == in.offer.journal && in.given[item.Mark.Number]
+func (in *inlet) has(item adapters.Item) (stored, given bool) {
+	if in.journal == in.sender.journal {
+		stored, given = in.given[item.Mark.Number]
+	}
+	return stored, given
 }
 
-// waiting gives the offered items that the route has not been given.
-func (in *inlet) waiting() []adapters.Item {
-	return slices.DeleteFunc(slices.Clone(in.offer.items), func(item adapters.Item) bool {
-		_, given := in.given[item.Mark.Number]
-		return given && in.journal == in.offer.journal
-	})
+func (in *inlet) hasNotStored(item adapters.Item) bool {
+	stored, _ := in.has(item)
+	return !stored
+}
+
+func (in *inlet) wasGiven(item adapters.Item) bool {
+	_, given := in.has(item)
+	return given
 }
 
 // give notes items as given, and returns the route's State with them: the journal's id, and the gaps between the numbers.
 func (in *inlet) give(items []adapters.Item) (state []byte) {
-	maps.DeleteFunc(in.given, func(number uint64, _ bool) bool { return number < in.offer.floor || in.journal != in.offer.journal })
-	in.journal = in.offer.journal
+	maps.DeleteFunc(in.given, func(number uint64, _ bool) bool { return number < in.sender.floor || in.journal != in.sender.journal })
+	in.journal = in.sender.journal
 	for _, item := range items {
 		in.given[item.Mark.Number] = false
 	}
@@ -131,26 +153,25 @@ func (s *routeSource) Recover(_ context.Context, checkpoint adapters.Checkpoint)
 	return adapters.Proof{}, nil
 }
 
-func (s *routeSource) Receive(ctx context.Context, limit adapters.Limit) (d adapters.Delivery, err error) {
+// Receive takes all of an offer, which is one of the bridge's batches, even past its own limit.
+func (s *routeSource) Receive(ctx context.Context, _ adapters.Limit) (d adapters.Delivery, err error) {
 	var items []adapters.Item
-	s.await(ctx, func() bool {
-		if items = s.waiting(); len(items) == 0 {
-			return false
+	isStale := func() bool {
+		return s.sender.journal != "" && (s.sender.level != s.caps.Best || s.sender.place != s.caps.Place)
+	}
+	s.update(func() { s.asking = !isStale() })
+	s.await(ctx, func() bool { return len(s.offered) > 0 || isStale() }, func(bool) {
+		if items, s.offered, s.asking = s.offered, nil, false; len(items) > 0 {
+			d.State = s.give(items)
+		} else if isStale() {
+			err = errAgain // to agree on a level by what the bridge has learnt of its source
 		}
-		if s.offer.level != s.caps.Best || s.offer.place != s.caps.Place {
-			items, err = nil, fmt.Errorf("the bridge has learnt more of its source: %w", errSmaller) // which opens it again at once
-			return true
-		}
-		for size := 0; len(d.Messages) < min(len(items), limit.Messages) && size < limit.Bytes; {
-			m := items[len(d.Messages)].Message
-			d.Messages, size = append(d.Messages, *m), size+m.Size()
-		}
-		items = items[:len(d.Messages)]
-		d.State = s.give(items)
-		return true
 	})
 	if len(items) == 0 {
 		return adapters.Delivery{}, err
+	}
+	for _, item := range items {
+		d.Messages = append(d.Messages, *item.Message)
 	}
 	d.Ack = func(context.Context, adapters.Mark) error {
 		s.update(func() {
@@ -167,11 +188,8 @@ func (*routeSource) Drain(context.Context) (adapters.Delivery, error) {
 	return adapters.Delivery{}, nil
 }
 
-func (s *routeSource) Check(context.Context) (int64, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return int64(len(s.waiting())), nil
-}
+// Check counts nothing: what waits is in the bridge's books.
+func (*routeSource) Check(context.Context) (int64, error) { return 0, nil }
 
 func (s *routeSource) Close() error {
 	s.update(func() { s.open = false })

@@ -34,6 +34,9 @@ type flight struct {
 // errSmaller marks a failure that a smaller batch may get round at once.
 var errSmaller = errors.New("trying a smaller batch")
 
+// errAgain ends a session that is to be opened again at once, and is no trouble.
+var errAgain = errors.New("it connects again")
+
 // maxSplits is enough to halve the largest batch down to one message.
 const maxSplits = 16
 
@@ -79,7 +82,9 @@ func (p *pump) run(ctx, active context.Context, s session, window int64) (moved 
 				} else if f.slots == window && time.Since(f.at) < p.config.TransactionTimeout/4 {
 					p.size = min(2*p.size, p.config.Batch.Size)
 				}
-				p.report(err)
+				if !errors.Is(err, errAgain) {
+					p.report(err)
+				}
 			}
 			slots.Release(f.slots)
 		}
@@ -101,7 +106,7 @@ func (p *pump) run(ctx, active context.Context, s session, window int64) (moved 
 			flights <- launched{flight: f, slots: need, at: time.Now()}
 		}
 	}
-	if err != nil && !errors.Is(err, errExhausted) {
+	if err != nil && !errors.Is(err, errExhausted) && !errors.Is(err, errAgain) {
 		p.report(err)
 	}
 	close(flights)

@@ -44,7 +44,7 @@ func (t *take) recover(ctx context.Context) error {
 	if err := t.journal.ExpectEchoes(proof.Undoable, proof.Crashed); err != nil {
 		return err
 	}
-	if isNew && !t.caps.Destructive {
+	if isNew && !t.caps.Destructive && !t.lane.config.isRoute() {
 		for _, former := range t.lane.engine.formerReaders(end.URL) {
 			t.lane.warn(t.journal, fmt.Sprintf("bridge %s read this source and is no longer defined; this one is a new subscription, "+
 				"which reads a log from its start and does not get what waits for %[1]s", former))
@@ -92,7 +92,7 @@ func (h *handOver) recover(ctx context.Context) error {
 		case i < len(proof.Outcomes) && proof.Outcomes[i] == adapters.Accepted:
 			verdicts = append(verdicts, journal.Verdict{Entry: e, Fate: journal.Forwarded})
 		case i < len(proof.Outcomes) && proof.Outcomes[i] == adapters.TryLater:
-			verdicts = append(verdicts, journal.Verdict{Entry: e, Fate: journal.Resend})
+			verdicts = append(verdicts, journal.Verdict{Entry: e, Fate: journal.Resend, MayRepeat: h.lane.config.hasRoutes()}) // some routes may have it
 		case decided:
 			verdicts = append(verdicts, verdict)
 		default:
@@ -172,8 +172,7 @@ func (l *lane) prove(ctx context.Context, j *journal.Journal, q question) (proof
 
 	end = q.end
 	url := q.hop.endpoint.String()
-	// Each route knows what it has, whichever others come and go.
-	moved := end.URL != "" && end.URL != url && (q.hop.endpoint.Scheme != routesScheme || !sameKind(end.URL, url))
+	moved := end.URL != "" && end.URL != url && !onlyAddsOrRemovesRoutes(end.URL, url)
 	if !sameKind(end.URL, url) {
 		end = journal.End{}
 	}

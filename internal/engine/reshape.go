@@ -163,6 +163,15 @@ func (r reshapers) apply(e *journal.Entry, m *message.Message) error {
 	return r.all[i].apply(m, e.Taken())
 }
 
+// addressToday gives the present subject to versions that had none, since the adapter no longer has a fixed one.
+func (r reshapers) addressToday() {
+	for i := range r.all {
+		if r.all[i].subject == nil {
+			r.all[i].subject = r.all[len(r.all)-1].subject
+		}
+	}
+}
+
 // asSent gives the items that the target was offered.
 func (r reshapers) asSent(entries []*journal.Entry) []adapters.Item {
 	items := make([]adapters.Item, len(entries))

@@ -92,3 +92,24 @@ func TestLogMessagesTellsOfEachOnceWithItsWay(t *testing.T) {
 		}
 	})
 }
+
+func TestARepeatGetsASubjectFromPlaceholdersThatCameMeanwhile(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.config.QoS = qos.DuplicateOkay
+		w.config.Target.Params = map[string]string{"stream": "S", "subject": "hq.fixed"}
+		p := w.start()
+		settle()
+		w.target.loseAnswerAndGoDown()
+		w.source.publish(message.Message{Subject: "shop.new", Body: []byte("1")})
+		settle()
+		p.stop(time.Minute, engine.DrainInFlight)
+		p.kill()
+		w.target.setDown(false)
+		w.config.Target.Params = map[string]string{"stream": "S", "subject": "hq.{subject.2}"}
+		w.start()
+		settle()
+		if m := w.target.messages[len(w.target.messages)-1]; m.Subject != "hq.new" {
+			t.Errorf("the subject is %q", m.Subject)
+		}
+	})
+}

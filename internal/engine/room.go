@@ -11,7 +11,8 @@ func (t *take) room(size int) (adapters.Limit, error) {
 	config, held := t.lane.config, t.journal.Summary().Held
 	window, journalBatches := t.lane.source.window(), t.lane.journalBatches()
 	room, err := t.lane.engine.db.Room()
-	if t.lane.own != nil {
+	few := t.lane.batches(journalBatches - 1)
+	if t.lane.own != nil || config.isRoute() && held.Within(few) {
 		// Its messages are in the store already, and only forwarding them makes room.
 		room, err = t.lane.batches(journalBatches+window+1).Plus(room), nil
 	}
@@ -19,7 +20,7 @@ func (t *take) room(size int) (adapters.Limit, error) {
 		return adapters.Limit{}, err
 	}
 	limit := t.lane.batchLimit(size)
-	switch few := t.lane.batches(journalBatches - 1); {
+	switch {
 	case t.lane.replaying.Load() > 0, config.moving(), !look(t.lane, (*state).targetTried):
 		return adapters.Limit{}, nil
 	case t.lane.own != nil && config.BufferBytes == 0 && !look(t.lane, (*state).targetWorks): // the backlog is better off where it is

@@ -15,7 +15,7 @@ import (
 )
 
 // A bridge with routes reads its source once, and hands each message to the routes that select it. Each route
-// is a bridge of its own, with its journal, level, proof and books. The two meet at the route's inlet.
+// is a bridge of its own, with its journal, level, proof and books. They meet at a crossing.
 
 // The schemes of the two ends that meet there. No URL can have them.
 const routesScheme, bridgeScheme = "routes", "bridge"
@@ -39,7 +39,7 @@ func NewRoute(c Config, name string, byScheme map[string]adapters.Adapter) Confi
 		"source": c.sourceName(), "level": max(c.QoS, source.Best).String(),
 	}}
 	r.QoS, r.AllowDegradation, r.InDoubt, r.OnExpiry, r.MaxHops = c.QoS, c.AllowDegradation, c.InDoubt, c.OnExpiry, c.MaxHops
-	r.Batch, r.BufferBytes, r.LogMessages, r.Started = c.Batch, c.BufferBytes, c.LogMessages, c.Started
+	r.Batch, r.BufferBytes, r.LogMessages = c.Batch, c.BufferBytes, c.LogMessages
 	r.MaxIdle, r.TransactionTimeout, r.Reconnect = c.MaxIdle, c.TransactionTimeout, c.Reconnect
 	return r
 }
@@ -105,4 +105,14 @@ func routeCaps(from adapters.Endpoint, level qos.Level) adapters.SourceCaps {
 
 func fanOutCaps() adapters.TargetCaps {
 	return adapters.TargetCaps{Caps: qos.Caps{Name: "its routes", Means: "each route stores which messages it has"}}
+}
+
+// onlyAddsOrRemovesRoutes compares two targets. Each route knows what it has, whichever others come or go. But where
+// one goes and another comes, that may be the same under a new name.
+func onlyAddsOrRemovesRoutes(before, after string) bool {
+	a, hadRoutes := strings.CutPrefix(before, routesScheme+":")
+	b, hasRoutes := strings.CutPrefix(after, routesScheme+":")
+	old, present := strings.Split(a, ","), strings.Split(b, ",")
+	both := slices.Compact(slices.Sorted(slices.Values(slices.Concat(old, present))))
+	return hadRoutes && hasRoutes && len(both) == max(len(old), len(present))
 }

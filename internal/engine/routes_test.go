@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -12,7 +11,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/ferry/ferry/adapters"
+	"github.com/ferry/ferry/adapters/message"
 	"github.com/ferry/ferry/internal/engine"
+	"github.com/ferry/ferry/internal/store"
 	"github.com/ferry/ferry/qos"
 )
 
@@ -120,37 +121,72 @@ func TestATargetThatIsAwayHoldsUpTheOthersOnlyOnceItsBufferIsFull(t *testing.T) 
 	})
 }
 
-func TestChangingRoutesWhileABatchHasReachedOnlySomeLosesAndRepeatsNothing(t *testing.T) {
-	const even, odd = "json.n / 2 * 2 = json.n", "json.n / 2 * 2 <> json.n"
-	for _, crash := range []bool{false, true} {
+func TestARouteThatIsAwayLeavesNoBatchHalfHandedOn(t *testing.T) {
+	for _, after := range [][]string{{"b:"}, {"c:"}, {"b:json.n >= 1", "c:json.n < 1"}} {
 		withRoutes(t, func(t *testing.T, r routed) {
 			r.targets["a"].setDown(true)
-			r.publish(orders(0, 40)...)
-			p := r.start(never, "a:"+even, "b:"+odd)
+			r.publish(orders(0, 6)...)
+			p := r.start(never, "a:json.n < 3", "b:json.n >= 3")
 			settle()
-			if early := len(r.targets["b"].bodies()); early == 0 || early == 20 {
-				t.Fatalf("b has %d", early)
-			}
-			if !crash {
-				p.stop(time.Minute, engine.DrainInFlight)
-			}
+			r.want("b", nil)
+			p.stop(time.Minute, engine.DrainInFlight)
 			p.kill()
-			p = r.start(never, "b:", "c:json.n >= 30")
+			p = r.start(never, after...)
 			settle()
-			got := r.targets["b"].bodies()
-			slices.SortFunc(got, func(a, b string) int { return number(a) - number(b) })
-			if diff := cmp.Diff(orders(0, 40), got); diff != "" {
+			if diff := cmp.Diff(orders(0, 6), append(r.targets["c"].bodies(), r.targets["b"].bodies()...)); diff != "" {
 				t.Error(diff)
 			}
-			r.want("c", orders(30, 40))
-			p.wantBooks(engine.Books{Received: 40, Forwarded: 40})
+			p.wantBooks(engine.Books{Received: 6, Forwarded: 6})
 		})
 	}
 }
 
-func number(order string) int {
-	n, _ := strconv.Atoi(order[len(`{"n":`) : len(order)-1])
-	return n
+func TestARouteThatIsRenamedAfterACrashRepeatsNothingUnasked(t *testing.T) {
+	doubts := 0
+	for write := range 2 * 40 {
+		withRoutes(t, func(t *testing.T, r routed) {
+			r.publish(orders(0, 25)...)
+			p := r.start(write, "a:", "b:")
+			time.Sleep(time.Second)
+			p.kill()
+			p = r.start(never, "a:", "c:")
+			settle()
+			if p.Status().State == engine.InDoubt {
+				doubts++
+			}
+			for _, body := range r.targets["c"].bodies() {
+				if slices.Contains(r.targets["b"].bodies(), body) {
+					t.Fatalf("%s has come by both names, after a crash at write %d", body, write)
+				}
+			}
+		})
+	}
+	if doubts == 0 {
+		t.Error("no crash has come while a batch was handed on")
+	}
+}
+
+func TestRoutesGoOnInAFullStore(t *testing.T) {
+	withRoutes(t, func(_ *testing.T, r routed) {
+		r.limits.Quota = store.Usage{Messages: 15, Bytes: 1 << 30}
+		r.publish(orders(0, 200)...)
+		r.start(never, "a:", "b:")
+		settle()
+		r.want("a", orders(0, 200))
+		r.want("b", orders(0, 200))
+	})
+}
+
+func TestAMessageExpiresOnEachRouteByItself(t *testing.T) {
+	withRoutes(t, func(t *testing.T, r routed) {
+		r.source.publish(message.Message{Body: []byte("x"), Expires: time.Now().Add(-time.Second)})
+		p := r.start(never, "a:")
+		settle()
+		p.wantBooks(engine.Books{Received: 1, Forwarded: 1})
+		if books := p.engine.Bridge("orders~a").Status().Books; books != (engine.Books{Received: 1, Expired: 1}) {
+			t.Errorf("the route's books are %+v", books)
+		}
+	})
 }
 
 func TestWhatNoRouteWantsIsADeadLetterUnlessItIsToBeDropped(t *testing.T) {

@@ -41,7 +41,10 @@ func (h *handOver) screen(e *journal.Entry, m *message.Message, now time.Time) (
 	crossed, everCrossed := crossings(m.Hops)
 	flaw, detail := adapters.TakeFlaw(m)
 	unmatched := config.Unmatched == DeadLetter && !h.lane.selector.Matches(m)
-	unfit := h.reshapers.apply(e, m)
+	var unfit error
+	if !e.Damaged && flaw == "" && !unmatched {
+		unfit = h.reshapers.apply(e, m)
+	}
 	looped := !config.hasRoutes() && h.waypoint.depart(m) // each route ends the trail by itself
 	switch {
 	case e.Damaged:
@@ -70,7 +73,7 @@ func (h *handOver) screen(e *journal.Entry, m *message.Message, now time.Time) (
 	case everCrossed >= maxCrossings:
 		return dead(e, deadletter.MaxHops, fmt.Sprintf("it has crossed %d bridges unchanged; a broker or an application routes it back to a source", everCrossed)), true
 	}
-	if !m.Expires.After(now) && !config.moving() {
+	if !m.Expires.After(now) && !config.keepsExpiry() {
 		m.Expires = time.Time{} // it is forwarded all the same, so the target must not drop it
 	}
 	config.mapReplyTo(m)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -30,6 +31,9 @@ func readSample(path string, now time.Time) (m message.Message, err error) {
 	text, err := textfile.Read(path)
 	if err != nil {
 		return m, usagef("--sample: %w", err)
+	}
+	if syntax, is := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); is {
+		return m, usagef("--sample: %s:%d: %w; it must be one message in JSON", path, 1+strings.Count(text[:syntax.Offset], "\n"), syntax)
 	}
 	if m, err = msgjson.Decode([]byte(text), now); err != nil {
 		return m, usagef(`--sample: %s: %w; it must be one message, like {"subject": "orders.new", "properties": {"region": "eu"}, "body": "…"}`, path, err)

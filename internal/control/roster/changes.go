@@ -12,6 +12,7 @@ import (
 	"github.com/ferry/ferry/internal/control/api"
 	"github.com/ferry/ferry/internal/engine"
 	"github.com/ferry/ferry/internal/queues"
+	"github.com/ferry/ferry/internal/store/schema"
 )
 
 // changes puts the difference between two plans in words.
@@ -30,6 +31,9 @@ func (r *Roster) changes(present, next *plan) (all []api.Change) {
 			change = api.Change{Action: api.Removed, What: before.title(name)}
 			if pending := r.pending(name, before); pending > 0 {
 				change.What += fmt.Sprintf(", which stays as an orphan with its pending messages (%d)", pending)
+			}
+			if bridge := schema.BridgeOf(name); next.entries[bridge].definedIn != api.Nowhere && !before.config.IsMatch {
+				change.What += "; it gets none of the messages that its bridge has yet to hand on"
 			}
 		case next.overridden[name] != nil:
 			change.What += ", which the file takes over; its stored definition is dropped"

@@ -174,7 +174,7 @@ func impatient(b engine.Config) engine.Config {
 func (r *Roster) Definition(name string) (api.Defined, error) {
 	shown, err := r.definition(name)
 	b := r.present.Load().records[name].Last
-	if _, hidden := r.Status(name); err == nil || hidden != nil || b == nil {
+	if _, hidden := r.Status(name); err == nil || hidden != nil || b == nil || len(b.Routes) > 0 || schema.BridgeOf(name) != name {
 		return shown, err
 	}
 	d := config.Definition{"source": b.Source.String(), "target": b.Target.String(), "qos": b.QoS.String()}

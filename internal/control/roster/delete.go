@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ferry/ferry/adapters"
@@ -24,9 +25,48 @@ const withForce = "--force (force=true)"
 // One that the file defines stays, stopped: were it to start, it would subscribe
 // again, and read a log from its start.
 func (r *Roster) Delete(ctx context.Context, name, by string, force bool, gate *effect.Gate) (done api.Deleted, err error) {
-	if last := r.present.Load().records[name].Last; last != nil && last.HasSources() {
-		return r.deleteSources(ctx, name, by, force, gate)
+	present := r.present.Load()
+	if e, bridge := present.entries[name], schema.BridgeOf(name); bridge != name && e.definedIn != api.Nowhere && !e.config.IsMatch {
+		return done, refuse("%s is a route, and its bridge would wait for it; take it out of the definition of %s first", name, bridge)
 	}
+	if last := present.records[name].Last; last != nil && (last.HasSources() || len(last.Routes) > 0) {
+		return r.deleteFamily(ctx, name, by, force, gate)
+	}
+	return r.deleteOne(ctx, name, by, force, gate)
+}
+
+// deleteFamily deletes each route or match, while their logins are still defined, and then the bridge.
+func (r *Roster) deleteFamily(ctx context.Context, name, by string, force bool, gate *effect.Gate) (done api.Deleted, err error) {
+	present := r.present.Load()
+	family := slices.DeleteFunc(present.family(name), func(one string) bool { return present.records[one].Last == nil })
+	withJournals, gone := family, map[string]record{name: {Order: newOrder(deleted, by)}}
+	if !present.records[name].Last.HasSources() {
+		withJournals = append(slices.Clip(family), name)
+	}
+	f := effect.Finding{Effect: effect.Effect{Uncounted: force}, State: strings.Join(family, " ")}
+	for _, one := range withJournals {
+		pending, _ := r.inJournal(one)
+		f.Count, err = f.Count+pending, errors.Join(err, r.mayDelete(ctx, one, force))
+	}
+	if f.Warn("That also deletes its routes or matches (%d), and any subscription.", len(family)); err == nil {
+		err = gate.Pass(f)
+	}
+	done.LeftBehind, done.StillInFile = []string{}, present.entries[name].definedIn == api.InFile
+	for i := 0; i < len(withJournals) && err == nil; i++ {
+		var one api.Deleted
+		one, err = r.deleteOne(ctx, withJournals[i], by, force, new(effect.Gate))
+		done.Count, done.Uncounted, done.LeftBehind = done.Count+one.Count, done.Uncounted || one.Uncounted, append(done.LeftBehind, one.LeftBehind...)
+	}
+	if err != nil {
+		return done, err
+	}
+	for _, one := range family {
+		gone[one] = record{} // so that a start of the bridge starts it too
+	}
+	return done, r.operate(func(*plan) error { return r.amendFamily(name, gone) })
+}
+
+func (r *Roster) deleteOne(ctx context.Context, name, by string, force bool, gate *effect.Gate) (done api.Deleted, err error) {
 	if err := r.mayDelete(ctx, name, force); err != nil {
 		return done, err
 	}

@@ -2,7 +2,6 @@ package roster
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ferry/ferry/internal/base/effect"
 	"github.com/ferry/ferry/internal/config"
 	"github.com/ferry/ferry/internal/control/api"
 	"github.com/ferry/ferry/internal/engine"
@@ -184,34 +182,4 @@ func (r *Roster) describeSources(p *plan, e entry, s *engine.Status) {
 	case len(last.echoes) > 0:
 		s.Warnings = append(s.Warnings, engine.Warning{At: last.since, Text: last.passedOver(), Lasting: true})
 	}
-}
-
-// deleteSources deletes each match, and then the bridge.
-func (r *Roster) deleteSources(ctx context.Context, name, by string, force bool, gate *effect.Gate) (done api.Deleted, err error) {
-	family := slices.DeleteFunc(r.present.Load().family(name), func(match string) bool { return r.present.Load().records[match].Last == nil })
-	f := effect.Finding{Effect: effect.Effect{Uncounted: force}, State: strings.Join(family, " ")}
-	for _, match := range family {
-		pending, _ := r.inJournal(match)
-		f.Count, err = f.Count+pending, errors.Join(err, r.mayDelete(ctx, match, force))
-	}
-	if f.Warn("That deletes each of its matches (%d), with any subscription.", len(family)); err == nil {
-		err = gate.Pass(f)
-	}
-	done.LeftBehind = []string{}
-	for i := 0; i < len(family) && err == nil; i++ {
-		var one api.Deleted
-		one, err = r.Delete(ctx, family[i], by, force, new(effect.Gate))
-		done.Count, done.Uncounted, done.LeftBehind = done.Count+one.Count, done.Uncounted || one.Uncounted, append(done.LeftBehind, one.LeftBehind...)
-	}
-	if err != nil {
-		return done, err
-	}
-	return done, r.operate(func(present *plan) error {
-		gone := map[string]record{name: {Order: newOrder(deleted, by)}}
-		for _, match := range family {
-			gone[match] = record{} // so that a start of the bridge starts it too
-		}
-		done.StillInFile = present.entries[name].definedIn == api.InFile
-		return r.amendFamily(name, gone)
-	})
 }

@@ -42,6 +42,9 @@ func (r *Roster) Drain(name, by string) (api.Bridge, error) {
 		if kept.Order.Verb = emptied; kept.Last == nil {
 			return refuse("the definition of bridge %s is not on record, so its selector is unknown; define a bridge with this name to forward its messages", name)
 		}
+		if len(kept.Last.Routes) > 0 {
+			return refuse("the routes of bridge %s have gone with it; define it again to forward its messages", name)
+		}
 		if left := r.strandedBy(r.present.Load(), kept.Last); left != nil && r.isDrained(name) {
 			return refuse("a drain empties only the journal, and that of bridge %s is empty. It has left behind %s; %s", name, left, left.advice())
 		}

@@ -137,6 +137,10 @@ func (p *plan) settle(scope *config.Scope, name string, e entry) {
 			record.Order = order{}
 		}
 	}
+	// A route goes on when its bridge is stopped, and does not begin before that has.
+	if bridge := schema.BridgeOf(name); bridge != name && !e.config.IsMatch && p.isDormant(bridge) {
+		e.config.Started = false
+	}
 	e.order, e.config = record.Order, record.Order.applyTo(e.config)
 	e.fingerprint = scope.Fingerprint(e.config)
 	if d := e.imported; d != nil {
@@ -148,6 +152,12 @@ func (p *plan) settle(scope *config.Scope, name string, e entry) {
 	}
 	e.held = p.holds(name)
 	p.records[name], p.entries[name] = record, e
+}
+
+// isDormant is true of a defined bridge that does not run, unless an operator has stopped it.
+func (p *plan) isDormant(bridge string) bool {
+	e, order := p.entries[bridge], p.records[bridge].Order
+	return e.definedIn != api.Nowhere && order.Verb != stopped && !order.applyTo(e.config).Started
 }
 
 // bridges gives the configs of the entries that can run, on any member.

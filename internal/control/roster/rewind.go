@@ -8,6 +8,7 @@ import (
 	"github.com/ferry/ferry/internal/base/effect"
 	"github.com/ferry/ferry/internal/control/api"
 	"github.com/ferry/ferry/internal/engine"
+	"github.com/ferry/ferry/internal/store/schema"
 )
 
 // Rewind has a bridge read its log again from a time. It waits for any other operation,
@@ -23,6 +24,9 @@ func (r *Roster) Rewind(ctx context.Context, name string, to time.Time, gate *ef
 		}
 		if e.config.HasSources() {
 			return refuse("bridge %s has several sources; rewind each by its own name, which begins %[1]s~", name)
+		}
+		if bridge := schema.BridgeOf(name); bridge != name && !e.config.IsMatch {
+			return refuse("%s is a route, and reads no log itself; rewind its bridge %s, which repeats the messages on every route", name, bridge)
 		}
 		if err := e.mayRun(name); err != nil {
 			return err

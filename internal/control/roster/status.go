@@ -108,7 +108,7 @@ func (r *Roster) describe(p *plan, s engine.Status) api.Bridge {
 		}
 	case s.State == engine.Stopped && e.order.Verb != "" && e.order.Verb != started:
 		s.Detail, s.Since = e.order.String(), e.order.At
-	case s.State == engine.Stopped && e.config.IsMatch:
+	case s.State == engine.Stopped && (e.config.IsMatch || schema.BridgeOf(s.Name) != s.Name && p.isDormant(schema.BridgeOf(s.Name))):
 		s.Detail = "it is stopped with its bridge " + schema.BridgeOf(s.Name)
 	case s.State == engine.Stopped && planned && !e.config.Started:
 		s.Detail = "the config says started: false"
@@ -125,6 +125,9 @@ const lendLogin = "add a provider with that login and the same scheme and hosts,
 func (r *Roster) describeOrphan(p *plan, s *engine.Status) {
 	kept := p.records[s.Name]
 	s.WaitingFor, s.Detail = "operator", "it is no longer defined, and its journal holds messages; drain it, define it again or delete it"
+	if len(kept.Last.Routes) > 0 {
+		s.Detail = strings.Replace(s.Detail, "drain it, ", "", 1)
+	}
 	if kept.Order.Verb == emptied {
 		s.Detail = "it is an orphan whose drain waits for its login; " + lendLogin
 	}

@@ -31,6 +31,8 @@ func Check(body []byte) error {
 		return fmt.Errorf("the body has more than the %d MiB that Ferry reads as JSON", maxBytes>>20)
 	case bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) > maxDepth && nestsTooDeep(body):
 		return fmt.Errorf("the body nests more than %d deep", maxDepth)
+	case bytes.HasPrefix(body, []byte("\ufeff")):
+		return errors.New("the body begins with a byte order mark, which JSON does not allow")
 	case !gjson.ValidBytes(body):
 		return errors.New("the body is not JSON")
 	}

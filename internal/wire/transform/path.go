@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -185,13 +186,15 @@ func parsePath(text string) (Path, error) {
 	case fields[first].get != nil:
 		return Path{}, fmt.Errorf("has parts, and %s has none", first)
 	default:
-		return Path{}, errors.New("is unknown; " + spelling.Suggest(first, append(slices.Sorted(maps.Keys(fields)), "properties", "json")))
+		return Path{}, errors.New("is unknown; " + spelling.Suggest(first, append(slices.Sorted(maps.Keys(fields)), "properties", "json")) + " (a property is written like properties.region)")
 	}
 }
 
 func property(name string) (Path, error) {
 	if strings.HasPrefix(strings.ToLower(name), "ferry-") {
 		return Path{}, errors.New("is one of Ferry's own headers; choose another name")
+	} else if strings.Contains(name, "*") {
+		return Path{}, errors.New(`has a "*", and there are no wildcards; name each property`)
 	}
 	remove := func(d *draft) error {
 		d.Properties = without(d.Properties, name)
@@ -226,6 +229,9 @@ func inBody(text string) (Path, error) {
 			return jsonValue(p.Get(d.Body)), nil
 		},
 		set: func(d *draft, v value) (err error) {
+			if !utf8.ValidString(v.text()) {
+				return errors.New("the value is not UTF-8 text, so JSON cannot hold it")
+			}
 			if err = d.checkJSON(); err == nil {
 				d.Body, err = p.Set(d.Body, v.asJSON())
 			}

@@ -2,10 +2,12 @@
 package transform
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -92,13 +94,20 @@ func Parse(steps []Step) (t Transform, err error) {
 			one, mistake := parseSetting(path, s.Set[path])
 			next.sets, err = append(next.sets, one), errors.Join(err, mistake)
 		}
-		for _, path := range s.Remove {
+		for _, path := range slices.Compact(slices.SortedFunc(slices.Values(s.Remove), lastPlaceFirst)) {
 			one, mistake := parseChangeable(path)
 			next.removes, err = append(next.removes, one), errors.Join(err, mistake)
 		}
 		t = append(t, next)
 	}
 	return t, err
+}
+
+// lastPlaceFirst orders paths so that no removal from an array shifts the place that another names.
+func lastPlaceFirst(a, b string) int {
+	return slices.CompareFunc(strings.Split(b, "."), strings.Split(a, "."), func(x, y string) int {
+		return cmp.Or(cmp.Compare(len(x), len(y)), strings.Compare(x, y))
+	})
 }
 
 func parseChangeable(text string) (Path, error) {
@@ -127,6 +136,8 @@ func parseSetting(path string, v Value) (s setting, err error) {
 		s.forbidden = ".*>#"
 	case path == "reply_to" && len(s.template) > 1:
 		s.forbidden = ".*>#,/?:"
+	case path == "reply_to":
+		s.forbidden = "*>#"
 	case path == "priority" || path == "ttl":
 		// What needs no message can be tried now.
 		d := &draft{Message: new(message.Message), isJSON: true}
