@@ -34,20 +34,24 @@ var ways = map[journal.Fate]string{
 
 // settle is how every entry leaves the journal.
 func (l *lane) settle(j *journal.Journal, verdicts []journal.Verdict, targetState []byte) error {
-	if err := j.Settle(verdicts, targetState); err != nil || len(l.logged) == 0 {
+	if err := j.Settle(verdicts, targetState); err != nil || len(l.logged) == 0 && l.engine.options.Tracer == nil {
 		return err
 	}
 	for _, v := range verdicts {
-		// A route tells of what it has been handed.
-		if way := ways[v.Fate]; way != "" && (v.Fate != journal.Forwarded || !l.config.hasRoutes()) {
+		switch way := ways[v.Fate]; {
+		case v.Fate == journal.Forwarded && l.config.hasRoutes():
+			// A route logs what it has been handed, but its span lacks the wait in this journal.
+			l.traceDeparture(v.Entry.Message, v.Entry.Taken(), way, "")
+		case way != "":
 			l.logDeparture(v.Entry.Message, v.Entry.Taken(), way, string(v.Reason))
 		}
 	}
 	return nil
 }
 
-// logDeparture shows m as it came.
+// logDeparture shows m as it came, in the log and in its trace.
 func (l *lane) logDeparture(m *message.Message, taken time.Time, way, reason string) {
+	l.traceDeparture(m, taken, way, reason)
 	if len(l.logged) == 0 {
 		return
 	}

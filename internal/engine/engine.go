@@ -18,6 +18,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ferry/ferry/adapters"
@@ -39,6 +40,8 @@ type Options struct {
 	Workers int
 	// Logger is told of changes of state. Nil is slog's default.
 	Logger *slog.Logger
+	// Tracer makes a span for each message that has a sampled traceparent. Nil makes none.
+	Tracer trace.Tracer
 }
 
 // Engine runs the bridges of one store.
