@@ -38,6 +38,7 @@ type Instance struct {
 	config atomic.Pointer[config.Config]
 	log    *slog.Logger
 	budget *budget.Budget
+	spans  tracing
 	// broker is nil for a single bridge that needs none, and agent for any single bridge.
 	broker provider.Broker
 	// One of these is behind broker.
@@ -139,12 +140,18 @@ func OpenFor(b engine.Config, c config.Config, log *slog.Logger) (*Instance, err
 func openStore(ctx context.Context, c config.Config, log *slog.Logger) (in *Instance, err error) {
 	in = &Instance{first: c, log: log, budget: budget.New(c.Memory)}
 	in.config.Store(&c)
+	if in.spans, err = startTracing(ctx, log); err != nil {
+		return nil, err
+	}
 	if c.Cluster == nil {
 		in.Store, err = sqlite.OpenDB(c.Data, sqlite.Options{
 			Name: c.Name, QuotaMessages: c.Quota.Messages, QuotaBytes: c.Quota.Bytes, MinFree: c.MinFree, Logger: log,
 		})
 	} else if in.member, err = in.join(ctx); err == nil {
 		in.Store = in.member.Store()
+	}
+	if err != nil {
+		in.spans.stop()
 	}
 	return in, err
 }
@@ -161,12 +168,16 @@ func (in *Instance) openParts(options queues.Options, withBroker bool) (err erro
 	}
 	if err == nil {
 		c := in.first
-		in.Engine, err = engine.NewEngine(in.Store, engine.Options{Adapters: Adapters(in.broker), Budget: in.budget, Workers: c.Workers, Logger: in.log})
+		in.Engine, err = engine.NewEngine(in.Store, engine.Options{
+			Adapters: Adapters(in.broker), Budget: in.budget, Workers: c.Workers, Logger: in.log, Tracer: in.spans.tracer,
+		})
 	}
 	return err
 }
 
 func (in *Instance) closeStore() (err error) {
+	// Last, so that a slow collector keeps no lock or lease from the next Ferry.
+	defer in.spans.stop()
 	if in.roster != nil {
 		in.roster.Close()
 	}
