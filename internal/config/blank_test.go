@@ -34,6 +34,9 @@ func withMaps(t *testing.T, path []string) (whole, inner map[string]any) {
 	if len(path) > 0 && path[0] == "queues" {
 		delete(whole, "saf") // it has the same name
 	}
+	if slices.Contains(path, "routes") {
+		whole["bridges"] = map[string]any{"x": map[string]any{"source": "queue:a", "routes": map[string]any{"x": map[string]any{"target": "queue:b"}}}}
+	}
 	inner = whole
 	for _, name := range path {
 		if _, is := inner[name].(map[string]any); !is {
