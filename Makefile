@@ -35,6 +35,7 @@ bench: bench-targets
 	$(BENCH) Rates -bridges 100 -messages 100000
 	$(BENCH) 'Rates/^(Without|Ferry|Kafka)'
 	$(BENCH) Rates/ActiveMQ -messages 20000
+	$(BENCH) Transform -rounds 5
 	$(BENCH) Memory
 	$(BENCH) Kills
 	$(BENCH) Cluster -messages 100000

@@ -23,11 +23,13 @@ import (
 type lab struct {
 	relay, ferry string
 	nats         *natspeer.Peer
+	// body fills RabbitMQ's queues and JetStream's streams.
+	body func(number int) []byte
 }
 
 func newLab(b *testing.B) *lab {
 	roomy := func(o *server.Options) { o.MaxPayload = int32(*size + mebibyte) }
-	return &lab{relay: build(b, "./relay"), ferry: build(b, "../cmd/ferry"), nats: natspeer.Start(b, natspeer.Options{Configure: roomy})}
+	return &lab{body: body, relay: build(b, "./relay"), ferry: build(b, "../cmd/ferry"), nats: natspeer.Start(b, natspeer.Options{Configure: roomy})}
 }
 
 // end is a new queue, stream or topic, as a plain client sees it.
@@ -59,7 +61,7 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func rabbitMQ(_ *lab, b *testing.B) end {
+func rabbitMQ(l *lab, b *testing.B) end {
 	broker := rabbitpeer.Shared(b, rabbitpeer.V3)
 	queue := broker.Queue(b, rabbitpeer.Classic, nil)
 	persistent := func(body []byte) amqp.Publishing { return amqp.Publishing{Body: body, DeliveryMode: amqp.Persistent} }
@@ -71,7 +73,7 @@ func rabbitMQ(_ *lab, b *testing.B) end {
 	return end{
 		name: queue, url: broker.URL("queue=" + queue), pid: broker.Pid(),
 		fill: func(count int) {
-			broker.PublishMany(b, "", queue, count, func(i int) amqp.Publishing { return persistent(body(i)) })
+			broker.PublishMany(b, "", queue, count, func(i int) amqp.Publishing { return persistent(l.body(i)) })
 		},
 		count: func() int { return broker.Count(b, queue) },
 		read: func(visit func([]byte)) {
@@ -94,7 +96,7 @@ func jetStream(l *lab, b *testing.B) end {
 	stream := l.nats.NewStream(b, jetstream.StreamConfig{})
 	return end{
 		name: stream.Name, url: stream.URL(), pid: os.Getpid(), isLog: true,
-		fill:   func(count int) { stream.Publish(b, count, body) },
+		fill:   func(count int) { stream.Publish(b, count, l.body) },
 		count:  func() int { return stream.Count(b) },
 		read:   func(visit func([]byte)) { stream.Each(b, func(m *nats.Msg) { visit(m.Data) }) },
 		remove: func() { stream.Delete(b) },
