@@ -84,8 +84,9 @@ type (
 	Decision = engine.Decision
 	// Route is one of several targets; see NewRoute.
 	Route = engine.Route
-	// Step is one of a Transform, and Value what it sets.
-	Step  = transform.Step
+	// Step is one of a Transform.
+	Step = transform.Step
+	// Value is what a Step sets.
 	Value = transform.Value
 	// Mistake is one fault in a Config.
 	Mistake = engine.Mistake

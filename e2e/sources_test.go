@@ -119,11 +119,12 @@ func TestAPatternFollowsTheStreamsAndPassesOverItsOwnCopies(t *testing.T) {
 	f.awaitMatches(1, "forwarding", 1)
 	add("B")
 	f.awaitMatches(2, "forwarding", 2)
-	f.await("a warning of the copies", func(s status) bool { return len(s.Warnings) == 1 && strings.Contains(s.Warnings[0].Text, "COPY_A, COPY_B") })
+	f.await("a warning of the copies", func(s status) bool {
+		return len(s.Warnings) == 1 && strings.Contains(s.Warnings[0].Text, "COPY_A, COPY_B")
+	})
 
-	// A match that has been deleted is not read again.
+	// A match that has been deleted is not read again, and the copy of one that has gone is no match.
 	f.command(0, "bridge", "delete", theBridge+"~A")
-	must(t, peer.JetStream.DeleteStream(ctx, "COPY_B"))
 	must(t, peer.JetStream.DeleteStream(ctx, "B"))
 	f.awaitMatches(1, "stopped", 0)
 	copied, err := peer.JetStream.Stream(ctx, "COPY_A")
@@ -144,6 +145,8 @@ func TestAListIsOperatedAsOneBridge(t *testing.T) {
 	first.publishBodies([]string{"1", "2"})
 	f.awaitMatches(2, "forwarding", 2)
 	f.command(0, "bridge", "stop", theBridge)
+	f.command(0, "bridge", "start", theBridge+"~"+first.name)
+	f.command(0, "bridge", "stop", theBridge)
 	f.stop()
 	f.start()
 	f.awaitMatches(2, "stopped", 0)
@@ -153,6 +156,9 @@ func TestAListIsOperatedAsOneBridge(t *testing.T) {
 	applicationAt(t, f.address).expect("in."+first.name, "1", "2")
 	applicationAt(t, f.address).expect("in."+second.name, "3")
 
+	f.configure(fmt.Sprintf("bridges: {%s: {source: 'queue:other', routes: {%s: {target: 'queue:wrong'}}}}", theBridge, first.name))
+	f.command(0, "reload")
+	f.awaitMatches(1, "failed", 0)
 	f.configure(bridge(first.name))
 	f.command(0, "reload")
 	f.awaitState("failed", "cannot change between one source and a list")
@@ -180,4 +186,21 @@ func TestMatchesMoveWithTheirBridgeInACluster(t *testing.T) {
 	heir.awaitHolder(theBridge, heir.name)
 	heir.awaitMatches(1, "forwarding", 2)
 	target.expect([]string{"1", "2"})
+}
+
+func TestADeleteThatIsRefusedForOneMatchLeavesThemAll(t *testing.T) {
+	t.Parallel()
+	peer := natspeer.Start(t, natspeer.Options{})
+	f := newFerry(t, fmt.Sprintf("bridges: {%s: {source: 'nats://%s?stream=*', target: 'queue:out'}}", theBridge, peer.Addresses[0]))
+	f.start()
+	f.command(0, "send", "queue:out", "there before any match")
+	for _, name := range []string{"A", "B"} {
+		peer.NewStream(t, jetstream.StreamConfig{Name: name, Subjects: []string{name}, Retention: jetstream.InterestPolicy})
+	}
+	f.awaitMatches(2, "forwarding", 0)
+	f.command(0, "bridge", "stop", theBridge+"~B")
+	f.expectSaid(1, "not connected", "bridge", "delete", theBridge)
+	_, err := peer.JetStream.Publish(t.Context(), "A", []byte("1"))
+	must(t, err)
+	f.awaitRoute("A", 1)
 }

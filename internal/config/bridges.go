@@ -6,6 +6,7 @@ import (
 
 	"github.com/ferry/ferry/internal/cluster/assignment"
 	"github.com/ferry/ferry/internal/engine"
+	"github.com/ferry/ferry/internal/wire/transform"
 )
 
 // draft is a bridge whose endpoints are yet to be read.
@@ -64,6 +65,9 @@ func (l *loader) readers(b draft, ends map[string]endpoint) (all []engine.Config
 	}
 	if !b.HasSources() {
 		all = append(all, b.Config)
+	}
+	if b.Sources.HasPattern() && b.target != nil && !ends["target"].failed && !transform.HasPlaceholders(b.Target.Path) {
+		l.mention(b.target, b.Target)
 	}
 	for _, one := range all {
 		if !ends["source"].failed {

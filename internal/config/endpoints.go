@@ -70,6 +70,10 @@ func (l *loader) endpoint(n *node) endpoint {
 
 // endpointInFull reads a URL or a map.
 func (l *loader) endpointInFull(n *node) endpoint {
+	if n.kind == listNode {
+		l.report(n, "cannot be a list itself; a source can have several names, as in {queue: [a, b]} or {provider: rabbit, queue: [a, b]}")
+		return endpoint{failed: true}
+	}
 	if n.kind != mapNode {
 		var e endpoint
 		l.readURL(n, &e)
@@ -217,7 +221,11 @@ func (l *loader) readParameter(parent, n *node, e *endpoint) {
 
 // names reads a parameter's value. That of a list, which becomes e's sources, only shows them.
 func (l *loader) names(n *node, param, about string, e *endpoint) (value string, ok bool) {
-	if n.kind != listNode || !slices.Contains([]string{"", "queue", "topic", "stream", "subject", "exchange"}, param) {
+	if n.kind == listNode && param == "subject" {
+		l.report(n, "cannot be a list, since subjects can overlap; use a wildcard, or a list of streams")
+		return "", false
+	}
+	if n.kind != listNode || !slices.Contains([]string{"", "queue", "topic", "stream", "exchange"}, param) {
 		return l.scalar(n, about, verbatim)
 	}
 	if len(n.children) == 0 || len(e.sources.Names) > 0 {

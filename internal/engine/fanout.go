@@ -99,12 +99,7 @@ func (f *fanOut) Send(ctx context.Context, items []adapters.Item) func() adapter
 	for i, b := range l.branches {
 		shares[i] = share{at.inlet(b.journal), b.journal, slices.DeleteFunc(slices.Clone(items), func(item adapters.Item) bool { return !b.selector.Matches(item.Message) })}
 	}
-	at.update(func() {
-		for _, in := range at.inlets {
-			in.asking = in.asking && from.level == at.sender.level && from.place == at.sender.place
-		}
-		at.sender = from
-	})
+	at.update(func() { at.sender = from })
 	return func() adapters.Report {
 		outcome, err := at.handOver(ctx, shares)
 		return adapters.Report{Results: slices.Repeat([]adapters.Result{{Outcome: outcome}}, len(items)), Err: err}
@@ -115,7 +110,7 @@ func (f *fanOut) Send(ctx context.Context, items []adapters.Item) func() adapter
 // of them, and a reload may send it anywhere.
 func (c *crossing) handOver(ctx context.Context, shares []share) (outcome adapters.Outcome, err error) {
 	isUnready := func(s share) bool {
-		return !s.asking && slices.ContainsFunc(s.items, func(item adapters.Item) bool { return !s.wasGiven(item) })
+		return (!s.asking || s.isStale()) && slices.ContainsFunc(s.items, func(item adapters.Item) bool { return !s.wasGiven(item) })
 	}
 	isUnstored := func(s share) bool { return slices.ContainsFunc(s.items, s.hasNotStored) }
 	waiting, cancel := context.WithTimeout(ctx, patience)

@@ -121,7 +121,7 @@ func (h *handOver) next(ctx, active context.Context, size int) (*flight, error) 
 		}
 	}
 	if len(entries) == 0 || !paid && !h.lane.rate.wait(active, len(entries), h.bytesOf(entries)) || h.lane.engine.workers.Acquire(active, h.workers()) != nil {
-		return nil, nil
+		return nil, nil //nolint:nilerr // the lane is stopping
 	}
 	if err := h.journal.Reserve(entries, h.level, h.lane.config.transientQoS()); err != nil {
 		h.lane.engine.workers.Release(h.workers())

@@ -40,6 +40,8 @@ type inlet struct {
 	// open is set while the route is connected, and asking while it is bound to take what is offered.
 	open, asking bool
 	offered      []adapters.Item
+	// caps are those with which the route has connected.
+	caps adapters.SourceCaps
 	// given has the numbers that the route has been given, of those from the sender's floor on. Each is true once it is stored.
 	given map[uint64]bool
 	// journal is the id of the bridge's journal that gave out those numbers.
@@ -92,6 +94,11 @@ func (c *crossing) await(ctx context.Context, ready func() bool, change func(isR
 
 // The methods below need in.mu.
 
+// isStale is true if the bridge has learnt more of its source since the route has connected.
+func (in *inlet) isStale() bool {
+	return in.sender.journal != "" && (in.sender.level != in.caps.Best || in.sender.place != in.caps.Place)
+}
+
 func (in *inlet) has(item adapters.Item) (stored, given bool) {
 	if in.journal == in.sender.journal {
 		stored, given = in.given[item.Mark.Number]
@@ -140,6 +147,7 @@ func (in *inlet) resume(state []byte) {
 // routeSource is a route's side of its inlet.
 type routeSource struct {
 	*inlet
+	// caps become the inlet's at Recover, since a check opens a source too.
 	caps adapters.SourceCaps
 }
 
@@ -148,7 +156,7 @@ func (s *routeSource) Caps() adapters.SourceCaps { return s.caps }
 func (s *routeSource) Recover(_ context.Context, checkpoint adapters.Checkpoint) (adapters.Proof, error) {
 	s.update(func() {
 		s.resume(checkpoint.State)
-		s.open = true
+		s.open, s.inlet.caps = true, s.caps
 	})
 	return adapters.Proof{}, nil
 }
@@ -156,15 +164,12 @@ func (s *routeSource) Recover(_ context.Context, checkpoint adapters.Checkpoint)
 // Receive takes all of an offer, which is one of the bridge's batches, even past its own limit.
 func (s *routeSource) Receive(ctx context.Context, _ adapters.Limit) (d adapters.Delivery, err error) {
 	var items []adapters.Item
-	isStale := func() bool {
-		return s.sender.journal != "" && (s.sender.level != s.caps.Best || s.sender.place != s.caps.Place)
-	}
-	s.update(func() { s.asking = !isStale() })
-	s.await(ctx, func() bool { return len(s.offered) > 0 || isStale() }, func(bool) {
+	s.update(func() { s.asking = true })
+	s.await(ctx, func() bool { return len(s.offered) > 0 || s.isStale() }, func(bool) {
 		if items, s.offered, s.asking = s.offered, nil, false; len(items) > 0 {
 			d.State = s.give(items)
-		} else if isStale() {
-			err = errAgain // to agree on a level by what the bridge has learnt of its source
+		} else if s.isStale() {
+			err = errAgain
 		}
 	})
 	if len(items) == 0 {

@@ -69,11 +69,12 @@ func (c Config) Mistakes(byScheme map[string]adapters.Adapter) []Mistake {
 		}
 	}
 	name := c.Name
-	if c.policy != nil {
+	switch {
+	case c.policy != nil:
 		name = partSuffix.ReplaceAllString(name, "")
-	} else if c.isRoute() {
+	case c.isRoute():
 		name = c.Source.Path
-	} else if c.IsMatch {
+	case c.IsMatch:
 		name = name[:max(0, strings.LastIndex(name, schema.Route))]
 	}
 	require(namePattern.MatchString(name) && len(name) <= maxName, "name",

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"time"
 
@@ -48,14 +49,19 @@ func (c Config) subjectStep() []transform.Step {
 	return nil
 }
 
+var inBraces = regexp.MustCompile(`\{.+\}`)
+
 func (c Config) checkTargetPlaceholders() error {
 	named := map[string]string{c.Target.Scheme: c.Target.Path}
 	maps.Copy(named, c.Target.Params)
 	for _, name := range slices.Sorted(maps.Keys(named)) {
-		// A name may have had braces for other reasons, so only what would work in a subject is refused.
+		if isName := name == c.Target.Scheme || slices.Contains(nameParams, name); isName && inBraces.MatchString(named[name]) {
+			return fmt.Errorf("%s cannot have a placeholder but {source}", name)
+		}
+		// Another value may have had braces for other reasons, so only what would work in a subject is refused.
 		step := transform.Step{Set: map[string]transform.Value{"id": {Text: named[name]}}}
 		if _, err := transform.Parse([]transform.Step{step}); err == nil && transform.HasPlaceholders(named[name]) && !slices.Contains(subjectParams, name) {
-			return fmt.Errorf("%s cannot have a placeholder; only a subject or a routing_key can, and a queue, a topic or a stream can have {source}", name)
+			return fmt.Errorf("%s cannot have a placeholder; only a subject or a routing_key can", name)
 		}
 	}
 	param := c.subjectTemplate()

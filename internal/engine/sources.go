@@ -129,6 +129,7 @@ func (c Config) sourcesMistakes(byScheme map[string]adapters.Adapter) (mistakes 
 	refuse(len(c.Sources.Names) > MaxMatches, "source", fmt.Sprintf("has more than %d names; share them among several bridges", MaxMatches))
 	refuse(c.hasRoutes(), "routes", "cannot go with a list or a pattern as the source; bridge those to a queue, and give the routes to a bridge from that")
 	refuse(hasPattern && (!lists || !slices.Contains(nameParams, c.Sources.Param)), "source", noPattern)
+	refuse(hasPattern && c.Subscription != "", "subscription", "cannot go with a pattern, since another bridge's match might have the same; remove it")
 	refuse(hasPattern && create, "source", "create cannot go with a pattern, which matches only what exists; remove it")
 	refuse(hasPattern && strings.EqualFold(c.Source.Params["start"], "new"), "source",
 		"start cannot be new with a pattern, since the first messages of a new match would be missed; give a time, such as start=2027-01-31T09:00:00Z")
@@ -171,7 +172,8 @@ func NewFinder(c Config, byScheme map[string]adapters.Adapter, instance string) 
 
 // Find gives the names that match, sorted. echoes are those among them that hold the name which the bridge gives another
 // at its target. They may be its own copies, and to copy them again would make new names without end.
-func (f *Finder) Find(ctx context.Context) (names, echoes []string, err error) {
+// former are names that have matched in the past.
+func (f *Finder) Find(ctx context.Context, former ...string) (names, echoes []string, err error) {
 	err = f.config.timed(ctx, func(ctx context.Context) (err error) {
 		if f.catalog == nil {
 			catalog, err := f.lister.OpenCatalog(ctx, f.link)
@@ -188,21 +190,28 @@ func (f *Finder) Find(ctx context.Context) (names, echoes []string, err error) {
 		return nil, nil, endError{"source", f.config.Source, err}
 	}
 	pattern := f.config.Sources.Pattern()
-	if names = slices.DeleteFunc(names, func(name string) bool { return !pattern.MatchString(name) }); len(names) > MaxMatches {
-		return nil, nil, fmt.Errorf("%d names match, and the most is %d; share them among several bridges", len(names), MaxMatches)
+	names = slices.DeleteFunc(names, func(name string) bool { return !pattern.MatchString(name) })
+	if slices.Sort(names); len(names) <= 3*MaxMatches { // each may have a copy, and that one on the far side
+		echoes = f.echoesAmong(names, slices.Concat(names, former, f.config.Sources.Plain()))
 	}
-	slices.Sort(names)
+	if count := len(names) - len(echoes); count > MaxMatches {
+		return nil, nil, fmt.Errorf("%d names match, and the most is %d; share them among several bridges", count, MaxMatches)
+	}
+	return names, echoes, nil
+}
+
+func (f *Finder) echoesAmong(names, originals []string) []string {
 	var copies []string
-	for _, name := range slices.Concat(names, f.config.Sources.Plain()) {
+	for _, name := range originals {
 		for _, param := range nameParams {
 			if template := f.config.Target.Params[param]; template != sourcePlaceholder && strings.Contains(template, sourcePlaceholder) {
 				copies = append(copies, strings.ReplaceAll(template, sourcePlaceholder, name))
 			}
 		}
 	}
-	return names, slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		return !slices.ContainsFunc(copies, func(copied string) bool { return strings.Contains(name, copied) })
-	}), nil
+	})
 }
 
 // Close disconnects.

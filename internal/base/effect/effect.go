@@ -127,6 +127,9 @@ func NewGate(terms Terms) (*Gate, error) {
 // IsOpen is true if Pass would let any finding through, so that none need be worked out.
 func (g *Gate) IsOpen() bool { return !g.dryRun && g.shown == nil }
 
+// Trial gives the gate of a dry run whose token nobody needs.
+func Trial() *Gate { return &Gate{dryRun: true} }
+
 // Bounds are those that the operation must keep to, in its count too.
 func (g *Gate) Bounds() Bounds {
 	if g.shown == nil {

@@ -32,6 +32,9 @@ func (r *Roster) changes(present, next *plan) (all []api.Change) {
 			if pending := r.pending(name, before); pending > 0 {
 				change.What += fmt.Sprintf(", which stays as an orphan with its pending messages (%d)", pending)
 			}
+			if before.config.IsMatch {
+				change.What += "; any subscription that it has stays, until you delete the bridge of that name"
+			}
 			if bridge := schema.BridgeOf(name); next.entries[bridge].definedIn != api.Nowhere && !before.config.IsMatch {
 				change.What += "; it gets none of the messages that its bridge has yet to hand on"
 			}

@@ -43,10 +43,15 @@ func (r *Roster) deleteFamily(ctx context.Context, name, by string, force bool, 
 	if !present.records[name].Last.HasSources() {
 		withJournals = append(slices.Clip(family), name)
 	}
-	f := effect.Finding{Effect: effect.Effect{Uncounted: force}, State: strings.Join(family, " ")}
+	// Any refusal is to come before the first is gone.
+	f := effect.Finding{State: strings.Join(family, " ")}
 	for _, one := range withJournals {
-		pending, _ := r.inJournal(one)
-		f.Count, err = f.Count+pending, errors.Join(err, r.mayDelete(ctx, one, force))
+		_, refusal := r.deleteOne(ctx, one, by, force, effect.Trial())
+		if tried, is := errors.AsType[*effect.DryRun](refusal); is {
+			f.Count, f.Uncounted = f.Count+tried.Count, f.Uncounted || tried.Uncounted
+		} else if err = refusal; err != nil {
+			break
+		}
 	}
 	if f.Warn("That also deletes its routes or matches (%d), and any subscription.", len(family)); err == nil {
 		err = gate.Pass(f)

@@ -32,6 +32,13 @@ func (p *plan) family(bridge string) []string {
 	})
 }
 
+// matches gives those of a bridge's that are defined.
+func (p *plan) matches(bridge string) []string {
+	return slices.DeleteFunc(p.family(bridge), func(name string) bool {
+		return !p.entries[name].config.IsMatch || p.entries[name].definedIn == api.Nowhere
+	})
+}
+
 // addMatches comes before the records of the matches are looked at.
 func (r *Roster) addMatches(p *plan, scope *config.Scope, bridge string) {
 	parent := p.entries[bridge]
@@ -55,22 +62,16 @@ func (r *Roster) addMatches(p *plan, scope *config.Scope, bridge string) {
 	}
 }
 
-// refuseSecondReading fails an entry whose source has been read under another name of its family, as when one topic
-// has become a pattern. Its new journal would have neither the position nor the proofs of the old.
+// refuseSecondReading fails a whole family when one topic has become a pattern, or the reverse. Its
+// journals would have neither the positions nor the proofs of the old.
 func (p *plan) refuseSecondReading(name string) {
 	e, bridge := p.entries[name], schema.BridgeOf(name)
-	last := p.records[bridge].Last
-	switch {
-	case e.fault != nil:
-	case e.config.IsMatch && last != nil && !last.HasSources():
-		e.fault = fmt.Errorf("bridge %s has had one source, and its matches would not go on from where that was; %s", bridge, startAfresh)
-	case name == bridge && last != nil && last.HasSources() != e.config.HasSources():
-		e.fault = fmt.Errorf("a bridge cannot change between one source and a list or a pattern, since it would not go on from where it was; %s", startAfresh)
+	if last := p.records[bridge].Last; e.fault == nil && e.definedIn != api.Nowhere && last != nil && last.HasSources() != (e.config.HasSources() || e.config.IsMatch) {
+		e.fault = fmt.Errorf("a bridge cannot change between one source and a list or a pattern, since it would not go on from where it was; "+
+			"undo that, or begin afresh by deleting or renaming %s", bridge)
+		p.entries[name] = e
 	}
-	p.entries[name] = e
 }
-
-const startAfresh = "undo that, or begin afresh by deleting or renaming it"
 
 // search looks for the matches of one bridge.
 type search struct {
@@ -121,7 +122,14 @@ func (r *Roster) stopSearch(bridge string) {
 
 func (r *Roster) searchOnce(ctx context.Context, c engine.Config, finder *engine.Finder) searched {
 	now := searched{since: time.Now()}
-	names, echoes, err := finder.Find(ctx)
+	var former []string
+	p := r.present.Load()
+	for _, name := range p.family(c.Name) {
+		if last := p.records[name].Last; last != nil && last.IsMatch {
+			former = append(former, last.Source.Params[c.Sources.Param])
+		}
+	}
+	names, echoes, err := finder.Find(ctx, former...)
 	if now.err = err; err != nil {
 		return now
 	}
@@ -133,7 +141,13 @@ func (r *Roster) searchOnce(ctx context.Context, c engine.Config, finder *engine
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			return r.amendFamily(c.Name, r.foundAnew(present, c, names))
+			changed := r.foundAnew(present, c, names)
+			for name, kept := range changed {
+				if kept.Found == "" {
+					r.log.Warn("warning", "bridge", name, "detail", "its source has gone, with any messages that it had not taken")
+				}
+			}
+			return r.amendFamily(c.Name, changed)
 		})
 	}
 	return now
@@ -163,11 +177,30 @@ func (s searched) passedOver() string {
 
 // describeSources has no books, since each match has its own.
 func (r *Roster) describeSources(p *plan, e entry, s *engine.Status) {
-	matches := slices.DeleteFunc(p.family(s.Name), func(name string) bool { return p.entries[name].definedIn == api.Nowhere })
+	matches := p.matches(s.Name)
 	s.State, s.WaitingFor, s.QoS, s.SourceBacklogUnknown = engine.Forwarding, "", e.config.QoS, false
 	s.Detail = fmt.Sprintf("each of its sources (%d) shows as a bridge named %s%sNAME", len(matches), s.Name, schema.Route)
-	if !e.config.Started || e.config.Draining {
-		s.State = engine.Stopped
+	runs, troubled := false, 0
+	for _, name := range matches {
+		one := engine.Status{State: engine.Failed}
+		if b := r.Engine.Bridge(name); b != nil {
+			one = b.Status()
+		}
+		if runs = runs || one.State != engine.Stopped; one.State == engine.Forwarding {
+			s.Guarantee = one.Guarantee
+		} else if troubled++; troubled == len(matches) {
+			s.State, s.WaitingFor, s.Guarantee = engine.Blocked, one.WaitingFor, one.Guarantee
+		}
+	}
+	switch {
+	case (!e.config.Started || e.config.Draining) && !runs:
+		if s.State, s.WaitingFor = engine.Stopped, ""; e.order.Verb != "" {
+			s.Detail, s.Since = e.order.String(), e.order.At
+		}
+	case len(matches) == 0:
+		s.Detail = "nothing matches its source yet"
+	case troubled > 0:
+		s.Detail += fmt.Sprintf("; see those that do not forward (%d)", troubled)
 	}
 	running, has := r.searches.Load(s.Name)
 	if !has {

@@ -2,6 +2,7 @@ package roster
 
 import (
 	"context"
+	"errors"
 
 	"github.com/ferry/ferry/internal/control/api"
 	"github.com/ferry/ferry/internal/store/deadletter"
@@ -33,11 +34,14 @@ func (r *Roster) Drain(name, by string) (api.Bridge, error) {
 	return r.order(name, func(e entry, kept *record) error {
 		if kept.Order = newOrder(drained, by); e.definedIn != api.Nowhere {
 			// An earlier drain may have ended, with dead letters replayed since.
-			if b := r.Engine.Bridge(name); b != nil && e.config.Draining {
-				r.remove(name, e)
-				return r.add(name, e)
+			present, err := r.present.Load(), e.mayRun(name)
+			for _, one := range append(present.matches(name), name) {
+				if e := present.entries[one]; r.Engine.Bridge(one) != nil && e.config.Draining {
+					r.remove(one, e)
+					err = errors.Join(err, r.add(one, e))
+				}
 			}
-			return e.mayRun(name)
+			return err
 		}
 		if kept.Order.Verb = emptied; kept.Last == nil {
 			return refuse("the definition of bridge %s is not on record, so its selector is unknown; define a bridge with this name to forward its messages", name)
@@ -72,7 +76,15 @@ func (r *Roster) order(name string, give func(entry, *record) error) (status api
 		if err := give(present.entries[name], &kept); err != nil {
 			return err
 		}
-		if err := r.amend(name, kept); err != nil {
+		// The order holds for all the bridge's matches, but those that have been deleted.
+		amended := map[string]record{name: kept}
+		for _, match := range present.matches(name) {
+			if own := present.records[match]; own.Order.Verb != deleted {
+				own.Order = order{}
+				amended[match] = own
+			}
+		}
+		if err := r.amendFamily(name, amended); err != nil {
 			return err
 		}
 		if now, gone := r.Status(name); gone == nil { // an empty orphan does not show

@@ -41,7 +41,7 @@ func (j *Journal) Reshape(shape string) error {
 				kept = append(kept, v)
 			}
 		}
-		j.head.Versions = append(kept, Version{Shape: shape})
+		j.head.Versions = slices.Concat(kept, []Version{{Shape: shape}})
 	})
 }
 

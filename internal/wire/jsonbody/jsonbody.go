@@ -163,11 +163,17 @@ func (p Path) Remove(body []byte) ([]byte, error) {
 			return body, nil
 		}
 		before, isMember := bytes.CutSuffix(bytes.TrimRight(body[:found.Index], space), []byte(":"))
-		if body = cut(body, found, before, isMember); !isMember {
-			return body, nil // the next item has its place now
+		// In an array, the next item has its place now.
+		if body = cut(body, found, before, isMember); !isMember || !p.mayBeIn(body) {
+			return body, nil
 		}
 	}
 	return nil, fmt.Errorf("the body has the key more than %d times", maxTwins-1)
+}
+
+// mayBeIn is much faster than a Get that finds nothing. An escape can spell a key in another way.
+func (p Path) mayBeIn(body []byte) bool {
+	return bytes.Contains(body, []byte(p.keys[len(p.keys)-1])) || bytes.IndexByte(body, '\\') >= 0
 }
 
 const space = " \t\r\n"

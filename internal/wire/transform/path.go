@@ -196,10 +196,9 @@ func property(name string) (Path, error) {
 	} else if strings.Contains(name, "*") {
 		return Path{}, errors.New(`has a "*", and there are no wildcards; name each property`)
 	}
-	remove := func(d *draft) error {
+	remove := func(d *draft) {
 		d.Properties = without(d.Properties, name)
 		amqp.ForgetProperty(d.Message, name)
-		return nil
 	}
 	return Path{
 		get: func(d *draft) (value, error) {
@@ -209,13 +208,13 @@ func property(name string) (Path, error) {
 		set: func(d *draft, v value) error {
 			// It takes the place of the first of its name, so only others of that name go.
 			at := slices.IndexFunc(d.Properties, func(p message.Property) bool { return p.Name == name })
-			if _ = remove(d); at < 0 {
+			if remove(d); at < 0 {
 				at = len(d.Properties)
 			}
 			d.Properties = slices.Insert(d.Properties, at, message.Property{Name: name, Value: v.Value})
 			return nil
 		},
-		remove: remove,
+		remove: func(d *draft) error { remove(d); return nil },
 	}, nil
 }
 

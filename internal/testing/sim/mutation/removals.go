@@ -39,7 +39,7 @@ var removals = []removal{
 	{"send nothing that has expired", "internal/engine/screen.go", "now); expired {", "now); expired && false {"},
 	{"halve a batch to find a refusal", "internal/engine/pump.go", "if split || errors.Is(err, errTimeout) {", "if errors.Is(err, errTimeout) {"},
 	{"ask the proof about the unanswered", "internal/engine/recover.go", "level != qos.ExactlyOnce && len(entries) > 0", "len(entries) > 0"},
-	{"send again what the proof lacks", "internal/engine/recover.go", "verdicts = append(verdicts, journal.Verdict{Entry: e, Fate: journal.Resend})", "verdicts = append(verdicts, journal.Verdict{Entry: e, Fate: journal.Forwarded})"},
+	{"send again what the proof lacks", "internal/engine/recover.go", "verdicts = append(verdicts, journal.Verdict{Entry: e, Fate: journal.Resend, MayRepeat: h.lane.config.hasRoutes()})", "verdicts = append(verdicts, journal.Verdict{Entry: e, Fate: journal.Forwarded})"},
 	{"report what the proof cannot answer", "internal/engine/recover.go", "doubtful = append(doubtful, e)", "verdicts = append(verdicts, verdict)"},
 	{"keep the old state while there is doubt", "internal/engine/recover.go", "proof.State = nil", ""},
 	{"never send again at most once", "internal/engine/recover.go", "if level == qos.AtMostOnce {", "if false {"},
