@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	collectorpb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
@@ -44,7 +43,7 @@ type collected struct {
 }
 
 func (c *collector) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	var request collectorpb.ExportTraceServiceRequest
+	var request tracepb.TracesData // it has the fields of an ExportTraceServiceRequest
 	body, err := io.ReadAll(r.Body)
 	if err != nil || proto.Unmarshal(body, &request) != nil || r.URL.Path != "/v1/traces" || r.Header.Get("Authorization") != collectorToken {
 		w.WriteHeader(http.StatusBadRequest)

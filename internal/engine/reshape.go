@@ -124,20 +124,19 @@ func (r reshaper) apply(m *message.Message, taken time.Time) error {
 	if r.steps == nil && r.subject == nil && r.hook == nil {
 		return nil
 	}
-	changed, from := *m, transform.Origin{Source: r.source, Taken: taken}
-	err := r.steps.Apply(&changed, from)
+	original, from := *m, transform.Origin{Source: r.source, Taken: taken}
+	err := r.steps.Apply(m, from)
 	if err == nil && r.hook != nil {
-		encoded, _ := changed.AppendBinary(nil) // so that the hook cannot write to what the journal has
-		if changed, err = message.Decode(encoded); err == nil {
-			err = r.hook(&changed)
+		encoded, _ := m.AppendBinary(nil) // so that the hook cannot write to what the journal has
+		if *m, err = message.Decode(encoded); err == nil {
+			err = r.hook(m)
 		}
 	}
 	if err == nil {
-		err = r.subject.Apply(&changed, from)
+		err = r.subject.Apply(m, from)
 	}
-	if err == nil {
-		changed.Hops = restamp(m.Hops, &changed)
-		*m = changed
+	if m.Hops = restamp(original.Hops, m); err != nil {
+		*m = original
 	}
 	return err
 }

@@ -4,14 +4,12 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net/url"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
 	"go.opentelemetry.io/otel"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
@@ -38,19 +36,15 @@ func startTracing(ctx context.Context, log *slog.Logger) (tracing, error) {
 	otel.SetLogger(logr.FromSlogHandler(log.Handler()))
 	sometimes := rate.Sometimes{Interval: time.Minute}
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) {
-		// The body of a refusal may quote the token that it refuses.
-		cause, _, _ := strings.Cut(err.Error(), "body: ")
-		sometimes.Do(func() {
-			log.Warn("spans may be lost; check the collector and the OTEL_ variables", "error", strings.TrimRight(cause, " (:"))
-		})
+		sometimes.Do(func() { log.Warn("spans may be lost; check the collector and the OTEL_ variables", "error", err) })
 	}))
 	service, err := resource.New(ctx, resource.WithAttributes(semconv.ServiceName("ferry")), resource.WithTelemetrySDK(), resource.WithFromEnv())
 	if err != nil {
 		return tracing{}, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w; write it like key=value,key=value", err)
 	}
-	exporter, err := otlptracehttp.New(ctx)
+	exporter, err := newExporter()
 	if err != nil {
-		return tracing{}, fmt.Errorf("tracing: %w; check the OTEL_EXPORTER_OTLP_ variables", err)
+		return tracing{}, err
 	}
 	// The batcher drops spans when its queue is full, so no bridge waits for the collector.
 	provider := sdktrace.NewTracerProvider(sdktrace.WithResource(service), sdktrace.WithBatcher(exporter))
@@ -78,21 +72,14 @@ func wantsTracing() (bool, error) {
 	if exporter != "" && exporter != "otlp" {
 		return false, fmt.Errorf("OTEL_TRACES_EXPORTER is %q, which Ferry does not have; set it to otlp, or to none for no spans", exporter)
 	}
-	name, endpoint := exporterVariable("ENDPOINT")
-	if endpoint == "" {
+	if _, endpoint := exporterVariable("ENDPOINT"); endpoint == "" {
 		return false, nil
 	}
-	// These errors leave the URL out, since it may hold a password.
-	if u, err := url.Parse(endpoint); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return false, fmt.Errorf("%s is not an HTTP URL; begin it with http:// or https://, as in http://localhost:4318", name)
-	} else if u.User != nil {
-		return false, fmt.Errorf("%s has a login, which would not be sent; put it in OTEL_EXPORTER_OTLP_HEADERS as an Authorization header", name)
-	}
 	switch name, protocol := exporterVariable("PROTOCOL"); strings.ToLower(protocol) {
-	case "", "http/protobuf", "http/json":
+	case "", "http/protobuf":
 		return true, nil
 	default:
-		return false, fmt.Errorf("%s is %q, and Ferry sends spans only over HTTP; set it to http/protobuf and use the collector's HTTP port, usually 4318", name, protocol)
+		return false, fmt.Errorf("%s is %q, which Ferry does not speak; set it to http/protobuf and use the collector's HTTP port, usually 4318", name, protocol)
 	}
 }
 

@@ -157,6 +157,9 @@ func (s setting) value(d *draft) (value, error) {
 
 // Apply changes m, and none of the memory that it points to. After an error m is of no use.
 func (t Transform) Apply(m *message.Message, from Origin) error {
+	if len(t) == 0 {
+		return nil
+	}
 	d, most := &draft{Message: m, Origin: from}, 2*m.Size()+maxGrowth
 	for _, s := range t {
 		values, bytes := make([]value, 0, 8), 0
