@@ -77,10 +77,7 @@ func (c *connection) watch(ctx context.Context) (stop func() bool) { return kit.
 // close waits for the broker's answer, by which time that has freed the client id.
 func (c *connection) close() {
 	c.update(func() { c.post(workChannel, &amqp.Close{}) })
-	select {
-	case <-c.life.Done():
-	case <-time.After(closeWait):
-	}
+	await.Sleep(c.life, closeWait)
 	c.fail(net.ErrClosed)
 	c.running.Wait()
 }

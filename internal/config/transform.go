@@ -3,7 +3,6 @@ package config
 import (
 	"encoding/json"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/ferry/ferry/internal/wire/transform"
@@ -14,13 +13,11 @@ var steps = reader[[]transform.Step]{form{about: "a list of steps, each with set
 	*into = nil
 	for _, item := range n.items() {
 		var step transform.Step
-		if stepKeys.read(l, item, &step); !hasMistake(item) && l.checkStep(item, step) {
+		if stepKeys.read(l, item, &step); !item.anyFailed() && l.checkStep(item, step) {
 			*into = append(*into, step)
 		}
 	}
 }}
-
-func hasMistake(n *node) bool { return n.failed || slices.ContainsFunc(n.children, hasMistake) }
 
 var stepKeys = section(
 	key[transform.Step]{"set", reader[transform.Step]{form{about: "a map of paths and values", each: &text.form}, (*loader).readSet}},

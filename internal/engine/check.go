@@ -16,7 +16,7 @@ func (c Config) Plan(byScheme map[string]adapters.Adapter) (qos.Agreement, error
 	if err := c.validate(byScheme); err != nil {
 		return qos.Agreement{}, err
 	} else if c.HasSources() {
-		return c.examples()[0].Plan(byScheme)
+		return c.example(0).Plan(byScheme)
 	}
 	source, sourceErr := c.DescribeSource(byScheme)
 	target, targetErr := c.describeTarget(byScheme)
@@ -78,7 +78,7 @@ const anyInstance = "INSTANCE"
 // DescribeSource says what can be known of the source without connecting.
 func (c Config) DescribeSource(byScheme map[string]adapters.Adapter) (adapters.SourceCaps, error) {
 	if c.HasSources() {
-		c = c.examples()[0]
+		c = c.example(0)
 	}
 	adapter, err := adapterFor(c.Source, byScheme)
 	if err != nil {

@@ -24,7 +24,7 @@ type Trial struct {
 // of the brokers. A message that a bridge hands to its routes has a Trial for each of them.
 func Try(c Config, m message.Message, now time.Time) []Trial {
 	if c.HasSources() {
-		return Try(c.examples()[0], m, now)
+		return Try(c.example(0), m, now)
 	}
 	passOver := func(detail string, isDead bool) []Trial {
 		if isDead {

@@ -108,12 +108,9 @@ func (c Config) WithSourceInTarget() Config {
 	return c
 }
 
-// examples has a match for each name, and for each pattern one that it could have.
-func (c Config) examples() (all []Config) {
-	for _, name := range c.Sources.Names {
-		all = append(all, c.Match(strings.ReplaceAll(name, "*", "NAME")))
-	}
-	return all
+// example gives the match of the source's name at this place or, for a pattern, one that it could have.
+func (c Config) example(i int) Config {
+	return c.Match(strings.ReplaceAll(c.Sources.Names[i], "*", "NAME"))
 }
 
 // sourcesMistakes has one mistake of each key, since all matches may have the same.
@@ -136,8 +133,8 @@ func (c Config) sourcesMistakes(byScheme map[string]adapters.Adapter) (mistakes 
 	if len(mistakes) > 0 {
 		return mistakes
 	}
-	for _, example := range c.examples() {
-		for _, m := range example.Mistakes(byScheme) {
+	for i := range c.Sources.Names {
+		for _, m := range c.example(i).Mistakes(byScheme) {
 			if !slices.ContainsFunc(mistakes, func(known Mistake) bool { return known.Key == m.Key }) {
 				mistakes = append(mistakes, m)
 			}
@@ -167,7 +164,7 @@ type Finder struct {
 // NewFinder is for a Config that has a pattern and no mistakes. It does not connect yet.
 func NewFinder(c Config, byScheme map[string]adapters.Adapter, instance string) *Finder {
 	lister, _ := byScheme[c.Source.Scheme].(adapters.Lister)
-	return &Finder{config: c, lister: lister, link: c.link(c.examples()[0].Source, instance)}
+	return &Finder{config: c, lister: lister, link: c.link(c.example(0).Source, instance)}
 }
 
 // Find gives the names that match, sorted. echoes are those among them that hold the name which the bridge gives another

@@ -26,8 +26,8 @@ const withForce = "--force (force=true)"
 // again, and read a log from its start.
 func (r *Roster) Delete(ctx context.Context, name, by string, force bool, gate *effect.Gate) (done api.Deleted, err error) {
 	present := r.present.Load()
-	if e, bridge := present.entries[name], schema.BridgeOf(name); bridge != name && e.definedIn != api.Nowhere && !e.config.IsMatch {
-		return done, refuse("%s is a route, and its bridge would wait for it; take it out of the definition of %s first", name, bridge)
+	if e := present.entries[name]; e.definedIn != api.Nowhere && e.isRouteNamed(name) {
+		return done, refuse("%s is a route, and its bridge would wait for it; take it out of the definition of %s first", name, schema.BridgeOf(name))
 	}
 	if last := present.records[name].Last; last != nil && (last.HasSources() || len(last.Routes) > 0) {
 		return r.deleteFamily(ctx, name, by, force, gate)

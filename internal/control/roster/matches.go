@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ferry/ferry/internal/base/await"
 	"github.com/ferry/ferry/internal/config"
 	"github.com/ferry/ferry/internal/control/api"
 	"github.com/ferry/ferry/internal/engine"
@@ -105,10 +106,7 @@ func (r *Roster) startSearch(c engine.Config) {
 					r.log.Warn("warning", "bridge", c.Name, "detail", now.passedOver())
 				}
 			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(findEvery):
-			}
+			await.Sleep(ctx, findEvery)
 		}
 	})
 }

@@ -42,6 +42,11 @@ type entry struct {
 	held bool
 }
 
+// isRouteNamed tells a route from a bridge and from a match.
+func (e entry) isRouteNamed(name string) bool {
+	return schema.BridgeOf(name) != name && !e.config.IsMatch
+}
+
 // everything is no bridge's name.
 const everything = ""
 
@@ -138,7 +143,7 @@ func (p *plan) settle(scope *config.Scope, name string, e entry) {
 		}
 	}
 	// A route goes on when its bridge is stopped, and does not begin before that has.
-	if bridge := schema.BridgeOf(name); bridge != name && !e.config.IsMatch && p.isDormant(bridge) {
+	if e.isRouteNamed(name) && p.isDormant(schema.BridgeOf(name)) {
 		e.config.Started = false
 	}
 	e.order, e.config = record.Order, record.Order.applyTo(e.config)

@@ -25,8 +25,8 @@ func (r *Roster) Rewind(ctx context.Context, name string, to time.Time, gate *ef
 		if e.config.HasSources() {
 			return refuse("bridge %s has several sources; rewind each by its own name, which begins %[1]s~", name)
 		}
-		if bridge := schema.BridgeOf(name); bridge != name && !e.config.IsMatch {
-			return refuse("%s is a route, and reads no log itself; rewind its bridge %s, which repeats the messages on every route", name, bridge)
+		if e.isRouteNamed(name) {
+			return refuse("%s is a route, and reads no log itself; rewind its bridge %s, which repeats the messages on every route", name, schema.BridgeOf(name))
 		}
 		if err := e.mayRun(name); err != nil {
 			return err

@@ -108,7 +108,7 @@ func (r *Roster) describe(p *plan, s engine.Status) api.Bridge {
 		}
 	case s.State == engine.Stopped && e.order.Verb != "" && e.order.Verb != started:
 		s.Detail, s.Since = e.order.String(), e.order.At
-	case s.State == engine.Stopped && (e.config.IsMatch || schema.BridgeOf(s.Name) != s.Name && p.isDormant(schema.BridgeOf(s.Name))):
+	case s.State == engine.Stopped && (e.config.IsMatch || e.isRouteNamed(s.Name) && p.isDormant(schema.BridgeOf(s.Name))):
 		s.Detail = "it is stopped with its bridge " + schema.BridgeOf(s.Name)
 	case s.State == engine.Stopped && planned && !e.config.Started:
 		s.Detail = "the config says started: false"
